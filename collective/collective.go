@@ -1,0 +1,94 @@
+// Package collective moves numbers and bytes between the ranks of a job.
+//
+// A [Comm] is either the system's MPI, reached through a thin cgo binding, or a
+// one-process twin that needs no MPI at run time. The package knows nothing of
+// learning.
+//
+// Every rank must make the same collective calls in the same order. Calls
+// return no error: MPI ends the whole job when communication fails, which is
+// all a caller could do about it. Buffers of any length are accepted; those
+// past MPI's 32-bit counts travel in several messages.
+package collective
+
+import "fmt"
+
+// Op says how [Comm.Allreduce] combines the ranks' values.
+type Op int
+
+// The reductions.
+const (
+	Sum Op = iota
+	Max
+)
+
+// Comm is one rank's view of a job. Apart from Abort, its methods must be
+// called from the goroutine that runs main.
+type Comm interface {
+	// Rank is this process's number, from 0 to Size()-1.
+	Rank() int
+	// Size is the number of ranks.
+	Size() int
+	// Allreduce replaces each value by its combination over all ranks.
+	Allreduce(values []float64, op Op)
+	// Broadcast returns root's data on every rank.
+	Broadcast(data []byte, root int) []byte
+	// Allgather returns every rank's data, in rank order.
+	Allgather(data []byte) [][]byte
+	// Alltoall delivers send[r] to rank r and leaves what rank r sent here in
+	// receive[r], whose memory it reuses. Both hold Size() slices.
+	Alltoall(send, receive [][]byte)
+	// Send passes data to another rank, which must call Receive.
+	Send(data []byte, to int)
+	// Receive returns the next message that another rank sent with Send.
+	Receive(from int) []byte
+	// Abort ends every rank with the exit code. It does not return.
+	Abort(code int)
+	// Close leaves the job. Some launchers kill the other ranks as soon as one
+	// exits with a failure, so Close returns only once all ranks have called it.
+	Close()
+}
+
+// Mode says whether [Open] starts MPI.
+type Mode string
+
+// The modes.
+const (
+	// Auto starts MPI only in a process that mpirun, srun or the like started.
+	Auto Mode = "auto"
+	// On always starts MPI.
+	On Mode = "on"
+	// Off never starts MPI.
+	Off Mode = "off"
+)
+
+// Open joins the job that this process belongs to. MPI can be started only once
+// in a process's life.
+//
+// A launcher that does not match the linked MPI library starts many one-rank
+// jobs without complaint; Open reports that as an error.
+func Open(mode Mode) (Comm, error) {
+	launcher := DetectLauncher()
+	switch {
+	case mode == Off, mode == Auto && launcher.Name == "":
+		return Solo(), nil
+	case mode != Auto && mode != On:
+		return nil, fmt.Errorf("unknown MPI mode %q; use auto, on or off", mode)
+	}
+	if err := launcher.checkBeforeStart(Library()); err != nil {
+		if mode == Auto && launcher.Ranks == 1 {
+			return Solo(), nil // one task has nobody to talk to
+		}
+		if mode == Auto {
+			return nil, err
+		}
+	}
+	comm, err := startMPI()
+	if err != nil {
+		return nil, err
+	}
+	if comm.Size() == 1 && launcher.Ranks > 1 {
+		comm.Close()
+		return nil, launcher.mismatch(Library())
+	}
+	return comm, nil
+}

@@ -1,0 +1,73 @@
+// Handles and constants differ in type between MPI libraries, so they stay on
+// this side of the binding. The default error handler aborts the job, which is
+// why no return code is passed on.
+#include <mpi.h>
+#include <signal.h>
+#include <stdint.h>
+
+static inline int shim_init(void) {
+	// MPICH installs a SIGUSR1 handler without SA_ONSTACK, which is fatal to Go.
+	const int kept[] = {SIGUSR1, SIGTERM, SIGINT};
+	struct sigaction saved[3];
+	int provided = MPI_THREAD_SINGLE;
+	for (int i = 0; i < 3; i++) sigaction(kept[i], NULL, &saved[i]);
+	MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+	for (int i = 0; i < 3; i++) sigaction(kept[i], &saved[i], NULL);
+	return provided >= MPI_THREAD_FUNNELED;
+}
+
+static inline int shim_rank(void) {
+	int rank;
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	return rank;
+}
+
+static inline int shim_size(void) {
+	int size;
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	return size;
+}
+
+static inline void shim_allreduce(double *values, int count, int max) {
+	MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, max ? MPI_MAX : MPI_SUM, MPI_COMM_WORLD);
+}
+
+static inline void shim_broadcast(void *data, int count, int root) {
+	MPI_Bcast(data, count, MPI_BYTE, root, MPI_COMM_WORLD);
+}
+
+static inline void shim_allgather_length(int64_t length, int64_t *lengths) {
+	MPI_Allgather(&length, 1, MPI_INT64_T, lengths, 1, MPI_INT64_T, MPI_COMM_WORLD);
+}
+
+static inline void shim_allgatherv(void *all, int *counts, int *offsets) {
+	MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static inline void shim_alltoall_lengths(int64_t *send, int64_t *receive) {
+	MPI_Alltoall(send, 1, MPI_INT64_T, receive, 1, MPI_INT64_T, MPI_COMM_WORLD);
+}
+
+enum { shim_tag_exchange, shim_tag_message };
+
+// A side with nothing to move is skipped; its peer knows the length too.
+static inline void shim_exchange(void *send, int send_count, int to, void *receive, int receive_count, int from) {
+	MPI_Sendrecv(send, send_count, MPI_BYTE, send_count ? to : MPI_PROC_NULL, shim_tag_exchange,
+	             receive, receive_count, MPI_BYTE, receive_count ? from : MPI_PROC_NULL, shim_tag_exchange,
+	             MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static inline void shim_send(void *data, int count, int to) {
+	MPI_Send(data, count, MPI_BYTE, to, shim_tag_message, MPI_COMM_WORLD);
+}
+
+static inline void shim_receive(void *data, int count, int from) {
+	MPI_Recv(data, count, MPI_BYTE, from, shim_tag_message, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static inline void shim_abort(int code) { MPI_Abort(MPI_COMM_WORLD, code); }
+
+static inline void shim_finalize(void) {
+	MPI_Barrier(MPI_COMM_WORLD);
+	MPI_Finalize();
+}

@@ -1,0 +1,8 @@
+package pages
+
+import "golang.org/x/sys/unix"
+
+// Advice that the kernel refuses costs speed or memory, never correctness.
+
+func adviseHuge(data []byte)   { _ = unix.Madvise(data, unix.MADV_HUGEPAGE) }
+func adviseUnused(data []byte) { _ = unix.Madvise(data, unix.MADV_DONTNEED) }

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package pages
+
+func adviseHuge([]byte)   {}
+func adviseUnused([]byte) {}

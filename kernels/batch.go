@@ -1,0 +1,135 @@
+package kernels
+
+import (
+	"unsafe"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/kernels/internal/blaslink"
+	"localsgd/kernels/internal/simd"
+)
+
+// stepBatches is the general step: score a batch, take the gradients, add the
+// rows. Dense rows go through BLAS.
+func (s *Stepper) stepBatches(rates []float64) {
+	batch, outputs := s.config.Batch, s.outputs
+	for j, rate := range rates {
+		queued := s.queue[j*batch : (j+1)*batch]
+		if s.rows.layout.Sparse {
+			s.scoreSparse(queued)
+		} else {
+			s.scoreDense(queued)
+		}
+		for i := range queued {
+			s.gradient(s.scores[i*outputs:][:outputs], &queued[i], 1/float64(batch))
+		}
+		onV, onU := s.shrink(rate)
+		s.stepIntercept(s.scores, rate)
+		if s.rows.layout.Sparse {
+			s.addSparse(queued, onV, onU)
+		} else {
+			s.addDense(onV, onU)
+		}
+	}
+}
+
+// gradient turns a row's products with v into its share of the batch's gradient.
+func (s *Stepper) gradient(products []float64, row *rowInfo, share float64) {
+	for k := range products {
+		products[k] = s.scale*products[k] + s.intercept[k]
+	}
+	s.config.Loss.Gradient(products, row.label)
+	floats.Scale(share*row.weight, products)
+}
+
+func (s *Stepper) stepIntercept(gradients []float64, rate float64) {
+	for ; len(gradients) > 0; gradients = gradients[s.outputs:] {
+		floats.AddScaled(s.intercept, -rate*s.config.InterceptRate, gradients[:s.outputs])
+	}
+	floats.Add(s.interceptSum, s.intercept)
+}
+
+func (s *Stepper) scoreDense(queued []rowInfo) {
+	batch, stride, v := len(queued), s.rows.layout.stride(), s.vu.data
+	for i := range queued {
+		s.rows.widen(s.block[i*stride:], &queued[i])
+	}
+	switch {
+	case s.outputs > 1:
+		blaslink.BLAS.Dgemm(blas.NoTrans, blas.Trans, batch, s.outputs, stride, 1, s.block, stride, v, stride, 0, s.scores, s.outputs)
+	case batch > 1:
+		blaslink.BLAS.Dgemv(blas.NoTrans, batch, stride, 1, s.block, stride, v, 1, 0, s.scores, 1)
+	default:
+		s.scores[0] = blaslink.BLAS.Ddot(stride, s.block, 1, v, 1)
+	}
+}
+
+func (s *Stepper) addDense(onV, onU float64) {
+	batch, stride := s.config.Batch, s.rows.layout.stride()
+	for half, factor := range [2]float64{onV, onU} {
+		dst := s.vu.data[half*s.vu.toU:]
+		switch {
+		case s.outputs > 1:
+			blaslink.BLAS.Dgemm(blas.Trans, blas.NoTrans, s.outputs, stride, batch, factor, s.scores, s.outputs, s.block, stride, 1, dst, stride)
+		case batch > 1:
+			blaslink.BLAS.Dgemv(blas.Trans, batch, stride, factor, s.block, stride, s.scores, 1, 1, dst, 1)
+		default:
+			blaslink.BLAS.Daxpy(stride, factor*s.scores[0], s.block, 1, dst, 1)
+		}
+	}
+}
+
+func (s *Stepper) scoreSparse(queued []rowInfo) {
+	clear(s.scores)
+	for i := range queued {
+		s.rows.gatherSparse(s.scores[i*s.outputs:][:s.outputs], &queued[i], s.vu.data, s.vu.featureStep)
+	}
+}
+
+func (s *Stepper) addSparse(queued []rowInfo, onV, onU float64) {
+	for i := range queued {
+		gradient := s.scores[i*s.outputs:][:s.outputs]
+		floats.ScaleTo(s.factors[:s.outputs], onV, gradient)
+		floats.ScaleTo(s.factors[s.outputs:], onU, gradient)
+		if s.rows.layout.Precision == Float32 {
+			scatter(s.vu.data, items[simd.Entry[float32]](s.rows, &queued[i]), s.factors)
+		} else {
+			scatter(s.vu.data, items[simd.Entry[float64]](s.rows, &queued[i]), s.factors)
+		}
+	}
+}
+
+// scatter adds each entry's value times factors to its feature's part of vu.
+func scatter[T simd.Float](vu []float64, entries []simd.Entry[T], factors []float64) {
+	for _, e := range entries {
+		floats.AddScaled(vu[int(e.Index)*len(factors):][:len(factors)], float64(e.Value), factors)
+	}
+}
+
+// gatherSparse adds a sparse row's product with the weights to scores. A
+// feature's weights start at featureStep times its index.
+func (r *Rows) gatherSparse(scores []float64, row *rowInfo, weights []float64, featureStep int) {
+	if r.layout.Precision == Float32 {
+		gather(scores, items[simd.Entry[float32]](r, row), weights, featureStep)
+	} else {
+		gather(scores, items[simd.Entry[float64]](r, row), weights, featureStep)
+	}
+}
+
+func gather[T simd.Float](scores []float64, entries []simd.Entry[T], weights []float64, featureStep int) {
+	if len(scores) == 1 {
+		sum := scores[0]
+		for _, e := range entries {
+			sum += float64(e.Value) * weights[int(e.Index)*featureStep]
+		}
+		scores[0] = sum
+		return
+	}
+	for _, e := range entries {
+		simd.Prefetch((*byte)(unsafe.Pointer(&weights[int(e.Index)*featureStep])), 8*featureStep)
+	}
+	for _, e := range entries {
+		floats.AddScaled(scores, float64(e.Value), weights[int(e.Index)*featureStep:][:len(scores)])
+	}
+}

@@ -1,0 +1,23 @@
+// Package kernels takes stochastic gradient steps on a linear model, and scores
+// rows with one. It knows nothing of MPI or files.
+//
+// A [Stepper] minimises
+//
+//	mean over rows of weight * loss(<x, w> + b, label)  +  (L2/2) |w|^2
+//
+// over [Rows], and keeps the sum of its iterates for Polyak-Ruppert averaging.
+//
+// # Models
+//
+// A model is a []float64 of (features+1)*outputs numbers, feature by feature,
+// with the intercepts last. A loss has one output, or one a class for softmax:
+//
+//	w[0,0] .. w[0,K-1]   w[1,0] .. w[1,K-1]   ...   b[0] .. b[K-1]
+//
+// # Why a step costs only the row's length
+//
+// Inside a Stepper the weights are scale*v, and the sum of iterates is
+// u + count*v. Shrinking and averaging then change two scalars, and adding a row
+// changes v and u where the row is non-zero. One pass over memory does that,
+// starts the next row's dot product and prefetches a later row.
+package kernels

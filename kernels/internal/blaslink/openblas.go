@@ -1,0 +1,6 @@
+//go:build !siteblas
+
+package blaslink
+
+// #cgo pkg-config: openblas
+import "C"

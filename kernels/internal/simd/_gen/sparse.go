@@ -1,0 +1,72 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// sparseStep needs AVX2 and FMA only: a weight and its running sum fill one
+// 128-bit register, and gathers are no faster than single loads.
+func sparseStep(p precision) {
+	TEXT("sparseStep"+p.String(), NOSPLIT,
+		"func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r, q float64) float64")
+	Pragma("noescape")
+	pairs := pointer("pairs")
+	prefetchBytes(pointer("later"), pointer("laterBytes"))
+
+	rq := XMM()
+	VMOVUPD(argument("r"), rq) // q follows r on the stack
+	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, twiceIndex reg.Register, value reg.VecVirtual) {
+		pair := Mem{Base: pairs, Index: twiceIndex, Scale: 8}
+		Comment("(v, u)[index] += value*(r, q)")
+		VFMADD213PD(pair, rq, value)
+		VMOVUPD(value, pair)
+	})
+
+	var dots [unroll]reg.VecVirtual
+	for k := range dots {
+		dots[k] = XMM()
+		VXORPD(dots[k], dots[k], dots[k])
+	}
+	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, twiceIndex reg.Register, value reg.VecVirtual) {
+		Comment("dot += value*v[index]")
+		VFMADD231SD(Mem{Base: pairs, Index: twiceIndex, Scale: 8}, value, dots[k])
+	})
+	VADDSD(dots[1], dots[0], dots[0])
+	VADDSD(dots[3], dots[2], dots[2])
+	VADDSD(dots[2], dots[0], dots[0])
+	Store(dots[0], ReturnIndex(0))
+	RET()
+}
+
+// eachEntry runs body on n entries, each an index and a value of p bytes apiece.
+// The value arrives as a float64 in both lanes.
+func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, twiceIndex reg.Register, value reg.VecVirtual)) {
+	size := 2 * int(p)
+	loop := func(name string, count int) {
+		CMPQ(n, U8(count))
+		JL(LabelRef(name + "End"))
+		Label(name)
+		for k := range count {
+			index, value := GP64(), XMM()
+			MOVL(Mem{Base: entries, Disp: k * size}, index.As32())
+			ADDQ(index, index)
+			stored := Mem{Base: entries, Disp: k*size + int(p)}
+			if p == 4 {
+				VBROADCASTSS(stored, value)
+				VCVTPS2PD(value, value)
+			} else {
+				VMOVDDUP(stored, value)
+			}
+			body(k, index, value)
+		}
+		ADDQ(U8(count*size), entries)
+		SUBQ(U8(count), n)
+		CMPQ(n, U8(count))
+		JGE(LabelRef(name))
+		Label(name + "End")
+	}
+	loop(label+"Blocks", unroll)
+	loop(label+"Tail", 1)
+}

@@ -1,0 +1,20 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+func detect() (avx2, avx512 *Set) {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return nil, nil
+	}
+	avx2 = &Set{
+		F32: Routines{dotAVX2F32, stepAVX2F32, sparseStepF32},
+		F64: Routines{dotAVX2F64, stepAVX2F64, sparseStepF64},
+	}
+	if !cpu.X86.HasAVX512F {
+		return avx2, nil
+	}
+	return avx2, &Set{
+		F32: Routines{dotAVX512F32, stepAVX512F32, sparseStepF32},
+		F64: Routines{dotAVX512F64, stepAVX512F64, sparseStepF64},
+	}
+}

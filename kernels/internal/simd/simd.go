@@ -1,0 +1,46 @@
+// Package simd holds the innermost loops of a step, each in portable Go and in
+// generated assembly. The portable version is the definition.
+//
+// Nothing here checks a bound: package kernels does that once, at its edge.
+// Rows are passed as *byte because their values may be float32 or float64.
+package simd
+
+//go:generate go run -C _gen . -out ../routines_amd64.s -stubs ../routines_amd64.go -pkg simd
+
+// Padding is the number of values that a dense row's length is a multiple of.
+const Padding = 8
+
+// Float is the type of a stored row value.
+type Float interface{ float32 | float64 }
+
+// Entry is one non-zero of a sparse row.
+type Entry[T Float] struct {
+	Index uint32
+	Value T
+}
+
+// Routines is one implementation, for one type of row value. The argument
+// `later` is a row to prefetch; it is never read.
+type Routines struct {
+	// Dot is [dot].
+	Dot func(v *float64, x, later *byte, n int) float64
+	// Step is [step].
+	Step func(v, u *float64, x, next, later *byte, n int, r, q float64) float64
+	// SparseStep is [sparseStep].
+	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r, q float64) float64
+}
+
+// Set is an instruction set's routines for float32 and float64 rows.
+type Set struct{ F32, F64 Routines }
+
+// Portable runs on any processor.
+var Portable = &Set{
+	F32: Routines{dot[float32], step[float32], sparseStep[float32]},
+	F64: Routines{dot[float64], step[float64], sparseStep[float64]},
+}
+
+// AVX2 and AVX512 are nil where the processor lacks them.
+var AVX2, AVX512 = detect()
+
+// Prefetch starts to load data[:n] into the cache.
+func Prefetch(data *byte, n int) { prefetch(data, n) }

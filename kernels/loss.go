@@ -1,0 +1,116 @@
+package kernels
+
+import (
+	"math"
+	"slices"
+)
+
+// Loss is a function of a row's scores and its label. The zero value is [Squared].
+type Loss struct {
+	kind    lossKind
+	delta   float64
+	classes int
+}
+
+type lossKind int
+
+const (
+	squared lossKind = iota
+	logistic
+	squaredHinge
+	huber
+	softmax
+)
+
+// Squared is (z-y)^2/2.
+func Squared() Loss { return Loss{kind: squared} }
+
+// Logistic is log(1+exp(-yz)), for labels -1 and +1.
+func Logistic() Loss { return Loss{kind: logistic} }
+
+// SquaredHinge is max(0, 1-yz)^2, for labels -1 and +1.
+func SquaredHinge() Loss { return Loss{kind: squaredHinge} }
+
+// Huber is (z-y)^2/2 within delta of the label, and linear beyond.
+func Huber(delta float64) Loss { return Loss{kind: huber, delta: delta} }
+
+// Softmax is log(sum_k exp(z_k)) - z_y, for labels 0 to classes-1.
+func Softmax(classes int) Loss {
+	if classes < 2 {
+		panic("kernels: softmax needs at least two classes")
+	}
+	return Loss{kind: softmax, classes: classes}
+}
+
+// Outputs is the number of scores that a row has.
+func (l Loss) Outputs() int { return max(1, l.classes) }
+
+// Curvature bounds the second derivative in the scores.
+func (l Loss) Curvature() float64 {
+	switch l.kind {
+	case logistic:
+		return 0.25
+	case squaredHinge:
+		return 2
+	case softmax:
+		return 0.5
+	default:
+		return 1
+	}
+}
+
+// Value is the loss of a row's scores.
+func (l Loss) Value(scores []float64, label float64) float64 {
+	z := scores[0]
+	switch l.kind {
+	case logistic:
+		margin := label * z
+		return max(-margin, 0) + math.Log1p(exp(-math.Abs(margin)))
+	case squaredHinge:
+		shortfall := max(0, 1-label*z)
+		return shortfall * shortfall
+	case huber:
+		slope := l.slope(z, label)
+		return slope * (z - label - slope/2)
+	case softmax:
+		top, sum := slices.Max(scores), 0.0
+		for _, score := range scores {
+			sum += exp(score - top)
+		}
+		return top + math.Log(sum) - scores[int(label)]
+	default:
+		return (z - label) * (z - label) / 2
+	}
+}
+
+// Gradient replaces a row's scores by the derivative of the loss in each.
+func (l Loss) Gradient(scores []float64, label float64) {
+	if l.kind != softmax {
+		scores[0] = l.slope(scores[0], label)
+		return
+	}
+	top, sum := slices.Max(scores), 0.0
+	for k, score := range scores {
+		scores[k] = exp(score - top)
+		sum += scores[k]
+	}
+	inverse := 1 / sum
+	for k := range scores {
+		scores[k] *= inverse
+	}
+	scores[int(label)]--
+}
+
+// slope is the derivative of a one-output loss.
+func (l Loss) slope(z, label float64) float64 {
+	switch l.kind {
+	case logistic:
+		return -label / (1 + exp(label*z))
+	case squaredHinge:
+		return -2 * label * max(0, 1-label*z)
+	case huber:
+		return max(-l.delta, min(l.delta, z-label))
+	default:
+		return z - label
+	}
+}

@@ -1,0 +1,197 @@
+package kernels
+
+import (
+	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/pages"
+	"localsgd/kernels/internal/simd"
+)
+
+// Precision is the number of bits that a row's values are stored in. Models are
+// always float64.
+type Precision int
+
+// The precisions.
+const (
+	Float32 Precision = 32
+	Float64 Precision = 64
+)
+
+// Layout says how rows are stored.
+type Layout struct {
+	Features  int
+	Precision Precision
+	// Sparse rows store an index with each non-zero; dense rows store every value.
+	Sparse bool
+}
+
+// Bytes is the memory that [NewRows] needs. Only sparse layouts use nonzeros.
+func (l Layout) Bytes(rows, nonzeros int) int {
+	return l.valueBytes(rows, nonzeros) + rows*int(unsafe.Sizeof(rowInfo{}))
+}
+
+func (l Layout) valueBytes(rows, nonzeros int) int {
+	if l.Sparse {
+		return nonzeros * l.itemBytes()
+	}
+	return rows * l.stride() * l.itemBytes()
+}
+
+// itemBytes is the size of a dense value, or of a sparse index and value.
+func (l Layout) itemBytes() int {
+	if l.Sparse {
+		return int(l.Precision) / 4
+	}
+	return int(l.Precision) / 8
+}
+
+// stride is a dense row's length, padded with zeros to whole vectors.
+func (l Layout) stride() int {
+	return max(1, (l.Features+simd.Padding-1)/simd.Padding) * simd.Padding
+}
+
+// Rows is a table of labelled, weighted rows. Once filled it may be shared
+// between goroutines.
+type Rows struct {
+	layout Layout
+	info   []rowInfo
+	data   []byte
+	used   int // bytes of data that sparse rows have taken
+}
+
+// rowInfo is half a cache line, so a visit fetches it with one miss.
+type rowInfo struct {
+	offset        int
+	label, weight float64
+	items         uint32
+	squaredNorm   float32
+}
+
+// NewRows makes room for rows, which all start empty, with label and weight 0.
+// For a sparse layout, nonzeros bounds their total over all rows.
+func NewRows(layout Layout, rows, nonzeros int) *Rows {
+	if layout.Precision != Float32 && layout.Precision != Float64 {
+		panic("kernels: precision must be 32 or 64")
+	}
+	// The spare entry gives an empty last row an address.
+	const spare = 16
+	r := &Rows{layout: layout, info: make([]rowInfo, rows), data: pages.Make[byte](layout.valueBytes(rows, nonzeros) + spare)}
+	if !layout.Sparse {
+		for i := range r.info {
+			r.info[i] = rowInfo{offset: layout.valueBytes(i, 0), items: uint32(layout.stride())}
+		}
+	}
+	return r
+}
+
+// Layout is the layout that the rows were made with.
+func (r *Rows) Layout() Layout { return r.layout }
+
+// Len is the number of rows.
+func (r *Rows) Len() int { return len(r.info) }
+
+// Label is row i's label.
+func (r *Rows) Label(i int) float64 { return r.info[i].label }
+
+// Weight is the factor on row i's loss.
+func (r *Rows) Weight(i int) float64 { return r.info[i].weight }
+
+// SquaredNorm is the sum of row i's squared values, to float32 accuracy.
+func (r *Rows) SquaredNorm(i int) float64 { return float64(r.info[i].squaredNorm) }
+
+// Set stores row i. Value k belongs to feature index[k], or to feature k if index
+// is nil; no feature may repeat. Each Set of a sparse row takes new room.
+func (r *Rows) Set(i int, label, weight float64, index []uint32, values []float64) {
+	if index == nil && len(values) > r.layout.Features || index != nil && len(index) != len(values) {
+		panic("kernels: a row's values do not match its features")
+	}
+	for _, feature := range index {
+		if int(feature) >= r.layout.Features {
+			panic("kernels: feature index out of range")
+		}
+	}
+	info := &r.info[i]
+	info.label, info.weight = label, weight
+	if r.layout.Sparse {
+		info.offset, info.items = r.used, uint32(len(values))
+		r.used += len(values) * r.layout.itemBytes()
+		if r.used >= len(r.data) {
+			panic("kernels: more non-zeros than the rows were made for")
+		}
+	}
+	if r.layout.Precision == Float32 {
+		store[float32](r, info, index, values)
+	} else {
+		store[float64](r, info, index, values)
+	}
+}
+
+func store[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float64) {
+	switch {
+	case r.layout.Sparse:
+		entries := items[simd.Entry[T]](r, info)
+		for k, value := range values {
+			entries[k] = simd.Entry[T]{Index: uint32(k), Value: T(value)}
+		}
+		for k, feature := range index {
+			entries[k].Index = feature
+		}
+	case index == nil:
+		row := items[T](r, info)
+		clear(row[len(values):])
+		convert(row, values)
+	default:
+		row := items[T](r, info)
+		clear(row)
+		for k, feature := range index {
+			row[feature] = T(values[k])
+		}
+	}
+	info.squaredNorm = float32(floats.Dot(values, values))
+}
+
+func convert[To, From simd.Float](to []To, from []From) {
+	to = to[:len(from)]
+	for k, value := range from {
+		to[k] = To(value)
+	}
+}
+
+// Row appends row i's features and stored values to the slices and returns them.
+// A dense row yields every feature.
+func (r *Rows) Row(i int, index []uint32, values []float64) ([]uint32, []float64) {
+	if r.layout.Precision == Float32 {
+		return load[float32](r, &r.info[i], index, values)
+	}
+	return load[float64](r, &r.info[i], index, values)
+}
+
+func load[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float64) ([]uint32, []float64) {
+	if r.layout.Sparse {
+		for _, e := range items[simd.Entry[T]](r, info) {
+			index, values = append(index, e.Index), append(values, float64(e.Value))
+		}
+		return index, values
+	}
+	for k, value := range items[T](r, info)[:r.layout.Features] {
+		index, values = append(index, uint32(k)), append(values, float64(value))
+	}
+	return index, values
+}
+
+// widen copies a dense row, padding included, into float64s for BLAS.
+func (r *Rows) widen(to []float64, info *rowInfo) {
+	if r.layout.Precision == Float32 {
+		convert(to, items[float32](r, info))
+	} else {
+		copy(to, items[float64](r, info))
+	}
+}
+
+func (r *Rows) address(info *rowInfo) *byte { return &r.data[info.offset] }
+
+func items[T any](r *Rows, info *rowInfo) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(r.address(info))), info.items)
+}

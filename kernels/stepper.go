@@ -1,0 +1,207 @@
+package kernels
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/pages"
+	"localsgd/kernels/internal/simd"
+)
+
+// Config describes the steps that a [Stepper] takes.
+type Config struct {
+	Loss Loss
+	// L2 is the penalty on the weights. The intercept is not penalised.
+	L2 float64
+	// InterceptRate multiplies the intercept's step. At 1 the intercept moves
+	// like the weight of a constant 1; at 0 it stays where it is.
+	InterceptRate float64
+	// Batch is the number of rows whose gradients one step averages; 0 means 1.
+	Batch int
+	// Tier is the implementation; empty means [Fastest].
+	Tier Tier
+}
+
+// Visit is one use of a row.
+type Visit struct {
+	Row uint32
+	// Gain multiplies the row's weight in this visit: normally 1, and 1/m for a
+	// row that is visited m times as often as the others.
+	Gain float32
+}
+
+// Stepper is one worker's model, and the sum of its iterates since the last
+// ClearSum. It starts at zero, and is not safe for concurrent use.
+type Stepper struct {
+	rows     *Rows
+	config   Config
+	outputs  int
+	routines simd.Routines
+
+	// The weights are scale*v and their sum is u + count*v.
+	scale, count            float64
+	vu                      weights
+	intercept, interceptSum []float64
+
+	queue   []rowInfo // the next rows, fetched ahead of their steps
+	scores  []float64 // batch x outputs
+	block   []float64 // batch x stride: dense rows as float64, for BLAS
+	factors []float64 // what a sparse entry of 1 adds to its feature: on v, then on u
+}
+
+// queueLength rows' labels and addresses are fetched in one loop, so that their
+// cache misses overlap.
+const queueLength = 256
+
+// NewStepper returns a stepper over rows, which it never changes.
+func NewStepper(rows *Rows, config Config) *Stepper {
+	config.Batch = max(1, config.Batch)
+	if config.Tier == "" {
+		config.Tier = Fastest()
+	}
+	outputs := config.Loss.Outputs()
+	s := &Stepper{
+		rows: rows, config: config, outputs: outputs, routines: config.Tier.routines(rows.layout.Precision),
+		scale: 1, vu: newWeights(rows.layout, outputs),
+		intercept: ownLines(outputs), interceptSum: ownLines(outputs),
+		queue:  make([]rowInfo, max(queueLength, config.Batch)+maxLookahead),
+		scores: ownLines(config.Batch * outputs), factors: ownLines(2 * outputs),
+	}
+	if !rows.layout.Sparse && !s.fused() {
+		s.block = make([]float64, config.Batch*rows.layout.stride())
+	}
+	return s
+}
+
+// ownLines returns zeros that share no cache line with another worker's.
+func ownLines(n int) []float64 { return pages.Make[float64](n) }
+
+func (s *Stepper) fused() bool {
+	if s.rows.layout.Sparse {
+		return s.config.Batch == 1 && s.outputs == 1
+	}
+	return s.config.Batch == 1 && s.config.Tier != BLAS
+}
+
+// Step takes one step for each rate, on the next Batch visits each. With x the
+// row and g the gradient of its loss, times its weight and gain, a step is
+//
+//	w = (1 - rate*L2)*w - rate*mean(g*x)
+//	b = b - rate*InterceptRate*mean(g)
+//	sum = sum + (w, b)
+//
+// It does not allocate.
+func (s *Stepper) Step(visits []Visit, rates []float64) {
+	batch := s.config.Batch
+	if len(visits) != len(rates)*batch {
+		panic("kernels: Step needs Batch visits for each rate")
+	}
+	for len(rates) > 0 {
+		steps := min(len(rates), max(1, queueLength/batch))
+		s.enqueue(visits, steps*batch)
+		switch {
+		case !s.fused():
+			s.stepBatches(rates[:steps])
+		case s.outputs > 1:
+			s.stepFusedSoftmax(rates[:steps])
+		default:
+			s.stepFused(rates[:steps])
+		}
+		visits, rates = visits[steps*batch:], rates[steps:]
+	}
+}
+
+// enqueue fetches n visits, and more to look ahead to. Past the end of visits the
+// last row repeats, so that the loops need no special last step.
+func (s *Stepper) enqueue(visits []Visit, n int) {
+	queue := s.queue[:n+s.rows.lookahead()]
+	for j := range queue {
+		visit := visits[min(j, len(visits)-1)]
+		queue[j] = s.rows.info[visit.Row]
+		queue[j].weight *= float64(visit.Gain)
+	}
+}
+
+// minScale bounds the cancellation in u + count*v: the sum's relative error
+// stays near 1e-13. Underflow would come far later.
+const minScale = 1e-4
+
+// shrink applies the penalty's part of a step, and counts the step in the sum.
+// It returns the factors that turn a gradient into changes of v and u.
+func (s *Stepper) shrink(rate float64) (onV, onU float64) {
+	s.scale *= 1 - rate*s.config.L2
+	if size := math.Abs(s.scale); size < minScale || size > 1/minScale {
+		s.vu.fold(s.scale, s.count)
+		s.scale, s.count = 1, 0
+	}
+	onV = -rate / s.scale
+	onU = -s.count * onV
+	s.count += s.scale
+	return onV, onU
+}
+
+// Model writes the current model to dst, or adds it to dst if add is set.
+func (s *Stepper) Model(dst []float64, add bool) {
+	weights, intercept := s.split(dst)
+	s.vu.combine(weights, s.scale, 0, add)
+	if !add {
+		clear(intercept)
+	}
+	floats.Add(intercept, s.intercept)
+}
+
+// SetModel replaces the model. The sum of iterates is kept.
+func (s *Stepper) SetModel(model []float64) {
+	weights, intercept := s.split(model)
+	s.vu.replace(weights, s.count)
+	s.scale, s.count = 1, 0
+	copy(s.intercept, intercept)
+}
+
+// AddSum adds the sum of the iterates to dst.
+func (s *Stepper) AddSum(dst []float64) {
+	weights, intercept := s.split(dst)
+	s.vu.combine(weights, s.count, 1, true)
+	floats.Add(intercept, s.interceptSum)
+}
+
+// ClearSum sets the sum of the iterates to zero.
+func (s *Stepper) ClearSum() {
+	s.vu.clearU()
+	s.count = 0
+	clear(s.interceptSum)
+}
+
+func (s *Stepper) split(model []float64) (weights, intercept []float64) {
+	n := s.rows.layout.Features * s.outputs
+	if len(model) != n+s.outputs {
+		panic("kernels: a model must hold (features+1)*outputs numbers")
+	}
+	return model[:n], model[n:]
+}
+
+// State returns all that [Stepper.Restore] needs to continue bit for bit: v with
+// the intercepts and u with their sums, each laid out as a model, then scale and
+// count. It is the same for every tier and storage layout.
+func (s *Stepper) State() []float64 {
+	n := (s.rows.layout.Features + 1) * s.outputs
+	state := make([]float64, 2*n, 2*n+2)
+	v, intercept := s.split(state[:n])
+	u, interceptSum := s.split(state[n:])
+	s.vu.each(func(i int, vi, ui *float64) { v[i], u[i] = *vi, *ui })
+	copy(intercept, s.intercept)
+	copy(interceptSum, s.interceptSum)
+	return append(state, s.scale, s.count)
+}
+
+// Restore returns to a state from [Stepper.State].
+func (s *Stepper) Restore(state []float64) {
+	n := len(state)/2 - 1
+	v, intercept := s.split(state[:n])
+	u, interceptSum := s.split(state[n : 2*n])
+	s.vu.each(func(i int, vi, ui *float64) { *vi, *ui = v[i], u[i] })
+	copy(s.intercept, intercept)
+	copy(s.interceptSum, interceptSum)
+	s.scale, s.count = state[2*n], state[2*n+1]
+}
