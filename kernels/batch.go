@@ -103,7 +103,7 @@ func (s *Stepper) addSparse(queued []rowInfo, onV, onU float64) {
 // scatter adds each entry's value times factors to its feature's part of vu.
 func scatter[T simd.Float](vu []float64, entries []simd.Entry[T], factors []float64) {
 	for _, e := range entries {
-		floats.AddScaled(vu[int(e.Index)*len(factors):][:len(factors)], float64(e.Value), factors)
+		floats.AddScaled(vu[e.Feature()*len(factors):][:len(factors)], float64(e.Value), factors)
 	}
 }
 
@@ -121,15 +121,15 @@ func gather[T simd.Float](scores []float64, entries []simd.Entry[T], weights []f
 	if len(scores) == 1 {
 		sum := scores[0]
 		for _, e := range entries {
-			sum += float64(e.Value) * weights[int(e.Index)*featureStep]
+			sum += float64(e.Value) * weights[e.Feature()*featureStep]
 		}
 		scores[0] = sum
 		return
 	}
 	for _, e := range entries {
-		simd.Prefetch((*byte)(unsafe.Pointer(&weights[int(e.Index)*featureStep])), 8*featureStep)
+		simd.Prefetch((*byte)(unsafe.Pointer(&weights[e.Feature()*featureStep])), 8*featureStep)
 	}
 	for _, e := range entries {
-		floats.AddScaled(scores, float64(e.Value), weights[int(e.Index)*featureStep:][:len(scores)])
+		floats.AddScaled(scores, float64(e.Value), weights[e.Feature()*featureStep:][:len(scores)])
 	}
 }

@@ -19,5 +19,9 @@
 // Inside a Stepper the weights are scale*v, and the sum of iterates is
 // u + count*v. Shrinking and averaging then change two scalars, and adding a row
 // changes v and u where the row is non-zero. One pass over memory does that,
-// starts the next row's dot product and prefetches a later row.
+// starts the next dot products and prefetches later rows.
+//
+// On dense rows a pass serves four steps. It also multiplies the next four rows
+// with each other, which is all that is needed to correct each one's score for
+// the steps before it. The result is sequential SGD, not a mini-batch.
 package kernels

@@ -1,78 +1,168 @@
 package kernels
 
-import "localsgd/kernels/internal/simd"
+import (
+	"unsafe"
 
-const (
-	// prefetchBytes is how much should be on its way from memory to hide the
-	// latency; much more would push the model out of the first-level cache.
-	prefetchBytes = 4096
-	minLookahead  = 2 // the row after next: the next is already being read
-	maxLookahead  = 16
+	"localsgd/kernels/internal/simd"
 )
 
-// lookahead is how many steps before its use a row is prefetched.
+const (
+	// prefetchBytes on their way from memory hide its latency; many more would
+	// push the model out of the first-level cache.
+	prefetchBytes = 4096
+	maxLookahead  = 16
+	// queueSlack is how far past its last step a fused loop reads the queue.
+	queueSlack = maxLookahead + 3*simd.BlockRows
+)
+
+// lookahead is how many rows before it is first read a row is prefetched.
 func (r *Rows) lookahead() int {
 	rowBytes := len(r.data)/max(1, len(r.info)) + 1
-	return min(maxLookahead, minLookahead+prefetchBytes/rowBytes)
+	return min(maxLookahead, 1+prefetchBytes/rowBytes)
 }
 
-// prime starts loading the rows that no earlier step has asked for.
-func (s *Stepper) prime(ahead int) {
-	for j := range s.queue[:ahead] {
+// plannedStep is the part of a step that is known before its gradient is: each
+// step waits for the one before, so nothing else should be left to do then.
+type plannedStep struct {
+	scale float64 // of the weights, before the step
+	// What a gradient of 1 adds to the intercept, and the row's factors on v and u.
+	onIntercept, onV, onU float64
+	counts                float64 // 1, or 0 for a step that only pads a block
+}
+
+// stepFused takes single-row steps on the queue and returns how many. It stops
+// short of a step that needs a fold, and takes that one the general way.
+func (s *Stepper) stepFused(rates []float64) int {
+	scale, count, n := s.scale, s.count, 0
+	for j, rate := range rates {
+		next := scale * (1 - rate*s.config.L2)
+		if needsFold(next) {
+			break
+		}
+		step := -rate * s.queue[j].weight
+		onV := step / next
+		s.plan[j] = plannedStep{scale: scale, onIntercept: step * s.config.InterceptRate, onV: onV, onU: -count * onV, counts: 1}
+		scale, count, n = next, count+next, j+1
+	}
+	if n == 0 {
+		s.stepBatches(rates[:1])
+		return 1
+	}
+	s.scale, s.count = scale, count
+	clear(s.plan[n : n+simd.BlockRows])
+
+	// No earlier step has asked for the first rows.
+	ahead := s.rows.lookahead()
+	for j := range min(n, ahead+1) {
 		row := &s.queue[j]
 		simd.Prefetch(s.rows.address(row), min(prefetchBytes, int(row.items)*s.rows.layout.itemBytes()))
 	}
+	if s.rows.layout.Sparse {
+		s.stepSparse(n, ahead+1)
+	} else {
+		s.stepDense(n, max(ahead, simd.BlockRows))
+	}
+	return n
 }
 
-// stepFused takes single-row steps of a one-output loss, dense or sparse.
-func (s *Stepper) stepFused(rates []float64) {
-	rows, ahead, loss := s.rows, s.rows.lookahead(), s.config.Loss
-	v, u := &s.vu.data[0], &s.vu.data[s.vu.toU]
-	sparse, itemBytes := rows.layout.Sparse, rows.layout.itemBytes()
+// soon is the address of what the next call of enqueue will fetch for its step j.
+func (s *Stepper) soon(j int) *byte {
+	if j >= len(s.upcoming) {
+		return nil
+	}
+	return (*byte)(unsafe.Pointer(&s.rows.info[s.upcoming[j].Row]))
+}
+
+func (s *Stepper) stepSparse(n, ahead int) {
+	rows, loss, pass := s.rows, &s.config.Loss, s.routines.SparseStep
+	pairs, itemBytes := &s.vu.data[0], rows.layout.itemBytes()
 	intercept, interceptSum := s.intercept[0], s.interceptSum[0]
 
-	s.prime(ahead)
-	var dot float64
-	if first := &s.queue[0]; sparse {
-		dot = s.routines.SparseStep(v, nil, 0, rows.address(first), int(first.items), rows.address(first), 0, 0, 0)
-	} else {
-		dot = s.routines.Dot(v, rows.address(first), rows.address(&s.queue[1]), int(first.items))
-	}
-	for j, rate := range rates {
-		row, next, later := &s.queue[j], &s.queue[j+1], &s.queue[j+ahead]
-		score := s.scale*dot + intercept
-		onV, onU := s.shrink(rate)
-		slope := loss.slope(score, row.label)
-		r, q := slope*(row.weight*onV), slope*(row.weight*onU)
-		intercept -= slope * (row.weight * rate * s.config.InterceptRate)
+	first := &s.queue[0]
+	dot := pass(pairs, nil, 0, rows.address(first), int(first.items), rows.address(first), 0, nil, 0, 0)
+	for j := range n {
+		plan, row, next, later := &s.plan[j], &s.queue[j], &s.queue[j+1], &s.queue[j+ahead]
+		slope := loss.slope(plan.scale*dot+intercept, row.label)
+		intercept += slope * plan.onIntercept
 		interceptSum += intercept
-		if sparse {
-			dot = s.routines.SparseStep(v, rows.address(row), int(row.items), rows.address(next), int(next.items),
-				rows.address(later), int(later.items)*itemBytes, r, q)
-		} else {
-			dot = s.routines.Step(v, u, rows.address(row), rows.address(next), rows.address(later), int(row.items), r, q)
-		}
+		dot = pass(pairs, rows.address(row), int(row.items), rows.address(next), int(next.items),
+			rows.address(later), int(later.items)*itemBytes, s.soon(j), slope*plan.onV, slope*plan.onU)
 	}
 	s.intercept[0], s.interceptSum[0] = intercept, interceptSum
 }
 
-// stepFusedSoftmax takes single-row steps on dense rows, one fused pass a class.
-func (s *Stepper) stepFusedSoftmax(rates []float64) {
-	rows, ahead, stride := s.rows, s.rows.lookahead(), s.rows.layout.stride()
-	vu, scores := s.vu.data, s.scores
-
-	s.prime(ahead)
-	for k := range scores {
-		scores[k] = s.routines.Dot(&vu[k*stride], rows.address(&s.queue[0]), rows.address(&s.queue[1]), stride)
+// stepDense alternates a pass over the model, for each output, with the scalar
+// work on a block's gradients. The first pass adds nothing and only multiplies.
+func (s *Stepper) stepDense(n, ahead int) {
+	const size = simd.BlockRows
+	data, stride := s.rows.data, s.rows.layout.stride()
+	lead := &s.blocks[0]
+	for k := range size {
+		lead.Next[k] = &data[s.queue[k].offset]
 	}
-	for j, rate := range rates {
-		row := &s.queue[j]
-		x, next, later := rows.address(row), rows.address(&s.queue[j+1]), rows.address(&s.queue[j+ahead])
-		s.gradient(scores, row, 1)
-		onV, onU := s.shrink(rate)
-		s.stepIntercept(scores, rate)
-		for k, slope := range scores {
-			scores[k] = s.routines.Step(&vu[k*stride], &vu[k*stride+s.vu.toU], x, next, later, stride, slope*onV, slope*onU)
+	for output := range s.blocks {
+		s.blocks[output].OnV, s.blocks[output].OnU = [size]float64{}, [size]float64{}
+	}
+	for j := 0; ; j += size {
+		next, later := (*[size]rowInfo)(s.queue[j:]), (*[size]rowInfo)(s.queue[j+ahead:])
+		for k := range size {
+			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], &data[next[k].offset], &data[later[k].offset]
+			lead.Soon[k] = s.soon(j + k)
+		}
+		for output := range s.blocks {
+			block, v := &s.blocks[output], s.vu.data[output*stride:]
+			if output > 0 {
+				block.Now, block.Next, block.Later = lead.Now, lead.Next, lead.Later
+			}
+			s.routines.Step(&v[0], &v[s.vu.toU], stride, block)
+		}
+		if j >= n {
+			return
+		}
+		if plan := (*[size]plannedStep)(s.plan[j:]); s.outputs == 1 {
+			s.solveBlock(lead, next, plan)
+		} else {
+			s.solveSoftmaxBlock(next, plan)
+		}
+	}
+}
+
+// solveBlock finds a block's gradients one after the other. A gradient of 1 on
+// row i moves a later row k's score by scale_k*onV_i*<x_k, x_i> + onIntercept_i.
+func (s *Stepper) solveBlock(b *simd.Block, rows *[simd.BlockRows]rowInfo, p *[simd.BlockRows]plannedStep) {
+	loss, start := &s.config.Loss, s.intercept[0]
+	moves := func(k, i int) float64 { return p[k].scale*p[i].onV*b.Gram[k*(k-1)/2+i] + p[i].onIntercept }
+	z1, z2, z3 := p[1].scale*b.Dots[1]+start, p[2].scale*b.Dots[2]+start, p[3].scale*b.Dots[3]+start
+	g0 := loss.slope(p[0].scale*b.Dots[0]+start, rows[0].label)
+	g1 := loss.slope(z1+g0*moves(1, 0), rows[1].label)
+	g2 := loss.slope(z2+g0*moves(2, 0)+g1*moves(2, 1), rows[2].label)
+	g3 := loss.slope(z3+g0*moves(3, 0)+g1*moves(3, 1)+g2*moves(3, 2), rows[3].label)
+
+	intercept, interceptSum := start, s.interceptSum[0]
+	for k, g := range [...]float64{g0, g1, g2, g3} {
+		b.OnV[k], b.OnU[k] = g*p[k].onV, g*p[k].onU
+		intercept += g * p[k].onIntercept
+		interceptSum += p[k].counts * intercept
+	}
+	s.intercept[0], s.interceptSum[0] = intercept, interceptSum
+}
+
+func (s *Stepper) solveSoftmaxBlock(rows *[simd.BlockRows]rowInfo, plan *[simd.BlockRows]plannedStep) {
+	for k := range plan {
+		p := &plan[k]
+		for output := range s.blocks {
+			b := &s.blocks[output]
+			dot := b.Dots[k]
+			for i := range k {
+				dot += b.OnV[i] * b.Gram[k*(k-1)/2+i]
+			}
+			s.scores[output] = p.scale*dot + s.intercept[output]
+		}
+		s.config.Loss.Gradient(s.scores, rows[k].label)
+		for output, g := range s.scores {
+			s.blocks[output].OnV[k], s.blocks[output].OnU[k] = g*p.onV, g*p.onU
+			s.intercept[output] += g * p.onIntercept
+			s.interceptSum[output] += p.counts * s.intercept[output]
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (l Loss) Gradient(scores []float64, label float64) {
 }
 
 // slope is the derivative of a one-output loss.
-func (l Loss) slope(z, label float64) float64 {
+func (l *Loss) slope(z, label float64) float64 {
 	switch l.kind {
 	case logistic:
 		return -label / (1 + exp(label*z))

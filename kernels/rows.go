@@ -1,6 +1,8 @@
 package kernels
 
 import (
+	"math"
+	"runtime"
 	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
@@ -58,7 +60,8 @@ type Rows struct {
 	layout Layout
 	info   []rowInfo
 	data   []byte
-	used   int // bytes of data that sparse rows have taken
+	memory *pages.Mapping // holds info and data
+	used   int            // bytes of data that sparse rows have taken
 }
 
 // rowInfo is half a cache line, so a visit fetches it with one miss.
@@ -75,9 +78,14 @@ func NewRows(layout Layout, rows, nonzeros int) *Rows {
 	if layout.Precision != Float32 && layout.Precision != Float64 {
 		panic("kernels: precision must be 32 or 64")
 	}
-	// The spare entry gives an empty last row an address.
-	const spare = 16
-	r := &Rows{layout: layout, info: make([]rowInfo, rows), data: pages.Make[byte](layout.valueBytes(rows, nonzeros) + spare)}
+	if layout.Features < 0 || layout.Features > math.MaxInt32 {
+		panic("kernels: the number of features must be below 2^31")
+	}
+	// The spare line gives an empty last row an address.
+	const line = 64
+	dataBytes := (layout.valueBytes(rows, nonzeros) + line) &^ (line - 1)
+	r := &Rows{layout: layout, memory: pages.Map(dataBytes + line + rows*int(unsafe.Sizeof(rowInfo{})))}
+	r.data, r.info = r.memory.Data[:dataBytes], unsafe.Slice((*rowInfo)(unsafe.Pointer(&r.memory.Data[dataBytes])), rows)
 	if !layout.Sparse {
 		for i := range r.info {
 			r.info[i] = rowInfo{offset: layout.valueBytes(i, 0), items: uint32(layout.stride())}
@@ -93,13 +101,19 @@ func (r *Rows) Layout() Layout { return r.layout }
 func (r *Rows) Len() int { return len(r.info) }
 
 // Label is row i's label.
-func (r *Rows) Label(i int) float64 { return r.info[i].label }
+func (r *Rows) Label(i int) float64 { return r.describe(i).label }
 
 // Weight is the factor on row i's loss.
-func (r *Rows) Weight(i int) float64 { return r.info[i].weight }
+func (r *Rows) Weight(i int) float64 { return r.describe(i).weight }
 
 // SquaredNorm is the sum of row i's squared values, to float32 accuracy.
-func (r *Rows) SquaredNorm(i int) float64 { return float64(r.info[i].squaredNorm) }
+func (r *Rows) SquaredNorm(i int) float64 { return float64(r.describe(i).squaredNorm) }
+
+func (r *Rows) describe(i int) rowInfo {
+	info := r.info[i]
+	runtime.KeepAlive(r) // the memory goes when r does
+	return info
+}
 
 // Set stores row i. Value k belongs to feature index[k], or to feature k if index
 // is nil; no feature may repeat. Each Set of a sparse row takes new room.
@@ -126,6 +140,7 @@ func (r *Rows) Set(i int, label, weight float64, index []uint32, values []float6
 	} else {
 		store[float64](r, info, index, values)
 	}
+	runtime.KeepAlive(r)
 }
 
 func store[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float64) {
@@ -133,10 +148,10 @@ func store[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float6
 	case r.layout.Sparse:
 		entries := items[simd.Entry[T]](r, info)
 		for k, value := range values {
-			entries[k] = simd.Entry[T]{Index: uint32(k), Value: T(value)}
+			entries[k] = simd.Entry[T]{Pair: 2 * uint32(k), Value: T(value)}
 		}
 		for k, feature := range index {
-			entries[k].Index = feature
+			entries[k].Pair = 2 * feature
 		}
 	case index == nil:
 		row := items[T](r, info)
@@ -162,6 +177,7 @@ func convert[To, From simd.Float](to []To, from []From) {
 // Row appends row i's features and stored values to the slices and returns them.
 // A dense row yields every feature.
 func (r *Rows) Row(i int, index []uint32, values []float64) ([]uint32, []float64) {
+	defer runtime.KeepAlive(r)
 	if r.layout.Precision == Float32 {
 		return load[float32](r, &r.info[i], index, values)
 	}
@@ -171,7 +187,7 @@ func (r *Rows) Row(i int, index []uint32, values []float64) ([]uint32, []float64
 func load[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float64) ([]uint32, []float64) {
 	if r.layout.Sparse {
 		for _, e := range items[simd.Entry[T]](r, info) {
-			index, values = append(index, e.Index), append(values, float64(e.Value))
+			index, values = append(index, uint32(e.Feature())), append(values, float64(e.Value))
 		}
 		return index, values
 	}

@@ -1,6 +1,8 @@
 package kernels
 
 import (
+	"runtime"
+
 	"gonum.org/v1/gonum/blas"
 
 	"localsgd/kernels/internal/blaslink"
@@ -51,6 +53,7 @@ func (s *Scorer) Score(scores []float64, rows *Rows, picks []uint32) {
 	if rows.layout != s.layout || len(scores) != len(picks)*s.outputs {
 		panic("kernels: Score needs rows of the scorer's layout, and room for each pick's outputs")
 	}
+	defer runtime.KeepAlive(rows)
 	intercept := s.model[s.layout.Features*s.outputs:]
 	for i := range picks {
 		copy(scores[i*s.outputs:], intercept)

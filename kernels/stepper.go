@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"math"
+	"runtime"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -44,15 +45,18 @@ type Stepper struct {
 	vu                      weights
 	intercept, interceptSum []float64
 
-	queue   []rowInfo // the next rows, fetched ahead of their steps
-	scores  []float64 // batch x outputs
-	block   []float64 // batch x stride: dense rows as float64, for BLAS
-	factors []float64 // what a sparse entry of 1 adds to its feature: on v, then on u
+	queue    []rowInfo     // the next rows, fetched ahead of their steps
+	upcoming []Visit       // those after the queue
+	plan     []plannedStep // the fused steps for the queue
+	blocks   []simd.Block  // for each output, the arguments of a fused pass
+	scores   []float64     // batch x outputs
+	block    []float64     // batch x stride: dense rows as float64, for BLAS
+	factors  []float64     // what a sparse entry of 1 adds to its feature: on v, then on u
 }
 
 // queueLength rows' labels and addresses are fetched in one loop, so that their
 // cache misses overlap.
-const queueLength = 256
+const queueLength = 128
 
 // NewStepper returns a stepper over rows, which it never changes.
 func NewStepper(rows *Rows, config Config) *Stepper {
@@ -65,10 +69,14 @@ func NewStepper(rows *Rows, config Config) *Stepper {
 		rows: rows, config: config, outputs: outputs, routines: config.Tier.routines(rows.layout.Precision),
 		scale: 1, vu: newWeights(rows.layout, outputs),
 		intercept: ownLines(outputs), interceptSum: ownLines(outputs),
-		queue:  make([]rowInfo, max(queueLength, config.Batch)+maxLookahead),
+		queue:  make([]rowInfo, max(queueLength, config.Batch)+queueSlack),
 		scores: ownLines(config.Batch * outputs), factors: ownLines(2 * outputs),
 	}
-	if !rows.layout.Sparse && !s.fused() {
+	if s.fused() {
+		s.plan = make([]plannedStep, queueLength+simd.BlockRows)
+		s.blocks = make([]simd.Block, outputs)
+	}
+	if !rows.layout.Sparse {
 		s.block = make([]float64, config.Batch*rows.layout.stride())
 	}
 	return s
@@ -91,35 +99,39 @@ func (s *Stepper) fused() bool {
 //	b = b - rate*InterceptRate*mean(g)
 //	sum = sum + (w, b)
 //
-// It does not allocate.
+// Further visits are taken as a hint of what to prefetch. Step does not allocate.
 func (s *Stepper) Step(visits []Visit, rates []float64) {
 	batch := s.config.Batch
-	if len(visits) != len(rates)*batch {
+	if len(visits) < len(rates)*batch {
 		panic("kernels: Step needs Batch visits for each rate")
 	}
 	for len(rates) > 0 {
 		steps := min(len(rates), max(1, queueLength/batch))
 		s.enqueue(visits, steps*batch)
-		switch {
-		case !s.fused():
+		if s.fused() {
+			steps = s.stepFused(rates[:steps])
+		} else {
 			s.stepBatches(rates[:steps])
-		case s.outputs > 1:
-			s.stepFusedSoftmax(rates[:steps])
-		default:
-			s.stepFused(rates[:steps])
 		}
 		visits, rates = visits[steps*batch:], rates[steps:]
 	}
+	runtime.KeepAlive(s.rows)
 }
 
 // enqueue fetches n visits, and more to look ahead to. Past the end of visits the
 // last row repeats, so that the loops need no special last step.
 func (s *Stepper) enqueue(visits []Visit, n int) {
-	queue := s.queue[:n+s.rows.lookahead()]
-	for j := range queue {
-		visit := visits[min(j, len(visits)-1)]
-		queue[j] = s.rows.info[visit.Row]
+	queue, info := s.queue[:n+queueSlack], s.rows.info
+	known := min(len(visits), len(queue))
+	visits, s.upcoming = visits[:known], visits[known:]
+	for j, visit := range visits {
+		queue[j] = info[visit.Row]
+	}
+	for j, visit := range visits {
 		queue[j].weight *= float64(visit.Gain)
+	}
+	for j := len(visits); j < len(queue); j++ {
+		queue[j] = queue[j-1]
 	}
 }
 
@@ -127,11 +139,13 @@ func (s *Stepper) enqueue(visits []Visit, n int) {
 // stays near 1e-13. Underflow would come far later.
 const minScale = 1e-4
 
+func needsFold(scale float64) bool { return math.Abs(scale) < minScale || math.Abs(scale) > 1/minScale }
+
 // shrink applies the penalty's part of a step, and counts the step in the sum.
 // It returns the factors that turn a gradient into changes of v and u.
 func (s *Stepper) shrink(rate float64) (onV, onU float64) {
 	s.scale *= 1 - rate*s.config.L2
-	if size := math.Abs(s.scale); size < minScale || size > 1/minScale {
+	if needsFold(s.scale) {
 		s.vu.fold(s.scale, s.count)
 		s.scale, s.count = 1, 0
 	}

@@ -2,7 +2,5 @@ package pages
 
 import "golang.org/x/sys/unix"
 
-// Advice that the kernel refuses costs speed or memory, never correctness.
-
-func adviseHuge(data []byte)   { _ = unix.Madvise(data, unix.MADV_HUGEPAGE) }
-func adviseUnused(data []byte) { _ = unix.Madvise(data, unix.MADV_DONTNEED) }
+// Advice that the kernel refuses costs speed, never correctness.
+func adviseHuge(data []byte) { _ = unix.Madvise(data, unix.MADV_HUGEPAGE) }

@@ -2,5 +2,4 @@
 
 package pages
 
-func adviseHuge([]byte)   {}
-func adviseUnused([]byte) {}
+func adviseHuge([]byte) {}

@@ -1,8 +1,7 @@
 // Package pages allocates large arrays on huge pages.
 //
 // Rows are visited in random order, so with 4 KiB pages nearly every step would
-// miss the TLB. The memory is ordinary garbage-collected memory; the kernel is
-// only given advice about it.
+// miss the TLB.
 package pages
 
 import "unsafe"
@@ -17,7 +16,7 @@ type number interface {
 }
 
 // Make returns n zeros that start on a cache line, and on a huge page if they
-// fill one. Pages become resident when first written.
+// fill one. They are ordinary garbage-collected memory.
 func Make[T number](n int) []T {
 	size := int(unsafe.Sizeof(T(0)))
 	alignment := cacheLine
@@ -28,18 +27,9 @@ func Make[T number](n int) []T {
 	skip := int(-uintptr(unsafe.Pointer(&block[0]))&uintptr(alignment-1)) / size
 	block = block[skip : skip+n : skip+n]
 	if alignment == HugeSize {
-		adviseHuge(wholePages(block))
+		adviseHuge(Bytes(block))
 	}
 	return block
-}
-
-// Release hands the memory of a whole array from [Make] back to the system at
-// once, without waiting for the collector. Its contents are lost.
-func Release[T number](block []T) { adviseUnused(wholePages(block)) }
-
-func wholePages[T number](block []T) []byte {
-	data := Bytes(block)
-	return data[:len(data)&^(HugeSize-1)]
 }
 
 // Bytes views numbers as their bytes in the machine's order.

@@ -10,7 +10,7 @@ func detect() (avx2, avx512 *Set) {
 		F32: Routines{dotAVX2F32, stepAVX2F32, sparseStepF32},
 		F64: Routines{dotAVX2F64, stepAVX2F64, sparseStepF64},
 	}
-	if !cpu.X86.HasAVX512F {
+	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ || !cpu.X86.HasAVX512VL {
 		return avx2, nil
 	}
 	return avx2, &Set{

@@ -13,32 +13,41 @@ func dot[T Float](v *float64, x, _ *byte, n int) float64 {
 	return sum
 }
 
-// step adds r*x to v and q*x to u, and returns the new v's product with next.
-func step[T Float](v, u *float64, x, next, _ *byte, n int, r, q float64) float64 {
-	model, total, following := unsafe.Slice(v, n), unsafe.Slice(u, n), view[T](next, n)
-	sum := 0.0
-	for i, value := range view[T](x, n) {
-		model[i] += r * float64(value)
-		total[i] += q * float64(value)
-		sum += model[i] * float64(following[i])
+// step adds the Now rows to v and u, and multiplies the Next rows with the new v
+// and with each other.
+func step[T Float](v, u *float64, n int, b *Block) {
+	model, total := unsafe.Slice(v, n), unsafe.Slice(u, n)
+	x0, x1, x2, x3 := view[T](b.Now[0], n), view[T](b.Now[1], n), view[T](b.Now[2], n), view[T](b.Now[3], n)
+	for i := range model {
+		a0, a1, a2, a3 := float64(x0[i]), float64(x1[i]), float64(x2[i]), float64(x3[i])
+		model[i] += b.OnV[0]*a0 + b.OnV[1]*a1 + b.OnV[2]*a2 + b.OnV[3]*a3
+		total[i] += b.OnU[0]*a0 + b.OnU[1]*a1 + b.OnU[2]*a2 + b.OnU[3]*a3
 	}
-	return sum
+	x0, x1, x2, x3 = view[T](b.Next[0], n), view[T](b.Next[1], n), view[T](b.Next[2], n), view[T](b.Next[3], n)
+	var d0, d1, d2, d3, g10, g20, g21, g30, g31, g32 float64
+	for i, w := range model {
+		a0, a1, a2, a3 := float64(x0[i]), float64(x1[i]), float64(x2[i]), float64(x3[i])
+		d0, d1, d2, d3 = d0+w*a0, d1+w*a1, d2+w*a2, d3+w*a3
+		g10, g20, g21, g30, g31, g32 = g10+a1*a0, g20+a2*a0, g21+a2*a1, g30+a3*a0, g31+a3*a1, g32+a3*a2
+	}
+	b.Dots, b.Gram = [...]float64{d0, d1, d2, d3}, [...]float64{g10, g20, g21, g30, g31, g32}
 }
 
-// sparseStep is [step] for rows of [Entry], with v[i] and u[i] side by side in
-// pairs so that they share a cache line.
-func sparseStep[T Float](pairs *float64, x *byte, n int, next *byte, nextN int, _ *byte, _ int, r, q float64) float64 {
-	pair := func(index uint32) *[2]float64 {
-		return (*[2]float64)(unsafe.Add(unsafe.Pointer(pairs), 16*uintptr(index)))
+// sparseStep adds r*x to v and q*x to u, and returns the new v's product with
+// next. Rows are made of [Entry]; v[i] and u[i] lie side by side in pairs, so
+// that they share a cache line.
+func sparseStep[T Float](pairs *float64, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, r, q float64) float64 {
+	pair := func(at uint32) *[2]float64 {
+		return (*[2]float64)(unsafe.Add(unsafe.Pointer(pairs), 8*uintptr(at)))
 	}
 	for _, e := range view[Entry[T]](x, n) {
-		vu := pair(e.Index)
+		vu := pair(e.Pair)
 		vu[0] += r * float64(e.Value)
 		vu[1] += q * float64(e.Value)
 	}
 	sum := 0.0
 	for _, e := range view[Entry[T]](next, nextN) {
-		sum += pair(e.Index)[0] * float64(e.Value)
+		sum += pair(e.Pair)[0] * float64(e.Value)
 	}
 	return sum
 }

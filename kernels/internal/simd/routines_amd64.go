@@ -6,31 +6,31 @@ package simd
 func dotAVX2F32(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
-func stepAVX2F32(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
+func stepAVX2F32(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
 func dotAVX512F32(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
-func stepAVX512F32(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
+func stepAVX512F32(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
-func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r float64, q float64) float64
+func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
 func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
-func stepAVX2F64(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
+func stepAVX2F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
 func dotAVX512F64(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
-func stepAVX512F64(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
+func stepAVX512F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
-func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r float64, q float64) float64
+func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
 func prefetch(data *byte, n int)

@@ -8,408 +8,650 @@ TEXT ·dotAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ   v+0(FP), AX
 	MOVQ   x+8(FP), CX
 	MOVQ   later+16(FP), DX
-	MOVQ   n+24(FP), BX
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	XORQ   SI, SI
-	MOVQ   BX, DI
-	ANDQ   $-16, DI
-	JZ     tail
+	MOVQ   n+24(FP), SI
+	XORQ   BX, BX
+	SUBQ   $0x08, SI
+	JZ     last
 
-blocks:
-	PREFETCHT0  (DX)(SI*4)
-	VCVTPS2PD   (CX)(SI*4), Y4
-	VFMADD231PD (AX)(SI*8), Y4, Y0
-	VCVTPS2PD   16(CX)(SI*4), Y4
-	VFMADD231PD 32(AX)(SI*8), Y4, Y1
-	VCVTPS2PD   32(CX)(SI*4), Y4
-	VFMADD231PD 64(AX)(SI*8), Y4, Y2
-	VCVTPS2PD   48(CX)(SI*4), Y4
-	VFMADD231PD 96(AX)(SI*8), Y4, Y3
-	ADDQ        $0x10, SI
-	CMPQ        SI, DI
-	JL          blocks
+pairs:
+	PREFETCHT0  (DX)(BX*4)
+	VCVTPS2PD   (CX)(BX*4), Y2
+	VFMADD231PD (AX)(BX*8), Y2, Y0
+	VCVTPS2PD   16(CX)(BX*4), Y2
+	VFMADD231PD 32(AX)(BX*8), Y2, Y1
+	VCVTPS2PD   32(CX)(BX*4), Y2
+	VFMADD231PD 64(AX)(BX*8), Y2, Y0
+	VCVTPS2PD   48(CX)(BX*4), Y2
+	VFMADD231PD 96(AX)(BX*8), Y2, Y1
+	ADDQ        $0x10, BX
+	CMPQ        BX, SI
+	JL          pairs
+	JG          done
 
-tail:
-	MOVQ        BX, DI
-	SUBQ        SI, DI
-	CMPQ        DI, $0x00
-	JE          done
-	PREFETCHT0  (DX)(SI*4)
-	VCVTPS2PD   (CX)(SI*4), Y4
-	VFMADD231PD (AX)(SI*8), Y4, Y0
-	VCVTPS2PD   16(CX)(SI*4), Y4
-	VFMADD231PD 32(AX)(SI*8), Y4, Y1
+last:
+	PREFETCHT0  (DX)(BX*4)
+	VCVTPS2PD   (CX)(BX*4), Y2
+	VFMADD231PD (AX)(BX*8), Y2, Y0
+	VCVTPS2PD   16(CX)(BX*4), Y2
+	VFMADD231PD 32(AX)(BX*8), Y2, Y1
+	ADDQ        $0x08, BX
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0   -1(DX)(BX*4)
+	PREFETCHT0   -4(DX)(BX*4)
 	VADDPD       Y1, Y0, Y0
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y2, Y0, Y0
+	VUNPCKHPD    Y0, Y0, Y1
+	VUNPCKLPD    Y0, Y0, Y0
+	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VUNPCKHPD    X0, X0, X1
-	VADDSD       X1, X0, X0
 	VZEROUPPER
 	MOVSD        X0, ret+32(FP)
 	RET
 
-// func stepAVX2F32(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
-// Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·stepAVX2F32(SB), NOSPLIT, $0-72
+// func stepAVX2F32(v *float64, u *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·stepAVX2F32(SB), NOSPLIT, $256-32
 	MOVQ         v+0(FP), AX
 	MOVQ         u+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         next+24(FP), BX
-	VBROADCASTSD r+48(FP), Y0
-	VBROADCASTSD q+56(FP), Y1
-	MOVQ         later+32(FP), SI
-	MOVQ         n+40(FP), DI
+	MOVQ         block+24(FP), DX
+	MOVQ         96(DX), BX
+	PREFETCHT0   (BX)
+	MOVQ         (DX), BX
+	MOVQ         32(DX), SI
+	VBROADCASTSD 128(DX), Y0
+	VMOVUPD      Y0, (SP)
+	VBROADCASTSD 160(DX), Y0
+	VMOVUPD      Y0, 32(SP)
+	MOVQ         104(DX), DI
+	PREFETCHT0   (DI)
+	MOVQ         8(DX), DI
+	MOVQ         40(DX), R8
+	VBROADCASTSD 136(DX), Y0
+	VMOVUPD      Y0, 64(SP)
+	VBROADCASTSD 168(DX), Y0
+	VMOVUPD      Y0, 96(SP)
+	MOVQ         112(DX), R9
+	PREFETCHT0   (R9)
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), R10
+	VBROADCASTSD 144(DX), Y0
+	VMOVUPD      Y0, 128(SP)
+	VBROADCASTSD 176(DX), Y0
+	VMOVUPD      Y0, 160(SP)
+	MOVQ         120(DX), R11
+	PREFETCHT0   (R11)
+	MOVQ         24(DX), R11
+	MOVQ         56(DX), R12
+	VBROADCASTSD 152(DX), Y0
+	VMOVUPD      Y0, 192(SP)
+	VBROADCASTSD 184(DX), Y0
+	VMOVUPD      Y0, 224(SP)
+	VXORPD       Y0, Y0, Y0
+	VXORPD       Y1, Y1, Y1
 	VXORPD       Y2, Y2, Y2
 	VXORPD       Y3, Y3, Y3
 	VXORPD       Y4, Y4, Y4
 	VXORPD       Y5, Y5, Y5
-	XORQ         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-16, R9
-	JZ           tail
+	VXORPD       Y6, Y6, Y6
+	VXORPD       Y7, Y7, Y7
+	VXORPD       Y8, Y8, Y8
+	VXORPD       Y9, Y9, Y9
+	MOVQ         n+16(FP), R14
+	XORQ         R13, R13
+	SUBQ         $0x08, R14
+	JZ           last
 
-blocks:
-	PREFETCHT0 (SI)(R8*4)
-	VCVTPS2PD  (DX)(R8*4), Y6
+pairs:
+	MOVQ       64(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       72(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       80(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       88(DX), R15
+	PREFETCHT0 (R15)(R13*4)
 
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, (AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Y10
+	VMOVUPD     (CX)(R13*8), Y11
+	VCVTPS2PD   (BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   (DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   (R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   (R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, (AX)(R13*8)
+	VMOVUPD     Y11, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   (BX)(R8*4), Y8
-	VFMADD231PD Y8, Y7, Y2
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   (SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   (R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   (R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   (R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, (CX)(R8*8)
-	VCVTPS2PD   16(DX)(R8*4), Y6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     32(AX)(R13*8), Y10
+	VMOVUPD     32(CX)(R13*8), Y11
+	VCVTPS2PD   16(BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   16(DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   16(R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   16(R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 32(AX)(R13*8)
+	VMOVUPD     Y11, 32(CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     32(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 32(AX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   16(SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   16(R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   16(R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   16(R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   16(BX)(R8*4), Y8
-	VFMADD231PD Y8, Y7, Y3
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     64(AX)(R13*8), Y10
+	VMOVUPD     64(CX)(R13*8), Y11
+	VCVTPS2PD   32(BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   32(DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   32(R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   32(R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 64(AX)(R13*8)
+	VMOVUPD     Y11, 64(CX)(R13*8)
 
-	// u[i] += q*x[i]
-	VFMADD213PD 32(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 32(CX)(R8*8)
-	VCVTPS2PD   32(DX)(R8*4), Y6
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   32(SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   32(R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   32(R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   32(R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 64(AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     96(AX)(R13*8), Y10
+	VMOVUPD     96(CX)(R13*8), Y11
+	VCVTPS2PD   48(BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   48(DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   48(R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   48(R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 96(AX)(R13*8)
+	VMOVUPD     Y11, 96(CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   32(BX)(R8*4), Y8
-	VFMADD231PD Y8, Y7, Y4
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   48(SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   48(R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   48(R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   48(R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          pairs
+	JG          done
 
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 64(CX)(R8*8)
-	VCVTPS2PD   48(DX)(R8*4), Y6
+last:
+	MOVQ       64(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       72(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       80(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       88(DX), R14
+	PREFETCHT0 (R14)(R13*4)
 
-	// v[i] += r*x[i]
-	VMOVUPD     96(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 96(AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Y10
+	VMOVUPD     (CX)(R13*8), Y11
+	VCVTPS2PD   (BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   (DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   (R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   (R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, (AX)(R13*8)
+	VMOVUPD     Y11, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   48(BX)(R8*4), Y8
-	VFMADD231PD Y8, Y7, Y5
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   (SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   (R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   (R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   (R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// u[i] += q*x[i]
-	VFMADD213PD 96(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 96(CX)(R8*8)
-	ADDQ        $0x10, R8
-	CMPQ        R8, R9
-	JL          blocks
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     32(AX)(R13*8), Y10
+	VMOVUPD     32(CX)(R13*8), Y11
+	VCVTPS2PD   16(BX)(R13*4), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VCVTPS2PD   16(DI)(R13*4), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VCVTPS2PD   16(R9)(R13*4), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VCVTPS2PD   16(R11)(R13*4), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 32(AX)(R13*8)
+	VMOVUPD     Y11, 32(CX)(R13*8)
 
-tail:
-	MOVQ       DI, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $0x00
-	JE         done
-	PREFETCHT0 (SI)(R8*4)
-	VCVTPS2PD  (DX)(R8*4), Y6
-
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, (AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   (BX)(R8*4), Y8
-	VFMADD231PD Y8, Y7, Y2
-
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, (CX)(R8*8)
-	VCVTPS2PD   16(DX)(R8*4), Y6
-
-	// v[i] += r*x[i]
-	VMOVUPD     32(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 32(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   16(BX)(R8*4), Y0
-	VFMADD231PD Y0, Y7, Y3
-
-	// u[i] += q*x[i]
-	VFMADD213PD 32(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 32(CX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   16(SI)(R13*4), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VCVTPS2PD   16(R8)(R13*4), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VCVTPS2PD   16(R10)(R13*4), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VCVTPS2PD   16(R12)(R13*4), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
+	ADDQ        $0x08, R13
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0   -1(SI)(DI*4)
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	MOVQ         64(DX), AX
+	PREFETCHT0   -4(AX)(R13*4)
+	MOVQ         72(DX), AX
+	PREFETCHT0   -4(AX)(R13*4)
+	MOVQ         80(DX), AX
+	PREFETCHT0   -4(AX)(R13*4)
+	MOVQ         88(DX), AX
+	PREFETCHT0   -4(AX)(R13*4)
+	VUNPCKHPD    Y1, Y0, Y10
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X10
+	VADDPD       X10, X0, X0
+	VMOVUPD      X0, 192(DX)
+	VUNPCKHPD    Y3, Y2, Y0
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y0, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
-	VUNPCKHPD    X2, X2, X0
-	VADDSD       X0, X2, X2
+	VMOVUPD      X2, 208(DX)
+	VUNPCKHPD    Y5, Y4, Y0
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y0, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VMOVUPD      X4, 224(DX)
+	VUNPCKHPD    Y7, Y6, Y0
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y0, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X0
+	VADDPD       X0, X6, X6
+	VMOVUPD      X6, 240(DX)
+	VUNPCKHPD    Y9, Y8, Y0
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y0, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPD       X0, X8, X8
+	VMOVUPD      X8, 256(DX)
 	VZEROUPPER
-	MOVSD        X2, ret+64(FP)
 	RET
 
 // func dotAVX512F32(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, AVX512F, MMX+, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+, SSE2
 TEXT ·dotAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ   v+0(FP), AX
 	MOVQ   x+8(FP), CX
 	MOVQ   later+16(FP), DX
-	MOVQ   n+24(FP), BX
-	VPXORQ Z0, Z0, Z0
-	VPXORQ Z1, Z1, Z1
-	VPXORQ Z2, Z2, Z2
-	VPXORQ Z3, Z3, Z3
-	XORQ   SI, SI
-	MOVQ   BX, DI
-	ANDQ   $-32, DI
-	JZ     tail
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   n+24(FP), SI
+	XORQ   BX, BX
+	SUBQ   $0x08, SI
+	JZ     last
 
-blocks:
-	PREFETCHT0  (DX)(SI*4)
-	VCVTPS2PD   (CX)(SI*4), Z4
-	VFMADD231PD (AX)(SI*8), Z4, Z0
-	VCVTPS2PD   32(CX)(SI*4), Z4
-	VFMADD231PD 64(AX)(SI*8), Z4, Z1
-	PREFETCHT0  64(DX)(SI*4)
-	VCVTPS2PD   64(CX)(SI*4), Z4
-	VFMADD231PD 128(AX)(SI*8), Z4, Z2
-	VCVTPS2PD   96(CX)(SI*4), Z4
-	VFMADD231PD 192(AX)(SI*8), Z4, Z3
-	ADDQ        $0x20, SI
-	CMPQ        SI, DI
-	JL          blocks
+pairs:
+	PREFETCHT0  (DX)(BX*4)
+	VCVTPS2PD   (CX)(BX*4), Z2
+	VFMADD231PD (AX)(BX*8), Z2, Z0
+	VCVTPS2PD   32(CX)(BX*4), Z2
+	VFMADD231PD 64(AX)(BX*8), Z2, Z1
+	ADDQ        $0x10, BX
+	CMPQ        BX, SI
+	JL          pairs
+	JG          done
 
-tail:
-	MOVQ        BX, DI
-	SUBQ        SI, DI
-	CMPQ        DI, $0x00
-	JE          done
-	PREFETCHT0  (DX)(SI*4)
-	VCVTPS2PD   (CX)(SI*4), Z4
-	VFMADD231PD (AX)(SI*8), Z4, Z0
-	CMPQ        DI, $0x08
-	JE          done
-	VCVTPS2PD   32(CX)(SI*4), Z4
-	VFMADD231PD 64(AX)(SI*8), Z4, Z1
-	CMPQ        DI, $0x10
-	JE          done
-	PREFETCHT0  64(DX)(SI*4)
-	VCVTPS2PD   64(CX)(SI*4), Z4
-	VFMADD231PD 128(AX)(SI*8), Z4, Z2
+last:
+	PREFETCHT0  (DX)(BX*4)
+	VCVTPS2PD   (CX)(BX*4), Z2
+	VFMADD231PD (AX)(BX*8), Z2, Z0
+	ADDQ        $0x08, BX
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0    -1(DX)(BX*4)
+	PREFETCHT0    -4(DX)(BX*4)
 	VADDPD        Z1, Z0, Z0
-	VADDPD        Z3, Z2, Z2
-	VADDPD        Z2, Z0, Z0
+	VUNPCKHPD     Z0, Z0, Z1
+	VUNPCKLPD     Z0, Z0, Z0
+	VADDPD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPD        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
+	VEXTRACTF64X2 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VUNPCKHPD     X0, X0, X1
-	VADDSD        X1, X0, X0
 	VZEROUPPER
 	MOVSD         X0, ret+32(FP)
 	RET
 
-// func stepAVX512F32(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
-// Requires: AVX, AVX512F, MMX+, SSE2
-TEXT ·stepAVX512F32(SB), NOSPLIT, $0-72
+// func stepAVX512F32(v *float64, u *float64, n int, block *Block)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·stepAVX512F32(SB), NOSPLIT, $0-32
 	MOVQ         v+0(FP), AX
 	MOVQ         u+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         next+24(FP), BX
-	VBROADCASTSD r+48(FP), Z0
-	VBROADCASTSD q+56(FP), Z1
-	MOVQ         later+32(FP), SI
-	MOVQ         n+40(FP), DI
-	VPXORQ       Z2, Z2, Z2
-	VPXORQ       Z3, Z3, Z3
-	VPXORQ       Z4, Z4, Z4
-	VPXORQ       Z5, Z5, Z5
-	XORQ         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-32, R9
-	JZ           tail
+	MOVQ         block+24(FP), DX
+	MOVQ         96(DX), BX
+	PREFETCHT0   (BX)
+	MOVQ         (DX), BX
+	MOVQ         32(DX), SI
+	VBROADCASTSD 128(DX), Z0
+	VBROADCASTSD 160(DX), Z1
+	MOVQ         104(DX), DI
+	PREFETCHT0   (DI)
+	MOVQ         8(DX), DI
+	MOVQ         40(DX), R8
+	VBROADCASTSD 136(DX), Z2
+	VBROADCASTSD 168(DX), Z3
+	MOVQ         112(DX), R9
+	PREFETCHT0   (R9)
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), R10
+	VBROADCASTSD 144(DX), Z4
+	VBROADCASTSD 176(DX), Z5
+	MOVQ         120(DX), R11
+	PREFETCHT0   (R11)
+	MOVQ         24(DX), R11
+	MOVQ         56(DX), R12
+	VBROADCASTSD 152(DX), Z6
+	VBROADCASTSD 184(DX), Z7
+	VXORPD       Z8, Z8, Z8
+	VXORPD       Z9, Z9, Z9
+	VXORPD       Z10, Z10, Z10
+	VXORPD       Z11, Z11, Z11
+	VXORPD       Z12, Z12, Z12
+	VXORPD       Z13, Z13, Z13
+	VXORPD       Z14, Z14, Z14
+	VXORPD       Z15, Z15, Z15
+	VXORPD       Z16, Z16, Z16
+	VXORPD       Z17, Z17, Z17
+	MOVQ         n+16(FP), R14
+	XORQ         R13, R13
+	SUBQ         $0x08, R14
+	JZ           last
 
-blocks:
-	PREFETCHT0 (SI)(R8*4)
-	VCVTPS2PD  (DX)(R8*4), Z6
+pairs:
+	MOVQ       64(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       72(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       80(DX), R15
+	PREFETCHT0 (R15)(R13*4)
+	MOVQ       88(DX), R15
+	PREFETCHT0 (R15)(R13*4)
 
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, (AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Z18
+	VMOVUPD     (CX)(R13*8), Z19
+	VCVTPS2PD   (BX)(R13*4), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VCVTPS2PD   (DI)(R13*4), Z20
+	VFMADD231PD Z2, Z20, Z18
+	VFMADD231PD Z3, Z20, Z19
+	VCVTPS2PD   (R9)(R13*4), Z20
+	VFMADD231PD Z4, Z20, Z18
+	VFMADD231PD Z5, Z20, Z19
+	VCVTPS2PD   (R11)(R13*4), Z20
+	VFMADD231PD Z6, Z20, Z18
+	VFMADD231PD Z7, Z20, Z19
+	VMOVUPD     Z18, (AX)(R13*8)
+	VMOVUPD     Z19, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   (BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z2
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   (SI)(R13*4), Z19
+	VFMADD231PD Z18, Z19, Z8
+	VCVTPS2PD   (R8)(R13*4), Z20
+	VFMADD231PD Z18, Z20, Z9
+	VFMADD231PD Z19, Z20, Z12
+	VCVTPS2PD   (R10)(R13*4), Z21
+	VFMADD231PD Z18, Z21, Z10
+	VFMADD231PD Z19, Z21, Z13
+	VFMADD231PD Z20, Z21, Z14
+	VCVTPS2PD   (R12)(R13*4), Z22
+	VFMADD231PD Z18, Z22, Z11
+	VFMADD231PD Z19, Z22, Z15
+	VFMADD231PD Z20, Z22, Z16
+	VFMADD231PD Z21, Z22, Z17
 
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, (CX)(R8*8)
-	VCVTPS2PD   32(DX)(R8*4), Z6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     64(AX)(R13*8), Z18
+	VMOVUPD     64(CX)(R13*8), Z19
+	VCVTPS2PD   32(BX)(R13*4), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VCVTPS2PD   32(DI)(R13*4), Z20
+	VFMADD231PD Z2, Z20, Z18
+	VFMADD231PD Z3, Z20, Z19
+	VCVTPS2PD   32(R9)(R13*4), Z20
+	VFMADD231PD Z4, Z20, Z18
+	VFMADD231PD Z5, Z20, Z19
+	VCVTPS2PD   32(R11)(R13*4), Z20
+	VFMADD231PD Z6, Z20, Z18
+	VFMADD231PD Z7, Z20, Z19
+	VMOVUPD     Z18, 64(AX)(R13*8)
+	VMOVUPD     Z19, 64(CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 64(AX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   32(SI)(R13*4), Z19
+	VFMADD231PD Z18, Z19, Z8
+	VCVTPS2PD   32(R8)(R13*4), Z20
+	VFMADD231PD Z18, Z20, Z9
+	VFMADD231PD Z19, Z20, Z12
+	VCVTPS2PD   32(R10)(R13*4), Z21
+	VFMADD231PD Z18, Z21, Z10
+	VFMADD231PD Z19, Z21, Z13
+	VFMADD231PD Z20, Z21, Z14
+	VCVTPS2PD   32(R12)(R13*4), Z22
+	VFMADD231PD Z18, Z22, Z11
+	VFMADD231PD Z19, Z22, Z15
+	VFMADD231PD Z20, Z22, Z16
+	VFMADD231PD Z21, Z22, Z17
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          pairs
+	JG          done
 
-	// dot += v[i]*next[i]
-	VCVTPS2PD   32(BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z3
+last:
+	MOVQ       64(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       72(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       80(DX), R14
+	PREFETCHT0 (R14)(R13*4)
+	MOVQ       88(DX), R14
+	PREFETCHT0 (R14)(R13*4)
 
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 64(CX)(R8*8)
-	PREFETCHT0  64(SI)(R8*4)
-	VCVTPS2PD   64(DX)(R8*4), Z6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Z18
+	VMOVUPD     (CX)(R13*8), Z19
+	VCVTPS2PD   (BX)(R13*4), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VCVTPS2PD   (DI)(R13*4), Z0
+	VFMADD231PD Z2, Z0, Z18
+	VFMADD231PD Z3, Z0, Z19
+	VCVTPS2PD   (R9)(R13*4), Z0
+	VFMADD231PD Z4, Z0, Z18
+	VFMADD231PD Z5, Z0, Z19
+	VCVTPS2PD   (R11)(R13*4), Z0
+	VFMADD231PD Z6, Z0, Z18
+	VFMADD231PD Z7, Z0, Z19
+	VMOVUPD     Z18, (AX)(R13*8)
+	VMOVUPD     Z19, (CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     128(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 128(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   64(BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z4
-
-	// u[i] += q*x[i]
-	VFMADD213PD 128(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 128(CX)(R8*8)
-	VCVTPS2PD   96(DX)(R8*4), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     192(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 192(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   96(BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z5
-
-	// u[i] += q*x[i]
-	VFMADD213PD 192(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 192(CX)(R8*8)
-	ADDQ        $0x20, R8
-	CMPQ        R8, R9
-	JL          blocks
-
-tail:
-	MOVQ       DI, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $0x00
-	JE         done
-	PREFETCHT0 (SI)(R8*4)
-	VCVTPS2PD  (DX)(R8*4), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, (AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   (BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z2
-
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, (CX)(R8*8)
-	CMPQ        R9, $0x08
-	JE          done
-	VCVTPS2PD   32(DX)(R8*4), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 64(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   32(BX)(R8*4), Z8
-	VFMADD231PD Z8, Z7, Z3
-
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 64(CX)(R8*8)
-	CMPQ        R9, $0x10
-	JE          done
-	PREFETCHT0  64(SI)(R8*4)
-	VCVTPS2PD   64(DX)(R8*4), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     128(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 128(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VCVTPS2PD   64(BX)(R8*4), Z0
-	VFMADD231PD Z0, Z7, Z4
-
-	// u[i] += q*x[i]
-	VFMADD213PD 128(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 128(CX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VCVTPS2PD   (SI)(R13*4), Z0
+	VFMADD231PD Z18, Z0, Z8
+	VCVTPS2PD   (R8)(R13*4), Z1
+	VFMADD231PD Z18, Z1, Z9
+	VFMADD231PD Z0, Z1, Z12
+	VCVTPS2PD   (R10)(R13*4), Z2
+	VFMADD231PD Z18, Z2, Z10
+	VFMADD231PD Z0, Z2, Z13
+	VFMADD231PD Z1, Z2, Z14
+	VCVTPS2PD   (R12)(R13*4), Z3
+	VFMADD231PD Z18, Z3, Z11
+	VFMADD231PD Z0, Z3, Z15
+	VFMADD231PD Z1, Z3, Z16
+	VFMADD231PD Z2, Z3, Z17
+	ADDQ        $0x08, R13
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0    -1(SI)(DI*4)
-	VADDPD        Z3, Z2, Z2
-	VADDPD        Z5, Z4, Z4
-	VADDPD        Z4, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y0
-	VADDPD        Y0, Y2, Y2
-	VEXTRACTF128  $0x01, Y2, X0
-	VADDPD        X0, X2, X2
-	VUNPCKHPD     X2, X2, X0
-	VADDSD        X0, X2, X2
+	MOVQ          64(DX), AX
+	PREFETCHT0    -4(AX)(R13*4)
+	MOVQ          72(DX), AX
+	PREFETCHT0    -4(AX)(R13*4)
+	MOVQ          80(DX), AX
+	PREFETCHT0    -4(AX)(R13*4)
+	MOVQ          88(DX), AX
+	PREFETCHT0    -4(AX)(R13*4)
+	VUNPCKHPD     Z9, Z8, Z0
+	VUNPCKLPD     Z9, Z8, Z8
+	VADDPD        Z0, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VADDPD        Y0, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X0
+	VADDPD        X0, X8, X8
+	VMOVUPD       X8, 192(DX)
+	VUNPCKHPD     Z11, Z10, Z0
+	VUNPCKLPD     Z11, Z10, Z10
+	VADDPD        Z0, Z10, Z10
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VADDPD        Y0, Y10, Y10
+	VEXTRACTF64X2 $0x01, Y10, X0
+	VADDPD        X0, X10, X10
+	VMOVUPD       X10, 208(DX)
+	VUNPCKHPD     Z13, Z12, Z0
+	VUNPCKLPD     Z13, Z12, Z12
+	VADDPD        Z0, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y0
+	VADDPD        Y0, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X0
+	VADDPD        X0, X12, X12
+	VMOVUPD       X12, 224(DX)
+	VUNPCKHPD     Z15, Z14, Z0
+	VUNPCKLPD     Z15, Z14, Z14
+	VADDPD        Z0, Z14, Z14
+	VEXTRACTF64X4 $0x01, Z14, Y0
+	VADDPD        Y0, Y14, Y14
+	VEXTRACTF64X2 $0x01, Y14, X0
+	VADDPD        X0, X14, X14
+	VMOVUPD       X14, 240(DX)
+	VUNPCKHPD     Z17, Z16, Z0
+	VUNPCKLPD     Z17, Z16, Z16
+	VADDPD        Z0, Z16, Z16
+	VEXTRACTF64X4 $0x01, Z16, Y0
+	VADDPD        Y0, Y16, Y16
+	VEXTRACTF64X2 $0x01, Y16, X0
+	VADDPD        X0, X16, X16
+	VMOVUPD       X16, 256(DX)
 	VZEROUPPER
-	MOVSD         X2, ret+64(FP)
 	RET
 
-// func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r float64, q float64) float64
+// func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·sparseStepF32(SB), NOSPLIT, $0-80
+TEXT ·sparseStepF32(SB), NOSPLIT, $0-88
 	MOVQ       pairs+0(FP), AX
+	MOVQ       soon+56(FP), CX
+	PREFETCHT0 (CX)
 	MOVQ       later+40(FP), CX
 	MOVQ       laterBytes+48(FP), DX
 	PREFETCHT0 (CX)
@@ -418,7 +660,9 @@ prefetch:
 	PREFETCHT0 -1(CX)(DX*1)
 	SUBQ       $0x40, DX
 	JG         prefetch
-	VMOVUPD    r+56(FP), X0
+	MOVSD      q+72(FP), X0
+	MOVSD      r+64(FP), X1
+	VUNPCKLPD  X0, X1, X0
 	MOVQ       x+8(FP), CX
 	MOVQ       n+16(FP), DX
 	CMPQ       DX, $0x04
@@ -426,7 +670,6 @@ prefetch:
 
 updateBlocks:
 	MOVL         (CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 4(CX), X1
 	VCVTPS2PD    X1, X1
 
@@ -434,7 +677,6 @@ updateBlocks:
 	VFMADD213PD  (AX)(BX*8), X0, X1
 	VMOVUPD      X1, (AX)(BX*8)
 	MOVL         8(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 12(CX), X1
 	VCVTPS2PD    X1, X1
 
@@ -442,7 +684,6 @@ updateBlocks:
 	VFMADD213PD  (AX)(BX*8), X0, X1
 	VMOVUPD      X1, (AX)(BX*8)
 	MOVL         16(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 20(CX), X1
 	VCVTPS2PD    X1, X1
 
@@ -450,7 +691,6 @@ updateBlocks:
 	VFMADD213PD  (AX)(BX*8), X0, X1
 	VMOVUPD      X1, (AX)(BX*8)
 	MOVL         24(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 28(CX), X1
 	VCVTPS2PD    X1, X1
 
@@ -468,7 +708,6 @@ updateBlocksEnd:
 
 updateTail:
 	MOVL         (CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 4(CX), X1
 	VCVTPS2PD    X1, X1
 
@@ -492,28 +731,24 @@ updateTailEnd:
 
 dotBlocks:
 	MOVL         (CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 4(CX), X4
 	VCVTPS2PD    X4, X4
 
 	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X0
 	MOVL         8(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 12(CX), X4
 	VCVTPS2PD    X4, X4
 
 	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X1
 	MOVL         16(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 20(CX), X4
 	VCVTPS2PD    X4, X4
 
 	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X2
 	MOVL         24(CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 28(CX), X4
 	VCVTPS2PD    X4, X4
 
@@ -530,7 +765,6 @@ dotBlocksEnd:
 
 dotTail:
 	MOVL         (CX), BX
-	ADDQ         BX, BX
 	VBROADCASTSS 4(CX), X4
 	VCVTPS2PD    X4, X4
 
@@ -545,7 +779,7 @@ dotTailEnd:
 	VADDSD X1, X0, X0
 	VADDSD X3, X2, X2
 	VADDSD X2, X0, X0
-	MOVSD  X0, ret+72(FP)
+	MOVSD  X0, ret+80(FP)
 	RET
 
 // func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
@@ -554,416 +788,668 @@ TEXT ·dotAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ   v+0(FP), AX
 	MOVQ   x+8(FP), CX
 	MOVQ   later+16(FP), DX
-	MOVQ   n+24(FP), BX
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	XORQ   SI, SI
-	MOVQ   BX, DI
-	ANDQ   $-16, DI
-	JZ     tail
+	MOVQ   n+24(FP), SI
+	XORQ   BX, BX
+	SUBQ   $0x08, SI
+	JZ     last
 
-blocks:
-	PREFETCHT0  (DX)(SI*8)
-	VMOVUPD     (CX)(SI*8), Y4
-	VFMADD231PD (AX)(SI*8), Y4, Y0
-	VMOVUPD     32(CX)(SI*8), Y4
-	VFMADD231PD 32(AX)(SI*8), Y4, Y1
-	PREFETCHT0  64(DX)(SI*8)
-	VMOVUPD     64(CX)(SI*8), Y4
-	VFMADD231PD 64(AX)(SI*8), Y4, Y2
-	VMOVUPD     96(CX)(SI*8), Y4
-	VFMADD231PD 96(AX)(SI*8), Y4, Y3
-	ADDQ        $0x10, SI
-	CMPQ        SI, DI
-	JL          blocks
+pairs:
+	PREFETCHT0  (DX)(BX*8)
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD231PD (AX)(BX*8), Y2, Y0
+	VMOVUPD     32(CX)(BX*8), Y2
+	VFMADD231PD 32(AX)(BX*8), Y2, Y1
+	PREFETCHT0  64(DX)(BX*8)
+	VMOVUPD     64(CX)(BX*8), Y2
+	VFMADD231PD 64(AX)(BX*8), Y2, Y0
+	VMOVUPD     96(CX)(BX*8), Y2
+	VFMADD231PD 96(AX)(BX*8), Y2, Y1
+	ADDQ        $0x10, BX
+	CMPQ        BX, SI
+	JL          pairs
+	JG          done
 
-tail:
-	MOVQ        BX, DI
-	SUBQ        SI, DI
-	CMPQ        DI, $0x00
-	JE          done
-	PREFETCHT0  (DX)(SI*8)
-	VMOVUPD     (CX)(SI*8), Y4
-	VFMADD231PD (AX)(SI*8), Y4, Y0
-	VMOVUPD     32(CX)(SI*8), Y4
-	VFMADD231PD 32(AX)(SI*8), Y4, Y1
+last:
+	PREFETCHT0  (DX)(BX*8)
+	VMOVUPD     (CX)(BX*8), Y2
+	VFMADD231PD (AX)(BX*8), Y2, Y0
+	VMOVUPD     32(CX)(BX*8), Y2
+	VFMADD231PD 32(AX)(BX*8), Y2, Y1
+	ADDQ        $0x08, BX
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0   -1(DX)(BX*8)
+	PREFETCHT0   -8(DX)(BX*8)
 	VADDPD       Y1, Y0, Y0
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y2, Y0, Y0
+	VUNPCKHPD    Y0, Y0, Y1
+	VUNPCKLPD    Y0, Y0, Y0
+	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
-	VUNPCKHPD    X0, X0, X1
-	VADDSD       X1, X0, X0
 	VZEROUPPER
 	MOVSD        X0, ret+32(FP)
 	RET
 
-// func stepAVX2F64(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
-// Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·stepAVX2F64(SB), NOSPLIT, $0-72
+// func stepAVX2F64(v *float64, u *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·stepAVX2F64(SB), NOSPLIT, $256-32
 	MOVQ         v+0(FP), AX
 	MOVQ         u+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         next+24(FP), BX
-	VBROADCASTSD r+48(FP), Y0
-	VBROADCASTSD q+56(FP), Y1
-	MOVQ         later+32(FP), SI
-	MOVQ         n+40(FP), DI
+	MOVQ         block+24(FP), DX
+	MOVQ         96(DX), BX
+	PREFETCHT0   (BX)
+	MOVQ         (DX), BX
+	MOVQ         32(DX), SI
+	VBROADCASTSD 128(DX), Y0
+	VMOVUPD      Y0, (SP)
+	VBROADCASTSD 160(DX), Y0
+	VMOVUPD      Y0, 32(SP)
+	MOVQ         104(DX), DI
+	PREFETCHT0   (DI)
+	MOVQ         8(DX), DI
+	MOVQ         40(DX), R8
+	VBROADCASTSD 136(DX), Y0
+	VMOVUPD      Y0, 64(SP)
+	VBROADCASTSD 168(DX), Y0
+	VMOVUPD      Y0, 96(SP)
+	MOVQ         112(DX), R9
+	PREFETCHT0   (R9)
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), R10
+	VBROADCASTSD 144(DX), Y0
+	VMOVUPD      Y0, 128(SP)
+	VBROADCASTSD 176(DX), Y0
+	VMOVUPD      Y0, 160(SP)
+	MOVQ         120(DX), R11
+	PREFETCHT0   (R11)
+	MOVQ         24(DX), R11
+	MOVQ         56(DX), R12
+	VBROADCASTSD 152(DX), Y0
+	VMOVUPD      Y0, 192(SP)
+	VBROADCASTSD 184(DX), Y0
+	VMOVUPD      Y0, 224(SP)
+	VXORPD       Y0, Y0, Y0
+	VXORPD       Y1, Y1, Y1
 	VXORPD       Y2, Y2, Y2
 	VXORPD       Y3, Y3, Y3
 	VXORPD       Y4, Y4, Y4
 	VXORPD       Y5, Y5, Y5
-	XORQ         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-16, R9
-	JZ           tail
+	VXORPD       Y6, Y6, Y6
+	VXORPD       Y7, Y7, Y7
+	VXORPD       Y8, Y8, Y8
+	VXORPD       Y9, Y9, Y9
+	MOVQ         n+16(FP), R14
+	XORQ         R13, R13
+	SUBQ         $0x08, R14
+	JZ           last
 
-blocks:
-	PREFETCHT0 (SI)(R8*8)
-	VMOVUPD    (DX)(R8*8), Y6
+pairs:
+	MOVQ       64(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       72(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       80(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       88(DX), R15
+	PREFETCHT0 (R15)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, (AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Y10
+	VMOVUPD     (CX)(R13*8), Y11
+	VMOVUPD     (BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     (DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     (R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     (R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, (AX)(R13*8)
+	VMOVUPD     Y11, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VMOVUPD     (BX)(R8*8), Y8
-	VFMADD231PD Y8, Y7, Y2
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     (SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     (R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     (R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     (R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, (CX)(R8*8)
-	VMOVUPD     32(DX)(R8*8), Y6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     32(AX)(R13*8), Y10
+	VMOVUPD     32(CX)(R13*8), Y11
+	VMOVUPD     32(BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     32(DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     32(R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     32(R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 32(AX)(R13*8)
+	VMOVUPD     Y11, 32(CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     32(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 32(AX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     32(SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     32(R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     32(R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     32(R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
+	MOVQ        64(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        72(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        80(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        88(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
 
-	// dot += v[i]*next[i]
-	VMOVUPD     32(BX)(R8*8), Y8
-	VFMADD231PD Y8, Y7, Y3
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     64(AX)(R13*8), Y10
+	VMOVUPD     64(CX)(R13*8), Y11
+	VMOVUPD     64(BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     64(DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     64(R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     64(R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 64(AX)(R13*8)
+	VMOVUPD     Y11, 64(CX)(R13*8)
 
-	// u[i] += q*x[i]
-	VFMADD213PD 32(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 32(CX)(R8*8)
-	PREFETCHT0  64(SI)(R8*8)
-	VMOVUPD     64(DX)(R8*8), Y6
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     64(SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     64(R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     64(R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     64(R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 64(AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     96(AX)(R13*8), Y10
+	VMOVUPD     96(CX)(R13*8), Y11
+	VMOVUPD     96(BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     96(DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     96(R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     96(R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 96(AX)(R13*8)
+	VMOVUPD     Y11, 96(CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VMOVUPD     64(BX)(R8*8), Y8
-	VFMADD231PD Y8, Y7, Y4
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     96(SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     96(R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     96(R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     96(R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          pairs
+	JG          done
 
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 64(CX)(R8*8)
-	VMOVUPD     96(DX)(R8*8), Y6
+last:
+	MOVQ       64(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       72(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       80(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       88(DX), R14
+	PREFETCHT0 (R14)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     96(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 96(AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Y10
+	VMOVUPD     (CX)(R13*8), Y11
+	VMOVUPD     (BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     (DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     (R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     (R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, (AX)(R13*8)
+	VMOVUPD     Y11, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VMOVUPD     96(BX)(R8*8), Y8
-	VFMADD231PD Y8, Y7, Y5
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     (SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     (R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     (R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     (R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
 
-	// u[i] += q*x[i]
-	VFMADD213PD 96(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 96(CX)(R8*8)
-	ADDQ        $0x10, R8
-	CMPQ        R8, R9
-	JL          blocks
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     32(AX)(R13*8), Y10
+	VMOVUPD     32(CX)(R13*8), Y11
+	VMOVUPD     32(BX)(R13*8), Y12
+	VFMADD231PD (SP), Y12, Y10
+	VFMADD231PD 32(SP), Y12, Y11
+	VMOVUPD     32(DI)(R13*8), Y12
+	VFMADD231PD 64(SP), Y12, Y10
+	VFMADD231PD 96(SP), Y12, Y11
+	VMOVUPD     32(R9)(R13*8), Y12
+	VFMADD231PD 128(SP), Y12, Y10
+	VFMADD231PD 160(SP), Y12, Y11
+	VMOVUPD     32(R11)(R13*8), Y12
+	VFMADD231PD 192(SP), Y12, Y10
+	VFMADD231PD 224(SP), Y12, Y11
+	VMOVUPD     Y10, 32(AX)(R13*8)
+	VMOVUPD     Y11, 32(CX)(R13*8)
 
-tail:
-	MOVQ       DI, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $0x00
-	JE         done
-	PREFETCHT0 (SI)(R8*8)
-	VMOVUPD    (DX)(R8*8), Y6
-
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, (AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     (BX)(R8*8), Y8
-	VFMADD231PD Y8, Y7, Y2
-
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, (CX)(R8*8)
-	VMOVUPD     32(DX)(R8*8), Y6
-
-	// v[i] += r*x[i]
-	VMOVUPD     32(AX)(R8*8), Y7
-	VFMADD231PD Y0, Y6, Y7
-	VMOVUPD     Y7, 32(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     32(BX)(R8*8), Y0
-	VFMADD231PD Y0, Y7, Y3
-
-	// u[i] += q*x[i]
-	VFMADD213PD 32(CX)(R8*8), Y1, Y6
-	VMOVUPD     Y6, 32(CX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     32(SI)(R13*8), Y11
+	VFMADD231PD Y10, Y11, Y0
+	VMOVUPD     32(R8)(R13*8), Y12
+	VFMADD231PD Y10, Y12, Y1
+	VFMADD231PD Y11, Y12, Y4
+	VMOVUPD     32(R10)(R13*8), Y13
+	VFMADD231PD Y10, Y13, Y2
+	VFMADD231PD Y11, Y13, Y5
+	VFMADD231PD Y12, Y13, Y6
+	VMOVUPD     32(R12)(R13*8), Y14
+	VFMADD231PD Y10, Y14, Y3
+	VFMADD231PD Y11, Y14, Y7
+	VFMADD231PD Y12, Y14, Y8
+	VFMADD231PD Y13, Y14, Y9
+	ADDQ        $0x08, R13
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0   -1(SI)(DI*8)
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	MOVQ         64(DX), AX
+	PREFETCHT0   -8(AX)(R13*8)
+	MOVQ         72(DX), AX
+	PREFETCHT0   -8(AX)(R13*8)
+	MOVQ         80(DX), AX
+	PREFETCHT0   -8(AX)(R13*8)
+	MOVQ         88(DX), AX
+	PREFETCHT0   -8(AX)(R13*8)
+	VUNPCKHPD    Y1, Y0, Y10
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y10, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X10
+	VADDPD       X10, X0, X0
+	VMOVUPD      X0, 192(DX)
+	VUNPCKHPD    Y3, Y2, Y0
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y0, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
-	VUNPCKHPD    X2, X2, X0
-	VADDSD       X0, X2, X2
+	VMOVUPD      X2, 208(DX)
+	VUNPCKHPD    Y5, Y4, Y0
+	VUNPCKLPD    Y5, Y4, Y4
+	VADDPD       Y0, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VMOVUPD      X4, 224(DX)
+	VUNPCKHPD    Y7, Y6, Y0
+	VUNPCKLPD    Y7, Y6, Y6
+	VADDPD       Y0, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X0
+	VADDPD       X0, X6, X6
+	VMOVUPD      X6, 240(DX)
+	VUNPCKHPD    Y9, Y8, Y0
+	VUNPCKLPD    Y9, Y8, Y8
+	VADDPD       Y0, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPD       X0, X8, X8
+	VMOVUPD      X8, 256(DX)
 	VZEROUPPER
-	MOVSD        X2, ret+64(FP)
 	RET
 
 // func dotAVX512F64(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, AVX512F, MMX+, SSE2
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+, SSE2
 TEXT ·dotAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ   v+0(FP), AX
 	MOVQ   x+8(FP), CX
 	MOVQ   later+16(FP), DX
-	MOVQ   n+24(FP), BX
-	VPXORQ Z0, Z0, Z0
-	VPXORQ Z1, Z1, Z1
-	VPXORQ Z2, Z2, Z2
-	VPXORQ Z3, Z3, Z3
-	XORQ   SI, SI
-	MOVQ   BX, DI
-	ANDQ   $-32, DI
-	JZ     tail
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   n+24(FP), SI
+	XORQ   BX, BX
+	SUBQ   $0x08, SI
+	JZ     last
 
-blocks:
-	PREFETCHT0  (DX)(SI*8)
-	VMOVUPD     (CX)(SI*8), Z4
-	VFMADD231PD (AX)(SI*8), Z4, Z0
-	PREFETCHT0  64(DX)(SI*8)
-	VMOVUPD     64(CX)(SI*8), Z4
-	VFMADD231PD 64(AX)(SI*8), Z4, Z1
-	PREFETCHT0  128(DX)(SI*8)
-	VMOVUPD     128(CX)(SI*8), Z4
-	VFMADD231PD 128(AX)(SI*8), Z4, Z2
-	PREFETCHT0  192(DX)(SI*8)
-	VMOVUPD     192(CX)(SI*8), Z4
-	VFMADD231PD 192(AX)(SI*8), Z4, Z3
-	ADDQ        $0x20, SI
-	CMPQ        SI, DI
-	JL          blocks
+pairs:
+	PREFETCHT0  (DX)(BX*8)
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD231PD (AX)(BX*8), Z2, Z0
+	PREFETCHT0  64(DX)(BX*8)
+	VMOVUPD     64(CX)(BX*8), Z2
+	VFMADD231PD 64(AX)(BX*8), Z2, Z1
+	ADDQ        $0x10, BX
+	CMPQ        BX, SI
+	JL          pairs
+	JG          done
 
-tail:
-	MOVQ        BX, DI
-	SUBQ        SI, DI
-	CMPQ        DI, $0x00
-	JE          done
-	PREFETCHT0  (DX)(SI*8)
-	VMOVUPD     (CX)(SI*8), Z4
-	VFMADD231PD (AX)(SI*8), Z4, Z0
-	CMPQ        DI, $0x08
-	JE          done
-	PREFETCHT0  64(DX)(SI*8)
-	VMOVUPD     64(CX)(SI*8), Z4
-	VFMADD231PD 64(AX)(SI*8), Z4, Z1
-	CMPQ        DI, $0x10
-	JE          done
-	PREFETCHT0  128(DX)(SI*8)
-	VMOVUPD     128(CX)(SI*8), Z4
-	VFMADD231PD 128(AX)(SI*8), Z4, Z2
+last:
+	PREFETCHT0  (DX)(BX*8)
+	VMOVUPD     (CX)(BX*8), Z2
+	VFMADD231PD (AX)(BX*8), Z2, Z0
+	ADDQ        $0x08, BX
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0    -1(DX)(BX*8)
+	PREFETCHT0    -8(DX)(BX*8)
 	VADDPD        Z1, Z0, Z0
-	VADDPD        Z3, Z2, Z2
-	VADDPD        Z2, Z0, Z0
+	VUNPCKHPD     Z0, Z0, Z1
+	VUNPCKLPD     Z0, Z0, Z0
+	VADDPD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPD        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
+	VEXTRACTF64X2 $0x01, Y0, X1
 	VADDPD        X1, X0, X0
-	VUNPCKHPD     X0, X0, X1
-	VADDSD        X1, X0, X0
 	VZEROUPPER
 	MOVSD         X0, ret+32(FP)
 	RET
 
-// func stepAVX512F64(v *float64, u *float64, x *byte, next *byte, later *byte, n int, r float64, q float64) float64
-// Requires: AVX, AVX512F, MMX+, SSE2
-TEXT ·stepAVX512F64(SB), NOSPLIT, $0-72
+// func stepAVX512F64(v *float64, u *float64, n int, block *Block)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·stepAVX512F64(SB), NOSPLIT, $0-32
 	MOVQ         v+0(FP), AX
 	MOVQ         u+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         next+24(FP), BX
-	VBROADCASTSD r+48(FP), Z0
-	VBROADCASTSD q+56(FP), Z1
-	MOVQ         later+32(FP), SI
-	MOVQ         n+40(FP), DI
-	VPXORQ       Z2, Z2, Z2
-	VPXORQ       Z3, Z3, Z3
-	VPXORQ       Z4, Z4, Z4
-	VPXORQ       Z5, Z5, Z5
-	XORQ         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-32, R9
-	JZ           tail
+	MOVQ         block+24(FP), DX
+	MOVQ         96(DX), BX
+	PREFETCHT0   (BX)
+	MOVQ         (DX), BX
+	MOVQ         32(DX), SI
+	VBROADCASTSD 128(DX), Z0
+	VBROADCASTSD 160(DX), Z1
+	MOVQ         104(DX), DI
+	PREFETCHT0   (DI)
+	MOVQ         8(DX), DI
+	MOVQ         40(DX), R8
+	VBROADCASTSD 136(DX), Z2
+	VBROADCASTSD 168(DX), Z3
+	MOVQ         112(DX), R9
+	PREFETCHT0   (R9)
+	MOVQ         16(DX), R9
+	MOVQ         48(DX), R10
+	VBROADCASTSD 144(DX), Z4
+	VBROADCASTSD 176(DX), Z5
+	MOVQ         120(DX), R11
+	PREFETCHT0   (R11)
+	MOVQ         24(DX), R11
+	MOVQ         56(DX), R12
+	VBROADCASTSD 152(DX), Z6
+	VBROADCASTSD 184(DX), Z7
+	VXORPD       Z8, Z8, Z8
+	VXORPD       Z9, Z9, Z9
+	VXORPD       Z10, Z10, Z10
+	VXORPD       Z11, Z11, Z11
+	VXORPD       Z12, Z12, Z12
+	VXORPD       Z13, Z13, Z13
+	VXORPD       Z14, Z14, Z14
+	VXORPD       Z15, Z15, Z15
+	VXORPD       Z16, Z16, Z16
+	VXORPD       Z17, Z17, Z17
+	MOVQ         n+16(FP), R14
+	XORQ         R13, R13
+	SUBQ         $0x08, R14
+	JZ           last
 
-blocks:
-	PREFETCHT0 (SI)(R8*8)
-	VMOVUPD    (DX)(R8*8), Z6
+pairs:
+	MOVQ       64(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       72(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       80(DX), R15
+	PREFETCHT0 (R15)(R13*8)
+	MOVQ       88(DX), R15
+	PREFETCHT0 (R15)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, (AX)(R8*8)
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Z18
+	VMOVUPD     (CX)(R13*8), Z19
+	VMOVUPD     (BX)(R13*8), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VMOVUPD     (DI)(R13*8), Z20
+	VFMADD231PD Z2, Z20, Z18
+	VFMADD231PD Z3, Z20, Z19
+	VMOVUPD     (R9)(R13*8), Z20
+	VFMADD231PD Z4, Z20, Z18
+	VFMADD231PD Z5, Z20, Z19
+	VMOVUPD     (R11)(R13*8), Z20
+	VFMADD231PD Z6, Z20, Z18
+	VFMADD231PD Z7, Z20, Z19
+	VMOVUPD     Z18, (AX)(R13*8)
+	VMOVUPD     Z19, (CX)(R13*8)
 
-	// dot += v[i]*next[i]
-	VMOVUPD     (BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z2
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     (SI)(R13*8), Z19
+	VFMADD231PD Z18, Z19, Z8
+	VMOVUPD     (R8)(R13*8), Z20
+	VFMADD231PD Z18, Z20, Z9
+	VFMADD231PD Z19, Z20, Z12
+	VMOVUPD     (R10)(R13*8), Z21
+	VFMADD231PD Z18, Z21, Z10
+	VFMADD231PD Z19, Z21, Z13
+	VFMADD231PD Z20, Z21, Z14
+	VMOVUPD     (R12)(R13*8), Z22
+	VFMADD231PD Z18, Z22, Z11
+	VFMADD231PD Z19, Z22, Z15
+	VFMADD231PD Z20, Z22, Z16
+	VFMADD231PD Z21, Z22, Z17
+	MOVQ        64(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        72(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        80(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
+	MOVQ        88(DX), R15
+	PREFETCHT0  64(R15)(R13*8)
 
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, (CX)(R8*8)
-	PREFETCHT0  64(SI)(R8*8)
-	VMOVUPD     64(DX)(R8*8), Z6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     64(AX)(R13*8), Z18
+	VMOVUPD     64(CX)(R13*8), Z19
+	VMOVUPD     64(BX)(R13*8), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VMOVUPD     64(DI)(R13*8), Z20
+	VFMADD231PD Z2, Z20, Z18
+	VFMADD231PD Z3, Z20, Z19
+	VMOVUPD     64(R9)(R13*8), Z20
+	VFMADD231PD Z4, Z20, Z18
+	VFMADD231PD Z5, Z20, Z19
+	VMOVUPD     64(R11)(R13*8), Z20
+	VFMADD231PD Z6, Z20, Z18
+	VFMADD231PD Z7, Z20, Z19
+	VMOVUPD     Z18, 64(AX)(R13*8)
+	VMOVUPD     Z19, 64(CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 64(AX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     64(SI)(R13*8), Z19
+	VFMADD231PD Z18, Z19, Z8
+	VMOVUPD     64(R8)(R13*8), Z20
+	VFMADD231PD Z18, Z20, Z9
+	VFMADD231PD Z19, Z20, Z12
+	VMOVUPD     64(R10)(R13*8), Z21
+	VFMADD231PD Z18, Z21, Z10
+	VFMADD231PD Z19, Z21, Z13
+	VFMADD231PD Z20, Z21, Z14
+	VMOVUPD     64(R12)(R13*8), Z22
+	VFMADD231PD Z18, Z22, Z11
+	VFMADD231PD Z19, Z22, Z15
+	VFMADD231PD Z20, Z22, Z16
+	VFMADD231PD Z21, Z22, Z17
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          pairs
+	JG          done
 
-	// dot += v[i]*next[i]
-	VMOVUPD     64(BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z3
+last:
+	MOVQ       64(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       72(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       80(DX), R14
+	PREFETCHT0 (R14)(R13*8)
+	MOVQ       88(DX), R14
+	PREFETCHT0 (R14)(R13*8)
 
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 64(CX)(R8*8)
-	PREFETCHT0  128(SI)(R8*8)
-	VMOVUPD     128(DX)(R8*8), Z6
+	// v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]
+	VMOVUPD     (AX)(R13*8), Z18
+	VMOVUPD     (CX)(R13*8), Z19
+	VMOVUPD     (BX)(R13*8), Z20
+	VFMADD231PD Z0, Z20, Z18
+	VFMADD231PD Z1, Z20, Z19
+	VMOVUPD     (DI)(R13*8), Z0
+	VFMADD231PD Z2, Z0, Z18
+	VFMADD231PD Z3, Z0, Z19
+	VMOVUPD     (R9)(R13*8), Z0
+	VFMADD231PD Z4, Z0, Z18
+	VFMADD231PD Z5, Z0, Z19
+	VMOVUPD     (R11)(R13*8), Z0
+	VFMADD231PD Z6, Z0, Z18
+	VFMADD231PD Z7, Z0, Z19
+	VMOVUPD     Z18, (AX)(R13*8)
+	VMOVUPD     Z19, (CX)(R13*8)
 
-	// v[i] += r*x[i]
-	VMOVUPD     128(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 128(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     128(BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z4
-
-	// u[i] += q*x[i]
-	VFMADD213PD 128(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 128(CX)(R8*8)
-	PREFETCHT0  192(SI)(R8*8)
-	VMOVUPD     192(DX)(R8*8), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     192(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 192(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     192(BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z5
-
-	// u[i] += q*x[i]
-	VFMADD213PD 192(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 192(CX)(R8*8)
-	ADDQ        $0x20, R8
-	CMPQ        R8, R9
-	JL          blocks
-
-tail:
-	MOVQ       DI, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $0x00
-	JE         done
-	PREFETCHT0 (SI)(R8*8)
-	VMOVUPD    (DX)(R8*8), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     (AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, (AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     (BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z2
-
-	// u[i] += q*x[i]
-	VFMADD213PD (CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, (CX)(R8*8)
-	CMPQ        R9, $0x08
-	JE          done
-	PREFETCHT0  64(SI)(R8*8)
-	VMOVUPD     64(DX)(R8*8), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     64(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 64(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     64(BX)(R8*8), Z8
-	VFMADD231PD Z8, Z7, Z3
-
-	// u[i] += q*x[i]
-	VFMADD213PD 64(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 64(CX)(R8*8)
-	CMPQ        R9, $0x10
-	JE          done
-	PREFETCHT0  128(SI)(R8*8)
-	VMOVUPD     128(DX)(R8*8), Z6
-
-	// v[i] += r*x[i]
-	VMOVUPD     128(AX)(R8*8), Z7
-	VFMADD231PD Z0, Z6, Z7
-	VMOVUPD     Z7, 128(AX)(R8*8)
-
-	// dot += v[i]*next[i]
-	VMOVUPD     128(BX)(R8*8), Z0
-	VFMADD231PD Z0, Z7, Z4
-
-	// u[i] += q*x[i]
-	VFMADD213PD 128(CX)(R8*8), Z1, Z6
-	VMOVUPD     Z6, 128(CX)(R8*8)
+	// Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]
+	VMOVUPD     (SI)(R13*8), Z0
+	VFMADD231PD Z18, Z0, Z8
+	VMOVUPD     (R8)(R13*8), Z1
+	VFMADD231PD Z18, Z1, Z9
+	VFMADD231PD Z0, Z1, Z12
+	VMOVUPD     (R10)(R13*8), Z2
+	VFMADD231PD Z18, Z2, Z10
+	VFMADD231PD Z0, Z2, Z13
+	VFMADD231PD Z1, Z2, Z14
+	VMOVUPD     (R12)(R13*8), Z3
+	VFMADD231PD Z18, Z3, Z11
+	VFMADD231PD Z0, Z3, Z15
+	VFMADD231PD Z1, Z3, Z16
+	VFMADD231PD Z2, Z3, Z17
+	ADDQ        $0x08, R13
 
 done:
 	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT0    -1(SI)(DI*8)
-	VADDPD        Z3, Z2, Z2
-	VADDPD        Z5, Z4, Z4
-	VADDPD        Z4, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y0
-	VADDPD        Y0, Y2, Y2
-	VEXTRACTF128  $0x01, Y2, X0
-	VADDPD        X0, X2, X2
-	VUNPCKHPD     X2, X2, X0
-	VADDSD        X0, X2, X2
+	MOVQ          64(DX), AX
+	PREFETCHT0    -8(AX)(R13*8)
+	MOVQ          72(DX), AX
+	PREFETCHT0    -8(AX)(R13*8)
+	MOVQ          80(DX), AX
+	PREFETCHT0    -8(AX)(R13*8)
+	MOVQ          88(DX), AX
+	PREFETCHT0    -8(AX)(R13*8)
+	VUNPCKHPD     Z9, Z8, Z0
+	VUNPCKLPD     Z9, Z8, Z8
+	VADDPD        Z0, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VADDPD        Y0, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X0
+	VADDPD        X0, X8, X8
+	VMOVUPD       X8, 192(DX)
+	VUNPCKHPD     Z11, Z10, Z0
+	VUNPCKLPD     Z11, Z10, Z10
+	VADDPD        Z0, Z10, Z10
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VADDPD        Y0, Y10, Y10
+	VEXTRACTF64X2 $0x01, Y10, X0
+	VADDPD        X0, X10, X10
+	VMOVUPD       X10, 208(DX)
+	VUNPCKHPD     Z13, Z12, Z0
+	VUNPCKLPD     Z13, Z12, Z12
+	VADDPD        Z0, Z12, Z12
+	VEXTRACTF64X4 $0x01, Z12, Y0
+	VADDPD        Y0, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X0
+	VADDPD        X0, X12, X12
+	VMOVUPD       X12, 224(DX)
+	VUNPCKHPD     Z15, Z14, Z0
+	VUNPCKLPD     Z15, Z14, Z14
+	VADDPD        Z0, Z14, Z14
+	VEXTRACTF64X4 $0x01, Z14, Y0
+	VADDPD        Y0, Y14, Y14
+	VEXTRACTF64X2 $0x01, Y14, X0
+	VADDPD        X0, X14, X14
+	VMOVUPD       X14, 240(DX)
+	VUNPCKHPD     Z17, Z16, Z0
+	VUNPCKLPD     Z17, Z16, Z16
+	VADDPD        Z0, Z16, Z16
+	VEXTRACTF64X4 $0x01, Z16, Y0
+	VADDPD        Y0, Y16, Y16
+	VEXTRACTF64X2 $0x01, Y16, X0
+	VADDPD        X0, X16, X16
+	VMOVUPD       X16, 256(DX)
 	VZEROUPPER
-	MOVSD         X2, ret+64(FP)
 	RET
 
-// func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r float64, q float64) float64
+// func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·sparseStepF64(SB), NOSPLIT, $0-80
+TEXT ·sparseStepF64(SB), NOSPLIT, $0-88
 	MOVQ       pairs+0(FP), AX
+	MOVQ       soon+56(FP), CX
+	PREFETCHT0 (CX)
 	MOVQ       later+40(FP), CX
 	MOVQ       laterBytes+48(FP), DX
 	PREFETCHT0 (CX)
@@ -972,7 +1458,9 @@ prefetch:
 	PREFETCHT0 -1(CX)(DX*1)
 	SUBQ       $0x40, DX
 	JG         prefetch
-	VMOVUPD    r+56(FP), X0
+	MOVSD      q+72(FP), X0
+	MOVSD      r+64(FP), X1
+	VUNPCKLPD  X0, X1, X0
 	MOVQ       x+8(FP), CX
 	MOVQ       n+16(FP), DX
 	CMPQ       DX, $0x04
@@ -980,28 +1468,24 @@ prefetch:
 
 updateBlocks:
 	MOVL     (CX), BX
-	ADDQ     BX, BX
 	VMOVDDUP 8(CX), X1
 
 	// (v, u)[index] += value*(r, q)
 	VFMADD213PD (AX)(BX*8), X0, X1
 	VMOVUPD     X1, (AX)(BX*8)
 	MOVL        16(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    24(CX), X1
 
 	// (v, u)[index] += value*(r, q)
 	VFMADD213PD (AX)(BX*8), X0, X1
 	VMOVUPD     X1, (AX)(BX*8)
 	MOVL        32(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    40(CX), X1
 
 	// (v, u)[index] += value*(r, q)
 	VFMADD213PD (AX)(BX*8), X0, X1
 	VMOVUPD     X1, (AX)(BX*8)
 	MOVL        48(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    56(CX), X1
 
 	// (v, u)[index] += value*(r, q)
@@ -1018,7 +1502,6 @@ updateBlocksEnd:
 
 updateTail:
 	MOVL     (CX), BX
-	ADDQ     BX, BX
 	VMOVDDUP 8(CX), X1
 
 	// (v, u)[index] += value*(r, q)
@@ -1041,25 +1524,21 @@ updateTailEnd:
 
 dotBlocks:
 	MOVL     (CX), BX
-	ADDQ     BX, BX
 	VMOVDDUP 8(CX), X4
 
 	// dot += value*v[index]
 	VFMADD231SD (AX)(BX*8), X4, X0
 	MOVL        16(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    24(CX), X4
 
 	// dot += value*v[index]
 	VFMADD231SD (AX)(BX*8), X4, X1
 	MOVL        32(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    40(CX), X4
 
 	// dot += value*v[index]
 	VFMADD231SD (AX)(BX*8), X4, X2
 	MOVL        48(CX), BX
-	ADDQ        BX, BX
 	VMOVDDUP    56(CX), X4
 
 	// dot += value*v[index]
@@ -1075,7 +1554,6 @@ dotBlocksEnd:
 
 dotTail:
 	MOVL     (CX), BX
-	ADDQ     BX, BX
 	VMOVDDUP 8(CX), X4
 
 	// dot += value*v[index]
@@ -1089,7 +1567,7 @@ dotTailEnd:
 	VADDSD X1, X0, X0
 	VADDSD X3, X2, X2
 	VADDSD X2, X0, X0
-	MOVSD  X0, ret+72(FP)
+	MOVSD  X0, ret+80(FP)
 	RET
 
 // func prefetch(data *byte, n int)

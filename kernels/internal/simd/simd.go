@@ -15,19 +15,38 @@ type Float interface{ float32 | float64 }
 
 // Entry is one non-zero of a sparse row.
 type Entry[T Float] struct {
-	Index uint32
+	// Pair is twice the feature: an address cannot scale an index by 16.
+	Pair  uint32
 	Value T
 }
 
-// Routines is one implementation, for one type of row value. The argument
-// `later` is a row to prefetch; it is never read.
+// Feature is the entry's column.
+func (e Entry[T]) Feature() int { return int(e.Pair / 2) }
+
+// BlockRows is the number of dense rows that one pass takes. Loading and storing
+// the model once for four rows halves the cost of a row.
+const BlockRows = 4
+
+// Block holds the arguments and results of [step]. The generator knows its layout.
+type Block struct {
+	Now, Next, Later [BlockRows]*byte
+	Soon             [BlockRows]*byte
+	OnV, OnU         [BlockRows]float64
+
+	Dots [BlockRows]float64
+	// Gram holds the products of the Next rows in the order 1·0, 2·0, 2·1, 3·0, 3·1, 3·2.
+	Gram [BlockRows * (BlockRows - 1) / 2]float64
+}
+
+// Routines is one implementation, for one type of row value. A row called
+// later and a cache line called soon are prefetched, and never read.
 type Routines struct {
 	// Dot is [dot].
 	Dot func(v *float64, x, later *byte, n int) float64
 	// Step is [step].
-	Step func(v, u *float64, x, next, later *byte, n int, r, q float64) float64
+	Step func(v, u *float64, n int, block *Block)
 	// SparseStep is [sparseStep].
-	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r, q float64) float64
+	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r, q float64) float64
 }
 
 // Set is an instruction set's routines for float32 and float64 rows.

@@ -6,32 +6,82 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// Byte offsets of the fields of simd.Block.
+const (
+	blockRows  = 4
+	blockNow   = 0
+	blockNext  = blockNow + 8*blockRows
+	blockLater = blockNext + 8*blockRows
+	blockSoon  = blockLater + 8*blockRows
+	blockOnV   = blockSoon + 8*blockRows
+	blockOnU   = blockOnV + 8*blockRows
+	blockDots  = blockOnU + 8*blockRows // Gram follows
+	blockSums  = blockRows + blockRows*(blockRows-1)/2
+)
+
 func denseDot(t tier, p precision) {
 	TEXT("dot"+t.name+p.String(), NOSPLIT, "func(v *float64, x, later *byte, n int) float64")
 	Pragma("noescape")
-	v, x := pointer("v"), pointer("x")
-	sweep(t, p, func(at offset, dot reg.VecVirtual) {
-		VFMADD231PD(at.model(v), widen(t, p, at.row(x)), dot)
+	v, x, later := pointer("v"), pointer("x"), pointer("later")
+	dots := zeros(t, 2)
+	sweep(t, p, func(at offset) { PREFETCHT0(at.row(later)) }, func(at offset) {
+		VFMADD231PD(at.model(v), widen(t, p, at.row(x)), dots[at.ahead/t.lanes%2])
 	})
+	VADDPD(dots[1], dots[0], dots[0])
+	sum := laneSums(t, dots[0], dots[0])
+	VZEROUPPER()
+	Store(sum, ReturnIndex(0))
+	RET()
 }
 
 func denseStep(t tier, p precision) {
-	TEXT("step"+t.name+p.String(), NOSPLIT, "func(v, u *float64, x, next, later *byte, n int, r, q float64) float64")
+	TEXT("step"+t.name+p.String(), NOSPLIT, "func(v, u *float64, n int, block *Block)")
 	Pragma("noescape")
-	v, u, x, next := pointer("v"), pointer("u"), pointer("x"), pointer("next")
-	r, q := broadcast(t, "r"), broadcast(t, "q")
-	sweep(t, p, func(at offset, dot reg.VecVirtual) {
-		row, model := widen(t, p, at.row(x)), t.vector()
-		Comment("v[i] += r*x[i]")
+	v, u, block := pointer("v"), pointer("u"), pointer("block")
+	field := func(start, k int) Mem { return Mem{Base: block, Disp: start + 8*k} }
+	var now, next [blockRows]reg.Register
+	var onV, onU [blockRows]Op
+	for k := range blockRows {
+		PREFETCHT0(Mem{Base: load(field(blockSoon, k))})
+		now[k], next[k] = load(field(blockNow, k)), load(field(blockNext, k))
+		onV[k], onU[k] = broadcast(t, field(blockOnV, k)), broadcast(t, field(blockOnU, k))
+	}
+	sums := zeros(t, blockSums)
+	dots, gram := sums[:blockRows], sums[blockRows:]
+
+	prefetch := func(at offset) {
+		for k := range blockRows {
+			PREFETCHT0(at.row(load(field(blockLater, k)))) // no register is left to keep it in
+		}
+	}
+	sweep(t, p, prefetch, func(at offset) {
+		model, total := t.vector(), t.vector()
+		Comment("v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]")
 		VMOVUPD(at.model(v), model)
-		VFMADD231PD(r, row, model)
+		VMOVUPD(at.model(u), total)
+		for k := range blockRows {
+			x := widen(t, p, at.row(now[k]))
+			VFMADD231PD(onV[k], x, model)
+			VFMADD231PD(onU[k], x, total)
+		}
 		VMOVUPD(model, at.model(v))
-		Comment("dot += v[i]*next[i]")
-		VFMADD231PD(widen(t, p, at.row(next)), model, dot)
-		Comment("u[i] += q*x[i]")
-		VFMADD213PD(at.model(u), q, row)
-		VMOVUPD(row, at.model(u))
+		VMOVUPD(total, at.model(u))
+		Comment("Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]")
+		var earlier []reg.VecVirtual
+		for k := range blockRows {
+			x := widen(t, p, at.row(next[k]))
+			VFMADD231PD(model, x, dots[k])
+			for j, other := range earlier {
+				VFMADD231PD(other, x, gram[k*(k-1)/2+j])
+			}
+			earlier = append(earlier, x)
+		}
 	})
+	for k := 0; k < blockSums; k += 2 {
+		VMOVUPD(laneSums(t, sums[k], sums[k+1]), field(blockDots, k))
+	}
+	VZEROUPPER()
+	RET()
 }
 
 // offset is the position i+ahead in the model and in a row.
@@ -49,57 +99,47 @@ func (o offset) row(base reg.Register) Mem {
 	return Mem{Base: base, Index: o.i, Scale: uint8(o.p), Disp: int(o.p) * o.ahead}
 }
 
-// sweep runs body over n values, a vector at a time, prefetches the row `later`
-// at the same pace, and returns the sum of the lanes that body added to.
-func sweep(t tier, p precision, body func(at offset, dot reg.VecVirtual)) {
-	later, n := pointer("later"), pointer("n")
-	var dots [unroll]reg.VecVirtual
-	for k := range dots {
-		dots[k] = t.vector()
-		if t.lanes == 8 {
-			VPXORQ(dots[k], dots[k], dots[k])
-		} else {
-			VXORPD(dots[k], dots[k], dots[k])
-		}
-	}
-	i, end := GP64(), GP64()
-	XORQ(i, i)
-	span := func(from, values int) {
-		for ahead := from; ahead < from+values; ahead += t.lanes {
-			at := offset{i, ahead, p}
+// sweep runs body over n values, a vector at a time, and prefetch once for each
+// cache line of a row.
+func sweep(t tier, p precision, prefetch, body func(at offset)) {
+	i, end := GP64(), pointer("n")
+	span := func(values int) {
+		for ahead := 0; ahead < values; ahead += t.lanes {
 			if ahead*int(p)%cacheLine == 0 {
-				PREFETCHT0(at.row(later))
+				prefetch(offset{i, ahead, p})
 			}
-			body(at, dots[ahead/t.lanes%unroll])
+			body(offset{i, ahead, p})
 		}
+		ADDQ(U8(values), i)
 	}
-
-	block := unroll * t.lanes
-	MOVQ(n, end)
-	ANDQ(I8(-block), end)
-	JZ(LabelRef("tail"))
-	Label("blocks")
-	span(0, block)
-	ADDQ(U8(block), i)
+	XORQ(i, i)
+	SUBQ(U8(padding), end)
+	JZ(LabelRef("last"))
+	Label("pairs")
+	span(2 * padding)
 	CMPQ(i, end)
-	JL(LabelRef("blocks"))
-
-	Label("tail")
-	MOVQ(n, end)
-	SUBQ(i, end)
-	for from := 0; from < block-padding; from += padding {
-		CMPQ(end, U8(from))
-		JE(LabelRef("done"))
-		span(from, padding)
-	}
-
+	JL(LabelRef("pairs"))
+	JG(LabelRef("done"))
+	Label("last")
+	span(padding)
 	Label("done")
 	Comment("A row need not start on a cache line, so its end may lie in one more.")
-	PREFETCHT0(Mem{Base: later, Index: n, Scale: uint8(p), Disp: -1})
-	VADDPD(dots[1], dots[0], dots[0])
-	VADDPD(dots[3], dots[2], dots[2])
-	VADDPD(dots[2], dots[0], dots[0])
-	returnLaneSum(t, dots[0])
+	prefetch(offset{i, -1, p})
+}
+
+func zeros(t tier, n int) []reg.VecVirtual {
+	vectors := make([]reg.VecVirtual, n)
+	for k := range vectors {
+		vectors[k] = t.vector()
+		VXORPD(vectors[k], vectors[k], vectors[k])
+	}
+	return vectors
+}
+
+func load(from Mem) reg.Register {
+	to := GP64()
+	MOVQ(from, to)
+	return to
 }
 
 func widen(t tier, p precision, from Mem) reg.VecVirtual {
@@ -112,31 +152,32 @@ func widen(t tier, p precision, from Mem) reg.VecVirtual {
 	return to
 }
 
-func broadcast(t tier, name string) reg.VecVirtual {
+// broadcast fills a vector with one number. AVX2 has too few registers to keep
+// it in, so there it goes to the stack.
+func broadcast(t tier, from Mem) Op {
 	to := t.vector()
-	VBROADCASTSD(argument(name), to)
-	return to
-}
-
-func argument(name string) Mem {
-	basic, err := Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	return basic.Addr
-}
-
-func returnLaneSum(t tier, sum reg.VecVirtual) {
-	upper := t.vector()
+	VBROADCASTSD(from, to)
 	if t.lanes == 8 {
-		VEXTRACTF64X4(U8(1), sum, upper.AsY())
-		VADDPD(upper.AsY(), sum.AsY(), sum.AsY())
+		return to
 	}
-	VEXTRACTF128(U8(1), sum.AsY(), upper.AsX())
-	VADDPD(upper.AsX(), sum.AsX(), sum.AsX())
-	VUNPCKHPD(sum.AsX(), sum.AsX(), upper.AsX())
-	VADDSD(upper.AsX(), sum.AsX(), sum.AsX())
-	VZEROUPPER()
-	Store(sum.AsX(), ReturnIndex(0))
-	RET()
+	spilled := AllocLocal(8 * t.lanes)
+	VMOVUPD(to, spilled)
+	return spilled
+}
+
+// laneSums returns the sums of a's lanes and of b's, side by side. It destroys a.
+func laneSums(t tier, a, b reg.VecVirtual) reg.Register {
+	other := t.vector()
+	VUNPCKHPD(b, a, other)
+	VUNPCKLPD(b, a, a)
+	VADDPD(other, a, a)
+	if t.lanes == 8 {
+		VEXTRACTF64X4(U8(1), a, other.AsY())
+		VADDPD(other.AsY(), a.AsY(), a.AsY())
+		VEXTRACTF64X2(U8(1), a.AsY(), other.AsX())
+	} else {
+		VEXTRACTF128(U8(1), a, other.AsX())
+	}
+	VADDPD(other.AsX(), a.AsX(), a.AsX())
+	return a.AsX()
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// Block stands for simd.Block in signatures.
+type Block struct{}
+
 // tier is an instruction set: its name, float64 lanes and vector registers.
 type tier struct {
 	name   string
@@ -29,6 +32,7 @@ const (
 )
 
 func main() {
+	Package("localsgd/kernels/internal/simd/_gen")
 	for _, p := range []precision{4, 8} {
 		for _, t := range []tier{{"AVX2", 4, YMM}, {"AVX512", 8, ZMM}} {
 			denseDot(t, p)

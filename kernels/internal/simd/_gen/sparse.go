@@ -10,15 +10,16 @@ import (
 // 128-bit register, and gathers are no faster than single loads.
 func sparseStep(p precision) {
 	TEXT("sparseStep"+p.String(), NOSPLIT,
-		"func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, r, q float64) float64")
+		"func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r, q float64) float64")
 	Pragma("noescape")
 	pairs := pointer("pairs")
+	PREFETCHT0(Mem{Base: pointer("soon")})
 	prefetchBytes(pointer("later"), pointer("laterBytes"))
 
 	rq := XMM()
-	VMOVUPD(argument("r"), rq) // q follows r on the stack
-	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, twiceIndex reg.Register, value reg.VecVirtual) {
-		pair := Mem{Base: pairs, Index: twiceIndex, Scale: 8}
+	VUNPCKLPD(Load(Param("q"), XMM()), Load(Param("r"), XMM()), rq)
+	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, value reg.VecVirtual) {
+		pair := Mem{Base: pairs, Index: pairAt, Scale: 8}
 		Comment("(v, u)[index] += value*(r, q)")
 		VFMADD213PD(pair, rq, value)
 		VMOVUPD(value, pair)
@@ -29,9 +30,9 @@ func sparseStep(p precision) {
 		dots[k] = XMM()
 		VXORPD(dots[k], dots[k], dots[k])
 	}
-	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, twiceIndex reg.Register, value reg.VecVirtual) {
+	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, pairAt reg.Register, value reg.VecVirtual) {
 		Comment("dot += value*v[index]")
-		VFMADD231SD(Mem{Base: pairs, Index: twiceIndex, Scale: 8}, value, dots[k])
+		VFMADD231SD(Mem{Base: pairs, Index: pairAt, Scale: 8}, value, dots[k])
 	})
 	VADDSD(dots[1], dots[0], dots[0])
 	VADDSD(dots[3], dots[2], dots[2])
@@ -40,9 +41,9 @@ func sparseStep(p precision) {
 	RET()
 }
 
-// eachEntry runs body on n entries, each an index and a value of p bytes apiece.
+// eachEntry runs body on n entries, each a position and a value of p bytes apiece.
 // The value arrives as a float64 in both lanes.
-func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, twiceIndex reg.Register, value reg.VecVirtual)) {
+func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, pairAt reg.Register, value reg.VecVirtual)) {
 	size := 2 * int(p)
 	loop := func(name string, count int) {
 		CMPQ(n, U8(count))
@@ -51,7 +52,6 @@ func eachEntry(label string, p precision, entries, n reg.Register, body func(k i
 		for k := range count {
 			index, value := GP64(), XMM()
 			MOVL(Mem{Base: entries, Disp: k * size}, index.As32())
-			ADDQ(index, index)
 			stored := Mem{Base: entries, Disp: k*size + int(p)}
 			if p == 4 {
 				VBROADCASTSS(stored, value)
