@@ -13,22 +13,20 @@ import (
 type Watched struct {
 	collective.Comm
 	calls atomic.Int64 // odd while inside a call
-	round atomic.Int64
+	round func() int64
 	done  chan struct{}
 }
 
 // Watch calls stuck, from another goroutine, if one call on the result lasts
-// longer than patience. A patience of 0 waits for ever.
-func Watch(comm collective.Comm, patience time.Duration, stuck func(error)) *Watched {
-	w := &Watched{Comm: comm, done: make(chan struct{})}
+// longer than patience. A patience of 0 waits for ever. round names the round for
+// the message, or gives 0 outside the rounds.
+func Watch(comm collective.Comm, patience time.Duration, round func() int64, stuck func(error)) *Watched {
+	w := &Watched{Comm: comm, round: round, done: make(chan struct{})}
 	if patience > 0 && comm.Size() > 1 {
 		go w.watch(patience, stuck)
 	}
 	return w
 }
-
-// EnterRound names the round for the watchdog's message; 0 means none.
-func (w *Watched) EnterRound(round int64) { w.round.Store(round) }
 
 func (w *Watched) watch(patience time.Duration, stuck func(error)) {
 	// Rank 0 speaks first, or rank 1 if rank 0 is the one that stopped, so the
@@ -51,7 +49,7 @@ func (w *Watched) watch(patience time.Duration, stuck func(error)) {
 		}
 	}
 	place := "outside the training rounds"
-	if round := w.round.Load(); round > 0 {
+	if round := w.round(); round > 0 {
 		place = fmt.Sprintf("in round %d", round)
 	}
 	stuck(fmt.Errorf("stuck %s: rank %d has waited over %v for the others; a rank has stopped or a node is down. "+

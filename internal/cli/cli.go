@@ -1,0 +1,127 @@
+// Package cli turns flags into calls and results into text. Each command has a
+// file of its own.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"localsgd/collective"
+	"localsgd/internal/fault"
+)
+
+// app is one invocation. On all ranks but the first, its writers discard.
+type app struct {
+	args           []string
+	stdout, stderr io.Writer
+	// alarm is standard error on every rank, for what only this rank can know.
+	alarm io.Writer
+	first bool
+}
+
+// Main runs a command line and returns the exit code.
+func Main(args []string, stdout, stderr io.Writer) int {
+	a := &app{args: args, stdout: stdout, stderr: stderr, alarm: stderr, first: true}
+	if collective.DetectLauncher().Rank > 0 {
+		a.silence()
+	}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if _, told := errors.AsType[reported](err); err == nil || told {
+		return fault.Code(err)
+	}
+	if _, ran := errors.AsType[commandError](err); !ran {
+		err = fault.Input("%w\nSee '%s --help'.", err, command.CommandPath())
+	}
+	a.report(err)
+	if !a.first {
+		// A launcher kills every rank once one fails; the first must have spoken by then.
+		time.Sleep(time.Second / 4)
+	}
+	return fault.Code(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "localsgd",
+		Short: "Train linear models with Local SGD under MPI",
+		Long: `localsgd trains linear models with Local SGD: each worker takes N gradient steps,
+then one Allreduce averages the models. Start it with mpirun or srun for one
+worker a rank, or by itself for one process.
+
+Exit codes: 0 done, 1 failure, 2 bad usage or input, 3 diverged, 75 stopped on a
+signal (continue with --resume).`,
+		Example: `  mpirun -n 4 localsgd train data.svm --test test.svm --out run
+  localsgd predict run/model.npz test.svm`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.AddCommand(
+		a.trainCommand(),
+		a.predictCommand(),
+		a.generateCommand(),
+		a.versionCommand(),
+	)
+	return root
+}
+
+func (a *app) silence() { a.stdout, a.stderr, a.first = io.Discard, io.Discard, false }
+
+// commandError comes from a command's work; any other error is cobra's, about usage.
+type commandError struct{ error }
+
+func (e commandError) Unwrap() error { return e.error }
+
+// reported has already been shown.
+type reported struct{ error }
+
+func (e reported) Unwrap() error { return e.error }
+
+func (a *app) report(err error) { fmt.Fprintf(a.stderr, "localsgd: %v\n", err) }
+
+func (a *app) note(format string, args ...any) { fmt.Fprintf(a.stderr, "note: "+format+"\n", args...) }
+
+func (a *app) warn(format string, args ...any) {
+	fmt.Fprintf(a.stderr, "warning: "+format+"\n", args...)
+}
+
+type runFunc = func(command *cobra.Command, args []string) error
+
+// onAllRanks makes a command's RunE.
+func onAllRanks(work runFunc) runFunc {
+	return func(command *cobra.Command, args []string) error {
+		if err := work(command, args); err != nil {
+			return commandError{err}
+		}
+		return nil
+	}
+}
+
+// onFirstRank makes the RunE of a command that needs one process, so that a
+// launcher does not have it done many times over.
+func (a *app) onFirstRank(work runFunc) runFunc {
+	return onAllRanks(func(command *cobra.Command, args []string) error {
+		if !a.first {
+			return nil
+		}
+		return work(command, args)
+	})
+}
+
+// needs checks the number of arguments, and names them if it is wrong. A most of 0 means any.
+func needs(what string, least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || most > 0 && len(args) > most {
+			return fmt.Errorf("%s needs %s, and was given %d argument(s)", command.Name(), what, len(args))
+		}
+		return nil
+	}
+}

@@ -1,0 +1,102 @@
+package dataset
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// decompressors are found by a file's first bytes, whatever its name.
+var decompressors = map[string]func(io.Reader) (io.Reader, error){
+	"\x1f\x8b":     func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+	"BZh":          func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
+	"\xfd7zXZ\x00": func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) },
+	// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
+	"\x28\xb5\x2f\xfd": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
+}
+
+const headBytes = 64 << 10
+
+// needsDecoding reports whether a file that starts so cannot be cut at any "\n".
+func needsDecoding(head []byte) bool {
+	for magic := range decompressors {
+		if hasPrefix(head, magic) {
+			return true
+		}
+	}
+	return hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head)
+}
+
+func endsLinesWithCR(head []byte) bool {
+	return bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head[:max(0, len(head)-1)], '\r') >= 0
+}
+
+// decode opens a file as UTF-8 text whose lines end in "\n".
+func (f file) decode() (io.ReadCloser, error) {
+	handle, err := os.Open(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	packed := bufio.NewReaderSize(handle, headBytes)
+	head, _ := packed.Peek(headBytes)
+	var plain io.Reader = packed
+	for magic, decompress := range decompressors {
+		if hasPrefix(head, magic) {
+			if plain, err = decompress(packed); err != nil {
+				return nil, errors.Join(damaged(err), handle.Close())
+			}
+			plain = &archive{Reader: plain}
+			break
+		}
+	}
+	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), headBytes)
+	plain = text
+	if head, _ = text.Peek(headBytes); endsLinesWithCR(head) {
+		plain = crToLF{text}
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{plain, handle}, nil
+}
+
+// archive marks a decompressor's errors, so that a file cut short is never taken
+// for a file that ends.
+type archive struct {
+	io.Reader
+	err error
+}
+
+func (a *archive) Read(p []byte) (n int, err error) {
+	if a.err == nil {
+		if n, a.err = a.Reader.Read(p); a.err != nil && a.err != io.EOF { //nolint:errorlint // io.EOF is never wrapped
+			a.err = damaged(a.err)
+		}
+	}
+	return n, a.err
+}
+
+func damaged(err error) error {
+	return errors.New("the archive is truncated or damaged (" + err.Error() + "); fetch or compress it again")
+}
+
+type crToLF struct{ io.Reader }
+
+func (r crToLF) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for i, c := range p[:n] {
+		if c == '\r' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
+}

@@ -1,0 +1,117 @@
+// Package memory finds how much memory a rank may use, so that a job too large
+// for it is refused before the kernel kills it.
+package memory
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Limit is the tightest bound on one rank's memory.
+type Limit struct {
+	Bytes float64
+	// Source names what sets it.
+	Source string
+}
+
+// Unlimited is the limit where none is known.
+var Unlimited = Limit{Bytes: math.Inf(1)}
+
+// Available is this rank's share, on a host that holds the given number of ranks.
+func Available(ranksOnHost int) Limit {
+	root := os.DirFS("/")
+	limit := ofHost(root, os.Getenv)
+	limit.Bytes /= float64(ranksOnHost)
+	var space unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &space) == nil && space.Cur < math.MaxInt64 {
+		limit.tighten(float64(space.Cur)-kilobytes(root, "proc/self/status", "VmSize:"), "ulimit -v")
+	}
+	return limit
+}
+
+func (l *Limit) tighten(bytes float64, source string) {
+	if bytes < l.Bytes { // false for NaN, which stands for an absent figure
+		*l = Limit{max(bytes, 0), source}
+	}
+}
+
+func ofHost(root fs.FS, getenv func(string) string) Limit {
+	limit := Unlimited
+	limit.tighten(kilobytes(root, "proc/meminfo", "MemAvailable:"), "the host's free memory")
+	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
+	for line := range strings.Lines(string(groups)) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+		controllers, group, _ := strings.Cut(rest, ":")
+		mount, file := "sys/fs/cgroup", "memory.max"
+		if controllers == "memory" {
+			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+		} else if controllers != "" {
+			continue
+		}
+		// A limit on any ancestor binds too; SLURM sets it on the job, not the task.
+		for dir := path.Join(mount, group); strings.HasPrefix(dir, mount); dir = path.Dir(dir) {
+			text, _ := fs.ReadFile(root, path.Join(dir, file))
+			limit.tighten(positive(string(text)), "the cgroup's memory limit")
+		}
+	}
+	limit.tighten(positive(getenv("SLURM_MEM_PER_NODE"))*(1<<20), "SLURM's --mem")
+	limit.tighten(positive(getenv("SLURM_MEM_PER_CPU"))*positive(getenv("SLURM_CPUS_ON_NODE"))*(1<<20), "SLURM's --mem-per-cpu")
+	return limit
+}
+
+// kilobytes reads a line such as "MemAvailable: 123 kB", in bytes.
+func kilobytes(root fs.FS, file, key string) float64 {
+	text, _ := fs.ReadFile(root, file)
+	_, rest, _ := bytes.Cut(text, []byte(key))
+	number, _, _ := bytes.Cut(rest, []byte("kB"))
+	return 1024 * positive(string(number))
+}
+
+func positive(text string) float64 {
+	if value, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && value > 0 {
+		return value
+	}
+	return math.NaN()
+}
+
+// Need is what a job asks for.
+type Need struct {
+	// Shared bytes are divided between the ranks; Each rank holds the others whole.
+	Shared, Each float64
+	// What says what makes Each so large.
+	What string
+}
+
+// Check refuses a need that does not fit on the given ranks, and says how many would do.
+func (l Limit) Check(need Need, ranks int) error {
+	perRank := need.Each + need.Shared/float64(ranks)
+	if perRank <= l.Bytes {
+		return nil
+	}
+	problem := fmt.Sprintf("not enough memory: each of %d rank(s) needs about %s, and %s leaves it %s",
+		ranks, Format(perRank), l.Source, Format(l.Bytes))
+	if need.Each >= l.Bytes {
+		return fmt.Errorf("%s. No number of ranks would fit, since each needs %s for %s; give each rank more memory",
+			problem, Format(need.Each), need.What)
+	}
+	return fmt.Errorf("%s. %.0f ranks with that much memory each would fit; add nodes or ask for more memory",
+		problem, math.Ceil(need.Shared/(l.Bytes-need.Each)))
+}
+
+// Format writes a size for people.
+func Format(bytes float64) string {
+	unit := 0
+	units := []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}
+	for ; bytes >= 999.5 && unit < len(units)-1; unit++ {
+		bytes /= 1000
+	}
+	return fmt.Sprintf("%.3g %s", bytes, units[unit])
+}

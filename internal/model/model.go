@@ -1,0 +1,97 @@
+// Package model holds a trained model: its file, its predictions and its exports.
+package model
+
+import (
+	"fmt"
+
+	"localsgd/internal/dataset"
+	"localsgd/kernels"
+)
+
+// Model is a linear model in the user's own units.
+type Model struct {
+	Meta
+	// Weights are laid out as in package kernels: feature by feature, the intercepts last.
+	Weights []float64
+}
+
+// Meta is all that is needed to read new data the same way, and to interpret the scores.
+type Meta struct {
+	Format int  `json:"format"`
+	Loss   Loss `json:"loss"`
+	// HuberDelta is set for the Huber loss alone.
+	HuberDelta float64 `json:"huber_delta,omitempty"`
+	L2         float64 `json:"l2"`
+	// Intercept is false if the intercepts were held at zero.
+	Intercept bool `json:"fit_intercept"`
+	// Scale says how the columns were rescaled when the penalty was applied.
+	Scale dataset.Scaling `json:"scale"`
+	dataset.Schema
+}
+
+// Loss names a loss.
+type Loss string
+
+// The losses.
+const (
+	Squared      Loss = "squared"
+	Logistic     Loss = "logistic"
+	Softmax      Loss = "softmax"
+	SquaredHinge Loss = "squared-hinge"
+	Huber        Loss = "huber"
+)
+
+// Task is the kind of label that a loss needs, or empty for a name that is no loss.
+func (l Loss) Task() dataset.Task {
+	switch l {
+	case Squared, Huber:
+		return dataset.Regression
+	case Logistic, SquaredHinge:
+		return dataset.Binary
+	case Softmax:
+		return dataset.Multiclass
+	}
+	return ""
+}
+
+// DefaultLoss is the usual loss for a task.
+func DefaultLoss(task dataset.Task) Loss {
+	return map[dataset.Task]Loss{dataset.Regression: Squared, dataset.Binary: Logistic, dataset.Multiclass: Softmax}[task]
+}
+
+// Kernel is the loss as a function.
+func (m *Meta) Kernel() kernels.Loss {
+	switch m.Loss {
+	case Logistic:
+		return kernels.Logistic()
+	case Softmax:
+		return kernels.Softmax(len(m.Labels))
+	case SquaredHinge:
+		return kernels.SquaredHinge()
+	case Huber:
+		return kernels.Huber(m.HuberDelta)
+	default:
+		return kernels.Squared()
+	}
+}
+
+func (m *Meta) validate() error {
+	classes := len(m.Labels)
+	fits := map[dataset.Task]bool{dataset.Regression: classes == 0, dataset.Binary: classes == 2, dataset.Multiclass: classes >= 2}
+	switch {
+	case m.Loss.Task() != m.Task || !fits[m.Task]:
+		return fmt.Errorf("the loss %q does not fit a %q task with %d labels", m.Loss, m.Task, classes)
+	case m.Features < 1 || m.Features > dataset.MaxFeatures || classes > dataset.MaxClasses || m.FirstIndex < 0 || m.FirstIndex > 1:
+		return fmt.Errorf("%d features from index %d and %d labels are out of range", m.Features, m.FirstIndex, classes)
+	}
+	return nil
+}
+
+// Widen returns the weights for data with at least as many features.
+func (m *Model) Widen(features int) []float64 {
+	outputs := m.Outputs()
+	weights := make([]float64, (features+1)*outputs)
+	copy(weights, m.Weights[:m.Features*outputs])
+	copy(weights[features*outputs:], m.Weights[m.Features*outputs:])
+	return weights
+}

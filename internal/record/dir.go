@@ -1,0 +1,156 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/memory"
+	"localsgd/internal/model"
+	"localsgd/internal/store"
+	"localsgd/internal/train"
+)
+
+// Dir is a run directory that this process alone may write.
+type Dir struct {
+	Path string
+	lock *os.File
+	made bool
+}
+
+const lockFile = ".lock"
+
+// Claim makes and locks a run directory. An empty path asks for a new one under runs/.
+func Claim(path string) (*Dir, error) {
+	d := &Dir{Path: path}
+	err := d.make()
+	if err == nil {
+		d.lock, err = os.OpenFile(filepath.Join(d.Path, lockFile), os.O_CREATE|os.O_RDWR, 0o666)
+	}
+	if err != nil {
+		return nil, unwritable(d.Path, err)
+	}
+	// The lock ends with the process, however that ends. Some cluster file systems
+	// have no locks at all, which must not stop a run.
+	if errors.Is(unix.Flock(int(d.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, errors.Join(fault.Input("%s is in use by another run; wait for it, or choose another --out", d.Path), d.lock.Close())
+	}
+	return d, nil
+}
+
+func (d *Dir) make() error {
+	if d.Path != "" {
+		_, err := os.Stat(d.Path)
+		d.made = err != nil
+		return os.MkdirAll(d.Path, 0o777)
+	}
+	stem := filepath.Join("runs", time.Now().Format("20060102-150405"))
+	d.Path, d.made = stem, true
+	if err := os.MkdirAll("runs", 0o777); err != nil {
+		return err
+	}
+	for n := 2; ; n++ {
+		if err := os.Mkdir(d.Path, 0o777); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		d.Path = fmt.Sprintf("%s-%d", stem, n)
+	}
+}
+
+func unwritable(dir string, err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return fmt.Errorf("cannot write to %s: %w; make room there, or choose another --out", dir, err)
+}
+
+// File is the path of a name in the directory.
+func (d *Dir) File(name string) string { return filepath.Join(d.Path, name) }
+
+// Has reports whether the directory holds a name.
+func (d *Dir) Has(name string) bool {
+	_, err := os.Stat(d.File(name))
+	return err == nil
+}
+
+// CheckRoom finds out before training that the results could not be written.
+func (d *Dir) CheckRoom(modelBytes int) error {
+	// A quota shows only when something is written.
+	const records = 32 << 10
+	probe := d.File("probe")
+	err := os.WriteFile(probe+store.PartialSuffix, make([]byte, records), 0o666)
+	store.Discard(probe)
+	var disk unix.Statfs_t
+	if err == nil && unix.Statfs(d.Path, &disk) == nil && disk.Blocks > 0 {
+		if free, needed := float64(disk.Bavail)*float64(disk.Bsize), float64(modelBytes+records); free < needed {
+			err = fmt.Errorf("the results need %s and %s is free", memory.Format(needed), memory.Format(free))
+		}
+	}
+	if err != nil {
+		return unwritable(d.Path, err)
+	}
+	return nil
+}
+
+// Save writes a run's results; trained is nil if it has no model. Nothing that the
+// directory held is touched until all the new files are on the disk.
+func (d *Dir) Save(summary *Summary, trace []train.Point, trained *model.Model) error {
+	names := []string{TraceFile, SummaryFile}
+	writers := []func(io.Writer) error{func(w io.Writer) error { return writeTrace(w, trace) }, summary.Write}
+	if trained != nil {
+		names, writers = append([]string{ModelFile}, names...), append([]func(io.Writer) error{trained.Write}, writers...)
+	}
+	for i, name := range names {
+		defer store.Discard(d.File(name))
+		if err := store.Prepare(d.File(name), writers[i]); err != nil {
+			return unwritable(d.Path, err)
+		}
+	}
+	// A summary vouches for the files beside it, so the old one goes first.
+	err := removeIfThere(d.File(SummaryFile))
+	if err == nil && trained == nil {
+		err = removeIfThere(d.File(ModelFile))
+	}
+	for _, name := range names {
+		if err == nil {
+			err = store.Commit(d.File(name))
+		}
+	}
+	if err == nil && summary.Status != train.Interrupted {
+		err = d.removeCheckpoint()
+	}
+	if err != nil {
+		return unwritable(d.Path, err)
+	}
+	return nil
+}
+
+func (d *Dir) removeCheckpoint() error {
+	path := d.File(CheckpointFile)
+	store.Discard(path)
+	defer os.Remove(filepath.Dir(path)) // fails, rightly, if the user keeps something there
+	return removeIfThere(path)
+}
+
+func removeIfThere(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Release unlocks the directory, and removes it if it is new and still empty.
+func (d *Dir) Release() {
+	if entries, _ := os.ReadDir(d.Path); d.made && len(entries) == 1 {
+		_ = os.Remove(d.File(lockFile))
+		_ = os.Remove(d.Path)
+	}
+	_ = d.lock.Close()
+}

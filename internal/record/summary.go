@@ -1,0 +1,133 @@
+// Package record reads and writes a run directory: model.npz, trace.csv,
+// checkpoint/ and, last of all, summary.json.
+package record
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/train"
+)
+
+// The names in a run directory.
+const (
+	ModelFile      = "model.npz"
+	SummaryFile    = "summary.json"
+	TraceFile      = "trace.csv"
+	CheckpointFile = "checkpoint/state.zip"
+)
+
+// format is the version of a run directory.
+const format = 1
+
+// Summary is summary.json.
+type Summary struct {
+	Format int          `json:"format"`
+	Status train.Status `json:"status"`
+	// Converged is set for a run that was to stop within its tolerance.
+	Converged *bool `json:"converged,omitempty"`
+
+	Workers int   `json:"workers"`
+	Ranks   int   `json:"ranks"`
+	Rounds  int64 `json:"rounds"`
+	// Steps are each worker's, and Gradients those of all.
+	Steps     int64   `json:"steps"`
+	Gradients int64   `json:"gradients"`
+	StepSize  float64 `json:"step_size"`
+
+	// Objective is null unless the run was completed.
+	Objective  *float64      `json:"objective"`
+	ExcessRisk *float64      `json:"excess_risk,omitempty"`
+	Test       *train.Scores `json:"test,omitempty"`
+
+	Kernel string `json:"kernel"`
+	// Seconds are means over the ranks.
+	Seconds Seconds[float64] `json:"seconds"`
+	Spread  Seconds[Spread]  `json:"seconds_spread"`
+	// Oversubscribed says that workers shared cores, so the times are not a cluster's.
+	Oversubscribed bool `json:"oversubscribed"`
+
+	Data *Data `json:"data,omitempty"`
+	// Settings are as resolved, and Requested as given.
+	Settings   Settings       `json:"settings"`
+	Requested  train.Identity `json:"requested"`
+	Notes      []string       `json:"notes,omitempty"`
+	Provenance Provenance     `json:"provenance"`
+}
+
+// Seconds says where the time went.
+type Seconds[T any] struct {
+	Load       T `json:"load"`
+	Compute    T `json:"compute"`
+	Sync       T `json:"sync"`
+	Evaluate   T `json:"evaluate"`
+	Checkpoint T `json:"checkpoint"`
+	Total      T `json:"total"`
+}
+
+// Spread is a figure over the ranks.
+type Spread struct {
+	Min  float64 `json:"min"`
+	Mean float64 `json:"mean"`
+	Max  float64 `json:"max"`
+}
+
+// Data describes the training data.
+type Data struct {
+	Paths    []string `json:"paths"`
+	Rows     int64    `json:"rows"`
+	TestRows int64    `json:"test_rows"`
+	Features int      `json:"features"`
+	Nonzeros int64    `json:"nonzeros"`
+	Classes  int      `json:"classes"`
+	// Storage is dense or sparse.
+	Storage string `json:"storage"`
+	Centred bool   `json:"centred"`
+}
+
+// Settings holds the value that each flag came to have, by the flag's name with
+// underscores for hyphens.
+type Settings map[string]any
+
+// Provenance says what made a run.
+type Provenance struct {
+	Version     string   `json:"version"`
+	MPI         string   `json:"mpi"`
+	BLAS        string   `json:"blas"`
+	Hosts       []string `json:"hosts"`
+	JobID       string   `json:"job_id,omitempty"`
+	Fingerprint string   `json:"data_fingerprint,omitempty"`
+	Command     []string `json:"command"`
+	Finished    string   `json:"finished"`
+}
+
+// Write writes the summary as JSON.
+func (s *Summary) Write(w io.Writer) error {
+	s.Format = format
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(s)
+}
+
+// ReadSummary reads a run directory's summary. If there is none, the error is [fs.ErrNotExist].
+func ReadSummary(dir string) (*Summary, error) {
+	path := filepath.Join(dir, SummaryFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var s Summary
+	err = json.Unmarshal(text, &s)
+	switch {
+	case s.Format > format:
+		return nil, fault.Input("%s: the run has format %d, and this localsgd reads up to %d; use a later version", path, s.Format, format)
+	case err != nil:
+		return nil, fault.Input("%s: the summary is corrupt (%w); train again with --force", path, err)
+	case s.Format < 1 || s.Status == "":
+		return nil, fault.Input("%s: this is not the summary of a localsgd run", path)
+	}
+	return &s, nil
+}

@@ -1,0 +1,118 @@
+package record
+
+import (
+	"encoding/csv"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/train"
+)
+
+// column ties a column of trace.csv to a field of a point. A cell may be empty.
+type column struct {
+	name string
+	get  func(*train.Point) *float64
+	set  func(*train.Point, float64)
+}
+
+func plain[T int64 | float64](name string, field func(*train.Point) *T) column {
+	return column{name, func(p *train.Point) *float64 { return new(float64(*field(p))) }, func(p *train.Point, v float64) { *field(p) = T(v) }}
+}
+
+func tested(name string, get func(*train.Scores) *float64, set func(*train.Scores, float64)) column {
+	return column{name, func(p *train.Point) *float64 {
+		if p.Test == nil {
+			return nil
+		}
+		return get(p.Test)
+	}, func(p *train.Point, v float64) {
+		if p.Test == nil {
+			p.Test = &train.Scores{}
+		}
+		set(p.Test, v)
+	}}
+}
+
+var columns = []column{
+	plain("round", func(p *train.Point) *int64 { return &p.Round }),
+	plain("steps", func(p *train.Point) *int64 { return &p.Steps }),
+	plain("seconds", func(p *train.Point) *float64 { return &p.Seconds }),
+	plain("objective", func(p *train.Point) *float64 { return &p.Objective }),
+	{"excess_risk", func(p *train.Point) *float64 { return p.ExcessRisk }, func(p *train.Point, v float64) { p.ExcessRisk = &v }},
+	tested("test_loss", func(s *train.Scores) *float64 { return &s.Loss }, func(s *train.Scores, v float64) { s.Loss = v }),
+	tested("test_accuracy", func(s *train.Scores) *float64 { return s.Accuracy }, func(s *train.Scores, v float64) { s.Accuracy = &v }),
+	tested("test_rmse", func(s *train.Scores) *float64 { return s.RMSE }, func(s *train.Scores, v float64) { s.RMSE = &v }),
+	plain("local_steps", func(p *train.Point) *int64 { return &p.LocalSteps }),
+	plain("step_size", func(p *train.Point) *float64 { return &p.StepSize }),
+	plain("drift", func(p *train.Point) *float64 { return &p.Drift }),
+	{"sampled", func(p *train.Point) *float64 {
+		if p.Sampled {
+			return new(1.0)
+		}
+		return new(0.0)
+	}, func(p *train.Point, v float64) { p.Sampled = v != 0 }},
+}
+
+func writeTrace(w io.Writer, trace []train.Point) error {
+	table := csv.NewWriter(w)
+	cells := make([]string, len(columns))
+	for i, c := range columns {
+		cells[i] = c.name
+	}
+	_ = table.Write(cells) // Error reports it below
+	for _, point := range trace {
+		for i, c := range columns {
+			cells[i] = formatCell(c.get(&point))
+		}
+		_ = table.Write(cells)
+	}
+	table.Flush()
+	return table.Error()
+}
+
+func formatCell(value *float64) string {
+	switch {
+	case value == nil:
+		return ""
+	case *value == float64(int64(*value)):
+		return strconv.FormatInt(int64(*value), 10)
+	default:
+		return strconv.FormatFloat(*value, 'g', -1, 64)
+	}
+}
+
+// ReadTrace reads a run directory's trace. Columns are found by name.
+func ReadTrace(dir string) ([]train.Point, error) {
+	path := filepath.Join(dir, TraceFile)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	rows, err := csv.NewReader(file).ReadAll()
+	if err != nil {
+		return nil, fault.Input("%s: %w", path, err)
+	}
+	if len(rows) == 0 {
+		return nil, fault.Input("%s: the file is empty", path)
+	}
+	trace := make([]train.Point, len(rows)-1)
+	for _, c := range columns {
+		at := slices.Index(rows[0], c.name)
+		for i, row := range rows[1:] {
+			if at < 0 || row[at] == "" {
+				continue
+			}
+			value, err := strconv.ParseFloat(row[at], 64)
+			if err != nil {
+				return nil, fault.Input("%s:%d: %s is %q, not a number", path, i+2, c.name, row[at])
+			}
+			c.set(&trace[i], value)
+		}
+	}
+	return trace, nil
+}

@@ -1,0 +1,88 @@
+// Package store writes files so that a crash never leaves half of one, and reads
+// the members of zip archives without trusting their headers.
+package store
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// PartialSuffix ends the name of a file that is still being written.
+const PartialSuffix = ".partial"
+
+// WriteFile makes a file appear whole or not at all. One process at a time may write a path.
+func WriteFile(path string, write func(io.Writer) error) error {
+	if err := Prepare(path, write); err != nil {
+		return err
+	}
+	return Commit(path)
+}
+
+// Prepare writes a file under a temporary name, and makes its directory if need be.
+// Preparing several files before committing any keeps a full disk from mixing old and new.
+func Prepare(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(path + PartialSuffix)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(file, 1<<16)
+	if err = write(buffered); err == nil {
+		err = buffered.Flush()
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		Discard(path)
+	}
+	return err
+}
+
+// Commit gives a prepared file its name.
+func Commit(path string) error { return os.Rename(path+PartialSuffix, path) }
+
+// Discard removes a prepared file, if there is one.
+func Discard(path string) { _ = os.Remove(path + PartialSuffix) }
+
+// AddMember adds an uncompressed member without a date, so that equal contents give equal archives.
+func AddMember(archive *zip.Writer, name string, data []byte) error {
+	w, err := NewMember(archive, name)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// NewMember is [AddMember] for contents that are written in parts.
+func NewMember(archive *zip.Writer, name string) (io.Writer, error) {
+	const firstDay = 1<<5 | 1                                                                           // 1980-01-01, the earliest date that zip has
+	return archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, ModifiedDate: firstDay}) //nolint:staticcheck // Modified would add a time zone
+}
+
+// ReadMember reads a member of at most limit bytes, and verifies its checksum.
+func ReadMember(archive *zip.Reader, name string, limit int) ([]byte, error) {
+	member, err := archive.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer member.Close()
+	data, err := io.ReadAll(io.LimitReader(member, int64(limit)+1))
+	if err == nil && len(data) > limit {
+		err = errors.New("it is too long")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return data, nil
+}

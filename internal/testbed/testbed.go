@@ -1,0 +1,142 @@
+// Package testbed starts the real binary under a real MPI launcher, for tests.
+//
+// LOCALSGD_TEST_MPI=mpich builds against MPICH and uses its launcher.
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// MPICH reports whether the tests run against MPICH rather than Open MPI.
+func MPICH() bool { return os.Getenv("LOCALSGD_TEST_MPI") == "mpich" }
+
+// Need skips a test if a program is missing, except under CI, where it fails.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Unavailable(t, program+" is not installed; make test installs it")
+		}
+	}
+}
+
+// Unavailable skips a test that cannot run here, except under CI, where it fails.
+func Unavailable(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+var binDir string
+
+var build = sync.OnceValues(func() (binary string, err error) {
+	if binDir, err = os.MkdirTemp("", "localsgd-test-"); err != nil {
+		return "", err
+	}
+	binary = filepath.Join(binDir, "localsgd")
+	tags := ""
+	if MPICH() {
+		tags = "mpich"
+	}
+	if output, err := exec.Command("go", "build", "-tags", tags, "-o", binary, "localsgd").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building localsgd: %w\n%s", err, output)
+	}
+	return binary, nil
+})
+
+// Main is the TestMain of a package that uses [Binary].
+func Main(m *testing.M) {
+	defer func() { _ = os.RemoveAll(binDir) }()
+	m.Run()
+}
+
+// Binary is the path of localsgd, built once from this tree.
+func Binary(t testing.TB) string {
+	t.Helper()
+	binary, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+// Environment lets many ranks run on one small machine, as root too, on loopback alone.
+func Environment() []string {
+	return []string{
+		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
+		"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
+		"OMPI_MCA_hwloc_base_binding_policy=none",
+		"OMPI_MCA_pml=ob1", // saves the probe for network cards
+		"OMPI_MCA_ess_singleton_isolated=1",
+		"HWLOC_COMPONENTS=-gl", // hwloc would try X displays
+		"UCX_TLS=self,sm", "HYDRA_IFACE=lo",
+	}
+}
+
+// Launcher is the mpirun that matches [Binary].
+func Launcher() string {
+	if MPICH() {
+		return "mpirun.mpich"
+	}
+	return "mpirun"
+}
+
+// patience turns a hang into a failure.
+const patience = 3 * time.Minute
+
+// Command runs localsgd in dir on some ranks, or without a launcher if ranks is 0.
+func Command(t testing.TB, dir string, ranks int, args ...string) *exec.Cmd {
+	t.Helper()
+	args = append([]string{Binary(t)}, args...)
+	if ranks > 0 {
+		Need(t, Launcher())
+		args = append([]string{Launcher(), "-n", strconv.Itoa(ranks)}, args...)
+	}
+	limited, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	command := exec.CommandContext(limited, args[0], args[1:]...)
+	command.Dir, command.Env, command.WaitDelay = dir, append(os.Environ(), Environment()...), 5*time.Second
+	return command
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs a [Command] to its end.
+func Run(t testing.TB, dir string, ranks int, args ...string) Outcome {
+	t.Helper()
+	command := Command(t, dir, ranks, args...)
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); err != nil {
+		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !exit.Exited() {
+			t.Fatalf("%v: %v\n%s", command.Args, err, &stderr)
+		}
+	}
+	return Outcome{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
+}
+
+// Succeed is [Run] for a command that must exit with 0.
+func Succeed(t testing.TB, dir string, ranks int, args ...string) Outcome {
+	t.Helper()
+	outcome := Run(t, dir, ranks, args...)
+	if outcome.Code != 0 {
+		t.Fatalf("localsgd %q on %d ranks: exit %d\n%s", args, ranks, outcome.Code, outcome.Stderr)
+	}
+	return outcome
+}

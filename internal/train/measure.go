@@ -1,0 +1,182 @@
+package train
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/collective"
+	"localsgd/internal/cluster"
+	"localsgd/internal/dataset"
+	"localsgd/internal/random"
+	"localsgd/kernels"
+)
+
+// scorer is one thread's means of scoring rows.
+type scorer struct {
+	*kernels.Scorer
+	picks  []uint32
+	scores []float64
+}
+
+// blockRows are scored at a time.
+const blockRows = 256
+
+func (t *Table) scorer(thread int, model []float64) *scorer {
+	if t.scorers[thread] == nil {
+		outputs := t.Loss.Outputs()
+		t.scorers[thread] = &scorer{
+			Scorer: kernels.NewScorer(t.data.Layout, outputs, t.Tier),
+			picks:  make([]uint32, 0, blockRows), scores: make([]float64, blockRows*outputs),
+		}
+	}
+	t.scorers[thread].SetModel(model)
+	return t.scorers[thread]
+}
+
+// score returns the scores of one row from each stride in [first, end), and leaves
+// the rows in s.picks. The same strides always give the same rows.
+func (s *scorer) score(rows *kernels.Rows, first, end, stride int) []float64 {
+	s.picks = s.picks[:0]
+	for row := first; row < end; row += stride {
+		pick := row
+		if stride > 1 {
+			draws := random.Keyed(uint64(row))
+			pick += int(draws.Below(uint64(stride)))
+		}
+		if pick < end {
+			s.picks = append(s.picks, uint32(pick))
+		}
+	}
+	scores := s.scores[:len(s.picks)*len(s.scores)/blockRows]
+	s.Score(scores, rows, s.picks)
+	return scores
+}
+
+// tally holds sums over rows: their weight, their weighted loss, and one more thing.
+type tally [3]float64
+
+// extra is the third thing, for one row. It may overwrite the scores.
+type extra func(rows *kernels.Rows, row int, scores []float64) float64
+
+// sum tallies this rank's rows, or one from each stride. Blocks are added in a
+// fixed order, whatever the number of threads.
+func (t *Table) sum(model []float64, tables []*kernels.Rows, stride int, third extra) (total tally) {
+	type block struct {
+		rows  *kernels.Rows
+		first int
+		tally
+	}
+	var blocks []block
+	for _, rows := range tables {
+		for first := 0; first < rows.Len(); first += blockRows * stride {
+			blocks = append(blocks, block{rows: rows, first: first})
+		}
+	}
+	threads, outputs := max(1, min(t.Threads, len(blocks)/4)), t.Loss.Outputs()
+	cluster.OnThreads(threads, func(thread int) {
+		s := t.scorer(thread, model)
+		first, end := cluster.Share(len(blocks), thread, threads)
+		for i := first; i < end; i++ {
+			b := &blocks[i]
+			scores := s.score(b.rows, b.first, min(b.first+blockRows*stride, b.rows.Len()), stride)
+			for k, pick := range s.picks {
+				row, own := int(pick), scores[k*outputs:][:outputs]
+				weight := b.rows.Weight(row)
+				b.tally[0] += weight
+				b.tally[1] += weight * t.Loss.Value(own, b.rows.Label(row))
+				if third != nil {
+					b.tally[2] += weight * third(b.rows, row, own)
+				}
+			}
+		}
+	})
+	for _, b := range blocks {
+		floats.Add(total[:], b.tally[:])
+	}
+	return total
+}
+
+func (t *Table) penalty(model []float64) float64 {
+	weights := model[:t.facts.Penalised]
+	return t.L2 / 2 * floats.Dot(weights, weights)
+}
+
+// Evaluate implements [Problem].
+func (t *Table) Evaluate(model []float64) Evaluation {
+	var test tally
+	if t.data.Test != nil {
+		test = t.sum(model, []*kernels.Rows{t.data.Test}, 1, t.quality)
+	}
+	train := t.sum(model, t.data.Shards, 1, nil)
+	sums := append(train[:], test[:]...)
+	t.comm.Allreduce(sums, collective.Sum)
+	train, test = tally(sums), tally(sums[len(train):])
+
+	found := Evaluation{Objective: train[1]/train[0] + t.penalty(model)}
+	if test[0] > 0 {
+		found.Test = &Scores{Loss: test[1] / test[0]}
+		if quality := test[2] / test[0]; t.data.Schema.Task == dataset.Regression {
+			found.Test.RMSE = new(math.Sqrt(quality))
+		} else {
+			found.Test.Accuracy = &quality
+		}
+	}
+	return found
+}
+
+// quality is a row's squared error, or 1 if its class is right.
+func (t *Table) quality(rows *kernels.Rows, row int, scores []float64) float64 {
+	switch label := rows.Label(row); t.data.Schema.Task {
+	case dataset.Regression:
+		return (scores[0] - label) * (scores[0] - label)
+	case dataset.Binary:
+		return one(scores[0] > 0 == (label > 0))
+	default:
+		return one(floats.MaxIdx(scores) == int(label))
+	}
+}
+
+// probe is what the controller learns of a model.
+type probe struct {
+	objective float64
+	// noise is the mean squared length of a step's gradient.
+	noise   float64
+	sampled bool
+}
+
+// probe measures a fixed sample, just large enough to see a change of Tol.
+func (t *Table) probe(model []float64) probe {
+	const rowsTimesTol, fewestEach = 1500, 64
+	enough := max(rowsTimesTol/t.Tol*max(1, t.rarity), fewestEach*float64(t.data.Workers))
+	stride := max(1, int(float64(t.data.Rows)/enough))
+	sums := t.sum(model, t.data.Shards, stride, func(rows *kernels.Rows, row int, scores []float64) float64 {
+		t.Loss.Gradient(scores, rows.Label(row))
+		return floats.Dot(scores, scores) * t.length(rows, row) / float64(t.times(rows, row))
+	})
+	t.comm.Allreduce(sums[:], collective.Sum)
+	weight := math.Max(sums[0], 1e-300)
+	return probe{objective: sums[1]/weight + t.penalty(model), noise: sums[2] / weight / float64(t.Batch), sampled: stride > 1}
+}
+
+// lossDriftFrom returns a measure of how far a worker has strayed from the mean,
+// in units of loss: on some of its rows, the part of the change that is due to curvature.
+func (t *Table) lossDriftFrom(mean []float64) func(worker int, model []float64) float64 {
+	const rowsInAll, fewestEach = 2048, 16
+	wanted, outputs := min(blockRows, max(fewestEach, rowsInAll/t.data.Workers)), t.Loss.Outputs()
+	return func(worker int, model []float64) (drift float64) {
+		rows := t.data.Shards[worker]
+		stride := (rows.Len() + wanted - 1) / wanted
+		strayed := append([]float64(nil), t.scorer(0, model).score(rows, 0, rows.Len(), stride)...)
+		s := t.scorer(0, mean)
+		agreed := s.score(rows, 0, rows.Len(), stride)
+		for k, pick := range s.picks {
+			from, to, label := agreed[k*outputs:][:outputs], strayed[k*outputs:][:outputs], rows.Label(int(pick))
+			change := t.Loss.Value(to, label) - t.Loss.Value(from, label)
+			floats.Sub(to, from)
+			t.Loss.Gradient(from, label)
+			drift += rows.Weight(int(pick)) * (change - floats.Dot(from, to))
+		}
+		return drift / float64(max(1, len(s.picks)))
+	}
+}

@@ -1,0 +1,47 @@
+package train
+
+// momentum is Nesterov's, applied to the consensus once a round. Averaging P
+// workers removes noise but gains no ground; this spends the quiet on longer strides.
+type momentum struct {
+	// Age counts the rounds since the velocity was last zero.
+	Age      int64 `json:"age"`
+	limit    float64
+	ramps    bool
+	velocity []float64
+}
+
+func newMomentum(setting float64, workers int) momentum {
+	if setting == Ramp {
+		// The stride is then P times as long, and as noisy as one worker's.
+		return momentum{limit: 1 - 1/float64(workers), ramps: true}
+	}
+	return momentum{limit: setting}
+}
+
+// beta climbs as in Nesterov's method for convex functions, so that a run of few
+// rounds does not ring.
+func (m *momentum) beta() float64 {
+	if m.ramps {
+		return min(m.limit, 1-3/float64(m.Age+3))
+	}
+	return m.limit
+}
+
+// advance moves the consensus to the workers' mean, and beyond it.
+func (m *momentum) advance(consensus, mean []float64) {
+	if m.limit == 0 {
+		return // they are one vector
+	}
+	beta, velocity := m.beta(), m.velocity[:len(mean)]
+	consensus = consensus[:len(mean)]
+	for i, target := range mean {
+		v := beta*velocity[i] + (target - consensus[i])
+		velocity[i], consensus[i] = v, target+beta*v
+	}
+	m.Age++
+}
+
+func (m *momentum) restart() {
+	clear(m.velocity)
+	m.Age = 0
+}

@@ -1,0 +1,60 @@
+package train
+
+// A Problem is an objective, and this rank's workers on it.
+type Problem interface {
+	Facts() Facts
+	Workers() []Worker
+	// Evaluate measures a model. All ranks call it together, and get the same answer.
+	Evaluate(model []float64) Evaluation
+}
+
+// A Worker takes stochastic gradient steps on its own model, and sums its
+// iterates. All methods but Advance are those of [kernels.Stepper].
+type Worker interface {
+	// Advance takes a step for each rate, having taken done steps before. Its
+	// samples depend only on the seed, the worker's number and the step's.
+	Advance(done int64, rates []float64)
+	Model(dst []float64, add bool)
+	SetModel(model []float64)
+	AddSum(dst []float64)
+	ClearSum()
+	State() []float64
+	Restore(state []float64)
+}
+
+// Facts are what the round loop needs to know of a problem. All ranks hold the same.
+type Facts struct {
+	// Size is the length of a model, of which the first Penalised numbers bear L2.
+	Size, Penalised int
+	L2              float64
+	// Workers counts those of all ranks; this rank's start at FirstWorker.
+	Workers, FirstWorker int
+	// Batch is the number of gradients in a step.
+	Batch int
+	// SafeStep is 1/(2L), with L the largest curvature that one sample can have.
+	SafeStep float64
+	// Convexity is a lower bound on the curvature, or 0 if none is known.
+	Convexity float64
+	// Baseline is the objective of the zero model. A model far worse than both it
+	// and the start has diverged.
+	Baseline float64
+	// StepCost and EvaluateCost are one worker's work, in dense multiply-adds.
+	// They stand in for the clock, so that runs repeat.
+	StepCost, EvaluateCost float64
+}
+
+// Evaluation is what is known of one model.
+type Evaluation struct {
+	Objective float64 `json:"objective"`
+	// ExcessRisk is set where the optimum is known.
+	ExcessRisk *float64 `json:"excess_risk,omitempty"`
+	Test       *Scores  `json:"test,omitempty"`
+}
+
+// Scores measure a model on held-out rows.
+type Scores struct {
+	// Loss leaves out the penalty.
+	Loss     float64  `json:"loss"`
+	Accuracy *float64 `json:"accuracy,omitempty"`
+	RMSE     *float64 `json:"rmse,omitempty"`
+}

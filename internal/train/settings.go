@@ -1,0 +1,91 @@
+// Package train runs Local SGD: the round loop, and the schedules, step rules,
+// averages, automatic settings and checkpoints around it.
+//
+// Start reading at [run.loop]. What is being minimised hides behind [Problem].
+package train
+
+import "time"
+
+// Settings say how to train. What is set is obeyed exactly.
+type Settings struct {
+	// Schedule gives the length of each round; nil leaves it to the controller.
+	Schedule Schedule
+	// Step is the step size. At 0 the controller steers it if the problem is a
+	// [Table] made to be steered, and otherwise it is the safe step.
+	Step  float64
+	Decay Decay
+	// Momentum is applied to the consensus: a number in [0, 1), or [Ramp].
+	Momentum float64
+	Average  Average
+
+	// The run ends after Steps a worker or after Rounds, whichever comes first.
+	// With neither, it ends within Tol of the optimum, relatively.
+	Steps, Rounds int64
+	Tol           float64
+	// MaxSync, if positive, lengthens automatic rounds until communication takes
+	// less than this share of the time. It makes a run depend on the clock.
+	MaxSync float64
+
+	// EvalEvery is the number of rounds between evaluations, 0 for the end only,
+	// or [EvalAuto]. It never changes the model.
+	EvalEvery int64
+	Threads   int
+	// Start is the first model; nil leaves it to the problem.
+	Start []float64
+
+	// Checkpoints, if not nil, lets the run be saved and resumed.
+	Checkpoints *Checkpoints
+	// Remote, if not nil, lets other goroutines watch and stop the run.
+	Remote *Remote
+}
+
+// Values of Settings.Momentum and Settings.EvalEvery that ask for a rule.
+const (
+	Ramp     = -1
+	EvalAuto = -1
+)
+
+// Status is how a run ended.
+type Status string
+
+// The statuses.
+const (
+	Completed   Status = "completed"
+	Interrupted Status = "interrupted"
+	Diverged    Status = "diverged"
+)
+
+// Result is the outcome of a run. Apart from Seconds it is the same on all ranks.
+type Result struct {
+	Status Status
+	// Model and Final are set only for a completed run.
+	Model []float64
+	Final Evaluation
+	Trace []Point
+
+	Rounds, Steps int64
+	// Schedule lists the rounds as they were run.
+	Schedule List
+	// Step is the last step size, before decay, and Momentum the last beta.
+	Step, Momentum float64
+	// Capped says that a run to Tol stopped at its cap, and Gap is the last
+	// estimate of its relative distance from the optimum.
+	Capped bool
+	Gap    float64
+	// Recoveries counts the returns to an earlier model after a step proved too large.
+	Recoveries int
+	Seconds    Seconds
+}
+
+// Seconds is where one rank's time went, over all the parts of a resumed run.
+type Seconds struct {
+	Compute time.Duration `json:"compute"`
+	// Sync covers the Allreduce, the wait for other ranks in it, and the passes
+	// over the model around it.
+	Sync       time.Duration `json:"sync"`
+	Evaluate   time.Duration `json:"evaluate"`
+	Checkpoint time.Duration `json:"checkpoint"`
+}
+
+// Total is the time spent training.
+func (s Seconds) Total() time.Duration { return s.Compute + s.Sync + s.Evaluate + s.Checkpoint }

@@ -1,0 +1,132 @@
+package train
+
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/cluster"
+)
+
+// team is the workers of one rank. Their results are always added in the same
+// order, so the number of threads never changes a bit.
+type team struct {
+	workers []Worker
+	// steps are those that each has taken. They differ only in a paused round.
+	steps   []int64
+	threads int
+	rates   [][]float64 // a buffer for each thread
+	chunk   int64
+	facts   Facts
+	remote  *Remote
+}
+
+// threadCost is the work that pays for waking another thread.
+const threadCost = 3e5
+
+func newTeam(problem Problem, threads int, remote *Remote) *team {
+	t := &team{workers: problem.Workers(), facts: problem.Facts(), remote: remote}
+	t.steps, t.threads = make([]int64, len(t.workers)), max(1, min(threads, len(t.workers)))
+	t.chunk = chunkSteps(t.facts.Batch)
+	for range t.threads {
+		t.rates = append(t.rates, make([]float64, t.chunk))
+	}
+	return t
+}
+
+// chunkSteps is the most that a worker is asked for at once. Kernels round
+// differently at a chunk's edges, so a run pauses only there, and resumes exactly.
+func chunkSteps(batch int) int64 { return int64(max(1, 1024/batch)) }
+
+// leg is a round's work.
+type leg struct {
+	// Each worker goes from step from to step to.
+	from, to int64
+	// forget is the step after which the sum of iterates starts again, if it lies in between.
+	forget int64
+	eta    float64
+	decay  Decay
+}
+
+// advance takes the workers to the end of the leg, unless a pause is asked for.
+func (t *team) advance(l *leg) (finished bool) {
+	if t.threads == 1 || float64(l.to-l.from)*t.facts.StepCost*float64(len(t.workers)) < threadCost {
+		t.advanceShare(l, 0, 1)
+	} else {
+		cluster.OnThreads(t.threads, func(thread int) { t.advanceShare(l, thread, t.threads) })
+	}
+	for _, steps := range t.steps {
+		if steps < l.to {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *team) advanceShare(l *leg, thread, threads int) {
+	first, end := cluster.Share(len(t.workers), thread, threads)
+	taken := int64(0)
+	for i := first; i < end; i++ {
+		// Each thread makes some headway, however often it is paused.
+		for done := t.steps[i]; done < l.to && (taken < t.chunk || !t.remote.pausing()); done = t.steps[i] {
+			n := min(t.chunk, l.to-done)
+			if done < l.forget {
+				n = min(n, l.forget-done)
+			}
+			rates := t.rates[thread][:n]
+			l.decay.fill(rates, l.eta, done)
+			t.workers[i].Advance(done, rates)
+			if t.steps[i] += n; t.steps[i] == l.forget {
+				t.workers[i].ClearSum()
+			}
+			taken += n
+			t.remote.steps.Add(n)
+		}
+	}
+}
+
+// sumModels writes the sum of the workers' models to dst.
+func (t *team) sumModels(dst []float64) {
+	for i, w := range t.workers {
+		w.Model(dst, i > 0)
+	}
+}
+
+func (t *team) setModels(model []float64) {
+	if t.threads > 1 && float64(len(model)*len(t.workers)) > threadCost {
+		cluster.ForEach(len(t.workers), t.threads, func(i int) { t.workers[i].SetModel(model) })
+		return
+	}
+	for _, w := range t.workers {
+		w.SetModel(model)
+	}
+}
+
+// sumIterates writes the sum of the workers' sums to dst.
+func (t *team) sumIterates(dst []float64) {
+	clear(dst)
+	for _, w := range t.workers {
+		w.AddSum(dst)
+	}
+}
+
+func (t *team) clearSums() {
+	for _, w := range t.workers {
+		w.ClearSum()
+	}
+}
+
+// sumOver adds up a measure of each worker's model, using scratch to hold it.
+func (t *team) sumOver(scratch []float64, measure func(worker int, model []float64) float64) (sum float64) {
+	for i, w := range t.workers {
+		w.Model(scratch, false)
+		sum += measure(i, scratch)
+	}
+	return sum
+}
+
+// drift is the sum of the workers' squared distances from the mean.
+func (t *team) drift(mean, scratch []float64) float64 {
+	return t.sumOver(scratch, func(_ int, model []float64) float64 {
+		floats.Sub(model, mean)
+		return floats.Dot(model, model)
+	})
+}
