@@ -1,0 +1,170 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"image/color"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// figure is a block that is drawn.
+type figure interface {
+	render() (name, caption, svg string)
+}
+
+// Sizes in points. Figures are small, so that their text can be read on a phone.
+const (
+	figureWidth vg.Length = 380
+	plotHeight  vg.Length = 240
+	margin      vg.Length = 6
+	lineHeight  vg.Length = 15
+	textSize    vg.Length = 11
+)
+
+var (
+	ink   = color.NRGBA{0x1d, 0x23, 0x29, 0xff}
+	grey  = color.NRGBA{0x6b, 0x75, 0x7e, 0xff}
+	faint = color.NRGBA{0xe6, 0xea, 0xee, 0xff}
+	// palette is Okabe and Ito's, which readers with any common colour blindness
+	// can tell apart, less its yellow, which is lost on white.
+	palette = []color.NRGBA{
+		{0x00, 0x72, 0xb2, 0xff}, {0xe6, 0x9f, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}, {0xd5, 0x5e, 0x00, 0xff},
+		{0xcc, 0x79, 0xa7, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff},
+	}
+)
+
+func lettering(size vg.Length, colour color.Color, x text.XAlignment) text.Style {
+	return text.Style{
+		Color: colour, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size},
+		XAlign: x, YAlign: text.YCenter, Handler: plot.DefaultTextHandler,
+	}
+}
+
+// fit makes text printable, and cuts it short if it is wider than width.
+func fit(style text.Style, label string, width vg.Length) string {
+	const most = 200
+	letters := []rune(printable(label))
+	label = string(letters)
+	for n := min(len(letters), most); n > 0 && style.Width(label) > width; n-- {
+		label = string(letters[:n-1]) + "…"
+	}
+	return label
+}
+
+// newPlot returns empty axes in the style that all figures share.
+func newPlot(xLabel, yLabel string) *plot.Plot {
+	p := plot.New()
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Label.TextStyle.Font, axis.Label.TextStyle.Color = lettering(textSize, ink, 0).Font, ink
+		axis.Tick.Label.Font, axis.Tick.Label.Color = lettering(textSize-1, ink, 0).Font, ink
+		axis.Color, axis.Tick.Color, axis.Tick.Length, axis.Label.Padding = grey, grey, 4, 4
+		axis.Padding = 0
+	}
+	p.X.Label.Text = fit(p.X.Label.TextStyle, xLabel, figureWidth-60)
+	p.Y.Label.Text = fit(p.Y.Label.TextStyle, yLabel, plotHeight-30)
+	return p
+}
+
+// legendEntry is a label, and how to draw its sample in a box.
+type legendEntry struct {
+	label  string
+	sample func(c draw.Canvas)
+}
+
+// frame draws a title, a plot and a legend one below the other, as SVG. The
+// legend is outside the plot so that it never hides a point.
+func frame(title string, p *plot.Plot, height vg.Length, legend []legendEntry) string {
+	const sampleWidth, gap, titleHeight = 20, 5, 24
+	style := lettering(textSize-0.5, ink, text.XLeft)
+	corners, at := make([]vg.Point, len(legend)), vg.Point{X: margin}
+	legendHeight := vg.Length(0)
+	for i := range legend {
+		legend[i].label = fit(style, legend[i].label, figureWidth-2*margin-sampleWidth-gap)
+		width := sampleWidth + gap + style.Width(legend[i].label)
+		if i > 0 && at.X+width > figureWidth-margin {
+			at = vg.Point{X: margin, Y: at.Y - lineHeight}
+		}
+		corners[i], legendHeight = at, lineHeight-at.Y+margin
+		at.X += width + 2*gap
+	}
+
+	total := titleHeight + height + legendHeight + margin/2
+	canvas := vgsvg.New(figureWidth, total)
+	whole := draw.New(canvas)
+	fillBox(whole, color.White, whole.Rectangle)
+	heading := lettering(textSize+1.5, ink, text.XLeft)
+	whole.FillText(heading, vg.Point{X: margin, Y: total - titleHeight/2 + 2}, fit(heading, title, figureWidth-2*margin))
+	p.Draw(draw.Crop(whole, margin, -margin, legendHeight+margin/2, -titleHeight))
+	for i, entry := range legend {
+		corner := corners[i].Add(vg.Point{Y: legendHeight - margin - lineHeight + 2})
+		entry.sample(draw.Canvas{Canvas: canvas, Rectangle: vg.Rectangle{Min: corner, Max: corner.Add(vg.Point{X: sampleWidth, Y: lineHeight})}})
+		whole.FillText(style, corner.Add(vg.Point{X: sampleWidth + gap, Y: lineHeight/2 + 1}), entry.label)
+	}
+
+	var drawn strings.Builder
+	_, _ = canvas.WriteTo(&drawn) // a Builder cannot fail
+	_, body, _ := strings.Cut(drawn.String(), "<g ")
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]gpt" height="%[2]gpt" viewBox="0 0 %[1]g %[2]g" role="img" aria-label="%[3]s"`+
+		` font-family="Liberation Sans, Arial, Helvetica, sans-serif">`+"\n<g %[4]s", figureWidth, total, html.EscapeString(printable(title)), pinTextWidths(body))
+}
+
+// pinTextWidths gives each text the width it was laid out with, so that a viewer
+// which has another font does not make labels collide.
+func pinTextWidths(svg string) string {
+	label := regexp.MustCompile(`\s+style="[^"]*font-size:([0-9.]+)px;?([^"]*)"\s*>([^<]*)</text>`)
+	return label.ReplaceAllStringFunc(svg, func(element string) string {
+		parts := label.FindStringSubmatch(element)
+		size, _ := strconv.ParseFloat(parts[1], 64)
+		width := lettering(vg.Length(size), ink, 0).Width(html.UnescapeString(parts[3]))
+		return fmt.Sprintf(` font-size="%s" style="%s" textLength="%.1f" lengthAdjust="spacingAndGlyphs">%s</text>`, parts[1], parts[2], width, parts[3])
+	})
+}
+
+func fillBox(c draw.Canvas, colour color.Color, box vg.Rectangle) {
+	c.SetColor(colour)
+	c.Fill(box.Path())
+}
+
+// painter lets a function be a [plot.Plotter].
+type painter func(c draw.Canvas, x, y func(float64) vg.Length)
+
+func (paint painter) Plot(c draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&c)
+	paint(c, x, y)
+}
+
+// marker is a polygon around a point, so that series differ in shape as well as colour.
+type marker struct {
+	corners int
+	turn    float64 // of the first corner from the top, in turns
+	radius  vg.Length
+	// waist, if set, pulls every other corner in, which makes a star.
+	waist vg.Length
+}
+
+// markers are one fewer than the colours, so a pair of the two recurs only after 42 series.
+var markers = []marker{{12, 0, 3, 0}, {4, 0.125, 3.8, 0}, {3, 0, 4.2, 0}, {4, 0, 3.9, 0}, {3, 0.5, 4.2, 0}, {10, 0, 4.8, 2.1}}
+
+func (m marker) draw(c draw.Canvas, colour color.Color, at vg.Point) {
+	points := make([]vg.Point, m.corners)
+	for i := range points {
+		radius := m.radius
+		if i%2 == 1 {
+			radius = cmp.Or(m.waist, radius)
+		}
+		sin, cos := math.Sincos(2 * math.Pi * (m.turn + float64(i)/float64(m.corners)))
+		points[i] = at.Add(vg.Point{X: radius * vg.Length(sin), Y: radius * vg.Length(cos)})
+	}
+	c.FillPolygon(colour, points)
+}
