@@ -46,6 +46,11 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	return fault.Code(err)
 }
 
+// Commands is the tree of commands, for generating and checking the manual.
+func Commands() *cobra.Command {
+	return (&app{stdout: io.Discard, stderr: io.Discard}).rootCommand()
+}
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "localsgd",

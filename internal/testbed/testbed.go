@@ -6,12 +6,15 @@ package testbed
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -72,17 +75,12 @@ func Binary(t testing.TB) string {
 	return binary
 }
 
+//go:embed mpi.env
+var settings string
+
 // Environment lets many ranks run on one small machine, as root too, on loopback alone.
 func Environment() []string {
-	return []string{
-		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-		"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
-		"OMPI_MCA_hwloc_base_binding_policy=none",
-		"OMPI_MCA_pml=ob1", // saves the probe for network cards
-		"OMPI_MCA_ess_singleton_isolated=1",
-		"HWLOC_COMPONENTS=-gl", // hwloc would try X displays
-		"UCX_TLS=self,sm", "HYDRA_IFACE=lo",
-	}
+	return slices.DeleteFunc(strings.Split(strings.TrimSpace(settings), "\n"), func(line string) bool { return line[0] == '#' })
 }
 
 // Launcher is the mpirun that matches [Binary].

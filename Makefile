@@ -1,0 +1,103 @@
+# make [TARGET] [SETTING=VALUE...]; see docs/install.md.
+#
+#   MPI=mpich           link MPICH, not the system's default MPI
+#   MPICC=mpicc         let a site's compiler wrapper supply MPI
+#   BLAS_LIBS=-lblis    link this CBLAS library, not OpenBLAS
+#   PREFIX=DIR          where install puts things; DESTDIR stages them elsewhere
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/^const release = "\(.*\)"/\1/p' internal/cli/version.go)
+
+ifneq ($(MPICC),)
+  TAGS += sitempi
+  export CC := $(MPICC)
+else ifeq ($(MPI),mpich)
+  TAGS += mpich
+  NEEDS += mpich
+  MPIRUN ?= $(if $(shell command -v mpirun.mpich),mpirun.mpich,mpirun)
+else ifeq ($(MPI),)
+  NEEDS += mpi
+else
+  $(error MPI=$(MPI) is unknown; use MPI=mpich, or MPICC=mpicc for any other library)
+endif
+MPIRUN ?= mpirun
+
+ifneq ($(BLAS_LIBS),)
+  TAGS += siteblas
+  export CGO_LDFLAGS += $(BLAS_LIBS)
+else
+  NEEDS += openblas
+endif
+
+# Without cgo, Go would quietly build a binary that has neither MPI nor BLAS.
+export CGO_ENABLED := 1
+export GOFLAGS += -trimpath
+# SLURM's daemons and ip are not on an ordinary user's path.
+export PATH := $(PATH):/usr/sbin:/sbin
+export PREFIX DESTDIR
+
+SOURCES := go.mod $(shell find . -path ./vendor -prune -o -type f \( -name '*.go' -o -name '*.[hs]' \) -print)
+ARCHIVE := localsgd-$(VERSION)
+
+define compile
+@scripts/packages.sh compiler $(NEEDS)
+go build -tags '$(TAGS)' -o bin/localsgd .
+endef
+
+.PHONY: all build demo test lint bench bench-auto install uninstall dist clean help
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+all: build bin/share ## build all that install needs (the default)
+
+build: ## build bin/localsgd
+	$(compile)
+
+bin/localsgd: $(SOURCES)
+	$(compile)
+
+bin/share: bin/localsgd
+	rm -rf $@ $@.partial
+	go run -tags '$(TAGS)' ./scripts/manpages $@.partial
+	mv $@.partial $@
+
+demo: build ## train on generated data under mpirun, and predict
+	scripts/demo.sh $(MPIRUN)
+
+test: ## run all tests, on real MPI and a private SLURM cluster
+	@scripts/packages.sh compiler mpi openblas mpich test
+	$(if $(MPI),LOCALSGD_TEST_MPI=$(MPI) )go test -tags '$(TAGS)' -timeout 30m ./...
+
+lint: ## run golangci-lint and shellcheck
+	@scripts/packages.sh compiler mpi openblas lint
+	scripts/lint.sh
+
+bench: ## time localsgd against its peers
+	@scripts/packages.sh bench
+	$(compile)
+	bench/peers/run.sh
+
+bench-auto: ## measure how well the automatic settings converge
+	@scripts/packages.sh bench
+	$(compile)
+	bench/convergence/run.sh
+
+# After make, a plain "sudo make install" needs no compiler and keeps the libraries chosen then.
+install: $(if $(TAGS),build) bin/share ## install under PREFIX
+	scripts/install.sh $(VERSION)
+
+uninstall: ## remove what install put under PREFIX
+	scripts/install.sh --remove
+
+dist: ## make a source archive of the last commit that builds with no network
+	rm -rf dist && mkdir dist
+	git archive --prefix=$(ARCHIVE)/ HEAD | tar -x -C dist
+	go -C dist/$(ARCHIVE) mod vendor
+	tar -czf dist/$(ARCHIVE).tar.gz --owner=0 --group=0 -C dist $(ARCHIVE)
+	rm -r dist/$(ARCHIVE)
+
+clean: ## remove what make has made
+	rm -rf bin demo dist
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

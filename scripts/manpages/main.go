@@ -1,0 +1,52 @@
+// Command manpages writes localsgd's manual pages and shell completions into a
+// directory laid out like share/. It is a program of its own so that localsgd
+// need not carry a Markdown renderer.
+package main
+
+import (
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/cobra/doc"
+
+	"localsgd/internal/cli"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: manpages DIR")
+	}
+	root := cli.Commands()
+	root.DisableAutoGenTag = true
+	header := &doc.GenManHeader{Source: "localsgd " + root.Version, Manual: "localsgd manual"}
+	for _, file := range []struct {
+		dir, name string
+		write     func(path string) error
+	}{
+		{"man/man1", "", func(dir string) error { return doc.GenManTree(forManual(root), header, dir) }},
+		{"bash-completion/completions", "localsgd", func(path string) error { return root.GenBashCompletionFileV2(path, true) }},
+		{"zsh/site-functions", "_localsgd", root.GenZshCompletionFile},
+		{"fish/vendor_completions.d", "localsgd.fish", func(path string) error { return root.GenFishCompletionFile(path, true) }},
+	} {
+		dir := filepath.Join(os.Args[1], file.dir)
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			log.Fatal(err)
+		}
+		if err := file.write(filepath.Join(dir, file.name)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// forManual fences the help texts, which are laid out by hand and are not Markdown.
+func forManual(command *cobra.Command) *cobra.Command {
+	if command.Long != "" {
+		command.Long = "```\n" + command.Long + "\n```"
+	}
+	for _, sub := range command.Commands() {
+		forManual(sub)
+	}
+	return command
+}
