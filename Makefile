@@ -31,7 +31,7 @@ endif
 
 # Without cgo, Go would quietly build a binary that has neither MPI nor BLAS.
 export CGO_ENABLED := 1
-export GOFLAGS += -trimpath
+export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
 # SLURM's daemons and ip are not on an ordinary user's path.
 export PATH := $(PATH):/usr/sbin:/sbin
 export PREFIX DESTDIR

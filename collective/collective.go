@@ -35,7 +35,8 @@ type Comm interface {
 	// Allgather returns every rank's data, in rank order.
 	Allgather(data []byte) [][]byte
 	// Alltoall delivers send[r] to rank r and leaves what rank r sent here in
-	// receive[r], whose memory it reuses. Both hold Size() slices.
+	// receive[r], whose memory it reuses. Both hold Size() slices, and they must
+	// not overlap.
 	Alltoall(send, receive [][]byte)
 	// Send passes data to another rank, which must call Receive.
 	Send(data []byte, to int)

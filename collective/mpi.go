@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 	"unsafe"
 )
 
@@ -33,6 +34,9 @@ func Library() string {
 type world struct{ rank, size int }
 
 func startMPI() (Comm, error) {
+	if C.shim_started() != 0 {
+		return nil, errors.New("MPI has been started before in this process, and cannot be started twice")
+	}
 	if C.shim_init() == 0 {
 		C.shim_finalize()
 		return nil, errors.New("the MPI library does not offer MPI_THREAD_FUNNELED, which a Go program needs; link one built with thread support")
@@ -137,9 +141,14 @@ func (w *world) Receive(from int) []byte {
 	return data
 }
 
+// Abort may come from any thread, which MPI_THREAD_FUNNELED does not allow. But the
+// main thread may be stuck in a call, and a mere exit leaves the other ranks of an
+// srun waiting. Open MPI and MPICH do end the job; should a library block, or return
+// as the standard lets it, this rank exits anyway.
 func (w *world) Abort(code int) {
+	time.AfterFunc(5*time.Second, func() { os.Exit(code) })
 	C.shim_abort(C.int(code))
-	os.Exit(code) // the standard asks only for a best attempt
+	os.Exit(code)
 }
 
 func (w *world) Close() { C.shim_finalize() }

@@ -1,6 +1,6 @@
 // Handles and constants differ in type between MPI libraries, so they stay on
-// this side of the binding. The default error handler aborts the job, which is
-// why no return code is passed on.
+// this side of the binding. The error handler aborts the job, which is why no
+// return code is passed on.
 #include <mpi.h>
 #include <signal.h>
 #include <stdint.h>
@@ -13,7 +13,16 @@ static inline int shim_init(void) {
 	for (int i = 0; i < 3; i++) sigaction(kept[i], NULL, &saved[i]);
 	MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
 	for (int i = 0; i < 3; i++) sigaction(kept[i], &saved[i], NULL);
+	// Since MPI 4.0 a launcher may choose another initial handler.
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 	return provided >= MPI_THREAD_FUNNELED;
+}
+
+// It stays true after MPI_Finalize.
+static inline int shim_started(void) {
+	int started;
+	MPI_Initialized(&started);
+	return started;
 }
 
 static inline int shim_rank(void) {

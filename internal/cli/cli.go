@@ -20,15 +20,15 @@ type app struct {
 	stdout, stderr io.Writer
 	// alarm is standard error on every rank, for what only this rank can know.
 	alarm io.Writer
-	first bool
+	// results is standard output on every rank.
+	results io.Writer
+	first   bool
 }
 
 // Main runs a command line and returns the exit code.
 func Main(args []string, stdout, stderr io.Writer) int {
-	a := &app{args: args, stdout: stdout, stderr: stderr, alarm: stderr, first: true}
-	if collective.DetectLauncher().Rank > 0 {
-		a.silence()
-	}
+	a := &app{args: args, results: stdout, alarm: stderr}
+	a.speakAs(collective.DetectLauncher().Rank)
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteC()
@@ -78,7 +78,13 @@ signal (continue with --resume).`,
 	return root
 }
 
-func (a *app) silence() { a.stdout, a.stderr, a.first = io.Discard, io.Discard, false }
+// speakAs silences every rank but the first.
+func (a *app) speakAs(rank int) {
+	a.stdout, a.stderr, a.first = a.results, a.alarm, rank == 0
+	if !a.first {
+		a.stdout, a.stderr = io.Discard, io.Discard
+	}
+}
 
 // commandError comes from a command's work; any other error is cobra's, about usage.
 type commandError struct{ error }

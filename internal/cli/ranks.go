@@ -32,9 +32,7 @@ func (a *app) withRanks(l launch, work func(comm collective.Comm) error) error {
 	if err != nil {
 		return err
 	}
-	if comm.Rank() > 0 {
-		a.silence()
-	}
+	a.speakAs(comm.Rank()) // with --mpi off, each of a launcher's processes is a job of its own
 	if l.round == nil {
 		l.round = func() int64 { return 0 }
 	}

@@ -82,13 +82,15 @@ func (t *training) run(comm collective.Comm) error {
 	if err := t.placeWorkers(past); err != nil {
 		return err
 	}
-	if past.Finished {
-		return cluster.OnRoot(comm, t.repeatOutcome)
-	}
-
 	task, err := t.loadTask()
 	if err != nil {
 		return err
+	}
+	if err := t.checkSameRun(t.fullIdentity(task), past); err != nil {
+		return err
+	}
+	if past.Finished {
+		return cluster.OnRoot(comm, t.repeatOutcome)
 	}
 	t.loadTime = time.Since(t.began)
 	t.loaded.Store(true)
@@ -167,10 +169,10 @@ func (t *training) placeWorkers(past earlier) error {
 	if t.data.Workers < 1 {
 		t.data.Workers = t.comm.Size()
 	}
-	if changes := t.identity().Differences(past.Identity); changes != "" {
-		return fault.Input("cannot resume %s: %s. Repeat the first command, or train into another directory", t.out, changes)
+	if err := t.checkSameRun(t.identity(), past); err != nil {
+		return err
 	}
-	if t.data.Workers < t.comm.Size() && !past.Finished {
+	if t.data.Workers < t.comm.Size() {
 		return fault.Input("%d ranks need at least as many workers, and there are %d; start fewer ranks, or raise --workers", t.comm.Size(), t.data.Workers)
 	}
 	t.layout = cluster.Locate(t.comm)
@@ -178,6 +180,13 @@ func (t *training) placeWorkers(past earlier) error {
 		t.settings.Threads = t.layout.Threads(t.comm.Rank())
 	}
 	t.data.Threads, t.table.Threads = t.settings.Threads, t.settings.Threads
+	return nil
+}
+
+func (t *training) checkSameRun(now train.Identity, past earlier) error {
+	if changes := now.Differences(past.Identity); changes != "" {
+		return fault.Input("cannot resume %s: %s. Repeat the first command, or train into another directory", t.out, changes)
+	}
 	return nil
 }
 
@@ -193,11 +202,16 @@ func (t *training) repeatOutcome() error {
 	if err != nil {
 		return err
 	}
+	if t.json {
+		if err := summary.Write(t.stdout); err != nil {
+			return err
+		}
+	}
+	if summary.Status == train.Diverged {
+		return fault.Errorf(fault.Diverged, "the run in %s diverged, and would again; try a smaller --step, with --force in place of --resume", t.dir.Path)
+	}
 	if !t.quiet {
 		t.note("%s is finished; there is nothing to resume", t.dir.Path)
-	}
-	if t.json {
-		return summary.Write(t.stdout)
 	}
 	return nil
 }
