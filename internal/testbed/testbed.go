@@ -4,20 +4,15 @@
 package testbed
 
 import (
-	"bytes"
-	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 )
 
 // MPICH reports whether the tests run against MPICH rather than Open MPI.
@@ -89,52 +84,4 @@ func Launcher() string {
 		return "mpirun.mpich"
 	}
 	return "mpirun"
-}
-
-// patience turns a hang into a failure.
-const patience = 3 * time.Minute
-
-// Command runs localsgd in dir on some ranks, or without a launcher if ranks is 0.
-func Command(t testing.TB, dir string, ranks int, args ...string) *exec.Cmd {
-	t.Helper()
-	args = append([]string{Binary(t)}, args...)
-	if ranks > 0 {
-		Need(t, Launcher())
-		args = append([]string{Launcher(), "-n", strconv.Itoa(ranks)}, args...)
-	}
-	limited, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	command := exec.CommandContext(limited, args[0], args[1:]...)
-	command.Dir, command.Env, command.WaitDelay = dir, append(os.Environ(), Environment()...), 5*time.Second
-	return command
-}
-
-// Outcome is how a command ended.
-type Outcome struct {
-	Stdout, Stderr string
-	Code           int
-}
-
-// Run runs a [Command] to its end.
-func Run(t testing.TB, dir string, ranks int, args ...string) Outcome {
-	t.Helper()
-	command := Command(t, dir, ranks, args...)
-	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
-	if err := command.Run(); err != nil {
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !exit.Exited() {
-			t.Fatalf("%v: %v\n%s", command.Args, err, &stderr)
-		}
-	}
-	return Outcome{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
-}
-
-// Succeed is [Run] for a command that must exit with 0.
-func Succeed(t testing.TB, dir string, ranks int, args ...string) Outcome {
-	t.Helper()
-	outcome := Run(t, dir, ranks, args...)
-	if outcome.Code != 0 {
-		t.Fatalf("localsgd %q on %d ranks: exit %d\n%s", args, ranks, outcome.Code, outcome.Stderr)
-	}
-	return outcome
 }
