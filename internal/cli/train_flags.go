@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -25,6 +26,7 @@ type trainOptions struct {
 	table    train.TableOptions
 	settings train.Settings
 	launch
+	synthetic syntheticOptions
 
 	loss                   model.Loss
 	huberDelta, epochs     float64
@@ -46,6 +48,7 @@ func (o *trainOptions) addFlags(command *cobra.Command) {
 	o.flags = command.Flags()
 	o.flags.SortFlags = false
 	o.addDataFlags(command)
+	o.addSyntheticFlags(command)
 	o.addMethodFlags(command)
 	o.addRunFlags(command)
 }
@@ -58,7 +61,7 @@ func (o *trainOptions) addDataFlags(c *cobra.Command) {
 	o.flags.StringArrayVar(&o.data.Columns.Ignore, "ignore", nil, "CSV `columns` to leave out, with commas between; may be repeated")
 	choiceFlag(c, &o.loss, "loss", "what to minimise", "auto", "squared", "logistic", "softmax", "squared-hinge", "huber")
 	numberFlag(c, &o.huberDelta, "huber-delta", "1", "residual at which the Huber loss turns linear, in the label's units", positive, nil)
-	numberFlag(c, &o.table.L2, "l2", "1e-4", "penalty on the weights", nonNegative, nil)
+	numberFlag(c, &o.table.L2, "l2", "1e-4", "penalty on the weights; 0 for a synthetic problem unless given", nonNegative, nil)
 	o.flags.BoolVar(&o.noIntercept, "no-intercept", false, "hold the intercept at zero")
 	choiceFlag(c, &o.classWeight, "class-weight", "weights of the classes", "none", "balanced")
 	choiceFlag(c, &o.data.Scale, "scale", "how to rescale the columns", "auto", "none", "maxabs", "standard", "spread")
@@ -130,7 +133,7 @@ func (o *trainOptions) check(paths []string) error {
 		broken bool
 		advice string
 	}{
-		{len(paths) == 0, "train needs a data file, as in: localsgd train data.svm"},
+		{len(paths) == 0 && o.synthetic.kind == "", "train needs a data file, as in: localsgd train data.svm"},
 		{s.Steps > 0 && o.epochs > 0, "--steps and --epochs both set the length; give one"},
 		{o.text("schedule") == "oneshot" && s.Steps == 0 && o.epochs == 0, "--schedule oneshot needs a length: give --steps or --epochs"},
 		{s.MaxSync > 0 && s.Schedule != nil, "--max-sync chooses the schedule; leave out --schedule"},
@@ -148,8 +151,11 @@ func (o *trainOptions) check(paths []string) error {
 
 // settle fills in what follows from the flags alone.
 func (o *trainOptions) settle(paths []string) error {
-	if err := o.check(paths); err != nil {
+	if err := cmp.Or(o.checkSynthetic(paths), o.check(paths)); err != nil {
 		return err
+	}
+	if o.synthetic.kind != "" {
+		o.settleSynthetic()
 	}
 	s := &o.settings
 	if s.Momentum == autoMomentum {
@@ -158,7 +164,7 @@ func (o *trainOptions) settle(paths []string) error {
 		}
 	}
 	// A decay is a plan for the step, which steering would undo.
-	o.table.Steered = s.Step == 0 && s.Decay == train.Decay{}
+	o.table.Steered = s.Step == 0 && s.Decay == train.Decay{} && o.synthetic.kind == ""
 	s.Step = max(s.Step, 0)
 	o.table.Intercept, o.table.Tol = !o.noIntercept, s.Tol
 	o.data.Paths, o.data.Seed, o.data.Task = paths, o.table.Seed, o.loss.Task()

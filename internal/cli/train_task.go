@@ -28,12 +28,15 @@ type task struct {
 }
 
 func (t *training) loadTask() (*task, error) {
+	ranksOnHost, _ := t.layout.OnHost(t.layout[t.comm.Rank()].Host)
+	t.data.Memory = memory.Available(ranksOnHost)
+	if t.synthetic.kind != "" {
+		return t.syntheticTask(t.data.Memory)
+	}
 	initial, err := t.loadInitial()
 	if err != nil {
 		return nil, err
 	}
-	ranksOnHost, _ := t.layout.OnHost(t.layout[t.comm.Rank()].Host)
-	t.data.Memory = memory.Available(ranksOnHost)
 	data, err := dataset.Load(t.comm, t.data)
 	if err != nil {
 		return nil, err
