@@ -72,6 +72,8 @@ signal (continue with --resume).`,
 	root.AddCommand(
 		a.trainCommand(),
 		a.predictCommand(),
+		a.sweepCommand(),
+		a.statusCommand(),
 		a.generateCommand(),
 		a.versionCommand(),
 	)

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"localsgd/internal/fault"
+	"localsgd/jobs"
+)
+
+func (a *app) sweepCommand() *cobra.Command {
+	var (
+		sweep    jobs.Sweep
+		slurm    bool
+		launcher string
+		maxRanks int
+	)
+	command := &cobra.Command{
+		Use:   "sweep SPEC.toml --out DIR",
+		Short: "Train at every point of a grid, here or on SLURM",
+		Long: `Train at every point of a grid, and write a run directory for each, results.csv
+and a report. The whole grid is checked first. Repeating the command does only
+what is missing, and the grid may grow in between.
+
+A specification:
+
+  train   = ["a9a", "--test", "a9a.t", "--epochs", "10"]  # paths are relative to this file
+  repeats = 3                                             # seeds 1, 2 and 3
+  [grid]                                                  # any flag of train
+  workers  = [1, 2, 4]
+  schedule = [1, 16, 256, "oneshot"]
+  step     = [0.01, 0.1]
+  [slurm]                                                 # any option of sbatch, and
+  time  = "00:10:00"                                      # pack, throttle, requeues,
+  mpi   = "pmix"                                          # warning, array-limit
+  setup = ["module load openmpi"]`,
+		Example: `  localsgd sweep grid.toml --out grid
+  localsgd sweep grid.toml --out grid --slurm`,
+		Args: needs("a specification", 1, 1),
+		RunE: a.onFirstRank(func(command *cobra.Command, args []string) error {
+			if sweep.Dir == "" {
+				return fault.Input("sweep needs --out, the directory for its results")
+			}
+			if slurm && (launcher != "" || maxRanks > 0) {
+				return fault.Input("--launcher and --max-ranks are for a sweep without --slurm; with it, set mpi and ntasks in [slurm]")
+			}
+			program, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			sweep.Spec, sweep.Trainer, sweep.Stdout, sweep.Stderr = args[0], trainer(program), a.stdout, a.stderr
+			if slurm {
+				return sweep.Submit()
+			}
+			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGINT)
+			defer stop()
+			if err := sweep.Run(ctx, strings.Fields(launcher), maxRanks); err != nil || sweep.DryRun {
+				return err
+			}
+			runs, err := a.collect(sweep.Dir)
+			if runs == nil {
+				return err
+			}
+			a.printCounts(runs)
+			if slices.ContainsFunc(runs, func(run jobs.Run) bool { return run.State == jobs.Failed }) {
+				err = errors.Join(err, errors.New("some runs failed; each has a log.txt, and the same command tries them again"))
+			}
+			return err
+		}),
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&sweep.Dir, "out", "", "`directory` for the runs, results.csv and the report")
+	flags.BoolVar(&slurm, "slurm", false, "queue the runs with sbatch, and return")
+	flags.BoolVar(&sweep.DryRun, "dry-run", false, "start nothing: print the commands, or with --slurm write the job scripts")
+	flags.StringVar(&launcher, "launcher", "", "`command` that starts ranks and takes -n (default mpirun, or srun in an allocation)")
+	numberFlag(command, &maxRanks, "max-ranks", "auto", "emulate the workers of runs that have more than this; auto is the cores, or the allocation's tasks",
+		wholeFrom(1, 1<<24), map[string]int{"auto": 0})
+	return command
+}
+
+// trainer lets a sweep check its points with train's own parser.
+func trainer(program string) jobs.Trainer {
+	t := jobs.Trainer{Program: program, Parse: parsePoint}
+	options := &trainOptions{}
+	options.addFlags(&cobra.Command{})
+	options.flags.VisitAll(func(flag *pflag.Flag) { t.Flags = append(t.Flags, flag.Name) })
+	return t
+}
+
+func parsePoint(args []string) (flags map[string]string, files []string, err error) {
+	options, err := parseTrain(args)
+	if err != nil {
+		return nil, nil, err
+	}
+	flags = map[string]string{}
+	options.flags.Visit(func(flag *pflag.Flag) {
+		flags[flag.Name] = flag.Value.String()
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			flags[flag.Name] = strings.Join(list.GetSlice(), ",")
+		}
+	})
+	files = slices.Concat(options.data.Paths, options.data.TestPaths)
+	if options.init != "" {
+		files = append(files, options.init)
+	}
+	return flags, files, nil
+}

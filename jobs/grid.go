@@ -1,0 +1,168 @@
+package jobs
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"localsgd/internal/fault"
+)
+
+// sweepFlags are the flags of train that a sweep sets itself.
+var sweepFlags = []string{"out", "force", "resume", "mpi"}
+
+// harmlessFlags change neither a run's result nor its timings, so they may change mid-sweep.
+var harmlessFlags = []string{"checkpoint-every", "timeout", "quiet", "json"}
+
+// expansion turns a specification into a manifest, checking each point with train's own parser.
+type expansion struct {
+	*manifest
+	spec    *spec
+	trainer Trainer
+	// points holds the first spelling of each point, by its first run's directory.
+	points map[string][]string
+}
+
+func expand(s *spec, trainer Trainer) (*manifest, error) {
+	base, err := filepath.Abs(filepath.Dir(s.path))
+	if err != nil {
+		return nil, err
+	}
+	x := expansion{&manifest{Base: base, Train: slices.Clone(s.train), Grid: []string{}, Files: map[string]stamp{}}, s, trainer, map[string][]string{}}
+	if err := x.checkKeys(); err != nil {
+		return nil, err
+	}
+	at := make([]int, len(s.grid))
+	for more := true; more; more = advance(at, s.grid) {
+		args := make([]string, len(at))
+		for i, a := range s.grid {
+			args[i] = "--" + a.key + "=" + a.values[at[i]]
+		}
+		if err := x.addPoint(args); err != nil {
+			where := ""
+			if len(args) > 0 {
+				where = ", at the point " + quoteAll(args)
+			}
+			return nil, fault.Input("%s%s: %w", s.path, where, err)
+		}
+	}
+	return x.manifest, nil
+}
+
+// advance moves to the next point, the last key changing fastest.
+func advance(at []int, grid []axis) bool {
+	for i := len(at) - 1; i >= 0; i-- {
+		if at[i]++; at[i] < len(grid[i].values) {
+			return true
+		}
+		at[i] = 0
+	}
+	return false
+}
+
+func mentions(args []string, flag string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg+"=", "--"+flag+"=") })
+}
+
+func (x expansion) checkKeys() error {
+	s := x.spec
+	for _, flag := range sweepFlags {
+		if mentions(s.train, flag) {
+			return fault.Input("%s: train has --%s, which the sweep sets for each run; leave it out", s.path, flag)
+		}
+	}
+	for _, a := range s.grid {
+		switch {
+		case !slices.Contains(x.trainer.Flags, a.key):
+			return a.errorf("is not one of the flags in 'localsgd train --help'%s", suggestion(a.key, x.trainer.Flags))
+		case slices.Contains(sweepFlags, a.key):
+			return a.errorf("is set by the sweep for each run; leave it out")
+		case mentions(s.train, a.key):
+			return a.errorf("is also given in train; keep one of the two")
+		case a.key == "seed" && s.repeats > 1:
+			return a.errorf("and repeats both choose the seeds; keep one of the two")
+		case a.key != "seed":
+			x.Grid = append(x.Grid, a.key)
+		}
+	}
+	// P must not depend on where a run happens to start.
+	if !mentions(s.train, "workers") && !slices.Contains(x.Grid, "workers") {
+		x.Train = slices.Insert(x.Train, 0, fmt.Sprintf("--workers=%d", max(1, s.slurm.ranks)))
+	}
+	return nil
+}
+
+func (x expansion) addPoint(args []string) error {
+	flags, files, err := x.trainer.Parse(slices.Concat(x.Train, []string{"--resume", "--out=run"}, args))
+	if err != nil {
+		return err
+	}
+	if flags["resume"] == "" {
+		return fault.Input("train ends with a flag that has no value, or holds a bare --")
+	}
+	workers, err := strconv.Atoi(flags["workers"])
+	if err != nil {
+		return fault.Input("a sweep needs a number of workers, not %s", flags["workers"])
+	}
+	seed, err := strconv.ParseInt(flags["seed"], 10, 64)
+	if err != nil {
+		seed = 1 // train's default
+	}
+	values := map[string]string{}
+	for _, key := range x.Grid {
+		values[key] = flags[key]
+	}
+	dir := runDir(values, seed)
+	if first, seen := x.points[dir]; seen {
+		return fault.Input("this is the same point as %s; give each value once", quoteAll(first))
+	}
+	x.points[dir] = args
+	for _, file := range files {
+		if err := x.addFile(file); err != nil {
+			return err
+		}
+	}
+	if x.Settings == nil {
+		x.Data = slices.DeleteFunc(files, func(file string) bool { return slices.Contains(slices.Collect(maps.Values(values)), file) })
+		for _, key := range slices.Concat(x.Grid, sweepFlags, harmlessFlags, []string{"seed"}) {
+			delete(flags, key)
+		}
+		x.Settings = flags
+	}
+	for repeat := range int64(x.spec.repeats) {
+		x.Runs = append(x.Runs, &entry{Dir: runDir(values, seed+repeat), Values: values, Seed: seed + repeat, workers: workers})
+	}
+	return nil
+}
+
+func gridArgs(keys []string, values map[string]string) []string {
+	args := make([]string, len(keys))
+	for i, key := range keys {
+		args[i] = "--" + key + "=" + values[key]
+	}
+	return args
+}
+
+var unsafeInName = regexp.MustCompile(`[^a-z0-9.+-]+`)
+
+// runDir names a run after its values alone, so that it keeps its directory when the
+// grid grows or is reordered. A hash keeps apart the names that had to lose something.
+func runDir(values map[string]string, seed int64) string {
+	const longest = 160
+	name, exact, hash := "", true, sha256.New()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		safe := unsafeInName.ReplaceAllLiteralString(values[key], ".")
+		name, exact = name+key+"-"+safe+"_", exact && safe == values[key]
+		fmt.Fprintf(hash, "%s\x00%s\x00", key, values[key])
+	}
+	if !exact || len(name) > longest {
+		name = fmt.Sprintf("%s_%x_", strings.TrimRight(name[:min(len(name), longest)], "_"), hash.Sum(nil)[:6])
+	}
+	return path.Join(runsDir, fmt.Sprintf("%sseed-%d", name, seed))
+}

@@ -1,0 +1,180 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"localsgd/internal/fault"
+)
+
+// Run does the missing runs here, one after another, so that they do not disturb
+// each other's timings. A run with more workers than maxRanks emulates them; 0 means
+// the cores, or the tasks of the SLURM allocation that Run is called in. launcher
+// is a command that takes -n RANKS; nil means mpirun, or srun in an allocation.
+//
+// A run that fails does not end the sweep: see [Status]. When ctx ends, the current
+// run saves a checkpoint and Run returns an error.
+func (s Sweep) Run(ctx context.Context, launcher []string, maxRanks int) error {
+	n, err := s.open()
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	l := &local{session: n, launcher: launcher, maxRanks: maxRanks}
+	if err := l.chooseLauncher(); err != nil {
+		return err
+	}
+	if err := n.commit(); err != nil {
+		return err
+	}
+	if left := len(n.manifest.Runs) - len(n.missing); left > 0 {
+		n.note("skipping %s with a result or a job in the queue", count(left, "run"))
+	}
+	for i, e := range n.missing {
+		if n.DryRun {
+			fmt.Fprintf(n.Stdout, "(cd %s && %s)\n", quote(n.manifest.Base), quoteAll(l.command(e)))
+			continue
+		}
+		if ctx.Err() == nil {
+			err = l.attempt(ctx, e)
+		}
+		if err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return fault.Errorf(fault.Interrupted, "stopped by a signal after %d of %s; the same command continues the sweep", i, count(len(n.missing), "run"))
+		}
+		fmt.Fprintf(n.Stderr, "[%d/%d] %s: %s\n", i+1, len(n.missing), filepath.Base(e.Dir), outcome(judge(n.Dir, e, nil, false)))
+	}
+	return nil
+}
+
+// local is the back end that starts the runs itself.
+type local struct {
+	*session
+	launcher  []string
+	maxRanks  int
+	allocated bool
+}
+
+func (l *local) chooseLauncher() error {
+	tasks, _ := strconv.Atoi(os.Getenv("SLURM_NTASKS"))
+	l.allocated = tasks > 0
+	l.maxRanks = cmp.Or(l.maxRanks, tasks, runtime.GOMAXPROCS(0))
+	if len(l.launcher) == 0 {
+		l.launcher = []string{"mpirun"}
+		if l.allocated {
+			l.launcher = append(l.spec.slurm.srun(), "--cpus-per-task="+cmp.Or(os.Getenv("SLURM_CPUS_PER_TASK"), "1"))
+		}
+	}
+	if slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) < e.workers }) {
+		l.note("runs of more than %s are emulated: their models are right, but their times are not a cluster's", count(l.maxRanks, "worker"))
+	}
+	if !slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) > 1 }) {
+		return nil
+	}
+	path, err := exec.LookPath(l.launcher[0])
+	if err != nil {
+		return fault.Input("cannot find %s; load your MPI, name its launcher with --launcher, or emulate all workers with --max-ranks 1", l.launcher[0])
+	}
+	// Runs start in another directory.
+	path, err = filepath.Abs(path)
+	l.launcher = append([]string{path}, l.launcher[1:]...)
+	return err
+}
+
+// ranks puts emulated workers on the threads of one process, unless there are other nodes to use.
+func (l *local) ranks(e *entry) int {
+	if e.workers > l.maxRanks && !l.allocated {
+		return 1
+	}
+	return min(e.workers, l.maxRanks)
+}
+
+func (l *local) command(e *entry) []string {
+	args := slices.Concat(l.sharedArgs(), l.ownArgs(e), []string{"--out", filepath.Join(l.root, e.Dir)})
+	if ranks := l.ranks(e); ranks > 1 {
+		return slices.Concat(l.launcher, []string{"-n", strconv.Itoa(ranks)}, args)
+	}
+	return append(args, "--mpi=off")
+}
+
+// attempt does one run, and returns an error only if the sweep cannot go on.
+func (l *local) attempt(ctx context.Context, e *entry) error {
+	dir := filepath.Join(l.root, e.Dir)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(filepath.Join(dir, logFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	fmt.Fprintln(log, attemptHeading, "at", time.Now().Format(time.RFC3339))
+	marker := filepath.Join(dir, attemptFile)
+	mark := func(state string) error { return os.WriteFile(marker, []byte(state+"\n"), 0o666) }
+	if err := mark("running"); err != nil {
+		return err
+	}
+	code, err := l.launch(ctx, l.command(e), log)
+	if err != nil {
+		return err
+	}
+	// The summary decides, since a launcher's exit code may be that of a rank that it killed.
+	if summary, _ := result(l.Dir, e); summary != nil {
+		return os.Remove(marker)
+	}
+	if ctx.Err() != nil || code == fault.Interrupted {
+		return mark("stopped")
+	}
+	return mark(fmt.Sprint("failed ", code))
+}
+
+func (l *local) launch(ctx context.Context, args []string, log *os.File) (code int, err error) {
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir, command.Stdout, command.Stderr = l.manifest.Base, log, log
+	// Open MPI 4 and 5 count cores where we count hardware threads. The user's own settings come later, and win.
+	command.Env = append([]string{"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"}, os.Environ()...)
+	// Ctrl-C must not reach mpirun, which would kill the ranks before they could save a checkpoint.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if err := command.Start(); err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, func() {
+		// A rank that is still starting misses the signal.
+		for command.Process.Signal(syscall.SIGUSR1) == nil {
+			time.Sleep(time.Second)
+		}
+	})()
+	err = command.Wait()
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return 0, err
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return exit.ExitCode(), nil
+}
+
+func outcome(run Run) string {
+	s := run.summary
+	if run.State != Completed || s.Objective == nil {
+		return fmt.Sprintf("%s, %s", run.State, run.Detail)
+	}
+	line := fmt.Sprintf("objective %.6g in %.3g s", *s.Objective, s.Seconds.Total)
+	if s.Workers > s.Ranks {
+		line += " (emulated)"
+	}
+	return line
+}

@@ -1,0 +1,188 @@
+package jobs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/record"
+	"localsgd/internal/store"
+)
+
+// format is the version of a sweep's directory.
+const format = 1
+
+// manifest is sweep.json.
+type manifest struct {
+	Format int `json:"format"`
+	// Base is the directory in which the runs start, and Train the arguments that they share.
+	Base  string   `json:"base"`
+	Train []string `json:"train"`
+	// Settings, Data and Files are what all the results in the directory have in common.
+	Settings map[string]string `json:"settings"`
+	Data     []string          `json:"data"`
+	Files    map[string]stamp  `json:"files"`
+	Grid     []string          `json:"grid"`
+	// User owns the SLURM jobs, of which Collector is the last.
+	User      string   `json:"user,omitempty"`
+	Collector string   `json:"collector,omitempty"`
+	Runs      []*entry `json:"runs"`
+}
+
+// entry is one run.
+type entry struct {
+	// Dir is relative to the sweep's directory.
+	Dir    string            `json:"dir"`
+	Values map[string]string `json:"values"`
+	Seed   int64             `json:"seed"`
+	// Job is the array task that was last given the run, as in 1234_5.
+	Job string `json:"job,omitempty"`
+
+	workers int
+}
+
+func (m *manifest) save(dir string) error {
+	m.Format = format
+	return store.WriteFile(filepath.Join(dir, manifestFile), func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(m)
+	})
+}
+
+// readManifest returns an error that is [fs.ErrNotExist] if dir is not a sweep's.
+func readManifest(dir string) (*manifest, error) {
+	path := filepath.Join(dir, manifestFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.Input("%w; name the directory that was given to sweep as --out", err)
+	}
+	var m manifest
+	err = json.Unmarshal(text, &m)
+	switch {
+	case m.Format > format:
+		return nil, fault.Input("%s: the sweep has format %d, and this localsgd reads up to %d; use a later version", path, m.Format, format)
+	case err != nil:
+		return nil, fault.Input("%s is corrupt (%w); restore it, or sweep into another directory", path, err)
+	case m.Format < 1 || slices.ContainsFunc(m.Runs, func(e *entry) bool { return e == nil || !filepath.IsLocal(e.Dir) }):
+		return nil, fault.Input("%s is not the manifest of a localsgd sweep", path)
+	}
+	return &m, nil
+}
+
+// reconcile sets the plan beside what the directory already holds. Points and
+// repeats may come and go; nothing else may change once there are results.
+func (n *session) reconcile() error {
+	old, err := readManifest(n.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		for _, name := range []string{runsDir, scriptsDir, resultsFile, record.SummaryFile} {
+			if exists(n.Dir, name) {
+				return fault.Input("%s holds %s but is not a sweep's directory; choose another --out", n.Dir, name)
+			}
+		}
+		return n.manifest.sumFiles(nil)
+	}
+	if err != nil {
+		return err
+	}
+	if n.queue, err = readQueue(n.Dir, old); err != nil {
+		return err
+	}
+	if err := n.manifest.sumFiles(old.Files); err != nil {
+		return err
+	}
+	n.begun = holdsResults(n.Dir) || slices.ContainsFunc(old.Runs, func(e *entry) bool { return n.queue.holds(e.Job) })
+	if !n.begun {
+		return nil
+	}
+	if changes := n.manifest.changesFrom(old); len(changes) > 0 {
+		return fault.Input("%s was begun with another specification: %s. Only the grid's values, repeats and [slurm] may change; undo the rest, or choose another --out",
+			n.Dir, strings.Join(changes, "; "))
+	}
+	n.inherit(old)
+	return nil
+}
+
+func (n *session) inherit(old *manifest) {
+	m := n.manifest
+	m.User, m.Collector = old.User, old.Collector
+	// A file that leaves the grid may return to it.
+	for name, s := range old.Files {
+		if _, used := m.Files[name]; !used {
+			m.Files[name] = s
+		}
+	}
+	jobs, added := map[string]string{}, 0
+	for _, e := range old.Runs {
+		jobs[e.Dir] = e.Job
+	}
+	for _, e := range m.Runs {
+		var known bool
+		if e.Job, known = jobs[e.Dir]; !known {
+			added++
+		}
+	}
+	if added > 0 {
+		n.note("the specification has gained %s", count(added, "run"))
+	}
+	if dropped := len(old.Runs) + added - len(m.Runs); dropped > 0 {
+		n.note("the specification has lost %s, which will be left out of %s and the report; nothing is deleted", count(dropped, "run"), resultsFile)
+	}
+}
+
+func (m *manifest) changesFrom(old *manifest) []string {
+	var changes []string
+	differ := func(what, was, is string) {
+		if was != is {
+			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", what, was, is))
+		}
+	}
+	list := func(words []string) string { return "[" + quoteAll(words) + "]" }
+	setting := func(settings map[string]string, flag string) string {
+		if value, set := settings[flag]; set {
+			return quote(value)
+		}
+		return "not set"
+	}
+	differ("the set of grid keys", list(slices.Sorted(slices.Values(old.Grid))), list(slices.Sorted(slices.Values(m.Grid))))
+	differ("the list of files", list(old.Data), list(m.Data))
+	flags := slices.AppendSeq(slices.Collect(maps.Keys(old.Settings)), maps.Keys(m.Settings))
+	slices.Sort(flags)
+	for _, flag := range slices.Compact(flags) {
+		differ("--"+flag, setting(old.Settings, flag), setting(m.Settings, flag))
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Files)) {
+		if was, known := old.Files[name]; known && !was.sameContents(m.Files[name]) {
+			changes = append(changes, "the contents of "+quote(name)+" have changed")
+		}
+	}
+	return changes
+}
+
+// holdsResults looks at runs that have left the grid too, since they may return.
+func holdsResults(dir string) bool {
+	runs, _ := os.ReadDir(filepath.Join(dir, runsDir)) // a new sweep has none
+	return slices.ContainsFunc(runs, func(run fs.DirEntry) bool {
+		return exists(dir, runsDir, run.Name(), record.SummaryFile) || exists(dir, runsDir, run.Name(), record.CheckpointFile)
+	})
+}
+
+func exists(elements ...string) bool {
+	_, err := os.Stat(filepath.Join(elements...))
+	return err == nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

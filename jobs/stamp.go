@@ -1,0 +1,116 @@
+package jobs
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"localsgd/internal/fault"
+)
+
+// stamp recognises a data file, or a directory of them. The date only saves reading
+// it again: a copy with another date is still the same data.
+type stamp struct {
+	Bytes    int64     `json:"bytes"`
+	Modified time.Time `json:"modified"`
+	CRC32    uint32    `json:"crc32"`
+
+	parts []string
+}
+
+func (s stamp) sameContents(other stamp) bool {
+	return s.Bytes == other.Bytes && s.CRC32 == other.CRC32
+}
+
+// addFile checks that a file named in the specification is there, without reading it.
+func (m *manifest) addFile(name string) error {
+	if _, seen := m.Files[name]; seen {
+		return nil
+	}
+	path := name
+	if !filepath.IsAbs(name) {
+		path = m.Base + "/" + name // Join would undo a .. that follows a symbolic link
+	}
+	s, err := look(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.Input("there is no file %s; paths are relative to the specification, and ~, $ and * are not expanded", quote(path))
+	case err != nil:
+		return fault.Input("%w", err)
+	}
+	m.Files[name] = s
+	return nil
+}
+
+func look(path string) (stamp, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return stamp{}, err
+	}
+	s := stamp{Modified: info.ModTime().UTC()}
+	if info.Mode().IsRegular() {
+		s.Bytes, s.parts = info.Size(), []string{path}
+		return s, nil
+	}
+	if !info.IsDir() {
+		return s, fault.Input("%s is not a regular file, and every run must be able to read it", quote(path))
+	}
+	members, err := os.ReadDir(path)
+	for _, member := range members {
+		part := path + "/" + member.Name()
+		if info, err := os.Stat(part); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(member.Name(), ".") {
+			s.Bytes, s.parts = s.Bytes+info.Size(), append(s.parts, part)
+			if info.ModTime().After(s.Modified) {
+				s.Modified = info.ModTime().UTC()
+			}
+		}
+	}
+	return s, err
+}
+
+// sumFiles gives every stamp its checksum, reading the files that are new or look changed.
+func (m *manifest) sumFiles(known map[string]stamp) error {
+	for name, s := range m.Files {
+		if was, ok := known[name]; ok && was.Bytes == s.Bytes && was.Modified.Equal(s.Modified) {
+			m.Files[name] = was
+			continue
+		}
+		sum := crc32.NewIEEE()
+		for _, part := range s.parts {
+			file, err := os.Open(part)
+			if err != nil {
+				return fault.Input("%w", err)
+			}
+			_, err = io.Copy(sum, file)
+			if err = errors.Join(err, file.Close()); err != nil {
+				return err
+			}
+		}
+		s.CRC32 = sum.Sum32()
+		m.Files[name] = s
+	}
+	return nil
+}
+
+// checkFiles finds data that changed while the runs waited. Files that are gone, as
+// on a machine to which only the results were copied, prove nothing.
+func (m *manifest) checkFiles() error {
+	now := &manifest{Base: m.Base, Files: map[string]stamp{}}
+	for name := range m.Files {
+		_ = now.addFile(name)
+	}
+	if err := now.sumFiles(m.Files); err != nil {
+		return err
+	}
+	for name, s := range now.Files {
+		if !s.sameContents(m.Files[name]) {
+			return fault.Input("%s has changed since the sweep began, so the runs may not all have read the same data; compare their data_fingerprint in %s", quote(name), resultsFile)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package jobs runs sweeps: many training runs from one TOML specification, on
+// this machine or through SLURM.
+//
+// A specification becomes a manifest, which lists the runs. A back end starts those
+// that are missing. Their states are then read from the sweep's directory and from
+// the queue alone, so nothing has to stay alive while the jobs wait.
+//
+// The .sbatch and .toml files beside the code are for users to copy and edit.
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"localsgd/internal/fault"
+)
+
+// The names in a sweep's directory.
+const (
+	manifestFile = "sweep.json"
+	resultsFile  = "results.csv"
+	lockFile     = ".lock"
+	runsDir      = "runs"
+	scriptsDir   = "scripts"
+	logsDir      = "logs"
+)
+
+// The names that a sweep adds to a run's directory.
+const (
+	logFile = "log.txt"
+	// attemptFile holds "running", "stopped" or "failed CODE" until the run has a result.
+	attemptFile = "attempt"
+)
+
+// Trainer is the program whose train command a sweep runs.
+type Trainer struct {
+	// Program is its absolute path.
+	Program string
+	// Flags names train's flags, without the leading hyphens.
+	Flags []string
+	// Parse checks train's arguments without opening a file. It returns the flags
+	// that are set, each value in one spelling, and the files that would be read.
+	Parse func(args []string) (flags map[string]string, files []string, err error)
+}
+
+// Sweep is a specification and the directory for its results. Starting one again
+// does only the runs that have neither a result nor a job in the queue.
+type Sweep struct {
+	// Spec is the path of the specification.
+	Spec    string
+	Dir     string
+	Trainer Trainer
+	// DryRun checks everything and shows what would be started.
+	DryRun bool
+	// Stdout is told what was queued or would be run, and Stderr the progress.
+	Stdout, Stderr io.Writer
+}
+
+// session is a sweep that has been checked, and whose directory is locked.
+type session struct {
+	Sweep
+	spec     *spec
+	manifest *manifest
+	// root is Dir made absolute, since runs start in the specification's directory.
+	root  string
+	queue queue
+	// missing lists the runs to start.
+	missing []*entry
+	// begun says that the directory holds results, or that jobs are about to add some.
+	begun bool
+	lock  *os.File
+}
+
+// open checks the whole grid, and only then touches the directory.
+func (s Sweep) open() (_ *session, err error) {
+	n := &session{Sweep: s}
+	if n.spec, err = readSpec(s.Spec); err != nil {
+		return nil, err
+	}
+	if n.manifest, err = expand(n.spec, s.Trainer); err != nil {
+		return nil, err
+	}
+	if n.root, err = filepath.Abs(s.Dir); err != nil {
+		return nil, err
+	}
+	if n.lock, err = lock(s.Dir); err != nil {
+		return nil, err
+	}
+	if err := n.reconcile(); err != nil {
+		n.close()
+		return nil, err
+	}
+	for _, e := range n.manifest.Runs {
+		summary, _ := result(s.Dir, e) // train reports an unreadable one
+		if summary == nil && !n.queue.holds(e.Job) {
+			n.missing = append(n.missing, e)
+		}
+	}
+	return n, nil
+}
+
+func (n *session) close() { _ = n.lock.Close() }
+
+func (n *session) note(format string, args ...any) {
+	fmt.Fprintf(n.Stderr, "note: "+format+"\n", args...)
+}
+
+// commit makes the plan the directory's own, and forgets how the missing runs last ended.
+// A dry run leaves a sweep that has begun as it is.
+func (n *session) commit() error {
+	if n.DryRun && n.begun {
+		return nil
+	}
+	for _, e := range n.missing {
+		e.Job = ""
+		_ = os.Remove(filepath.Join(n.Dir, e.Dir, attemptFile)) // most have none
+	}
+	return n.manifest.save(n.Dir)
+}
+
+// sharedArgs and ownArgs together are the command of a run, but for --out.
+func (n *session) sharedArgs() []string {
+	return append(append([]string{n.Trainer.Program, "train"}, n.manifest.Train...), "--resume")
+}
+
+func (n *session) ownArgs(e *entry) []string {
+	return append(gridArgs(n.manifest.Grid, e.Values), fmt.Sprintf("--seed=%d", e.Seed))
+}
+
+// lock makes a sweep's directory and keeps other sweep commands out of it. Unlike
+// flock, this kind of lock can be seen without being taken.
+func lock(dir string) (*os.File, error) {
+	err := os.MkdirAll(dir, 0o777)
+	var file *os.File
+	if err == nil {
+		file, err = os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o666)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --out", err)
+	}
+	// Other errors mean a file system without locks, which must not stop a sweep.
+	if errors.Is(unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}), unix.EAGAIN) {
+		return nil, errors.Join(fault.Input("%s is in use by another sweep; wait for it, or choose another --out", dir), file.Close())
+	}
+	return file, nil
+}
+
+func locked(dir string) bool {
+	file, err := os.Open(filepath.Join(dir, lockFile))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	probe := unix.Flock_t{Type: unix.F_RDLCK}
+	return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
+}
