@@ -18,10 +18,15 @@ const patience = 3 * time.Minute
 // Program runs any program in dir with [Environment], for no longer than the test.
 func Program(t testing.TB, dir, name string, args ...string) *exec.Cmd {
 	t.Helper()
+	// Open MPI launchers that share a directory race to make and remove it, and
+	// killed ranks leave their shared memory behind.
+	scratch := t.TempDir()
 	limited, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	command := exec.CommandContext(limited, name, args...)
 	command.Dir, command.Env, command.WaitDelay = dir, append(os.Environ(), Environment()...), 5*time.Second
+	command.Env = append(command.Env, "OMPI_MCA_orte_tmpdir_base="+scratch, "OMPI_MCA_btl_vader_backing_directory="+scratch,
+		"OMPI_MCA_odls_base_sigkill_timeout=0") // else a failed job lingers for two seconds
 	return command
 }
 

@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"flag"
+	"math"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/record"
+)
+
+var rewriteSamples = flag.Bool("rewrite-v1", false, "write testdata/v1/runs again; never once format 1 has been released")
+
+// Each sample is a run that was interrupted, and the same run finished.
+const storedRuns = "testdata/v1/runs"
+
+var storedCommands = map[string]string{
+	"fixed":     "--workers 3 --schedule 1500 --step 0.001 --momentum 0.5 --steps 9000",
+	"automatic": "--workers 3",
+}
+
+func TestStoredRunsOfFormat1(t *testing.T) {
+	if *rewriteSamples {
+		desk{t, t.TempDir()}.writeSamples()
+	}
+	for name, flags := range storedCommands {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			d.check(os.CopyFS(d.dir, os.DirFS(storedRuns)))
+			train, finished, resumed := "train data.svm --test data.svm --resume "+flags+" --out ", name+"-finished", name+"-interrupted"
+
+			before := d.results(finished)
+			if d.succeed(0, train+finished); d.results(finished) != before {
+				t.Error("resuming changed a finished run")
+			}
+			right, rows := 0.0, strings.Split(d.read("data.svm"), "\n")
+			predictions := strings.Fields(d.succeed(0, "predict "+finished+"/model.npz data.svm").Stdout)
+			for i, label := range predictions {
+				if strings.HasPrefix(rows[i], label+" ") {
+					right++
+				}
+			}
+			if got, want := right/float64(len(predictions)), *d.summary(finished).Test.Accuracy; math.Abs(got-want) > 1e-9 {
+				t.Errorf("the model's accuracy is %v, and was %v", got, want)
+			}
+
+			d.succeed(2, train+resumed)
+			if name == "fixed" { // later versions may steer an automatic run differently
+				d.near(resumed, d.weights(finished), 1e-9)
+			}
+			if got, want := *d.summary(resumed).Objective, *d.summary(finished).Objective; got > 1.01*want {
+				t.Errorf("the objective is %v, and was %v", got, want)
+			}
+			got, err := record.ReadTrace(d.path(resumed))
+			d.check(err)
+			want, err := record.ReadTrace(d.path(finished))
+			if d.check(err); got[0].Seconds != want[0].Seconds {
+				t.Error("the run began again instead of resuming")
+			}
+		})
+	}
+}
+
+func (d desk) writeSamples() {
+	d.succeed(0, "generate --rows 200 --dim 5 --out data.svm")
+	host, err := os.Hostname()
+	d.check(err)
+	for name, flags := range storedCommands {
+		interrupted, finished := name+"-interrupted", name+"-finished"
+		for range 8 {
+			d.nudge("--test data.svm --resume " + flags + " --out " + interrupted)
+		}
+		d.check(os.CopyFS(d.path(finished), os.DirFS(d.path(interrupted))))
+		d.succeed(0, "train data.svm --test data.svm --resume "+flags+" --out "+finished)
+		for _, run := range []string{interrupted, finished} {
+			d.check(os.Remove(d.path(run + "/.lock")))
+			d.write(run+"/summary.json", strings.ReplaceAll(d.read(run+"/summary.json"), `"`+host+`"`, `"node1"`))
+		}
+	}
+	d.check(os.Remove(d.path("pid0")))
+	d.check(os.RemoveAll(storedRuns))
+	d.check(os.CopyFS(storedRuns, os.DirFS(d.dir)))
+}
+
+// nudge signals a run while it waits for data.svm, so that it stops at its first chance.
+func (d desk) nudge(flags string) {
+	d.Helper()
+	d.check(syscall.Mkfifo(d.path("pipe"), 0o666))
+	defer os.Remove(d.path("pipe"))
+	job := d.start(0, "", "train pipe "+flags)
+	var pipe *os.File
+	if !job.Await(func() bool {
+		if pipe == nil {
+			pipe, _ = os.OpenFile(d.path("pipe"), os.O_WRONLY|syscall.O_NONBLOCK, 0) // fails until there is a reader
+		}
+		return pipe != nil
+	}) {
+		d.Fatalf("%+v", job.Wait())
+	}
+	d.signal(0, syscall.SIGUSR1)
+	time.Sleep(100 * time.Millisecond)
+	_, err := pipe.WriteString(d.read("data.svm"))
+	d.check(err)
+	d.check(pipe.Close())
+	d.refused(job.Wait(), fault.Interrupted, "saved a checkpoint")
+}
+
+func TestAWarningSignalDuringLoadingIsNotLost(t *testing.T) {
+	d := newDesk(t)
+	d.succeed(0, "generate --rows 200 --out data.svm")
+	d.nudge("--schedule oneshot --steps 1e13 --out run")
+}
