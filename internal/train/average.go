@@ -61,7 +61,7 @@ func (r *run) pendingMean() []float64 {
 
 // staleShare is the weight that the recent mean keeps when it is brought up to date.
 func (r *run) staleShare() float64 {
-	return math.Pow(float64(r.Mean.RecentAt)/float64(r.Done), tune("P", 3))
+	return math.Pow(float64(r.Mean.RecentAt)/float64(r.Done), 3)
 }
 
 // harvest brings the averages up to date, and returns the recent mean.

@@ -2,22 +2,7 @@ package train
 
 import (
 	"math"
-	"os"
-	"strconv"
 )
-
-var tunes = map[string]float64{}
-
-func tune(name string, v float64) float64 {
-	if x, ok := tunes[name]; ok {
-		return x
-	}
-	if x, err := strconv.ParseFloat(os.Getenv("T_"+name), 64); err == nil {
-		v = x
-	}
-	tunes[name] = v
-	return v
-}
 
 // controller holds the automatic settings. Now and then it checks the objective
 // of the recent mean, and from how that falls it sets the step and the length of
@@ -25,15 +10,11 @@ func tune(name string, v float64) float64 {
 type controller struct {
 	// Due is the step of the next check.
 	Due    int64   `json:"due"`
-	Checks []check `json:"checks"`
-	// Noise is the share of the objective that the jitter of one iterate may add.
-	Noise float64 `json:"noise"`
-	// Caution multiplies the step; each recovery lowers it.
-	Caution    float64 `json:"caution"`
-	Recoveries int     `json:"recoveries"`
-	// Longest is the most steps in a round that the workers' drift allows.
-	Longest float64 `json:"longest"`
-	Link    link    `json:"link"`
+	Checks history `json:"checks"`
+	// Reach is the penalty times the sum of the steps, lengthened by momentum.
+	Reach float64 `json:"reach"`
+	Steer steerer `json:"step"`
+	Pace  pacer   `json:"rounds"`
 
 	// It is active if it steers the step, chooses the rounds of a table, or stops the run.
 	active, steers, stops bool
@@ -42,137 +23,95 @@ type controller struct {
 	gap                   float64
 }
 
-type check struct {
-	Steps     int64   `json:"steps"`
-	Objective float64 `json:"objective"`
-}
-
-const shortestRound = 64
+// Work is counted in the units of Facts.StepCost, over all workers.
+const (
+	// leastWork takes a few milliseconds. To stop sooner would save nothing, and a
+	// plateau can pass for the optimum.
+	leastWork = 4e7
+	// A run gives up once it is past all three of these.
+	capWork, capPasses, capSteps = 5e10, 100, 1 << 14
+)
 
 func (c *controller) configure(r *run) {
 	c.steers = r.Step == 0 && r.table != nil && r.table.Steered
 	c.stops = r.Steps == 0 && r.Rounds == 0
 	c.active = c.steers || c.stops || r.table != nil && r.Schedule == nil
-	c.Longest = math.MaxInt32
 }
 
 func (c *controller) begin(r *run) {
 	found := r.table.probe(r.consensus)
-	c.Noise, c.Caution, c.Due = tune("NMAX", 0.25), 1, 8*shortestRound
-	c.Longest = shortestRound
-	c.Checks = []check{{0, found.objective}}
+	c.Checks = history{{0, found.objective}}
+	// The first check waits until the steps have cost a fair part of what it does.
+	for c.Due = 8 * shortestRound; float64(16*c.Due)*r.facts.StepCost < r.table.probeCost(); {
+		c.Due *= 2
+	}
 	if c.steers {
 		c.best = append(r.newVector()[:0], r.consensus...)
-		r.Eta = c.step(r, found)
+		c.Steer = steerer{Caution: 1}
+		r.Eta = c.Steer.step(r, found, math.Inf(1))
 	}
 	if r.EvalEvery != 0 {
 		r.record(Point{Evaluation: Evaluation{Objective: found.objective}, Sampled: found.sampled})
 	}
 }
 
-func (c *controller) length(r *run) int64 {
-	n := max(shortestRound, float64(r.Done)/tune("G", 128), tune("RC", 8)*float64(r.facts.Size)/r.facts.StepCost)
-	if r.facts.Workers == 1 {
-		return int64(max(n, float64(c.Due-r.Done)))
-	}
-	return int64(max(min(n, c.Longest), c.Link.Shortest)) &^ 3
-}
-
-func (c *controller) step(r *run, found probe) float64 {
-	return c.Caution * min(r.table.stableStep(found.objective), 4*c.Noise*found.objective/max(found.noise, 1e-300))
-}
-
-func (c *controller) lowest() float64 {
-	low := math.Inf(1)
-	for _, k := range c.Checks {
-		low = min(low, k.Objective)
-	}
-	return low
-}
-
-func (c *controller) objectiveAt(steps float64) float64 {
-	for i := len(c.Checks) - 1; i > 1; i-- {
-		if a, b := c.Checks[i-1], c.Checks[i]; float64(a.Steps) <= steps {
-			return a.Objective + (b.Objective-a.Objective)*math.Log(steps/float64(a.Steps))/math.Log(float64(b.Steps)/float64(a.Steps))
-		}
-	}
-	return c.Checks[0].Objective
-}
-
+// review takes in a check, and reports whether the run is to stop.
 func (c *controller) review(r *run, found probe, lossDrift float64) (stop bool) {
-	f := found.objective
-	last := c.Checks[len(c.Checks)-1]
-	lowest := c.lowest()
-	if c.steers && !(f < 2*lowest+1e-9*r.Tracer.Baseline) || r.hopeless(f, divergedOnTheWay) {
+	// Where the rows can be fitted exactly, "within 1%" would never come.
+	scale := found.objective + 1e-9*r.Tracer.Baseline + tiny
+	lowest := c.Checks.lowest()
+	if c.steers && !(found.objective-lowest < scale/2) || r.hopeless(found.objective, divergedOnTheWay) {
 		if !c.recover(r) {
 			r.status = Diverged
 		}
 		return false
 	}
-	if c.steers && f < lowest {
+	if c.steers && found.objective < lowest {
 		copy(c.best, r.Mean.recent)
 	}
-	c.Checks = append(c.Checks, check{r.Done, f})
-	k := float64(r.Done)
-	scale := f + 1e-9*r.Tracer.Baseline + 1e-300
-	late, early := (c.objectiveAt(k/2)-f)/scale, (c.objectiveAt(k/4)-c.objectiveAt(k/2))/scale
-	doublings := math.Log2(k / max(k/2, float64(last.Steps)))
-	if f > last.Objective+tune("RS", 0.1)*r.Tol*scale && r.Outer.ramps {
+	c.Checks = append(c.Checks, check{r.Done, found.objective})
+	trend := c.Checks.trend(scale)
+	if trend.gain < -r.Tol/10 && r.Outer.ramps {
 		r.Outer.restart()
 	}
-	floor := 0.0
-	if c.stops {
-		floor = tune("FL", 0.25) * r.Tol
-	}
-	wanted := min(tune("NMAX", 0.25), tune("C", 0.8)*math.Sqrt(max(late, floor)))
-	if r.table.quadratic() {
-		wanted = max(wanted, tune("QN", 0.2))
-	}
-	drift := lossDrift / scale
-	n := float64(r.History[len(r.History)-1].Steps)
-	allowed := tune("D", 0.5) * c.Noise
-	c.Longest = max(shortestRound, n*min(2, max(0.5, allowed/max(drift, 1e-300))))
-	if drift > 2*allowed {
-		wanted = min(wanted, c.Noise*2*allowed/drift)
-	}
-	c.Noise = max(wanted, c.Noise*math.Exp2(-doublings*tune("DN", 1)))
-	if os.Getenv("T_V") != "" {
-		println(r.Done, r.Round, int(n), strconv.FormatFloat(f, 'g', 6, 64), strconv.FormatFloat(late, 'g', 3, 64), "nu", strconv.FormatFloat(c.Noise, 'g', 3, 64), "eta", strconv.FormatFloat(r.Eta, 'g', 3, 64), "drift", strconv.FormatFloat(drift, 'g', 3, 64))
-	}
+	c.Pace.review(r, lossDrift/scale, r.Eta*found.noise/4/scale)
+	c.Reach += r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * float64(r.Done-c.Checks[len(c.Checks)-2].Steps) / (1 - r.Outer.beta())
+	c.gap = trend.gap(c.Reach)
+
+	steps := float64(r.Done)
+	work := steps * float64(r.facts.Workers) * r.facts.StepCost
+	settled := c.gap <= r.Tol
 	if c.steers {
-		r.Eta = c.step(r, found)
+		settled = c.Steer.review(trend, c.gap, r.Tol)
+		r.Eta = c.Steer.step(r, found, trend.late)
 	}
-	certificate := 1 / (r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * k / (1 - r.Outer.beta()))
-	factor := tune("F", 2)
-	if ratio := late / early; ratio > 0 {
-		factor = max(factor, tune("A", 1.5)*min(ratio, 0.95)/(1-min(ratio, 0.95)))
+	// Checks come at every doubling of the steps, and closer together near the end.
+	octaves := max(1, min(4, math.Round(2*math.Log2(trialShare*c.gap/r.Tol)))) / 4
+	if c.Steer.Trial {
+		octaves = 0.5
+	} else if 2*work < leastWork || !c.stops {
+		octaves = 1
 	}
-	c.gap = math.Abs(late) * max(tune("F0", 2), min(certificate, factor))
-	c.Due = int64(k * 2)
-	if c.gap < tune("NEAR", 8)*r.Tol {
-		c.Due = int64(k * math.Exp2(0.25))
-	} else if c.gap < 40*r.Tol {
-		c.Due = int64(k * math.Exp2(0.5))
-	}
+	c.Due = int64(math.Round(steps*math.Exp2(octaves)/shortestRound)) * shortestRound
 	if !c.stops {
 		return false
 	}
-	gradients := k * float64(r.facts.Workers*r.facts.Batch)
-	work := k * float64(r.facts.Workers) * r.facts.StepCost
-	if c.gap <= r.Tol && len(c.Checks) > 4 && work >= tune("W", 4e7) {
+	if settled && work >= leastWork && len(c.Checks) > 3 {
 		return true
 	}
-	c.capped = gradients >= 100*float64(r.table.data.Rows) && work >= 5e10 && k >= 1<<14
+	gradients := steps * float64(r.facts.Workers*r.facts.Batch)
+	c.capped = work >= capWork && gradients >= capPasses*float64(r.table.data.Rows) && steps >= capSteps
 	return c.capped
 }
 
-// recover goes back to the best model so far, with a smaller step.
+// recover goes back to the best model so far, with half the step.
 func (c *controller) recover(r *run) bool {
 	const attempts = 20
-	if !c.steers || c.Recoveries == attempts {
+	if !c.steers || c.Steer.Recoveries == attempts {
 		return false
 	}
-	c.Recoveries, c.Caution, r.Eta = c.Recoveries+1, c.Caution/2, r.Eta/2
+	c.Steer.retreat()
+	r.Eta /= 2
 	c.Due = r.Done + max(shortestRound, r.Done/8)
 	copy(r.consensus, c.best)
 	r.team.setModels(r.consensus)

@@ -53,15 +53,15 @@ func (s *scorer) score(rows *kernels.Rows, first, end, stride int) []float64 {
 	return scores
 }
 
-// tally holds sums over rows: their weight, their weighted loss, and one more thing.
-type tally [3]float64
+// tally holds weighted sums over rows: of 1, of the loss, and of whatever else is asked for.
+type tally [5]float64
 
-// extra is the third thing, for one row. It may overwrite the scores.
-type extra func(rows *kernels.Rows, row int, scores []float64) float64
+// extra adds to the rest of a tally, for one row. It may overwrite the scores.
+type extra func(sums *[3]float64, rows *kernels.Rows, row int, scores []float64)
 
 // sum tallies this rank's rows, or one from each stride. Blocks are added in a
 // fixed order, whatever the number of threads.
-func (t *Table) sum(model []float64, tables []*kernels.Rows, stride int, third extra) (total tally) {
+func (t *Table) sum(model []float64, tables []*kernels.Rows, stride int, more extra) (total tally) {
 	type block struct {
 		rows  *kernels.Rows
 		first int
@@ -85,8 +85,8 @@ func (t *Table) sum(model []float64, tables []*kernels.Rows, stride int, third e
 				weight := b.rows.Weight(row)
 				b.tally[0] += weight
 				b.tally[1] += weight * t.Loss.Value(own, b.rows.Label(row))
-				if third != nil {
-					b.tally[2] += weight * third(b.rows, row, own)
+				if more != nil {
+					more((*[3]float64)(b.tally[2:]), b.rows, row, own)
 				}
 			}
 		}
@@ -125,15 +125,15 @@ func (t *Table) Evaluate(model []float64) Evaluation {
 	return found
 }
 
-// quality is a row's squared error, or 1 if its class is right.
-func (t *Table) quality(rows *kernels.Rows, row int, scores []float64) float64 {
-	switch label := rows.Label(row); t.data.Schema.Task {
+// quality adds a row's squared error, or 1 if its class is right.
+func (t *Table) quality(sums *[3]float64, rows *kernels.Rows, row int, scores []float64) {
+	switch label, weight := rows.Label(row), rows.Weight(row); t.data.Schema.Task {
 	case dataset.Regression:
-		return (scores[0] - label) * (scores[0] - label)
+		sums[0] += weight * (scores[0] - label) * (scores[0] - label)
 	case dataset.Binary:
-		return one(scores[0] > 0 == (label > 0))
+		sums[0] += weight * one(scores[0] > 0 == (label > 0))
 	default:
-		return one(floats.MaxIdx(scores) == int(label))
+		sums[0] += weight * one(floats.MaxIdx(scores) == int(label))
 	}
 }
 
@@ -141,23 +141,52 @@ func (t *Table) quality(rows *kernels.Rows, row int, scores []float64) float64 {
 type probe struct {
 	objective float64
 	// noise is the mean squared length of a step's gradient.
-	noise   float64
-	sampled bool
+	noise float64
+	// unitStep is the step size at which a typical step jumps by 1; see [Table.probe].
+	unitStep float64
+	sampled  bool
 }
 
 // probe measures a fixed sample, just large enough to see a change of Tol.
+//
+// A step changes the score of its own row by step*|g|*|x|^2, with g the loss's
+// derivative. That jump is typical of the rows that have much g. It is measured
+// against the width of the bend in a logistic loss, which is 1, or for the other
+// losses against the residual.
 func (t *Table) probe(model []float64) probe {
-	const rowsTimesTol, fewestEach = 1500, 64
-	enough := max(rowsTimesTol/t.Tol*max(1, t.rarity), fewestEach*float64(t.data.Workers))
-	stride := max(1, int(float64(t.data.Rows)/enough))
-	sums := t.sum(model, t.data.Shards, stride, func(rows *kernels.Rows, row int, scores []float64) float64 {
+	stride := t.probeStride()
+	sums := t.sum(model, t.data.Shards, stride, func(sums *[3]float64, rows *kernels.Rows, row int, scores []float64) {
 		t.Loss.Gradient(scores, rows.Label(row))
-		return floats.Dot(scores, scores) * t.length(rows, row) / float64(t.times(rows, row))
+		squared := floats.Dot(scores, scores)
+		weighted := rows.Weight(row) * squared
+		noise := weighted * t.length(rows, row) / float64(t.times(rows, row))
+		sums[0], sums[1], sums[2] = sums[0]+weighted, sums[1]+noise, sums[2]+noise*math.Sqrt(squared)
 	})
 	t.comm.Allreduce(sums[:], collective.Sum)
-	weight := math.Max(sums[0], 1e-300)
-	return probe{objective: sums[1]/weight + t.penalty(model), noise: sums[2] / weight / float64(t.Batch), sampled: stride > 1}
+	weight, loss, squared, noise, jump := max(sums[0], tiny), sums[1], sums[2], sums[3], sums[4]
+	found := probe{objective: loss/weight + t.penalty(model), noise: noise / weight / float64(t.Batch), sampled: stride > 1}
+	if found.unitStep = 2 * (loss + tiny) / noise; t.bends() {
+		found.unitStep = (squared + tiny) / jump
+	}
+	found.unitStep *= float64(t.Batch)
+	return found
 }
+
+func (t *Table) probeStride() int {
+	const rowsTimesTol, fewestEach = 1500, 64
+	enough := max(rowsTimesTol/t.Tol*max(1, t.rarity), fewestEach*float64(t.data.Workers))
+	return max(1, int(float64(t.data.Rows)/enough))
+}
+
+// probeCost is one worker's work in a probe, as if each row were a step.
+func (t *Table) probeCost() float64 {
+	return t.facts.StepCost * float64(t.data.Rows) / float64(t.probeStride()*t.data.Workers*t.Batch)
+}
+
+// tiny keeps 0/0 out of the controller, where a model fits its rows exactly.
+const tiny = 1e-300
+
+func (t *Table) bends() bool { return t.Loss == kernels.Logistic() || t.Loss.Outputs() > 1 }
 
 // lossDriftFrom returns a measure of how far a worker has strayed from the mean,
 // in units of loss: on some of its rows, the part of the change that is due to curvature.

@@ -103,7 +103,7 @@ func (r *run) loop() error {
 func (r *run) nextLeg() *leg {
 	if r.Length == 0 {
 		if r.Schedule == nil {
-			r.Length = r.Control.length(r)
+			r.Length = r.Control.Pace.length(r)
 		} else {
 			r.Length = r.Schedule.Next(Progress{r.Round, r.Done, r.Decay.Rate(r.Eta, r.Done+1), r.consensus})
 		}
@@ -140,7 +140,10 @@ func (r *run) closeRound(flags []float64) {
 	r.History = r.History.add(r.Length, 1)
 	r.Mean.count(r.Length, r.Done, r.leg.forget)
 	if r.MaxSync > 0 {
-		r.Control.Link.observe(r, flags[flagCompute], flags[flagSync])
+		r.Control.Pace.Link.observe(r, flags[flagCompute], flags[flagSync])
+	}
+	if r.Outer.ramps {
+		r.Outer.Pull = r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * float64(r.Length)
 	}
 	r.Length = 0
 	r.Remote.rounds.Store(r.Round)
@@ -235,7 +238,7 @@ func (r *run) result() *Result {
 	result := &Result{
 		Status: r.status, Trace: r.Tracer.Points, Rounds: r.Round, Steps: r.Done, Schedule: r.History,
 		Step: r.Eta, Momentum: r.Outer.beta(), Seconds: r.Seconds,
-		Capped: r.Control.capped, Gap: r.Control.gap, Recoveries: r.Control.Recoveries,
+		Capped: r.Control.capped, Gap: r.Control.gap, Recoveries: r.Control.Steer.Recoveries,
 	}
 	if r.status == Completed {
 		result.Model, result.Final = r.scratch, r.Tracer.Points[len(r.Tracer.Points)-1].Evaluation

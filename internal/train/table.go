@@ -118,13 +118,14 @@ func (t *Table) measureRows() {
 	}
 	if t.Intercept {
 		t.prior = t.bestIntercept(labels)
+		// As for a constant column a quarter as long as a row, whatever the units.
 		if meanLength > 0 {
-			t.interceptRate = float64(float32(meanLength / tune("IR", 16)))
+			t.interceptRate = float64(float32(meanLength / 16))
 		}
 	}
 	if t.Sampling != Cyclic && meanLength > 0 {
 		// At most half as many visits again, and none much longer than the average.
-		t.longRow = float64(float32(tune("LR", 2) * (meanLength + t.interceptRate)))
+		t.longRow = float64(float32(2 * (meanLength + t.interceptRate)))
 	}
 }
 
@@ -206,7 +207,7 @@ func (t *Table) stableStep(objective float64) float64 {
 		return 1 / t.curvature // no visit overshoots
 	}
 	// A bounded gradient cannot run away, and most rows lie where the loss is flat.
-	return min(tune("CAP", 8)*max(1, objective/t.Loss.Curvature())/t.curvature, 0.1/t.L2)
+	return min(8*max(1, objective/t.Loss.Curvature())/t.curvature, 0.1/t.L2)
 }
 
 type tableWorker struct {

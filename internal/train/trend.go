@@ -1,0 +1,61 @@
+package train
+
+import "math"
+
+// history is the objective at each check, from step 0 on.
+type history []check
+
+type check struct {
+	Steps     int64   `json:"steps"`
+	Objective float64 `json:"objective"`
+}
+
+func (h history) lowest() float64 {
+	low := math.Inf(1)
+	for _, c := range h {
+		low = min(low, c.Objective)
+	}
+	return low
+}
+
+// at interpolates the objective on a log axis of steps.
+func (h history) at(steps float64) float64 {
+	for i := len(h) - 1; i > 1; i-- {
+		if a, b := h[i-1], h[i]; float64(a.Steps) <= steps {
+			return a.Objective + (b.Objective-a.Objective)*math.Log(steps/float64(a.Steps))/math.Log(float64(b.Steps)/float64(a.Steps))
+		}
+	}
+	return h[0].Objective
+}
+
+// trend says how far the objective has fallen, as a share of itself.
+type trend struct {
+	// late is the fall over the last half of the steps, and early over the quarter before.
+	late, early float64
+	// gain is the fall since the last check, which was some doublings of the steps ago.
+	gain, doublings float64
+}
+
+func (h history) trend(scale float64) trend {
+	now, before := h[len(h)-1], h[len(h)-2]
+	steps := float64(now.Steps)
+	return trend{
+		late: (h.at(steps/2) - now.Objective) / scale, early: (h.at(steps/4) - h.at(steps/2)) / scale,
+		gain: (before.Objective - now.Objective) / scale, doublings: math.Log2(steps / float64(before.Steps)),
+	}
+}
+
+// gap estimates the fall that is still to come.
+//
+// reach is the penalty times the sum of the steps. No direction is flatter than
+// the penalty, so at a reach of 1 every direction is on its way, and until then
+// each doubling of the steps may gain nearly as much as the last. After that the
+// gains shrink at least as 1/k does, and if faster, their geometric series says so.
+func (t trend) gap(reach float64) float64 {
+	const mostDoublings, leastSeries, headStart = 10, 0.4, 0.3
+	series := 1.0
+	if ratio := t.late / t.early; t.late > 0 && ratio > 0 && ratio < 0.5 {
+		series = max(leastSeries, ratio/(1-ratio))
+	}
+	return math.Abs(t.late) * max(series, min(mostDoublings, -math.Log2(reach)-headStart))
+}
