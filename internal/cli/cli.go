@@ -74,6 +74,8 @@ signal (continue with --resume).`,
 		a.predictCommand(),
 		a.sweepCommand(),
 		a.statusCommand(),
+		a.exportCommand(),
+		a.convertCommand(),
 		a.generateCommand(),
 		a.versionCommand(),
 	)

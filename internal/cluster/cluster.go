@@ -62,6 +62,12 @@ func FromRoot[T any](comm collective.Comm, value T) T {
 	return decode[T](comm.Broadcast(encode(value), 0))
 }
 
+// Send passes a value to a rank that calls [Receive]. T must suit encoding/gob.
+func Send[T any](comm collective.Comm, value T, to int) { comm.Send(encode(value), to) }
+
+// Receive returns the value that another rank passed to [Send].
+func Receive[T any](comm collective.Comm, from int) T { return decode[T](comm.Receive(from)) }
+
 // envelope lets gob carry nil pointers and empty values.
 type envelope[T any] struct{ Value T }
 

@@ -16,6 +16,9 @@ type census struct {
 	Rows, Nonzeros int64
 	// Beyond counts the values that were dropped for lying past the last feature.
 	Beyond int64
+	// Of a table: the rows left out for having no label, and the cells that were
+	// missing or held a new category.
+	Blank, Missing, Unseen int64
 	// End is one more than the highest index, which is found at Widest.
 	End        uint32
 	Widest     position
@@ -48,6 +51,7 @@ func (c *census) sightings() [4]*sighting {
 func (c *census) addRow(row *Row) {
 	c.Rows++
 	c.Nonzeros += int64(len(row.Index))
+	c.Missing, c.Unseen = c.Missing+int64(row.missing), c.Unseen+int64(row.unseen)
 	if row.end > c.End {
 		c.End, c.Widest.Line = row.end, row.line
 	}
@@ -86,6 +90,7 @@ func (c *census) place(at span) {
 
 func (c *census) merge(other census) {
 	c.Rows, c.Nonzeros, c.Beyond = c.Rows+other.Rows, c.Nonzeros+other.Nonzeros, c.Beyond+other.Beyond
+	c.Blank, c.Missing, c.Unseen = c.Blank+other.Blank, c.Missing+other.Missing, c.Unseen+other.Unseen
 	if other.End > c.End || other.End == c.End && other.Widest.before(c.Widest) {
 		c.End, c.Widest = other.End, other.Widest
 	}
@@ -140,12 +145,15 @@ func decodeLabel(stored float64, names []string) Label {
 func (l *loader) settleSchema(in *input, staged *stage) (Schema, error) {
 	if l.Known != nil {
 		schema := *l.Known
+		if schema.Table != nil && int(staged.End) > schema.Features {
+			return schema, fault.Input("%s: the model has the %d features of a table, and cannot take more", staged.locate(staged.Widest), schema.Features)
+		}
 		schema.Features = max(schema.Features, int(staged.End))
 		return schema, nil
 	}
 	schema := Schema{FirstIndex: 1, Task: l.Task}
 	if staged.End == 0 {
-		return schema, fault.Input("%s: no row has a feature; a LIBSVM line looks like: 1 3:0.5 7:1", in.name())
+		return schema, fault.Input("%s: no row has a feature; a LIBSVM line looks like 1 3:0.5 7:1, and a table has commas, semicolons or tabs between its cells", in.name())
 	}
 	if !in.describe(&schema) {
 		if staged.HasIndex0 {
@@ -153,6 +161,13 @@ func (l *loader) settleSchema(in *input, staged *stage) (Schema, error) {
 			l.note("the features count from 0")
 		}
 		schema.Features = int(staged.End) - schema.FirstIndex
+	}
+	if staged.Weighted.Count > 0 {
+		schema.Weighted = true
+		l.note("the rows have weights (label:weight)")
+	}
+	if schema.Table != nil {
+		l.notes = append(l.notes, schema.Table.Describe()...)
 	}
 	if err := l.checkLabelKinds(staged); err != nil {
 		return schema, err

@@ -7,7 +7,8 @@
 //  3. A survey of the staged rows fixes the [Transform] of the columns.
 //  4. The rows travel to their workers in bounded waves, and the stage is freed.
 //
-// A file format only has to provide a reader; see formats.go.
+// A file format only has to provide a reader; see formats.go. The formats are LIBSVM
+// text, tables (with package table) and NumPy's arrays (with package npz).
 package dataset
 
 import (
@@ -15,6 +16,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/cluster"
+	"localsgd/internal/dataset/table"
 	"localsgd/internal/fault"
 	"localsgd/internal/memory"
 	"localsgd/kernels"
@@ -33,7 +35,7 @@ const (
 // Options says how to load training data.
 type Options struct {
 	Paths, TestPaths []string
-	Columns          ColumnChoice
+	Columns          table.Choice
 	Task             Task
 	// Known, if set, is the schema of a model that training continues from. The
 	// data may add features to it, but no classes.
@@ -58,12 +60,6 @@ type Options struct {
 
 	// Memory bounds each rank; the zero value means no bound.
 	Memory memory.Limit
-}
-
-// ColumnChoice gives columns of a table their roles, by name or position.
-type ColumnChoice struct {
-	Label, Weight string
-	Ignore        []string
 }
 
 // Data is one rank's part of a loaded data set.
@@ -104,12 +100,12 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if l.Memory == (memory.Limit{}) {
 		l.Memory = memory.Unlimited
 	}
-	in, err := l.openInput(l.Paths, l.Known)
+	in, err := l.openInput(l.Paths, opening{known: l.Known, choice: l.Columns, labelled: true})
 	if err != nil {
 		return nil, err
 	}
 	defer in.close()
-	staged, err := l.stage(in, intake{known: l.Known})
+	staged, err := l.stageTraining(in)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +115,7 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if data.Schema, err = l.settleSchema(in, staged); err != nil {
 		return nil, err
 	}
+	l.noteGaps(in, &staged.census)
 	plan, err := l.planShards(staged.Rows)
 	if err != nil {
 		return nil, err
@@ -141,6 +138,9 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 		found = l.survey(staged, &data.Schema, plan)
 		found.shift = shift.Centre
 	}
+	if l.Known == nil && data.Schema.Table != nil {
+		found.keepMeans(data.Schema.Table)
+	}
 	weights, err := l.chooseWeights(found, &data.Schema)
 	if err != nil {
 		return nil, err
@@ -159,9 +159,21 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	return data, nil
 }
 
+// stageTraining stages the training rows. If a table turns out not to be as plain as
+// its first rows, it is profiled in full and read again.
+func (l *loader) stageTraining(in *input) (*stage, error) {
+	staged, err := l.stage(in, intake{known: l.Known})
+	if f, ok := in.format.(*csv); ok && f.guessed && err != nil {
+		if err = l.profile(f); err == nil {
+			staged, err = l.stage(in, intake{})
+		}
+	}
+	return staged, err
+}
+
 // loadTest reads held-out rows, which stay on the rank that parsed them.
 func (l *loader) loadTest(data *Data) error {
-	in, err := l.openInput(l.TestPaths, &data.Schema)
+	in, err := l.openInput(l.TestPaths, opening{known: &data.Schema, labelled: true})
 	if err != nil {
 		return err
 	}
@@ -171,9 +183,7 @@ func (l *loader) loadTest(data *Data) error {
 		return err
 	}
 	defer staged.release()
-	if staged.Beyond > 0 {
-		l.note("%s: %d values belong to features that the training data lacks, and are ignored", in.name(), staged.Beyond)
-	}
+	l.noteGaps(in, &staged.census)
 	rows, nonzeros := 0, 0
 	staged.each(func(_ int64, r record) { rows, nonzeros = rows+1, nonzeros+int(r.nonzeros) })
 	data.Test, data.TestRows = kernels.NewRows(data.Layout, rows, nonzeros), staged.Rows

@@ -99,11 +99,7 @@ type rowWriter struct {
 }
 
 func (w *rowWriter) write(rows *kernels.Rows, position int, r record) {
-	if r.valueBytes == 4 {
-		unpack(&w.row, r, valuesOf[float32](r), w.layout)
-	} else {
-		unpack(&w.row, r, valuesOf[float64](r), w.layout)
-	}
+	r.unpack(&w.row, w.layout)
 	index, values := w.row.Index, w.row.Values
 	if w.layout.Sparse {
 		index, values = w.transform.applySparse(index, values, &w.spare)
@@ -120,7 +116,15 @@ func (w *rowWriter) write(rows *kernels.Rows, position int, r record) {
 }
 
 // unpack gives a record's non-zeros for a sparse layout, or else every value.
-func unpack[T float32 | float64](row *Row, r record, stored []T, layout kernels.Layout) {
+func (r record) unpack(row *Row, layout kernels.Layout) {
+	if r.valueBytes == 4 {
+		unpackValues(row, r, valuesOf[float32](r), layout)
+	} else {
+		unpackValues(row, r, valuesOf[float64](r), layout)
+	}
+}
+
+func unpackValues[T float32 | float64](row *Row, r record, stored []T, layout kernels.Layout) {
 	if layout.Sparse {
 		row.Index, row.Values = append(row.Index[:0], r.index()...), row.Values[:0]
 		for k, value := range stored {

@@ -33,7 +33,7 @@ func needsDecoding(head []byte) bool {
 			return true
 		}
 	}
-	return hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head)
+	return hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head) && !hasPrefix(head, "PK")
 }
 
 func endsLinesWithCR(head []byte) bool {
@@ -67,6 +67,34 @@ func (f file) decode() (io.ReadCloser, error) {
 		io.Reader
 		io.Closer
 	}{plain, handle}, nil
+}
+
+// head returns the start of a file's text, with the offsets that its pieces will have.
+// With lines above 0, it holds at least so many whole lines if the file does, and no part of one.
+func (f file) head(size int64, lines int) ([]byte, error) {
+	open := f.decode
+	if !f.Stream {
+		open = func() (io.ReadCloser, error) { return os.Open(f.Path) }
+	}
+	from, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	var text bytes.Buffer
+	for {
+		if _, err := io.CopyN(&text, from, max(size, int64(text.Len()))); errors.Is(err, io.EOF) || err == nil && lines == 0 {
+			return padLines(text.Bytes()), nil
+		} else if err != nil {
+			return nil, err
+		}
+		if bytes.Count(text.Bytes(), []byte{'\n'}) >= lines {
+			return padLines(text.Bytes()[:bytes.LastIndexByte(text.Bytes(), '\n')+1]), nil
+		}
+		if text.Len() >= MaxLineBytes {
+			return nil, errLongLine
+		}
+	}
 }
 
 // archive marks a decompressor's errors, so that a file cut short is never taken

@@ -49,7 +49,7 @@ func (in *input) close() {
 }
 
 // openInput finds the files, and makes sure that every rank sees the same ones.
-func (l *loader) openInput(paths []string, known *Schema) (*input, error) {
+func (l *loader) openInput(paths []string, how opening) (*input, error) {
 	files, err := findFiles(paths, l.comm.Size() == 1)
 	in := &input{files: files}
 	if err != nil && l.comm.Rank() > 0 {
@@ -60,7 +60,7 @@ func (l *loader) openInput(paths []string, known *Schema) (*input, error) {
 		err = cluster.Agree(l.comm, l.compareFiles(files, cluster.FromRoot(l.comm, files)))
 	}
 	if err == nil {
-		in.format, err = l.chooseFormat(files, known)
+		in.format, err = l.chooseFormat(files, how)
 	}
 	if err != nil {
 		in.close()
@@ -191,6 +191,15 @@ func spool(name string) (string, error) {
 	}
 	_, err = io.Copy(to, from)
 	return to.Name(), errors.Join(err, to.Close())
+}
+
+// namelessFile is a temporary file in a directory, which goes when it is closed or the process ends.
+func namelessFile(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, ".localsgd-")
+	if err != nil {
+		return nil, err
+	}
+	return f, os.Remove(f.Name())
 }
 
 func hasPrefix(data []byte, prefixes ...string) bool {

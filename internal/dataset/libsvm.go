@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"unicode"
 	"unicode/utf8"
+
+	"localsgd/internal/dataset/decimal"
 )
 
 // libsvm is the text format of LIBSVM and SVMlight:
@@ -32,9 +34,9 @@ func (r libsvmReader) next(scratch *scratch, emit func(*Row) error) (span, error
 	return at, parseLIBSVM(scratch.text, &scratch.row, emit)
 }
 
-// parseLIBSVM reads whole lines. The text needs textSlack of spare capacity.
+// parseLIBSVM reads whole lines. The text needs decimal.Slack of spare capacity.
 func parseLIBSVM(text []byte, row *Row, emit func(*Row) error) error {
-	padded := text[:len(text)+textSlack]
+	padded := text[:len(text)+decimal.Slack]
 	row.line = 0
 	for start := 0; start < len(text); {
 		row.line++
@@ -81,11 +83,11 @@ func parseLine(text []byte, end int, row *Row) (found bool, err error) {
 func plainEntries(text []byte, i int, row *Row) int {
 	index, values := row.Index, row.Values
 	for text[i] == ' ' || text[i] == '\t' {
-		feature, count := digits(text, i+1)
+		feature, count := decimal.Digits(text, i+1)
 		if count == 0 || text[i+1+count] != ':' {
 			break
 		}
-		value, end, ok := plainDecimal(text, i+2+count)
+		value, end, ok := decimal.Plain(text, i+2+count, '.')
 		if !ok || !isBlank[text[end]] {
 			break
 		}
@@ -114,23 +116,23 @@ func nextToken(line []byte, i int) (token []byte, end int) {
 
 func parseLabel(token []byte, row *Row) (err error) {
 	if !utf8.Valid(token) || bytes.ContainsFunc(token, unicode.IsControl) {
-		return fmt.Errorf("the label %s is not UTF-8 text; is this a LIBSVM file?", quote(token))
+		return fmt.Errorf("the label %s is not UTF-8 text; is this a LIBSVM file?", decimal.Quote(token))
 	}
 	if bytes.ContainsAny(token, ",;") {
-		return fmt.Errorf("the label %s is a list or has a decimal comma; a row takes one label, followed by a space", quote(token))
+		return fmt.Errorf("the label %s is a list or has a decimal comma; a row takes one label, followed by a space", decimal.Quote(token))
 	}
 	label, weight, weighted := bytes.Cut(token, []byte{':'})
 	if len(label) == 0 {
-		return fmt.Errorf("%s has no label before its colon", quote(token))
+		return fmt.Errorf("%s has no label before its colon", decimal.Quote(token))
 	}
 	if weighted {
-		if row.Weight, err = parseNumber(weight); err != nil {
+		if row.Weight, err = decimal.Parse(weight); err != nil {
 			return fmt.Errorf("the row's weight %w", err)
 		}
 		row.weighted = true
 	}
 	row.HasLabel = true
-	if row.Label.Number, err = parseNumber(label); errors.Is(err, errNotNumber) {
+	if row.Label.Number, err = decimal.Parse(label); errors.Is(err, decimal.ErrNotNumber) {
 		row.Label.Text = string(label)
 	} else if err != nil {
 		return fmt.Errorf("the label %w", err)
@@ -141,19 +143,19 @@ func parseLabel(token []byte, row *Row) (err error) {
 func parseEntry(token []byte, row *Row) error {
 	name, number, ok := bytes.Cut(token, []byte{':'})
 	if !ok {
-		return fmt.Errorf("%s is not of the form index:value", quote(token))
+		return fmt.Errorf("%s is not of the form index:value (a table needs commas, semicolons or tabs between its cells)", decimal.Quote(token))
 	}
 	if bytes.EqualFold(name, []byte("qid")) {
 		return nil
 	}
 	feature, err := strconv.ParseUint(string(name), 10, 64)
 	if errors.Is(err, strconv.ErrSyntax) {
-		return fmt.Errorf("the index in %s is not a whole number of 0 or more", quote(token))
+		return fmt.Errorf("the index in %s is not a whole number of 0 or more", decimal.Quote(token))
 	}
 	if feature >= MaxFeatures {
-		return fmt.Errorf("the index in %s is past the limit of %d; renumber or hash the features", quote(token), MaxFeatures-1)
+		return fmt.Errorf("the index in %s is past the limit of %d; renumber or hash the features", decimal.Quote(token), MaxFeatures-1)
 	}
-	value, err := parseNumber(number)
+	value, err := decimal.Parse(number)
 	if err != nil {
 		return fmt.Errorf("feature %d: %w", feature, err)
 	}

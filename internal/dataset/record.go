@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"io"
+	"slices"
 	"unsafe"
 
 	"localsgd/internal/pages"
@@ -54,6 +56,17 @@ func (h *header) size() int {
 func recordAt(data []byte) record {
 	h := (*header)(unsafe.Pointer(&data[:headerBytes][0]))
 	return record{h, data[headerBytes:h.size()]}
+}
+
+// readRecord reads the next record of a file into *data, which holds at least a header.
+func readRecord(from io.Reader, data *[]byte) (record, error) {
+	if _, err := io.ReadFull(from, (*data)[:headerBytes]); err != nil {
+		return record{}, err
+	}
+	size := (*header)(unsafe.Pointer(&(*data)[0])).size()
+	*data = slices.Grow((*data)[:headerBytes], size-headerBytes)[:size]
+	_, err := io.ReadFull(from, (*data)[headerBytes:])
+	return recordAt(*data), err
 }
 
 // putRecord writes a record into zeroed memory.

@@ -2,9 +2,11 @@ package dataset
 
 import (
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
+
+	"localsgd/internal/dataset/decimal"
+	"localsgd/internal/dataset/table"
 )
 
 // Task is the kind of label.
@@ -26,6 +28,10 @@ type Schema struct {
 	FirstIndex int `json:"first_index"`
 	// Labels lists the classes in sort order; of two, the second is positive.
 	Labels []Label `json:"labels,omitempty"`
+	// Weighted says that LIBSVM lines start with label:weight.
+	Weighted bool `json:"label_weights,omitempty"`
+	// Table is set if the data was a table.
+	Table *table.Schema `json:"table,omitempty"`
 }
 
 // Outputs is the number of scores that a model of this data gives a row.
@@ -66,6 +72,14 @@ func (l Label) String() string {
 	return strconv.FormatFloat(l.Number, 'f', -1, 64)
 }
 
+// compact is like String, but never needs hundreds of digits.
+func (l Label) compact() string {
+	if l.Text != "" {
+		return l.Text
+	}
+	return strconv.FormatFloat(l.Number, 'g', -1, 64)
+}
+
 // MarshalJSON writes a JSON number or string.
 func (l Label) MarshalJSON() ([]byte, error) {
 	if l.Text != "" {
@@ -97,16 +111,7 @@ func listLabels(labels []Label) string {
 
 func (l Label) quoted() string {
 	if l.Text != "" {
-		return quote([]byte(l.Text))
+		return decimal.Quote([]byte(l.Text))
 	}
 	return l.String()
-}
-
-// quote shows a piece of the input in a message.
-func quote(text []byte) string {
-	const shown = 40
-	if len(text) > shown {
-		text = slices.Concat(text[:shown], []byte("..."))
-	}
-	return strconv.Quote(string(text))
 }

@@ -78,6 +78,10 @@ func (s *stager) stagePiece(pieces reader) error {
 }
 
 func (s *stager) take(row *Row) (err error) {
+	if row.blank {
+		s.seen.Blank++
+		return nil
+	}
 	if err := checkRow(row); err != nil {
 		return err
 	}

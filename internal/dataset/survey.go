@@ -9,6 +9,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/cluster"
+	"localsgd/internal/dataset/table"
 	"localsgd/internal/fault"
 	"localsgd/internal/pages"
 	"localsgd/internal/random"
@@ -48,6 +49,19 @@ func (f *findings) mean(column int) float64 { return f.sum[column] / f.rows }
 func (f *findings) deviation(column int) float64 {
 	mean := f.mean(column)
 	return math.Sqrt(max(0, f.squares[column]/f.rows-mean*mean))
+}
+
+// keepMeans gives a table's complete columns the means that new data may need for its
+// missing cells. The other columns have had theirs since the table was profiled.
+func (f *findings) keepMeans(s *table.Schema) {
+	feature := 0
+	for i := range s.Columns {
+		c := &s.Columns[i]
+		if (c.Role == table.Number || c.Role == table.Date) && c.Missing == 0 {
+			c.Mean = f.origin(feature) + steady(f.mean(feature))
+		}
+		feature += c.Width()
+	}
 }
 
 // survey makes the staged records follow the schema, and measures them.

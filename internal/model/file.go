@@ -2,8 +2,6 @@ package model
 
 import (
 	"archive/zip"
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,12 +9,11 @@ import (
 	"io/fs"
 	"math"
 	"slices"
-	"strings"
 
-	"codeberg.org/sbinet/npyio/npy"
 	"gonum.org/v1/gonum/mat"
 
 	"localsgd/internal/fault"
+	"localsgd/internal/npz"
 	"localsgd/internal/pages"
 	"localsgd/internal/store"
 )
@@ -32,47 +29,49 @@ func (m *Model) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	outputs := m.Outputs()
-	weights, intercept := m.Weights[:m.Features*outputs], m.Weights[m.Features*outputs:]
-	coef := mat.NewDense(1, len(weights), weights)
-	if outputs > 1 {
-		coef = mat.DenseCopyOf(mat.NewDense(m.Features, outputs, weights).T())
-	}
+	outputs := int64(m.Outputs())
 	archive := zip.NewWriter(w)
-	if err := writeArray(archive, "coef.npy", coef); err != nil {
+	coef, err := npz.Create(archive, "coef", npz.Header{Type: npz.Float64, Shape: []int64{outputs, int64(m.Features)}})
+	for k := 0; k < m.Outputs() && err == nil; k++ {
+		_, err = coef.Write(pages.Bytes(m.coefficients(k)))
+	}
+	if err != nil {
 		return err
 	}
-	if err := writeArray(archive, "intercept.npy", intercept); err != nil {
+	intercept, err := npz.Create(archive, "intercept", npz.Header{Type: npz.Float64, Shape: []int64{outputs}})
+	if err != nil {
 		return err
 	}
-	if err := store.AddMember(archive, "meta.json", text); err != nil {
+	if _, err := intercept.Write(pages.Bytes(m.intercepts())); err != nil {
+		return err
+	}
+	if err := store.AddMember(archive, npz.MetaName, text); err != nil {
 		return err
 	}
 	return archive.Close()
 }
 
-func writeArray(archive *zip.Writer, name string, array any) error {
-	member, err := store.NewMember(archive, name)
-	if err != nil {
-		return err
+// coefficients are the weights of output k, without its intercept.
+func (m *Model) coefficients(k int) []float64 {
+	outputs := m.Outputs()
+	if outputs == 1 {
+		return m.Weights[:m.Features]
 	}
-	buffered := bufio.NewWriterSize(member, 1<<16)
-	if err := npy.Write(buffered, array); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return mat.Col(nil, k, mat.NewDense(m.Features, outputs, m.Weights[:m.Features*outputs]))
 }
+
+func (m *Model) intercepts() []float64 { return m.Weights[m.Features*m.Outputs():] }
 
 // Load reads a model file.
 func Load(path string) (*Model, error) {
-	archive, err := zip.OpenReader(path)
+	archive, err := npz.Open(path)
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fault.Input("%s: cannot read the model: %w", path, pathError.Err)
+		return nil, fault.Input("%s: cannot read the model: %w; give the model.npz of a completed run", path, pathError.Err)
 	}
 	m := &Model{}
 	if err == nil {
 		defer archive.Close()
-		err = m.read(&archive.Reader)
+		err = m.read(archive)
 	}
 	if m.Format > format {
 		return nil, fault.Input("%s: the model has format %d, and this localsgd reads up to %d; use a later version", path, m.Format, format)
@@ -83,24 +82,23 @@ func Load(path string) (*Model, error) {
 	return m, nil
 }
 
-func (m *Model) read(archive *zip.Reader) error {
-	const largestMeta = 1 << 30
-	text, err := store.ReadMember(archive, "meta.json", largestMeta)
+func (m *Model) read(archive *npz.Archive) error {
+	text, err := archive.Meta()
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, &m.Meta); err != nil {
-		return fmt.Errorf("meta.json: %w", err)
+	if err = json.Unmarshal(text, &m.Meta); err == nil {
+		err = m.validate()
 	}
-	if err := m.validate(); err != nil {
-		return fmt.Errorf("meta.json: %w", err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", npz.MetaName, err)
 	}
 	outputs := m.Outputs()
-	coef, byColumn, err := readArray(archive, "coef.npy", outputs, m.Features)
+	coef, byColumn, err := readArray(archive, "coef", int64(outputs), int64(m.Features))
 	if err != nil {
 		return err
 	}
-	intercept, _, err := readArray(archive, "intercept.npy", outputs)
+	intercept, _, err := readArray(archive, "intercept", int64(outputs))
 	if err != nil {
 		return err
 	}
@@ -114,26 +112,16 @@ func (m *Model) read(archive *zip.Reader) error {
 	return nil
 }
 
-// readArray allocates nothing on the word of a header: the bytes must be there.
-func readArray(archive *zip.Reader, name string, shape ...int) (values []float64, byColumn bool, err error) {
-	const largestHeader = 1 << 16
-	size := 8
-	for _, n := range shape {
-		size *= n
-	}
-	data, err := store.ReadMember(archive, name, size+largestHeader)
-	if err != nil {
+func readArray(archive *npz.Archive, name string, shape ...int64) (values []float64, byColumn bool, err error) {
+	array, err := archive.Array(name)
+	switch {
+	case err != nil:
 		return nil, false, err
+	case array == nil:
+		return nil, false, fmt.Errorf("it has no array %s", name)
+	case !slices.Equal(array.Shape, shape):
+		return nil, false, fmt.Errorf("the array %s has the shape %v, not %v", name, array.Shape, shape)
 	}
-	array, err := npy.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, false, fmt.Errorf("%s: %w", name, err)
-	}
-	described := array.Header.Descr
-	if strings.Trim(described.Type, "'") != "<f8" || !slices.Equal(described.Shape, shape) || len(data) <= size {
-		return nil, false, fmt.Errorf("%s holds %v of %s in %d bytes, not %v of float64", name, described.Shape, described.Type, len(data), shape)
-	}
-	values = make([]float64, size/8)
-	copy(pages.Bytes(values), data[len(data)-size:])
-	return values, described.Fortran, nil
+	values, err = array.ReadAll()
+	return values, array.Fortran, err
 }

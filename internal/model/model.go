@@ -2,6 +2,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 
 	"localsgd/internal/dataset"
@@ -79,10 +80,14 @@ func (m *Meta) validate() error {
 	classes := len(m.Labels)
 	fits := map[dataset.Task]bool{dataset.Regression: classes == 0, dataset.Binary: classes == 2, dataset.Multiclass: classes >= 2}
 	switch {
+	case m.Format < 1:
+		return errors.New("it has no format")
 	case m.Loss.Task() != m.Task || !fits[m.Task]:
 		return fmt.Errorf("the loss %q does not fit a %q task with %d labels", m.Loss, m.Task, classes)
 	case m.Features < 1 || m.Features > dataset.MaxFeatures || classes > dataset.MaxClasses || m.FirstIndex < 0 || m.FirstIndex > 1:
 		return fmt.Errorf("%d features from index %d and %d labels are out of range", m.Features, m.FirstIndex, classes)
+	case m.Table != nil:
+		return m.Table.Validate(m.Features)
 	}
 	return nil
 }

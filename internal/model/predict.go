@@ -1,6 +1,8 @@
 package model
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/dataset"
@@ -29,4 +31,20 @@ func (m *Model) Class(scores []float64) int {
 		return 1
 	}
 	return floats.MaxIdx(scores)
+}
+
+// HasProbabilities reports whether the loss makes the scores mean any.
+func (m *Model) HasProbabilities() bool { return m.Loss == Logistic || m.Loss == Softmax }
+
+// ToProbabilities replaces a row's scores: by the positive class's probability for the
+// logistic loss, and by each class's for softmax.
+func (m *Model) ToProbabilities(scores []float64) {
+	if m.Loss == Logistic {
+		scores[0] = 1 / (1 + math.Exp(-scores[0]))
+		return
+	}
+	total := floats.LogSumExp(scores)
+	for k, score := range scores {
+		scores[k] = math.Exp(score - total)
+	}
 }

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"localsgd/internal/model"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	exports := map[string]func(*model.Model, io.Writer) error{
+		"json": (*model.Model).ExportJSON, "csv": (*model.Model).ExportCSV, "liblinear": (*model.Model).ExportLIBLINEAR,
+	}
+	var format string
+	command := &cobra.Command{
+		Use:   "export MODEL",
+		Short: "Print a model for other tools",
+		Long: `Print a model on standard output, in the units of the training data.
+
+  json       everything in the model file, with the features' names
+  csv        a row for each feature, and a column for each class
+  liblinear  a model file for LIBLINEAR's predict; it needs integer labels and
+             numeric features that count from 1`,
+		Example: `  localsgd export run/model.npz --format liblinear > model.txt
+  localsgd export run/model.npz --format csv > weights.csv`,
+		Args: needs("a model", 1, 1),
+		RunE: a.onFirstRank(func(_ *cobra.Command, args []string) error {
+			m, err := model.Load(args[0])
+			if err != nil {
+				return err
+			}
+			out := bufio.NewWriter(a.stdout)
+			if err := exports[format](m, out); err != nil {
+				return err
+			}
+			return out.Flush()
+		}),
+	}
+	choiceFlag(command, &format, "format", "what to write", "json", "csv", "liblinear")
+	return command
+}

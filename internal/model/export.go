@@ -1,0 +1,146 @@
+package model
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/dataset"
+	"localsgd/internal/dataset/table"
+	"localsgd/internal/fault"
+)
+
+// ExportJSON writes the model file's contents as one JSON object.
+func (m *Model) ExportJSON(w io.Writer) error {
+	exported := struct {
+		Meta
+		FeatureNames []string    `json:"feature_names,omitempty"`
+		Intercepts   []float64   `json:"intercept"`
+		Coef         [][]float64 `json:"coef"`
+	}{Meta: m.Meta, Intercepts: m.intercepts()}
+	if m.Table != nil {
+		exported.FeatureNames = m.Table.FeatureNames()
+	}
+	for k := range m.Outputs() {
+		exported.Coef = append(exported.Coef, m.coefficients(k))
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(exported)
+}
+
+// ExportCSV writes a row for the intercept and for each feature, and a column for each output.
+func (m *Model) ExportCSV(w io.Writer) error {
+	out, outputs := csv.NewWriter(w), m.Outputs()
+	cells := []string{"feature", "weight"}
+	if outputs > 1 {
+		cells = cells[:1]
+		for _, label := range m.Labels {
+			cells = append(cells, asText(label.String()))
+		}
+	}
+	_ = out.Write(cells) // Error reports it
+	write := func(name string, weights []float64) {
+		cells = append(cells[:0], name)
+		for _, weight := range weights {
+			cells = append(cells, strconv.FormatFloat(weight, 'g', -1, 64))
+		}
+		_ = out.Write(cells)
+	}
+	write("(intercept)", m.intercepts())
+	var names []string
+	if m.Table != nil {
+		names = m.Table.FeatureNames()
+	}
+	for feature := range m.Features {
+		name := strconv.Itoa(feature + m.FirstIndex)
+		if names != nil {
+			name = asText(names[feature])
+		}
+		write(name, m.Weights[feature*outputs:][:outputs])
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// asText keeps a spreadsheet from running a name as a formula.
+func asText(name string) string {
+	if _, err := strconv.ParseFloat(name, 64); err != nil && strings.IndexAny(name, "=+-@\t\r") == 0 {
+		return "'" + name
+	}
+	return name
+}
+
+// ExportLIBLINEAR writes a file that LIBLINEAR's predict reads, or refuses a model that
+// it cannot hold. The caller should buffer w.
+func (m *Model) ExportLIBLINEAR(w io.Writer) error {
+	if err := m.fitsLIBLINEAR(); err != nil {
+		return fault.Input("LIBLINEAR's format cannot hold this model: %w; export it as json or csv", err)
+	}
+	solver, labels, weights, outputs := "L2R_LR", slices.Clone(m.Labels), m.Weights, m.Outputs()
+	switch {
+	case m.Task == dataset.Regression:
+		solver = "L2R_L2LOSS_SVR"
+	case m.Loss == SquaredHinge:
+		solver = "L2R_L2LOSS_SVC"
+	case outputs > 2:
+		// This solver also takes the largest score, and LIBLINEAR gives no probabilities
+		// for it. Those of L2R_LR would not be softmax's.
+		solver = "MCSVM_CS"
+	case outputs == 2:
+		// Softmax over two classes is logistic in the difference of the scores.
+		weights = append(floats.SubTo(make([]float64, m.Features), m.coefficients(1), m.coefficients(0)), m.intercepts()[1]-m.intercepts()[0])
+		outputs = 1
+	}
+	text := fmt.Appendf(nil, "solver_type %s\nnr_class %d\n", solver, max(2, len(labels)))
+	if len(labels) == 2 {
+		slices.Reverse(labels) // a score above 0 means the first label listed
+	}
+	if len(labels) > 0 {
+		text = append(text, "label"...)
+		for _, label := range labels {
+			text = fmt.Appendf(text, " %s", label)
+		}
+		text = append(text, '\n')
+	}
+	bias := 1
+	if !m.Intercept {
+		bias, weights = -1, weights[:len(weights)-outputs]
+	}
+	text = fmt.Appendf(text, "nr_feature %d\nbias %d\nw\n", m.Features, bias)
+	for row := range slices.Chunk(weights, outputs) {
+		for _, weight := range row {
+			text = append(strconv.AppendFloat(text, weight, 'g', -1, 64), ' ')
+		}
+		if _, err := w.Write(append(text, '\n')); err != nil {
+			return err
+		}
+		text = text[:0]
+	}
+	return nil
+}
+
+func (m *Model) fitsLIBLINEAR() error {
+	for _, label := range m.Labels {
+		if label.Text != "" || label.Number != math.Trunc(label.Number) || math.Abs(label.Number) > math.MaxInt32 {
+			return fmt.Errorf("its labels must be 32-bit integers, and one is %q", label)
+		}
+	}
+	if m.FirstIndex == 0 {
+		return fmt.Errorf("its features count from 1, and those of the training data counted from %d", m.FirstIndex)
+	}
+	if m.Table != nil {
+		if c := m.Table.Find(table.Text, table.Date); c != nil {
+			return fmt.Errorf("it reads only numbers, and %q is a %s column", c.Name, c.Role)
+		}
+	}
+	return nil
+}
