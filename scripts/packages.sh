@@ -75,7 +75,10 @@ for group in "$@"; do
 		python_module numpy
 		python_module scipy
 		;;
-	blis)
+	install-check)
+		program git
+		program man man-db
+		program modulecmd environment-modules
 		need BLIS libblis-dev "${CC:-gcc}" -shared -o /dev/null -lblis
 		;;
 	*)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ func (t *training) showProgress() (stop func()) {
 	}
 	done := make(chan struct{})
 	var shown sync.WaitGroup
-	if file, ok := t.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file, ok := t.stderr.(*os.File); ok && reachesTerminal(file) {
 		shown.Go(func() { t.drawBar(done) })
 	} else {
 		shown.Go(func() { t.logProgress(done) })
@@ -29,6 +30,25 @@ func (t *training) showProgress() (stop func()) {
 		close(done)
 		shown.Wait()
 	}
+}
+
+// reachesTerminal also sees through the pipe by which Open MPI's mpirun, when it
+// is this rank's parent, passes standard error on to its own.
+func reachesTerminal(file *os.File) bool {
+	if info, err := file.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && os.Getenv("OMPI_COMM_WORLD_RANK") != "" {
+		launchers, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", os.Getppid()))
+		return strings.HasPrefix(launchers, "/dev/pts/")
+	}
+	return term.IsTerminal(int(file.Fd()))
+}
+
+// showLoading explains a long silence, unless the returned function is called first.
+func (t *training) showLoading() (stop func() bool) {
+	return time.AfterFunc(2*time.Second, func() {
+		if !t.quiet {
+			line(t.stderr, "loading", "the data, on %s", counted(t.comm.Size(), "rank"))
+		}
+	}).Stop
 }
 
 func elapses(wait time.Duration, done <-chan struct{}) bool {
@@ -41,7 +61,10 @@ func elapses(wait time.Duration, done <-chan struct{}) bool {
 }
 
 func describeProgress(at train.Reading) string {
-	text := fmt.Sprintf("round %s, step %s", commas(at.Rounds), commas(at.Steps))
+	text := "round " + commas(at.Rounds)
+	if at.Limit <= 0 { // otherwise the share that is done says it, and the bar must fit 80 columns
+		text += ", step " + commas(at.Steps)
+	}
 	if at.Objective != 0 {
 		text += fmt.Sprintf(", objective %.6g", at.Objective)
 	}
@@ -57,7 +80,7 @@ func (t *training) drawBar(done <-chan struct{}) {
 				at.Limit = -1 // a spinner
 			}
 			bar = progressbar.NewOptions64(at.Limit, progressbar.OptionSetWriter(t.stderr), progressbar.OptionSetWidth(16),
-				progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
+				progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
 			defer bar.Clear() //nolint:errcheck // only decoration
 		}
 		bar.Describe(describeProgress(at))

@@ -82,8 +82,9 @@ func (t *training) run(comm collective.Comm) error {
 	if err := t.placeWorkers(past); err != nil {
 		return err
 	}
+	stopLoading := t.showLoading()
 	task, err := t.loadTask()
-	if err != nil {
+	if stopLoading(); err != nil {
 		return err
 	}
 	if err := t.checkSameRun(t.fullIdentity(task), past); err != nil {
@@ -151,7 +152,7 @@ func (t *training) claimDir() (past earlier, err error) {
 	case t.force:
 	case t.dir.Has(record.CheckpointFile):
 		err = fault.Input("%s holds an unfinished run; continue it with --resume, replace it with --force, or choose another --out", t.dir.Path)
-	case t.dir.Has(record.SummaryFile) || t.dir.Has(record.ModelFile):
+	case t.dir.Has(record.SummaryFile) || t.dir.Has(record.ModelFile) || t.dir.Has(record.TraceFile):
 		err = fault.Input("%s holds a finished run; replace it with --force, or choose another --out", t.dir.Path)
 	}
 	if err == nil && !past.Finished {

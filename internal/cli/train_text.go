@@ -104,7 +104,7 @@ func (t *training) printOutcome(s *record.Summary, result *train.Result) {
 	if t.table.Steered {
 		chosen = append(chosen, fmt.Sprintf("last step %.3g", s.StepSize))
 	}
-	if t.settings.Momentum == train.Ramp {
+	if t.settings.Momentum == train.Ramp && result.Momentum > 0 {
 		chosen = append(chosen, fmt.Sprintf("momentum %.3g", result.Momentum))
 	}
 	if result.Recoveries > 0 {

@@ -68,7 +68,11 @@ func unwritable(dir string, err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return fmt.Errorf("cannot write to %s: %w; make room there, or choose another --out", dir, err)
+	advice := "choose another --out"
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		advice = "make room there, or " + advice
+	}
+	return fmt.Errorf("cannot write to %s: %w; %s", dir, err, advice)
 }
 
 // File is the path of a name in the directory.
@@ -90,7 +94,7 @@ func (d *Dir) CheckRoom(modelBytes int) error {
 	var disk unix.Statfs_t
 	if err == nil && unix.Statfs(d.Path, &disk) == nil && disk.Blocks > 0 {
 		if free, needed := float64(disk.Bavail)*float64(disk.Bsize), float64(modelBytes+records); free < needed {
-			err = fmt.Errorf("the results need %s and %s is free", memory.Format(needed), memory.Format(free))
+			err = fmt.Errorf("%w: the results need %s and %s is free", unix.ENOSPC, memory.Format(needed), memory.Format(free))
 		}
 	}
 	if err != nil {

@@ -1,0 +1,54 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/testbed"
+)
+
+func TestATerminalGetsABar(t *testing.T) {
+	for name, launcher := range map[string]string{"alone": "", "under mpirun": testbed.Launcher() + " -n 1 "} {
+		if launcher != "" && testbed.MPICH() {
+			continue // its launcher hides the terminal
+		}
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			testbed.Need(t, "script")
+			d.succeed(0, "generate --rows 100 --out data.svm")
+			d.write("train.sh", "echo $$ >pid0; exec '"+testbed.Binary(t)+"' "+endless)
+			d.write("screen", "")
+			job := testbed.Start(t, testbed.Program(t, d.dir, "script", "-qfec", launcher+"sh train.sh", "screen"))
+			if !job.Await(func() bool { return regexp.MustCompile(`\r +0% \| +\| .*round \d`).MatchString(d.read("screen")) }) {
+				t.Fatalf("no bar in %q", d.read("screen"))
+			}
+			d.signal(0, syscall.SIGINT)
+			if got := job.Wait(); got.Code != fault.Interrupted || !strings.Contains(got.Stdout, "\rlocalsgd: stopped") {
+				t.Errorf("exit %d, and the bar was not cleared in %q", got.Code, got.Stdout)
+			}
+		})
+	}
+}
+
+func TestALogGetsPlainLines(t *testing.T) {
+	d := newDesk(t)
+	d.succeed(0, "generate --rows 100 --out data.svm")
+	job := d.startTraining(2, endless)
+	job.Await(func() bool { return strings.Contains(job.Said(), "0%, round ") })
+	d.signal(0, syscall.SIGUSR1)
+	if log := job.Wait().Stderr; strings.ContainsAny(log, "\r\x1b") || !strings.Contains(log, "0%, round ") {
+		t.Errorf("%q", log)
+	}
+}
+
+func TestATerminationDuringLoadingDoesNotWaitForTheData(t *testing.T) {
+	d := newDesk(t)
+	d.check(syscall.Mkfifo(d.path("pipe"), 0o666))
+	job := d.start(0, "", "train pipe --out run")
+	job.Await(func() bool { return strings.Contains(job.Said(), "loading") })
+	d.signal(0, syscall.SIGTERM)
+	d.refused(job.Wait(), fault.Interrupted, "stopped while loading")
+}
