@@ -76,6 +76,8 @@ signal (continue with --resume).`,
 		a.statusCommand(),
 		a.exportCommand(),
 		a.convertCommand(),
+		a.reportCommand(),
+		a.benchCommand(),
 		a.generateCommand(),
 		a.versionCommand(),
 	)

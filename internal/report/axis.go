@@ -19,6 +19,8 @@ type Axis struct {
 	Zero bool
 	// Min and Max, where not 0, limit the range; what lies outside is cut off.
 	Min, Max float64
+	// Cover lists values that the range must hold, so that charts can share one.
+	Cover []float64
 	// Ticks, if given, replace the automatic ones. Labels that would collide are left out.
 	Ticks []Tick
 }
@@ -89,7 +91,7 @@ func (a Axis) span(values []float64) (low, high float64) {
 
 // apply sets the range, scale and ticks. A label needs the share room(label) of the axis.
 func (a Axis) apply(axis *plot.Axis, values []float64, room func(label string) float64) {
-	axis.Min, axis.Max = a.span(values)
+	axis.Min, axis.Max = a.span(slices.Concat(values, a.Cover))
 	if a.Log {
 		axis.Scale = plot.LogScale{}
 	}

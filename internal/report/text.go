@@ -95,3 +95,11 @@ func wrap(text string) string {
 	}
 	return out.String() + "\n"
 }
+
+// counted writes "1 run" or "2 runs".
+func counted[T int | int64](n T, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Count(n) + " " + noun + "s"
+}

@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+
+	"localsgd/collective"
+	"localsgd/internal/cluster"
+	"localsgd/internal/dataset"
+	"localsgd/internal/fault"
+	"localsgd/internal/memory"
+	"localsgd/internal/random"
+	"localsgd/internal/timing"
+	"localsgd/kernels"
+)
+
+// The keys of the generated rows' random streams.
+const (
+	trainingRows = iota
+	testRows
+)
+
+func layoutOf(shape timing.Shape, precision kernels.Precision) kernels.Layout {
+	return kernels.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
+}
+
+// generateRows makes rows first to end of an endless table, whose labels follow a
+// logistic model. A row's k-th value has variance 1/k, so that the problem is
+// neither trivial nor hopeless.
+func generateRows(shape timing.Shape, precision kernels.Precision, key uint64, first, end int) *kernels.Rows {
+	rows := kernels.NewRows(layoutOf(shape, precision), end-first, (end-first)*shape.Nonzeros)
+	values, widths := make([]float64, shape.Nonzeros), make([]float64, shape.Nonzeros)
+	for k := range widths {
+		widths[k] = math.Sqrt(12 / float64(k+1))
+	}
+	var index []uint32
+	if shape.Sparse() {
+		index = make([]uint32, shape.Nonzeros)
+	}
+	gap := uint64(shape.Features / shape.Nonzeros)
+	for row := first; row < end; row++ {
+		draws, score := random.Keyed(key, uint64(row)), 0.0
+		uniform := func() float64 { return float64(draws.Uint64()>>11) / (1 << 53) }
+		for k := range values {
+			values[k] = widths[k] * (uniform() - 0.5)
+			score += values[k] * float64(1-k%2*2)
+		}
+		for k := range index {
+			index[k] = uint32(uint64(k)*gap + draws.Below(gap))
+		}
+		label := -1.0
+		if uniform()*(1+math.Exp(-score)) < 1 {
+			label = 1
+		}
+		rows.Set(row-first, label, 1, index, values)
+	}
+	return rows
+}
+
+// checkMemory refuses a table that, with some vectors of a model's size, would not fit on the ranks.
+func checkMemory(comm collective.Comm, shape timing.Shape, precision kernels.Precision, workers int) error {
+	const workerVectors, rankVectors, visitBytes = 2, 7, 16
+	layout := cluster.Locate(comm)
+	ranksOnHost, _ := layout.OnHost(layout[comm.Rank()].Host)
+	vector := 8 * float64(shape.Features)
+	need := memory.Need{
+		Shared: float64(shape.Rows)*float64(layoutOf(shape, precision).Bytes(1, shape.Nonzeros)+visitBytes) + workerVectors*vector*float64(workers),
+		Each:   rankVectors * vector,
+		What:   fmt.Sprintf("a model of %d features", shape.Features),
+	}
+	err := memory.Available(ranksOnHost).Check(need, comm.Size())
+	if err != nil {
+		err = fault.Input("%d rows of %d features: %w", shape.Rows, shape.Features, err)
+	}
+	return cluster.Agree(comm, err)
+}
+
+// Generate makes a classification data set in memory, with some held-out rows. Each
+// rank makes only its own workers' rows, and the rows are the same however they are shared.
+func Generate(comm collective.Comm, shape timing.Shape, precision kernels.Precision, workers, heldOut int) (*dataset.Data, error) {
+	if shape.Rows < workers {
+		return nil, fault.Input("%d rows are too few for %d workers; raise --rows", shape.Rows, workers)
+	}
+	whole := shape
+	whole.Rows += heldOut
+	if err := checkMemory(comm, whole, precision, workers); err != nil {
+		return nil, err
+	}
+	firstWorker, endWorker := cluster.Share(workers, comm.Rank(), comm.Size())
+	data := &dataset.Data{
+		Schema: dataset.Schema{Task: dataset.Binary, Features: shape.Features}, Layout: layoutOf(shape, precision),
+		FirstWorker: firstWorker, Workers: workers,
+		Rows: int64(shape.Rows), TestRows: int64(heldOut), Nonzeros: int64(shape.Rows) * int64(shape.Nonzeros),
+	}
+	for worker := firstWorker; worker < endWorker; worker++ {
+		first, end := cluster.Share(shape.Rows, worker, workers)
+		data.Shards = append(data.Shards, generateRows(shape, precision, trainingRows, first, end))
+	}
+	if heldOut > 0 {
+		first, end := cluster.Share(heldOut, comm.Rank(), comm.Size())
+		data.Test = generateRows(shape, precision, testRows, first, end)
+	}
+	return data, nil
+}

@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"localsgd/bench"
+	"localsgd/collective"
+	"localsgd/internal/cluster"
+	"localsgd/internal/dataset"
+	"localsgd/internal/fault"
+	"localsgd/internal/record"
+	"localsgd/internal/report"
+	"localsgd/internal/store"
+	"localsgd/internal/timing"
+	"localsgd/kernels"
+)
+
+func (a *app) benchCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bench kernels|allreduce|strong|weak",
+		Short: "Measure the step, the Allreduce, and scaling",
+		Long: `Measure this machine. Each benchmark warms up, repeats, and gives the median and the
+spread. With --out DIR it also writes DIR/bench.json and DIR/report.html.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("bench needs one of kernels, allreduce, strong and weak")
+		},
+	}
+	command.AddCommand(a.benchKernelsCommand(), a.benchAllreduceCommand(), a.benchScalingCommand(false), a.benchScalingCommand(true))
+	return command
+}
+
+// benchmark is what all the benchmarks share: their repeats, and where their results go.
+type benchmark struct {
+	*app
+	results     timing.Results
+	out         string
+	force, json bool
+	dir         *record.Dir // nil without --out, and on all ranks but the first
+}
+
+func (b *benchmark) addFlags(command *cobra.Command) {
+	b.results.Benchmark = command.Name()
+	flags := command.Flags()
+	numberFlag(command, &b.results.Repeats, "repeats", "5", "timed repeats, after a warm-up", wholeFrom(1, 1000), nil)
+	flags.StringVar(&b.out, "out", "", "`directory` for bench.json and the report (default none)")
+	flags.BoolVar(&b.force, "force", false, "replace earlier results in --out")
+	flags.BoolVar(&b.json, "json", false, "print bench.json on standard output, in place of the tables")
+}
+
+// run claims the directory, measures, and tells the results. measure may call
+// [benchmark.save] on the way, so that a time limit does not lose all.
+func (b *benchmark) run(comm collective.Comm, measure func() error) error {
+	err := cluster.OnRoot(comm, b.claim)
+	if b.dir != nil {
+		defer b.dir.Release()
+	}
+	if err == nil {
+		err = measure()
+	}
+	if err != nil {
+		return err
+	}
+	return cluster.OnRoot(comm, b.finish)
+}
+
+func (b *benchmark) claim() (err error) {
+	if b.out == "" {
+		return nil
+	}
+	if b.dir, err = record.Claim(b.out); err != nil {
+		return err
+	}
+	if b.dir.Has(record.SummaryFile) || b.dir.Has(report.SweepFile) {
+		return fault.Input("%s holds a run or a sweep, whose report this would replace; choose another --out", b.out)
+	}
+	if b.dir.Has(timing.File) && !b.force {
+		return fault.Input("%s holds the results of a benchmark; replace them with --force, or choose another --out", b.out)
+	}
+	return b.dir.CheckRoom(0)
+}
+
+func (b *benchmark) save(hosts []string) error {
+	b.results.Provenance = record.Provenance{
+		Version: version(), MPI: collective.Library(), BLAS: kernels.BLASLibrary(), Hosts: hosts,
+		JobID: os.Getenv("SLURM_JOB_ID"), Command: b.args, Finished: time.Now().UTC().Format(time.RFC3339),
+	}
+	if b.dir == nil {
+		return nil
+	}
+	return store.WriteFile(b.dir.File(timing.File), b.results.Write)
+}
+
+func (b *benchmark) finish() error {
+	page := report.OfBenchmark(&b.results)
+	if !b.json {
+		page.Print(b.stdout)
+	} else if err := b.results.Write(b.stdout); err != nil {
+		return err
+	}
+	if b.dir == nil {
+		return nil
+	}
+	return b.savePage(page, b.out)
+}
+
+// listFlag takes whole numbers with commas between, and leaves them in rising order.
+func listFlag[T int | int64](command *cobra.Command, target *[]T, name, initial, usage string, within interval) {
+	checkedFlag(command, name, "list", initial, usage, func(text string) (string, error) {
+		*target = nil
+		for item := range strings.SplitSeq(text, ",") {
+			value, _, err := within.parse(strings.TrimSpace(item))
+			if err != nil {
+				return "", fmt.Errorf("%w, or several with commas between", err)
+			}
+			*target = append(*target, T(value))
+		}
+		slices.Sort(*target)
+		*target = slices.Compact(*target)
+		return text, nil
+	})
+}
+
+func (a *app) benchKernelsCommand() *cobra.Command {
+	b := &benchmark{app: a}
+	var shapes []timing.Shape
+	var bits string
+	command := &cobra.Command{
+		Use:   "kernels",
+		Short: "Time the local step on one core",
+		Long: `Time each kernel's local step in nanoseconds a row, beside separate BLAS-1 calls and
+beside merely reading the same bytes. The step is logistic, with L2 and averaging, and
+takes the rows in shuffled order. The default tables are larger than most caches.`,
+		Example: `  localsgd bench kernels
+  localsgd bench kernels --shape 1e6x100,1e6x1e6:50 --json`,
+		Args: cobra.NoArgs,
+		RunE: a.onFirstRank(func(*cobra.Command, []string) error {
+			return b.run(collective.Solo(), func() (err error) {
+				precision := map[string]kernels.Precision{"32": kernels.Float32, "64": kernels.Float64}[bits]
+				if b.results.Kernels, err = bench.Kernels(shapes, precision, b.results.Repeats); err != nil {
+					return err
+				}
+				return b.save(cluster.Locate(collective.Solo()).Hosts())
+			})
+		}),
+	}
+	command.Flags().SortFlags = false
+	checkedFlag(command, "shape", "list", "581000x54,60000x784,40000x2000,400000x47000:75",
+		"tables, as ROWSxFEATURES, or ROWSxFEATURES:NONZEROS for sparse rows", func(text string) (_ string, err error) {
+			shapes, err = parseShapes(text)
+			return text, err
+		})
+	choiceFlag(command, &bits, "precision", "bits in a stored value", "32", "64")
+	b.addFlags(command)
+	return command
+}
+
+func parseShapes(text string) (shapes []timing.Shape, err error) {
+	for item := range strings.SplitSeq(strings.ReplaceAll(text, " ", ""), ",") {
+		parts := regexp.MustCompile(`^([^x:]+)x([^x:]+)(?::([^x:]+))?$`).FindStringSubmatch(item)
+		if parts == nil {
+			return nil, fmt.Errorf("%q is not ROWSxFEATURES or ROWSxFEATURES:NONZEROS", item)
+		}
+		var shape timing.Shape
+		for i, field := range []*int{&shape.Rows, &shape.Features, &shape.Nonzeros} {
+			value, _, err := wholeFrom(1, dataset.MaxFeatures-1).parse(cmp.Or(parts[i+1], parts[2]))
+			if err != nil {
+				return nil, fmt.Errorf("in %q, %w", item, err)
+			}
+			*field = int(value)
+		}
+		if shape.Nonzeros > shape.Features {
+			return nil, fmt.Errorf("%q has more non-zeros than features", item)
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes, nil
+}
+
+func (a *app) benchAllreduceCommand() *cobra.Command {
+	b, s := &benchmark{app: a}, &starter{app: a}
+	var features []int
+	measure := func(comm collective.Comm) (*timing.Allreduce, error) {
+		return bench.Allreduce(comm, features, b.results.Repeats)
+	}
+	command := &cobra.Command{
+		Use:   "allreduce",
+		Short: "Time a round beside a bare Allreduce",
+		Long: `For models of several sizes, time the trainer's whole round, with its local step apart,
+beside a bare Allreduce of the same bytes plus one pass over the model.
+
+Under mpirun or srun it measures that job. By itself it starts a rank on each core, or
+on each task of the SLURM allocation that it is in.`,
+		Example: `  localsgd bench allreduce --dim 100,1e7
+  srun --nodes 4 localsgd bench allreduce --out link`,
+		Args: cobra.NoArgs,
+		RunE: onAllRanks(func(command *cobra.Command, _ []string) error {
+			return a.withRanks(s.launch, func(comm collective.Comm) error {
+				if s.part > 0 {
+					return answer(s, comm, measure)
+				}
+				return b.run(comm, func() (err error) {
+					if s.launched() {
+						b.results.Allreduce, err = measure(comm)
+					} else {
+						b.results.Allreduce, err = start(s, command, s.mostRanks(), measure)
+					}
+					if err != nil {
+						return err
+					}
+					return cluster.OnRoot(comm, func() error { return b.save(b.results.Allreduce.Hosts) })
+				})
+			})
+		}),
+	}
+	command.Flags().SortFlags = false
+	listFlag(command, &features, "dim", "100,1000,10000,100000,1000000", "numbers of features", wholeFrom(1, dataset.MaxFeatures-1))
+	b.addFlags(command)
+	s.addFlags(command)
+	return command
+}

@@ -1,0 +1,238 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"localsgd/bench"
+	"localsgd/collective"
+	"localsgd/internal/cluster"
+	"localsgd/internal/dataset"
+	"localsgd/internal/fault"
+	"localsgd/internal/timing"
+	"localsgd/internal/train"
+	"localsgd/kernels"
+)
+
+// scaling is one run of bench strong or bench weak.
+type scaling struct {
+	timing.Scaling
+	benchmark *benchmark
+	starter   *starter
+	command   *cobra.Command
+	// shape is that of the generated data, if there is no other.
+	shape     timing.Shape
+	generated bool
+	target    float64
+	// trainArgs are what train would be given, but for the workers.
+	trainArgs []string
+}
+
+const scalingHelp = `
+
+For each number of workers and each N it gives the time, its split into compute, waiting
+and communication, the speed-up, the model's quality and the time to a target. Beside
+each time stands the one predicted from step time, latency and bandwidth, which are
+measured apart; the same model projects to 4,096 ranks.
+
+By itself it starts each size with mpirun, or with srun in a SLURM allocation; workers
+beyond --max-ranks are emulated and marked. Under a launcher it measures that job, and
+one rank of it alone. Without DATA it generates rows in memory. Flags after -- are train's.`
+
+func (a *app) benchScalingCommand(weak bool) *cobra.Command {
+	s := &scaling{benchmark: &benchmark{app: a}, starter: &starter{app: a}}
+	name, short, steps, rows := "strong", "Time a fixed job on more and more workers", "local steps of all workers together", "rows to generate"
+	if s.Weak = weak; weak {
+		name, short, steps, rows = "weak", "Time a job that grows with its workers", "local steps of each worker", "rows to generate for each worker"
+	}
+	s.command = &cobra.Command{
+		Use:   name + " [DATA...] [flags] [-- TRAIN FLAGS]",
+		Short: short,
+		Long:  short + "." + scalingHelp,
+		Example: fmt.Sprintf(`  localsgd bench %[1]s --out %[1]s
+  localsgd bench %[1]s data.svm --workers 1,4,16 --steps 1e7 -- --test test.svm --l2 1e-5`, name),
+		RunE: onAllRanks(func(_ *cobra.Command, args []string) error {
+			if err := s.settle(args); err != nil {
+				return err
+			}
+			return a.withRanks(s.starter.launch, s.run)
+		}),
+	}
+	c := s.command
+	c.Flags().SortFlags = false
+	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, dataset.MaxWorkers))
+	listFlag(c, &s.LocalSteps, "local-steps", "1,16,256,4096", "lengths of a round N", wholeFrom(1, 1<<40))
+	numberFlag(c, &s.Steps, "steps", "262144", steps, wholeFrom(1, 1<<40), nil)
+	numberFlag(c, new(float64), "step", "safe", "step size, or safe (1/2L)", positive, map[string]float64{"safe": safeStep})
+	numberFlag(c, &s.target, "target", "auto", "quality to time the way to; auto is one that every P reaches", positive, map[string]float64{"auto": 0})
+	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, dataset.MaxShardRows), nil)
+	numberFlag(c, &s.shape.Features, "dim", "1000", "features to generate", wholeFrom(1, dataset.MaxFeatures-1), nil)
+	numberFlag(c, &s.shape.Nonzeros, "nonzeros", "0", "non-zeros in a generated row; 0 for dense rows", wholeFrom(0, 1<<23), nil)
+	s.benchmark.addFlags(c)
+	s.starter.addFlags(c)
+	return c
+}
+
+var (
+	// benchSets are the flags of train that a benchmark sets itself, or has no use for.
+	benchSets = []string{
+		"workers", "schedule", "step", "steps", "epochs", "rounds", "tol", "max-sync", "threads", "eval-every",
+		"out", "force", "checkpoint-every", "resume", "json", "quiet", "mpi", "timeout",
+	}
+	// generatedTakes are those that mean something for generated rows.
+	generatedTakes = []string{"l2", "no-intercept", "decay", "momentum", "batch", "average", "sampling", "seed", "kernel", "precision"}
+)
+
+// settle checks all that can be checked before a job starts.
+func (s *scaling) settle(args []string) error {
+	flags, given, probe := s.command.Flags(), &trainOptions{}, &cobra.Command{}
+	given.addFlags(probe)
+	if err := probe.ParseFlags(args); err != nil {
+		return fault.Input("after --: %w", err)
+	}
+	s.generated = given.flags.NArg() == 0 && !given.flags.Changed("synthetic")
+	var err error
+	given.flags.Visit(func(flag *pflag.Flag) {
+		if slices.Contains(benchSets, flag.Name) {
+			err = fault.Input("the benchmark decides --%s, so it cannot follow --; see '%s --help'", flag.Name, s.command.CommandPath())
+		} else if s.generated && !slices.Contains(generatedTakes, flag.Name) {
+			err = fault.Input("--%s does not apply to generated rows; name a data file", flag.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if !s.generated && slices.ContainsFunc([]string{"rows", "dim", "nonzeros"}, flags.Changed) {
+		return fault.Input("--rows, --dim and --nonzeros describe generated rows, and other data was given; leave them out")
+	}
+	if s.shape.Nonzeros > s.shape.Features {
+		return fault.Input("--nonzeros %d is more than --dim %d", s.shape.Nonzeros, s.shape.Features)
+	}
+	if s.shape.Nonzeros == 0 {
+		s.shape.Nonzeros = s.shape.Features
+	}
+	s.trainArgs = append([]string{"--schedule=1", "--steps=1", "--step=" + flags.Lookup("step").Value.String()}, args...)
+	if s.generated {
+		s.trainArgs = append(s.trainArgs, "generated") // stands for a file, and is never opened
+	}
+	_, err = parseTrain(s.trainArgs)
+	return err
+}
+
+func (s *scaling) run(comm collective.Comm) error {
+	if workers := s.starter.part; workers > 0 {
+		return answer(s.starter, comm, s.measurer(workers))
+	}
+	if err := s.planWorkers(comm.Size()); err != nil {
+		return err
+	}
+	b := s.benchmark
+	b.results.Scaling = &s.Scaling
+	return b.run(comm, func() error {
+		for i, workers := range s.Planned {
+			fmt.Fprintf(b.stderr, "[%d/%d] measuring %s\n", i+1, len(s.Planned), counted(workers, "worker"))
+			size, err := s.measureSize(comm, workers)
+			if err == nil {
+				err = cluster.OnRoot(comm, func() error {
+					s.Sizes = append(s.Sizes, *size)
+					s.Derive(s.target)
+					return b.save(size.Hosts)
+				})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *scaling) planWorkers(ranks int) error {
+	launched := s.starter.launched()
+	switch {
+	case launched && slices.ContainsFunc(s.Planned, func(workers int) bool { return workers > 1 && workers < ranks }):
+		return fault.Input("a job of %d ranks can measure 1 worker, or %[1]d and more; for other --workers, run the benchmark without a launcher, and it starts each size itself", ranks)
+	case s.Planned != nil:
+	case launched:
+		s.Planned = slices.Compact([]int{1, ranks})
+	default:
+		most := min(s.starter.mostRanks(), dataset.MaxWorkers)
+		for workers := 1; workers < most; workers *= 2 {
+			s.Planned = append(s.Planned, workers)
+		}
+		s.Planned = append(s.Planned, most)
+	}
+	return nil
+}
+
+// measureSize returns the result on the first rank at least.
+func (s *scaling) measureSize(comm collective.Comm, workers int) (size *timing.Size, err error) {
+	measure := s.measurer(workers)
+	switch {
+	case !s.starter.launched():
+		return start(s.starter, s.command, workers, measure)
+	case workers > 1:
+		return measure(comm)
+	}
+	err = cluster.OnRoot(comm, func() error {
+		size, err = measure(collective.Solo())
+		return err
+	})
+	return size, err
+}
+
+func (s *scaling) measurer(workers int) func(collective.Comm) (*timing.Size, error) {
+	return func(comm collective.Comm) (*timing.Size, error) {
+		options, err := parseTrain(append([]string{fmt.Sprint("--workers=", workers), "--threads=1"}, s.trainArgs...))
+		if err != nil {
+			return nil, err
+		}
+		t := &training{app: s.benchmark.app, trainOptions: options, comm: comm}
+		if err := cluster.Agree(comm, t.chooseTier()); err != nil {
+			return nil, err
+		}
+		if err := t.placeWorkers(earlier{}); err != nil {
+			return nil, err
+		}
+		load, quality := t.loadTask, timing.Objective
+		if t.flags.Changed("synthetic") {
+			quality = timing.ExcessRisk
+		} else if s.generated {
+			if load = func() (*task, error) { return s.generate(t) }; s.Weak {
+				quality = timing.TestLoss // the objective changes with the rows
+			}
+		}
+		task, err := load()
+		if err != nil {
+			return nil, err
+		}
+		size, err := bench.Scaling(comm, task.problem, t.settings, s.Plan, quality, s.benchmark.results.Repeats)
+		if err != nil {
+			return nil, err
+		}
+		if size.Data = task.about; task.data != nil {
+			size.Data = strings.Join(task.data.Paths, ", ") + ": " + task.about
+		}
+		return size, nil
+	}
+}
+
+func (s *scaling) generate(t *training) (*task, error) {
+	const heldOut = 8192
+	shape := s.shape
+	if s.Weak {
+		shape.Rows *= t.data.Workers
+	}
+	data, err := bench.Generate(t.comm, shape, t.data.Precision, t.data.Workers, min(heldOut, s.shape.Rows))
+	if err != nil {
+		return nil, err
+	}
+	t.table.Loss = kernels.Logistic()
+	described := describeData([]string{"generated"}, data)
+	about := fmt.Sprintf("%s x %s, %s", counted(data.Rows, "row"), counted(shape.Features, "feature"), described.Storage)
+	return &task{problem: train.NewTable(t.comm, data, t.table), data: described, about: about}, nil
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"localsgd/internal/report"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var out string
+	command := &cobra.Command{
+		Use:   "report DIR",
+		Short: "Turn a run, a sweep or a benchmark into plots",
+		Long: `Print the main findings of a run, a sweep or a benchmark, and write DIR/report.html: one
+page that needs no other file and no network. Its plots are also written as DIR/plots/*.svg.
+A sweep need not be finished.`,
+		Example: `  localsgd report grid
+  localsgd report /project/colleague/grid --out my-copy`,
+		Args: needs("the directory of a run, a sweep or a benchmark", 1, 1),
+		RunE: a.onFirstRank(func(_ *cobra.Command, args []string) error {
+			page, err := report.Of(args[0])
+			if err != nil {
+				return err
+			}
+			page.Print(a.stdout)
+			if out == "" {
+				out = args[0]
+			}
+			return a.savePage(page, out)
+		}),
+	}
+	command.Flags().StringVar(&out, "out", "", "`directory` to write to (default DIR)")
+	return command
+}
+
+func (a *app) savePage(page *report.Page, dir string) error {
+	if err := page.Save(dir); err != nil {
+		return fmt.Errorf("cannot write the report: %w; 'localsgd report DIR --out ELSEWHERE' writes it to another directory", err)
+	}
+	a.note("wrote %s", filepath.Join(dir, report.PageFile))
+	return nil
+}

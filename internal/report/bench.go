@@ -1,0 +1,155 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"localsgd/internal/memory"
+	"localsgd/internal/record"
+	"localsgd/internal/timing"
+)
+
+// OfBenchmark makes the page for a benchmark's results.
+func OfBenchmark(r *timing.Results) *Page {
+	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.", counted(r.Repeats, "repeat"))}
+	switch {
+	case r.Kernels != nil:
+		addKernels(p, r.Kernels)
+	case r.Allreduce != nil:
+		addAllreduce(p, r.Allreduce)
+	default:
+		addScaling(p, r.Scaling)
+	}
+	p.Add("How it was run", Code(commandLine(r.Provenance.Command)), provenance(r.Provenance))
+	return p
+}
+
+// halfRange is the spread of repeats, as a share of their median.
+func halfRange(s timing.Sample) string { return "±" + Percent((s.Max-s.Min)/2/s.Median, 0) }
+
+func (s *Series) addSample(x float64, y timing.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
+
+func times(factor float64) string {
+	if !finite(factor) {
+		return Missing
+	}
+	return Number(factor, 3) + "x"
+}
+
+func addKernels(p *Page, k *timing.Kernels) {
+	p.Title = "The local step on one core"
+	table := &Table{
+		Header: []string{"table", "size", "kernel", "ns a row", "spread", "faster than BLAS-1", "slower than streaming", "loss"},
+		Note:   "Streaming reads the same bytes in order and does nothing else. The loss is that of the model which the timed steps reached.",
+	}
+	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
+	var figures []Block
+	for _, t := range k.Tables {
+		name := fmt.Sprintf("%s x %s", Count(t.Rows), Count(t.Features))
+		if t.Sparse() {
+			name += fmt.Sprintf(", %s non-zeros", Count(t.Nonzeros))
+		}
+		if t.Bytes < 2*k.CacheBytes {
+			section.Add(Caution(fmt.Sprintf("%s takes %s, and the cache holds %s, so larger data will be slower.",
+				name, memory.Format(float64(t.Bytes)), memory.Format(float64(k.CacheBytes)))))
+		}
+		bars, blas := &Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
+		table.Add(name, memory.Format(float64(t.Bytes)), "streaming", Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
+		for _, tier := range t.Tiers {
+			if tier.Tier == "blas" {
+				blas = tier.Step.Median
+			}
+			table.Add("", "", tier.Tier, Number(tier.Step.Median, 3), halfRange(tier.Step),
+				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), Number(tier.Loss, 6))
+			bars.Bars = append(bars.Bars, Bar{tier.Tier, Number(tier.Step.Median, 3), []float64{tier.Step.Median}})
+		}
+		bars.Bars = append(bars.Bars, Bar{"streaming", Number(t.Streaming.Median, 3), []float64{0, t.Streaming.Median}})
+		figures = append(figures, bars)
+	}
+	section.Add(figures...)
+}
+
+func describeJob(job timing.Job) string {
+	return counted(job.Ranks, "rank") + " on " + counted(len(job.Hosts), "host")
+}
+
+var splitNames = []string{"compute", "waiting", "communication", "averaging"}
+
+const splitNote = "Minimum / mean / maximum over the ranks. Waiting is for the slowest rank to reach the Allreduce, and communication is " +
+	"the rest of it. Averaging is the passes over the model before and after it."
+
+func splitParts(s timing.Split) []record.Spread {
+	return []record.Spread{s.Compute, s.Waiting, s.Communication, s.Averaging}
+}
+
+// splitCells writes each part's minimum, mean and maximum in one unit, of which perSecond make a second.
+func splitCells(s timing.Split, perSecond float64) (cells []string) {
+	for _, part := range splitParts(s) {
+		cells = append(cells, Number(part.Min*perSecond, 3)+" / "+Number(part.Mean*perSecond, 3)+" / "+Number(part.Max*perSecond, 3))
+	}
+	return cells
+}
+
+func splitHeader(unit string, first ...string) []string {
+	for _, name := range splitNames {
+		first = append(first, name+", "+unit)
+	}
+	return first
+}
+
+// shareBar shows parts as percentages, with their total beside them.
+func shareBar(label string, parts ...float64) Bar {
+	total := 0.0
+	for _, part := range parts {
+		total += part
+	}
+	bar := Bar{Label: label, Note: Duration(total), Values: slices.Clone(parts)}
+	for i := range parts {
+		bar.Values[i] *= 100 / max(total, math.SmallestNonzeroFloat32)
+	}
+	return bar
+}
+
+func splitBar(label string, s timing.Split) Bar {
+	return shareBar(label, s.Compute.Mean, s.Waiting.Mean, s.Communication.Mean, s.Averaging.Mean)
+}
+
+func addAllreduce(p *Page, a *timing.Allreduce) {
+	p.Title = "A round on " + describeJob(a.Job)
+	table := &Table{
+		Header: []string{"features", "rows", "message", "bare Allreduce", "spread", "one pass", "our round", "spread", "ratio", "local step"},
+		Note:   "Our round is all that the trainer does between local steps. The ratio is our round over the sum of the bare Allreduce and one pass over the model.",
+	}
+	split := &Table{Header: splitHeader("µs", "features"), Note: splitNote}
+	bars := &Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
+	round, bare, pass := Series{Label: "our round"}, Series{Label: "bare Allreduce"}, Series{Label: "one pass over the model"}
+	ratio, bandwidth := Series{}, 0.0
+	for _, m := range a.Messages {
+		table.Add(Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
+			Duration(m.Bare.Median), halfRange(m.Bare), Duration(m.Pass.Median), Duration(m.Round.Median), halfRange(m.Round),
+			times(m.Ratio.Median), Duration(m.Step.Median))
+		split.Add(append([]string{Count(m.Features)}, splitCells(m.Split, 1e6)...)...)
+		bars.Bars = append(bars.Bars, splitBar(Count(m.Features)+" features", m.Split))
+		d := float64(m.Features)
+		round.addSample(d, m.Round)
+		bare.addSample(d, m.Bare)
+		pass.addSample(d, m.Pass)
+		ratio.addSample(d, m.Ratio)
+		bandwidth = max(bandwidth, timing.Costs{Ranks: a.Ranks, Bytes: m.Bytes, Sustained: m.Bare}.Bandwidth())
+	}
+	section := p.Add("Our round beside a bare Allreduce")
+	if a.Ranks == 1 {
+		section.Add(Caution("One rank sends nothing. Start the benchmark on several to measure a link."))
+	} else {
+		section.Add(Finding(fmt.Sprintf("An Allreduce of one number takes %s. At best, each rank sent %s a second.", Duration(a.Latency.Median), memory.Format(bandwidth))))
+	}
+	if a.Oversubscribed {
+		section.Add(Caution("There were more ranks than cores, so these times are not a cluster's."))
+	}
+	features := Axis{Label: "features", Log: true}
+	section.Add(table,
+		&Chart{Name: "round", Title: "Time against the model's size", X: features, Y: Axis{Label: "seconds", Log: true}, Series: []Series{round, bare, pass}},
+		&Chart{Name: "ratio", Title: "Our round over a bare Allreduce plus one pass", X: features, Y: Axis{Label: "ratio", Zero: true}, Series: []Series{ratio}})
+	p.Add("Where the time went", split, bars)
+}

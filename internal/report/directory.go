@@ -1,0 +1,81 @@
+package report
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/record"
+	"localsgd/internal/timing"
+)
+
+// SweepFile is the name of a sweep's list of runs.
+const SweepFile = "sweep.json"
+
+// Of makes the page for the directory of a sweep, a run or a benchmark.
+func Of(dir string) (*Page, error) {
+	if info, err := os.Stat(dir); err != nil {
+		return nil, fault.Input("%w; name the directory of a run, a sweep or a benchmark", err)
+	} else if !info.IsDir() {
+		return nil, fault.Input("%s is a file; name the directory that was given as --out, such as %s", dir, filepath.Dir(dir))
+	}
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	switch {
+	case has(SweepFile):
+		return ofSweep(dir)
+	case has(record.SummaryFile):
+		return ofRun(dir)
+	case has(timing.File):
+		results, err := timing.Read(dir)
+		if err != nil {
+			return nil, err
+		}
+		return OfBenchmark(results), nil
+	case has(record.CheckpointFile):
+		return nil, fault.Input("%s holds a run that has not ended; wait for it, or finish it with train --resume", dir)
+	}
+	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out", dir, record.SummaryFile, SweepFile, timing.File)
+}
+
+// nameOf is a directory's own name, even if it was given as ".".
+func nameOf(dir string) string {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	return filepath.Base(dir)
+}
+
+// commandLine quotes words so that a shell would read them back as they are.
+func commandLine(words []string) string {
+	plain, quoted := regexp.MustCompile(`^[\w@%+=:,./-]+$`), []string{"localsgd"}
+	for _, word := range words {
+		if !plain.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		quoted = append(quoted, word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// provenance is a table of what made some results.
+func provenance(p record.Provenance) *Table {
+	const mostHosts = 8
+	hosts := strings.Join(p.Hosts[:min(len(p.Hosts), mostHosts)], ", ")
+	if len(p.Hosts) > mostHosts {
+		hosts += " and " + Count(len(p.Hosts)-mostHosts) + " more"
+	}
+	table := &Table{Folded: true, Title: "Software and hosts"}
+	for _, row := range [][]string{{"localsgd", p.Version}, {"MPI", p.MPI}, {"BLAS", p.BLAS}, {"hosts", hosts}, {"SLURM job", p.JobID}, {"finished", p.Finished}} {
+		if row[1] != "" {
+			table.Add(row...)
+		}
+	}
+	return table
+}

@@ -1,0 +1,247 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"localsgd/internal/fault"
+	"localsgd/internal/record"
+	"localsgd/internal/train"
+)
+
+// sweepFormat is the latest version of sweep.json that a report can be made of.
+const sweepFormat = 1
+
+// grid is a sweep's results so far.
+type grid struct {
+	// keys are those that take more than one value, and values lists them in rising order.
+	keys   []string
+	values map[string][]string
+	points []*point
+	// train is what all runs were given.
+	train                     []string
+	runs, completed, diverged int
+	unreadable                []error
+}
+
+// point is one setting of the grid, with its repeats.
+type point struct {
+	values   map[string]string
+	planned  int
+	diverged int
+	// done holds the completed repeats, and dirs their directories.
+	done []*record.Summary
+	dirs []string
+	// any is a repeat that has ended, one way or the other, or nil.
+	any *record.Summary
+}
+
+func readGrid(dir string) (*grid, error) {
+	path := filepath.Join(dir, SweepFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.Input("%w", err)
+	}
+	var manifest struct {
+		Format      int
+		Grid, Train []string
+		Runs        []struct {
+			Dir    string
+			Values map[string]string
+		}
+	}
+	switch err = json.Unmarshal(text, &manifest); {
+	case manifest.Format > sweepFormat:
+		return nil, fault.Input("%s: the sweep has format %d, and this localsgd reads up to %d; use a later version", path, manifest.Format, sweepFormat)
+	case err != nil:
+		return nil, fault.Input("%s is corrupt (%w); restore it, or repeat the sweep", path, err)
+	case manifest.Format < 1 || len(manifest.Runs) == 0:
+		return nil, fault.Input("%s does not list the runs of a localsgd sweep", path)
+	}
+	g, known := &grid{values: map[string][]string{}, train: manifest.Train, runs: len(manifest.Runs)}, map[string]*point{}
+	for _, run := range manifest.Runs {
+		if !filepath.IsLocal(run.Dir) {
+			return nil, fault.Input("%s: the run %q is outside the sweep's directory", path, run.Dir)
+		}
+		p := &point{values: run.Values}
+		if id := p.identity(manifest.Grid); known[id] != nil {
+			p = known[id]
+		} else {
+			known[id], g.points = p, append(g.points, p)
+		}
+		g.readRun(p, filepath.Join(dir, run.Dir))
+	}
+	for _, key := range manifest.Grid {
+		for _, part := range partition(g.points, key) {
+			g.values[key] = append(g.values[key], part[0].values[key])
+		}
+		slices.SortStableFunc(g.values[key], func(a, b string) int { return cmp.Compare(magnitude(a), magnitude(b)) })
+		if len(g.values[key]) > 1 {
+			g.keys = append(g.keys, key)
+		}
+	}
+	return g, nil
+}
+
+func (g *grid) readRun(p *point, dir string) {
+	p.planned++
+	switch s, err := record.ReadSummary(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		g.unreadable = append(g.unreadable, err)
+	case s.Status == train.Diverged:
+		p.diverged, p.any, g.diverged = p.diverged+1, cmp.Or(p.any, s), g.diverged+1
+	case s.Status == train.Completed && s.Objective != nil:
+		p.done, p.dirs, p.any, g.completed = append(p.done, s), append(p.dirs, dir), s, g.completed+1
+	}
+}
+
+// magnitude puts a grid's values in order: numbers first, then words.
+func magnitude(value string) float64 {
+	if number, err := strconv.ParseFloat(value, 64); err == nil && finite(number) {
+		return number
+	}
+	if value == "minibatch" {
+		return 1
+	}
+	return math.Inf(1)
+}
+
+func (p *point) identity(keys []string) string {
+	var id strings.Builder
+	for _, key := range keys {
+		id.WriteString(strconv.Quote(p.values[key]))
+	}
+	return id.String()
+}
+
+// partition gathers the points that agree on some keys, in order of first appearance.
+func partition(points []*point, keys ...string) (parts [][]*point) {
+	places := map[string]int{}
+	for _, p := range points {
+		id := p.identity(keys)
+		if _, known := places[id]; !known {
+			places[id], parts = len(parts), append(parts, nil)
+		}
+		parts[places[id]] = append(parts[places[id]], p)
+	}
+	return parts
+}
+
+// sorted is [partition] in the order of the keys' values.
+func (g *grid) sorted(points []*point, keys ...string) [][]*point {
+	parts := partition(points, keys...)
+	slices.SortStableFunc(parts, func(a, b []*point) int {
+		for _, key := range keys {
+			if order := cmp.Compare(magnitude(a[0].values[key]), magnitude(b[0].values[key])); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
+	return parts
+}
+
+// varied keeps those of some keys that the grid varies.
+func (g *grid) varied(keys ...string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !slices.Contains(g.keys, key) })
+}
+
+// except lists the keys that the grid varies, other than some.
+func (g *grid) except(keys ...string) []string {
+	return slices.DeleteFunc(slices.Clone(g.keys), func(key string) bool { return slices.Contains(keys, key) })
+}
+
+func symbol(key string) string {
+	return cmp.Or(map[string]string{"workers": "P", "schedule": "N"}[key], key)
+}
+
+// describe writes "P = 4, N = 16".
+func (p *point) describe(keys ...string) string {
+	parts := make([]string, len(keys))
+	for i, key := range keys {
+		parts[i] = fmt.Sprintf("%s = %s", symbol(key), p.values[key])
+	}
+	return strings.Join(parts, ", ")
+}
+
+// sound reports whether a setting can be judged. One that diverged for some seeds
+// is not, since the mean of the others would flatter it.
+func (p *point) sound() bool { return len(p.done) > 0 && p.diverged == 0 }
+
+// state says why a setting is not sound.
+func (p *point) state() string {
+	switch {
+	case p.diverged == 0:
+		return "no result"
+	case len(p.done) > 0:
+		return fmt.Sprintf("%d of %d diverged", p.diverged, p.diverged+len(p.done))
+	}
+	return "diverged"
+}
+
+func (p *point) emulated() bool {
+	return slices.ContainsFunc(p.done, func(s *record.Summary) bool { return s.Oversubscribed })
+}
+
+// spread is a figure over repeats. It is NaN if there are none.
+type spread struct{ mean, low, high float64 }
+
+func spreadOf(values []float64) spread {
+	if len(values) == 0 {
+		return spread{math.NaN(), math.NaN(), math.NaN()}
+	}
+	s := spread{0, slices.Min(values), slices.Max(values)}
+	for _, value := range values {
+		s.mean += value / float64(len(values))
+	}
+	s.mean = max(s.low, min(s.high, s.mean)) // against rounding
+	return s
+}
+
+func (p *point) over(figure func(*record.Summary) float64) spread {
+	var values []float64
+	for _, s := range p.done {
+		if p.sound() {
+			values = append(values, figure(s))
+		}
+	}
+	return spreadOf(values)
+}
+
+func (p *point) quality(q *quality) spread {
+	return p.over(func(s *record.Summary) float64 { return q.of(final(s)) })
+}
+
+// trainingTime leaves out loading and evaluation, which are not the setting's doing.
+func trainingTime(s *record.Summary) float64 { return s.Seconds.Compute + s.Seconds.Sync }
+
+func (p *point) seconds() float64 { return p.over(trainingTime).mean }
+
+func (p *point) rounds() float64 {
+	return p.over(func(s *record.Summary) float64 { return float64(s.Rounds) }).mean
+}
+
+// least is the point with the lowest figure, or nil if none has one.
+func least(points []*point, figure func(*point) float64) (best *point) {
+	lowest := math.Inf(1)
+	for _, p := range points {
+		if value := figure(p); value < lowest {
+			best, lowest = p, value
+		}
+	}
+	return best
+}
+
+func keep(points []*point, wanted func(*point) bool) []*point {
+	return slices.DeleteFunc(slices.Clone(points), func(p *point) bool { return !wanted(p) })
+}

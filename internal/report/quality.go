@@ -1,0 +1,64 @@
+package report
+
+import (
+	"math"
+
+	"localsgd/internal/record"
+	"localsgd/internal/timing"
+	"localsgd/internal/train"
+)
+
+// quality is a figure by which models are compared. Lower is better.
+type quality struct {
+	// label is the name with its unit.
+	name, label string
+	// of is NaN for an evaluation that lacks the figure.
+	of     func(train.Evaluation) float64
+	format func(float64) string
+	// slack is the relative difference that does not matter.
+	slack float64
+}
+
+func digits(n int) func(float64) string {
+	return func(value float64) string { return Number(value, n) }
+}
+
+var (
+	objective = &quality{"objective", "objective", timing.Objective.Of, digits(6), 0.01}
+	// An excess risk is a small difference of objectives, and varies far more between seeds.
+	excessRisk = &quality{"excess risk", "excess risk", timing.ExcessRisk.Of, digits(3), 0.1}
+	testError  = &quality{"test error", "test error, %", func(e train.Evaluation) float64 {
+		if e.Test == nil {
+			return math.NaN()
+		}
+		return 100 * (1 - orNaN(e.Test.Accuracy))
+	}, func(percent float64) string { return Percent(percent/100, 2) }, 0.01}
+	testRMSE = &quality{"test RMSE", "test RMSE", func(e train.Evaluation) float64 {
+		if e.Test == nil {
+			return math.NaN()
+		}
+		return orNaN(e.Test.RMSE)
+	}, digits(5), 0.01}
+)
+
+func trainingFigure(e train.Evaluation) *quality {
+	if e.ExcessRisk != nil {
+		return excessRisk
+	}
+	return objective
+}
+
+// testFigure is nil without test rows.
+func testFigure(scores *train.Scores) *quality {
+	switch {
+	case scores != nil && scores.Accuracy != nil:
+		return testError
+	case scores != nil && scores.RMSE != nil:
+		return testRMSE
+	}
+	return nil
+}
+
+func final(s *record.Summary) train.Evaluation {
+	return train.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
+}

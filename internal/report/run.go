@@ -1,0 +1,154 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"localsgd/internal/record"
+	"localsgd/internal/train"
+)
+
+const sharedCores = "Workers shared cores, so the times are not a cluster's. The model is the one that a cluster would give."
+
+func ofRun(dir string) (*Page, error) {
+	s, err := record.ReadSummary(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Page{Title: "Run " + nameOf(dir), Subtitle: describeProblem(s)}
+	result := p.Add("Result", Finding(outcome(s)))
+	if s.Converged != nil && !*s.Converged {
+		result.Add(Caution("The run stopped at its cap on steps, before it was within its tolerance of the optimum."))
+	}
+	if s.Oversubscribed {
+		result.Add(Caution(sharedCores))
+	}
+	for _, note := range s.Notes {
+		result.Add(Paragraph("Note: " + note + "."))
+	}
+	if trace, err := record.ReadTrace(dir); err != nil {
+		result.Add(Caution("There are no curves: " + err.Error()))
+	} else {
+		p.Add("Progress", progressCharts(trace)...)
+	}
+	p.Add("Where the time went", runTimes(s)...)
+	settings := &Table{Folded: true, Title: "Every setting, as resolved"}
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		if value := s.Settings[name]; value != nil {
+			settings.Add(strings.ReplaceAll(name, "_", "-"), fmt.Sprint(value))
+		}
+	}
+	p.Add("How it was run", Code(commandLine(s.Provenance.Command)), settings, provenance(s.Provenance))
+	return p, nil
+}
+
+func describeProblem(s *record.Summary) string {
+	return fmt.Sprintf("%s; %v loss, l2 %v.", describeData(s), s.Settings["loss"], s.Settings["l2"])
+}
+
+func describeData(s *record.Summary) string {
+	if s.Data == nil {
+		return fmt.Sprintf("Synthetic %v problem", s.Settings["synthetic"])
+	}
+	const mostPaths = 3
+	paths := strings.Join(s.Data.Paths[:min(len(s.Data.Paths), mostPaths)], ", ")
+	if more := len(s.Data.Paths) - mostPaths; more > 0 {
+		paths += " and " + Count(more) + " more"
+	}
+	return fmt.Sprintf("%s: %s x %s, %s", paths, counted(s.Data.Rows, "row"), counted(s.Data.Features, "feature"), s.Data.Storage)
+}
+
+func outcome(s *record.Summary) string {
+	work := fmt.Sprintf("%s a worker in %s, with %s on %s", counted(s.Steps, "step"), counted(s.Rounds, "round"), counted(s.Workers, "worker"), counted(s.Ranks, "rank"))
+	switch s.Status {
+	case train.Diverged:
+		return fmt.Sprintf("The run diverged at step size %s, after %s. Try a smaller step.", Number(s.StepSize, 3), work)
+	case train.Interrupted:
+		return fmt.Sprintf("The run was stopped after %s. Finish it with train --resume.", work)
+	}
+	text := "Objective " + Number(orNaN(s.Objective), 6)
+	if s.ExcessRisk != nil {
+		text += ", excess risk " + Number(*s.ExcessRisk, 4)
+	}
+	if test := testFigure(s.Test); test != nil {
+		text += fmt.Sprintf(", %s %s", test.name, test.format(test.of(final(s))))
+	}
+	return fmt.Sprintf("%s, after %s. It took %s.", text, work, Duration(s.Seconds.Total))
+}
+
+// progressAxes are the three ways to measure how far a run has come.
+var progressAxes = []struct {
+	name, label string
+	of          func(train.Point) float64
+}{
+	{"steps", "steps a worker", func(p train.Point) float64 { return float64(p.Steps) }},
+	{"rounds", "rounds", func(p train.Point) float64 { return float64(p.Round) }},
+	{"seconds", "seconds of training, evaluation included", func(p train.Point) float64 { return p.Seconds }},
+}
+
+func progressCharts(trace []train.Point) (blocks []Block) {
+	// The starting model has no place on a log axis.
+	if trace = slices.DeleteFunc(trace, func(p train.Point) bool { return p.Steps == 0 }); len(trace) == 0 {
+		return nil
+	}
+	if len(trace) == 1 {
+		blocks = append(blocks, Paragraph("The model was evaluated once. Curves need several rounds, and --eval-every other than 0."))
+	}
+	if slices.ContainsFunc(trace, func(p train.Point) bool { return p.Sampled }) {
+		blocks = append(blocks, Paragraph("Some objectives on the way were measured on a sample of the rows."))
+	}
+	// chart leaves out a figure that the run lacks, or that never changed.
+	chart := func(title string, axis int, y Axis, of func(train.Point) float64, always bool) {
+		var series Series
+		for _, point := range trace {
+			if value := of(point); y.shows(value) {
+				series.Add(progressAxes[axis].of(point), value)
+			}
+		}
+		if len(series.Y) > 0 && (always || slices.Min(series.Y) < slices.Max(series.Y)) {
+			blocks = append(blocks, &Chart{Title: title, X: Axis{Label: progressAxes[axis].label, Log: true}, Y: y, Series: []Series{series}})
+		}
+	}
+	last := trace[len(trace)-1].Evaluation
+	main := trainingFigure(last)
+	for i, axis := range progressAxes {
+		chart(capital(main.name)+" against "+axis.name, i, Axis{Label: main.name, Log: true}, func(p train.Point) float64 { return main.of(p.Evaluation) }, true)
+	}
+	tested := slices.IndexFunc(trace, func(p train.Point) bool { return p.Test != nil })
+	if test := testFigure(trace[max(0, tested)].Test); test != nil {
+		chart(capital(test.name), 0, Axis{Label: test.label, Log: true}, func(p train.Point) float64 { return test.of(p.Evaluation) }, true)
+	}
+	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p train.Point) float64 { return float64(p.LocalSteps) }, false)
+	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p train.Point) float64 { return p.StepSize }, false)
+	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p train.Point) float64 { return p.Drift }, false)
+	return blocks
+}
+
+var runParts = []string{"compute", "sync", "evaluate", "load", "checkpoint"}
+
+const syncNote = "Sync is the Allreduce, the wait for the slowest rank, and the passes over the model around it."
+
+func partsOf[T any](s record.Seconds[T]) []T {
+	return []T{s.Compute, s.Sync, s.Evaluate, s.Load, s.Checkpoint}
+}
+
+func runTimes(s *record.Summary) []Block {
+	table := &Table{Header: []string{"part", "share", "quickest rank", "mean", "slowest rank"}, Note: syncNote}
+	bars := &Bars{Name: "time-split", Title: "Mean over the ranks", XLabel: "percent of the time"}
+	for i, part := range partsOf(s.Spread) {
+		if part.Max > 0 {
+			share := part.Mean / math.Max(s.Seconds.Total, part.Mean)
+			table.Add(runParts[i], Percent(share, 0), Duration(part.Min), Duration(part.Mean), Duration(part.Max))
+			bars.Bars = append(bars.Bars, Bar{runParts[i], Duration(part.Mean), []float64{100 * share}})
+		}
+	}
+	if bars.Bars == nil {
+		return nil
+	}
+	return []Block{bars, table}
+}
+
+func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

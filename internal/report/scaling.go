@@ -1,0 +1,291 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"localsgd/internal/memory"
+	"localsgd/internal/timing"
+	"localsgd/internal/train"
+)
+
+// scalingPage makes the sections of a strong or weak scaling benchmark.
+type scalingPage struct {
+	*timing.Scaling
+	quality string
+}
+
+const emulatedNote = "* Workers shared cores: the quality is right, but the time is not a cluster's."
+
+func addScaling(p *Page, scaling *timing.Scaling) {
+	last := scaling.Sizes[len(scaling.Sizes)-1]
+	s := scalingPage{scaling, strings.ReplaceAll(string(last.Quality), "_", " ")}
+	if p.Title = fmt.Sprintf("Strong scaling: %s steps divided among the workers", Count(s.Steps)); s.Weak {
+		p.Title = fmt.Sprintf("Weak scaling: %s steps for each worker", Count(s.Steps))
+	}
+	p.Subtitle = fmt.Sprintf("%s. Step size %s. %s", last.Data, Number(last.StepSize, 3), p.Subtitle)
+	section := p.Add("Time and quality", s.findings()...)
+	if len(s.Sizes) < len(s.Planned) {
+		section.Add(Caution(fmt.Sprintf("The benchmark has measured only %d of its %d numbers of workers.", len(s.Sizes), len(s.Planned))))
+	}
+	if s.noisy() {
+		section.Add(Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the runs too short (raise --steps)."))
+	}
+	section.Add(s.table())
+	section.Add(s.charts()...)
+	p.Add("Where the time went", s.split()...)
+	p.Add("The model beside the measurements", s.model()...)
+	p.Add("Projection (a model, not a measurement)", s.projection()...)
+}
+
+// each visits the completed runs.
+func (s scalingPage) each(visit func(size *timing.Size, run *timing.Run)) {
+	for i := range s.Sizes {
+		for j := range s.Sizes[i].Runs {
+			if run := &s.Sizes[i].Runs[j]; run.Status == train.Completed {
+				visit(&s.Sizes[i], run)
+			}
+		}
+	}
+}
+
+func (s scalingPage) noisy() (noisy bool) {
+	s.each(func(size *timing.Size, run *timing.Run) {
+		noisy = noisy || !size.Oversubscribed && run.Seconds.Max > 1.5*run.Seconds.Min
+	})
+	return noisy
+}
+
+func workersOf(size *timing.Size) string {
+	if size.Oversubscribed {
+		return Count(size.Workers) + "*"
+	}
+	return Count(size.Workers)
+}
+
+func orNaN(value *float64) float64 {
+	if value == nil {
+		return math.NaN()
+	}
+	return *value
+}
+
+// quickest is the run that reached the target first, of those with a core a worker.
+func (s scalingPage) quickest() (bestSize *timing.Size, best *timing.Run) {
+	s.each(func(size *timing.Size, run *timing.Run) {
+		if !size.Oversubscribed && run.SecondsToTarget != nil && (best == nil || *run.SecondsToTarget < *best.SecondsToTarget) {
+			bestSize, best = size, run
+		}
+	})
+	return bestSize, best
+}
+
+func (s scalingPage) findings() []Block {
+	var text string
+	switch size, run := s.quickest(); {
+	case run != nil:
+		text = fmt.Sprintf("The quickest way to the target (%s %s) was P = %s with N = %s, in %s.",
+			s.quality, Number(s.Target, 5), Count(size.Workers), Count(run.LocalSteps), Duration(*run.SecondsToTarget))
+	case s.Target == 0:
+		text = "Every run diverged; try a smaller --step."
+	default:
+		text = fmt.Sprintf("No run with a core for each worker reached the target (%s %s).", s.quality, Number(s.Target, 5))
+	}
+	if link := s.Link(); link != nil {
+		text += fmt.Sprintf(" On %s, the model puts half the time into local steps at about N = %s, and nine tenths at about N = %s.",
+			describeJob(link.Job), Count(math.Ceil(link.Costs.StepsFor(link.Ranks, 0.5))), Count(math.Ceil(link.Costs.StepsFor(link.Ranks, 0.9))))
+	}
+	return []Block{Finding(text)}
+}
+
+func (s scalingPage) table() *Table {
+	table := &Table{
+		Header: []string{"P", "hosts", "N", "rounds", "time", "spread", "speed-up", "efficiency", s.quality, "time to target"},
+		Note:   "Speed-up is in steps a second, against the fastest run with the fewest workers. It ignores quality; the time to the target does not.",
+	}
+	_, best := s.quickest()
+	for _, size := range s.Sizes {
+		for j, run := range size.Runs {
+			first := []string{workersOf(&size), Count(len(size.Hosts)), Count(run.LocalSteps)}
+			if run.Status != train.Completed {
+				table.Add(append(first, Missing, Missing, Missing, Missing, Missing, string(run.Status), Missing)...)
+				continue
+			}
+			toTarget := "not reached"
+			if run.SecondsToTarget != nil {
+				toTarget = Duration(*run.SecondsToTarget)
+			}
+			table.Add(append(first, Count(run.Rounds), Duration(run.Seconds.Median), halfRange(run.Seconds), times(orNaN(run.SpeedUp)),
+				Percent(orNaN(run.Efficiency), 0), Number(size.Quality.Of(run.Final), 5), toTarget)...)
+			if &size.Runs[j] == best {
+				table.Mark()
+			}
+		}
+	}
+	if slices.ContainsFunc(s.Sizes, func(size timing.Size) bool { return size.Oversubscribed }) {
+		table.Note += " " + emulatedNote
+	}
+	return table
+}
+
+// byLength makes a series for each N, of a figure against the workers.
+func (s scalingPage) byLength(figure func(size *timing.Size, run *timing.Run) timing.Sample) []Series {
+	series := make([]Series, len(s.LocalSteps))
+	for i, n := range s.LocalSteps {
+		series[i] = Series{Label: "N = " + Count(n), Colour: i + 1}
+	}
+	s.each(func(size *timing.Size, run *timing.Run) {
+		if i := slices.Index(s.LocalSteps, run.LocalSteps); i >= 0 {
+			series[i].addSample(float64(size.Workers), figure(size, run))
+		}
+	})
+	return series
+}
+
+// inProportion gives a figure that follows from a run's time the same spread, or its inverse.
+func inProportion(value *float64, size *timing.Size, run *timing.Run, power float64) timing.Sample {
+	if size.Oversubscribed {
+		value = nil
+	}
+	one := orNaN(value) * math.Pow(run.Seconds.Min/run.Seconds.Median, power)
+	other := orNaN(value) * math.Pow(run.Seconds.Max/run.Seconds.Median, power)
+	return timing.Sample{Median: orNaN(value), Min: min(one, other), Max: max(one, other)}
+}
+
+func (s scalingPage) speedUps() []Series {
+	return s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+		return inProportion(run.SpeedUp, size, run, -1)
+	})
+}
+
+func ideal(workers ...float64) Series {
+	return Series{Label: "ideal", X: workers, Y: workers, Style: Dotted, Colour: Neutral}
+}
+
+func (s scalingPage) charts() (charts []Block) {
+	var counts, timed []float64
+	for _, size := range s.Sizes {
+		if counts = append(counts, float64(size.Workers)); !size.Oversubscribed {
+			timed = append(timed, float64(size.Workers))
+		}
+	}
+	workers := Axis{Label: "workers P", Log: true, Ticks: TicksAt(counts...)}
+	if len(timed) > 1 {
+		efficiency := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+			return inProportion(run.Efficiency, size, run, -1)
+		})
+		flat := ideal(timed...)
+		flat.Y = slices.Repeat([]float64{1}, len(timed))
+		toTarget := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+			return inProportion(run.SecondsToTarget, size, run, 1)
+		})
+		charts = append(charts,
+			&Chart{Title: "Speed-up", X: workers, Y: Axis{Label: "steps a second, relative to one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
+			&Chart{Title: "Efficiency", X: workers, Y: Axis{Label: "speed-up over P", Zero: true}, Series: append(efficiency, flat)},
+			&Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: Axis{Label: "seconds", Log: true}, Series: toTarget})
+	}
+	quality := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+		return timing.Summarise([]float64{size.Quality.Of(run.Final)})
+	})
+	target := Series{Label: "target", X: counts, Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: Dotted, Colour: Neutral}
+	return append(charts, &Chart{Title: "Quality at the end", X: workers, Y: Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
+}
+
+func (s scalingPage) split() []Block {
+	table := &Table{Header: splitHeader("ms", "P", "N"), Note: splitNote}
+	var figures []Block
+	var bars *Bars
+	s.each(func(size *timing.Size, run *timing.Run) {
+		table.Add(append([]string{workersOf(size), Count(run.LocalSteps)}, splitCells(run.Split, 1e3)...)...)
+		if title := fmt.Sprintf("P = %s: %s", workersOf(size), describeJob(size.Job)); bars == nil || bars.Title != title {
+			bars = &Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time", Parts: splitNames}
+			figures = append(figures, bars)
+		}
+		bars.Bars = append(bars.Bars, splitBar("N = "+Count(run.LocalSteps), run.Split))
+	})
+	if figures == nil {
+		return nil
+	}
+	return append(figures, table)
+}
+
+func (s scalingPage) model() []Block {
+	costs := &Table{
+		Header: []string{"P", "step", "restart", "latency", "message", "Allreduce, rested", "Allreduce, sustained", "bandwidth"},
+		Note:   "Each cost is timed in a loop of its own. None is fitted to the runs.",
+	}
+	compared := &Table{Header: []string{"P", "N", "measured", "spread", "predicted", "error"}}
+	chart := &Chart{
+		Name: "model", Title: "Measured and predicted time", X: Axis{Label: "local steps a round, N", Log: true, Ticks: TicksAt(s.LocalSteps...)},
+		Y: Axis{Label: "seconds", Log: true},
+	}
+	worst := 0.0
+	for _, size := range s.Sizes {
+		if c := size.Costs; size.Oversubscribed {
+			continue
+		} else if c.Ranks == 1 {
+			costs.Add(Count(size.Workers), Duration(c.Step.Median), Duration(c.Restart.Median), Missing, Missing, Missing, Missing, Missing)
+		} else {
+			costs.Add(Count(size.Workers), Duration(c.Step.Median), Duration(c.Restart.Median), Duration(c.Latency.Median),
+				memory.Format(float64(c.Bytes)), Duration(c.Rested.Median), Duration(c.Sustained.Median), memory.Format(c.Bandwidth())+"/s")
+		}
+		measured, predicted := Series{Label: "P = " + Count(size.Workers), Style: Points, Colour: len(costs.Rows)}, Series{Style: Dashed, Colour: len(costs.Rows)}
+		for _, run := range size.Runs {
+			if run.Predicted != nil {
+				off := *run.Predicted/run.Seconds.Median - 1
+				worst = max(worst, math.Abs(off))
+				compared.Add(Count(size.Workers), Count(run.LocalSteps), Duration(run.Seconds.Median), halfRange(run.Seconds), Duration(*run.Predicted), fmt.Sprintf("%+.0f%%", 100*off))
+				measured.addSample(float64(run.LocalSteps), run.Seconds)
+				predicted.Add(float64(run.LocalSteps), *run.Predicted)
+			}
+		}
+		chart.Series = append(chart.Series, predicted, measured)
+	}
+	if compared.Rows == nil {
+		return nil
+	}
+	chart.Series = append(chart.Series, Series{Label: "predicted", Style: Dashed, Colour: Neutral})
+	return []Block{
+		Finding("The predicted times are off by at most " + Percent(worst, 0) + "."),
+		Code("time = rounds x max(N x step + restart + rested Allreduce, sustained Allreduce)"), costs, chart, compared,
+	}
+}
+
+func (s scalingPage) projection() []Block {
+	link := s.Link()
+	if link == nil || len(s.Projection) == 0 {
+		return []Block{Caution("A projection needs a measurement on two or more ranks, each with a core of its own.")}
+	}
+	caution := fmt.Sprintf("These figures are modelled from the costs on %s. They take latency to grow with log P and ignore congestion, stragglers and quality, so expect a real job to be slower.", describeJob(link.Job))
+	if len(link.Hosts) == 1 {
+		caution += " All those ranks shared one host's memory, which is far quicker than a network: measure on two hosts or more."
+	}
+	table := &Table{Header: []string{"ranks"}, Note: "Modelled time, and speed-up in steps a second."}
+	curves := make([]Series, len(s.LocalSteps))
+	for i, n := range s.LocalSteps {
+		table.Header, curves[i] = append(table.Header, "N = "+Count(n)), Series{Style: Dashed, Colour: i + 1}
+	}
+	var ticks []float64
+	for row := range slices.Chunk(s.Projection, len(s.LocalSteps)) {
+		cells := []string{Count(row[0].Ranks)}
+		for i, point := range row {
+			cells = append(cells, fmt.Sprintf("%s (%s)", Duration(point.Seconds), times(orNaN(point.SpeedUp))))
+			curves[i].Add(float64(point.Ranks), orNaN(point.SpeedUp))
+		}
+		if int(math.Log2(float64(row[0].Ranks)))%2 == 0 {
+			table.Add(cells...)
+			ticks = append(ticks, float64(row[0].Ranks))
+		}
+	}
+	measured := s.speedUps()
+	for i := range measured {
+		measured[i].Style = Points
+	}
+	return []Block{Caution(caution), &Chart{
+		Name: "projection", Title: "Modelled speed-up", Caption: "Points are measured. Dashed lines are the model.",
+		X: Axis{Label: "ranks", Log: true, Ticks: TicksAt(ticks...)}, Y: Axis{Label: "steps a second, relative to one worker", Log: true},
+		Series: slices.Concat(curves, measured, []Series{{Label: "model", Style: Dashed, Colour: Neutral}, ideal(ticks...)}),
+	}, table}
+}

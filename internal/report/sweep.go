@@ -1,0 +1,283 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+var (
+	// objectiveKeys change what is minimised, but leave the test figure comparable.
+	objectiveKeys = []string{"l2", "loss", "scale", "class-weight", "huber-delta", "weight", "ignore"}
+	// problemKeys change the question, so that no figure is comparable.
+	problemKeys = []string{"label", "test", "holdout", "synthetic", "dim", "spectrum", "noise", "optimum"}
+)
+
+// sweepPage judges a grid.
+type sweepPage struct {
+	*grid
+	// judge ranks the settings, but only among those that agree on the keys in apart.
+	judge *quality
+	apart []string
+	// training is the figure that the runs minimised, and test is nil without test rows.
+	training, test *quality
+	// chosen is the recommended setting of each group that has one.
+	chosen []*point
+}
+
+func ofSweep(dir string) (*Page, error) {
+	g, err := readGrid(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Page{Title: "Sweep " + nameOf(dir), Subtitle: fmt.Sprintf("%s in %s.", counted(len(g.points), "setting"), counted(g.runs, "run"))}
+	s, sound := &sweepPage{grid: g}, keep(g.points, (*point).sound)
+	answer := p.Add("Findings")
+	if len(sound) == 0 {
+		answer.Add(Finding(fmt.Sprintf("No setting has a result to compare: %s diverged and %s completed.", counted(g.diverged, "run"), Count(g.completed))))
+		answer.Add(s.gaps()...)
+		s.judge, s.training = objective, objective
+		p.Add("All settings", s.tables()...)
+		return p, nil
+	}
+	first := sound[0].any
+	if len(s.varied("synthetic")) == 0 {
+		p.Subtitle = describeData(first) + ". " + p.Subtitle
+	}
+	p.Subtitle += " P is the number of workers, and N the local steps a round. Figures are means over the repeats; bars and bands span them."
+	basis := s.chooseJudge(sound)
+	answer.Add(s.verdicts()...)
+	answer.Add(basis...)
+	answer.Add(s.gaps()...)
+	p.Add("How often must the workers talk?", s.communication()...)
+	p.Add("Quality over the grid", s.landscape()...)
+	p.Add("Progress", s.progress()...)
+	p.Add("Scaling", s.scaling()...)
+	p.Add("Where the time went", s.timeSplit()...)
+	p.Add("All settings", s.tables()...)
+	values := &Table{Folded: true, Title: "The grid"}
+	for _, key := range s.keys {
+		values.Add(key, strings.Join(s.values[key], "; "))
+	}
+	p.Add("How it was run", Code(commandLine(append([]string{"train"}, s.train...))), values, provenance(first.Provenance))
+	return p, nil
+}
+
+// chooseJudge finds the figure that is fair to all settings, and says why if it is not the usual one.
+func (s *sweepPage) chooseJudge(sound []*point) (why []Block) {
+	s.training, s.test = trainingFigure(final(sound[0].any)), testFigure(sound[0].any.Test)
+	if slices.ContainsFunc(sound, func(p *point) bool { return testFigure(p.any.Test) != s.test }) {
+		s.test = nil
+	}
+	s.judge, s.apart = s.training, s.varied(problemKeys...)
+	if changing := s.varied(objectiveKeys...); len(changing) > 0 && s.test != nil {
+		s.judge = s.test
+		why = append(why, Caution(fmt.Sprintf("The objective changes with %s, so the %s decides. The best of many settings looks a little better on these test rows than it will on new ones.",
+			strings.Join(changing, " and "), s.test.name)))
+	} else {
+		s.apart = append(s.apart, changing...)
+	}
+	if len(s.apart) > 0 {
+		text := fmt.Sprintf("Settings that differ in %s solve different problems, and are not compared with each other.", strings.Join(s.apart, " or "))
+		if s.test == nil && s.training == objective {
+			text += " With the same --test rows for all, the test figure could choose between objectives."
+		}
+		why = append(why, Caution(text))
+	}
+	return why
+}
+
+func (s *sweepPage) score(p *point) float64 { return p.quality(s.judge).mean }
+
+// good returns the best of some points, and all that are as good: within the slack of
+// its mean, or no worse than its own worst repeat.
+func (s *sweepPage) good(points []*point) (best *point, good []*point) {
+	if best = least(points, s.score); best == nil {
+		return nil, nil
+	}
+	q := best.quality(s.judge)
+	limit := max(q.mean+s.judge.slack*math.Abs(q.mean), q.high)
+	return best, keep(points, func(p *point) bool { return s.score(p) <= limit })
+}
+
+func (s *sweepPage) tolerance() string {
+	return fmt.Sprintf("within %s of the best %s, or within the spread of its repeats", Percent(s.judge.slack, 0), s.judge.name)
+}
+
+// fewestRounds breaks ties by quality.
+func (s *sweepPage) fewestRounds(points []*point) *point {
+	fewest := least(points, (*point).rounds).rounds()
+	return least(keep(points, func(p *point) bool { return p.rounds() == fewest }), s.score)
+}
+
+func (s *sweepPage) verdicts() (blocks []Block) {
+	const most = 8
+	for _, group := range s.sorted(s.points, s.apart...) {
+		best, good := s.good(group)
+		if best == nil {
+			continue
+		}
+		chosen, text := s.verdict(best, good)
+		if len(s.apart) > 0 {
+			text = "With " + best.describe(s.apart...) + ". " + text
+		}
+		if s.chosen = append(s.chosen, chosen); len(s.chosen) <= most {
+			blocks = append(blocks, Finding(text))
+		}
+	}
+	if more := len(s.chosen) - most; more > 0 {
+		blocks = append(blocks, Paragraph(fmt.Sprintf("The choices for %s more are marked in the table of all settings.", Count(more))))
+	}
+	return blocks
+}
+
+func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text string) {
+	keys := s.except(s.apart...)
+	facts := func(p *point) string {
+		return fmt.Sprintf("%s %s after %s", s.judge.name, s.judge.format(s.score(p)), counted(int64(math.Round(p.rounds())), "round"))
+	}
+	if len(keys) == 0 {
+		return best, fmt.Sprintf("The one setting reached %s, in %s.", facts(best), timeOf(best))
+	}
+	if chosen = least(keep(good, func(p *point) bool { return !p.emulated() }), (*point).seconds); chosen != nil {
+		text = fmt.Sprintf("The fastest setting that reached the best quality is %s: %s, in %s.", chosen.describe(keys...), facts(chosen), timeOf(chosen))
+	} else {
+		chosen = s.fewestRounds(good)
+		text = fmt.Sprintf("Only emulated settings reached the best quality, so none can be called the fastest. The one that communicates least is %s: %s.",
+			chosen.describe(keys...), facts(chosen))
+	}
+	if len(good) == 1 {
+		return chosen, text + " No other setting came " + s.tolerance() + "."
+	}
+	text += fmt.Sprintf(" %s came %s", counted(len(good), "setting"), s.tolerance())
+	if best != chosen {
+		text += fmt.Sprintf("; the very best was %s, at %s", s.judge.format(s.score(best)), best.describe(keys...))
+	}
+	return chosen, text + "."
+}
+
+func timeOf(p *point) string {
+	if p.emulated() && p.sound() {
+		return Duration(p.seconds()) + "*"
+	}
+	return Duration(p.seconds())
+}
+
+// gaps says what the page lacks.
+func (s *sweepPage) gaps() (blocks []Block) {
+	if left := s.runs - s.completed - s.diverged - len(s.unreadable); left > 0 {
+		blocks = append(blocks, Caution(fmt.Sprintf("The sweep is unfinished: there is no result for %s of its %s, and the findings may change. 'localsgd status' says why.",
+			Count(left), counted(s.runs, "run"))))
+	}
+	if len(s.unreadable) > 0 {
+		blocks = append(blocks, Caution(fmt.Sprintf("%s could not be read. The first: %v.", counted(len(s.unreadable), "run"), s.unreadable[0])))
+	}
+	if broken := keep(s.points, func(p *point) bool { return p.diverged > 0 }); len(broken) > 0 {
+		text := fmt.Sprintf("%s diverged, in %s", counted(s.diverged, "run"), counted(len(broken), "setting"))
+		if common := slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return len(partition(broken, key)) > 1 }); len(common) > 0 {
+			text += " with " + broken[0].describe(common...)
+		}
+		blocks = append(blocks, Caution(text+". A setting that diverged even once is left out of the comparisons."))
+	}
+	if emulated := keep(s.points, (*point).emulated); len(emulated) > 0 {
+		blocks = append(blocks, Caution(fmt.Sprintf("In %s, marked *, workers shared cores. Their quality is right, but their times are not a cluster's, and are not ranked.",
+			counted(len(emulated), "setting"))))
+	}
+	return blocks
+}
+
+// communication finds, for each number of workers, the fewest rounds that lose nothing.
+func (s *sweepPage) communication() []Block {
+	if len(s.varied("schedule")) == 0 {
+		return nil
+	}
+	by := append(slices.Clone(s.apart), s.varied("workers")...)
+	keys := slices.Concat(by, s.except(by...))
+	table := &Table{
+		Header: append(symbols(keys), "rounds", "most rounds tried", s.judge.name, "best "+s.judge.name, "time"),
+		Note:   "The setting with the fewest rounds that came " + s.tolerance() + ".",
+	}
+	if len(by) > 0 {
+		table.Note = fmt.Sprintf("For each %s, t%s", strings.Join(symbols(by), " and "), table.Note[1:])
+	}
+	for _, group := range s.sorted(s.points, by...) {
+		if best, good := s.good(group); best != nil {
+			p, busiest := s.fewestRounds(good), least(group, func(p *point) float64 { return -p.rounds() })
+			table.Add(append(p.cells(keys), Count(p.rounds()), Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
+		}
+	}
+	table.Folded, table.Title = len(table.Rows) > longTable, counted(len(table.Rows), "row")
+	return []Block{table}
+}
+
+func symbols(keys []string) []string {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = symbol(key)
+	}
+	return names
+}
+
+func (p *point) cells(keys []string) []string {
+	cells := make([]string, len(keys))
+	for i, key := range keys {
+		cells[i] = p.values[key]
+	}
+	return cells
+}
+
+// longTable is the most rows that are shown without being asked for.
+const longTable = 40
+
+func (s *sweepPage) tables() []Block {
+	all := s.table(slices.Concat(s.sorted(s.points, s.keys...)...))
+	if len(s.points) <= longTable {
+		return []Block{all}
+	}
+	all.Folded, all.Title = true, "All "+counted(len(s.points), "setting")
+	ranked := keep(s.points, func(p *point) bool { return finite(s.score(p)) && !slices.Contains(s.chosen, p) })
+	if slices.SortStableFunc(ranked, func(a, b *point) int { return cmp.Compare(s.score(a), s.score(b)) }); len(s.apart) > 0 {
+		ranked = nil
+	}
+	if ranked = append(slices.Clone(s.chosen), ranked...); len(ranked) == 0 {
+		return []Block{all}
+	}
+	top := s.table(ranked[:min(len(ranked), longTable/2)])
+	top.Note = "The chosen and the best settings; the page and results.csv have all. " + top.Note
+	return []Block{top, all}
+}
+
+func (s *sweepPage) table(points []*point) *Table {
+	table := &Table{Note: "Time is compute and sync, without loading and evaluation. ± is half the range over the repeats."}
+	figures := slices.DeleteFunc([]*quality{s.training, s.test}, func(q *quality) bool { return q == nil })
+	table.Header = append(symbols(s.keys), "runs")
+	for _, q := range figures {
+		table.Header = append(table.Header, q.name, "±")
+	}
+	table.Header = append(table.Header, "rounds", "time", "sync")
+	for _, p := range points {
+		cells := append(p.cells(s.keys), fmt.Sprintf("%d/%d", len(p.done)+p.diverged, p.planned))
+		if !p.sound() {
+			cells = append(cells, p.state())
+			table.Add(append(cells, make([]string, len(table.Header)-len(cells))...)...)
+			continue
+		}
+		for _, q := range figures {
+			value, half := p.quality(q), Missing
+			if len(p.done) > 1 {
+				half = Number((value.high-value.low)/2, 2)
+			}
+			cells = append(cells, q.format(value.mean), half)
+		}
+		table.Add(append(cells, Count(p.rounds()), timeOf(p), Percent(p.timeParts()[1]/p.seconds(), 0))...)
+		if slices.Contains(s.chosen, p) {
+			table.Mark()
+		}
+	}
+	if slices.ContainsFunc(points, (*point).emulated) {
+		table.Note += " " + emulatedNote
+	}
+	return table
+}

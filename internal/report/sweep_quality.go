@@ -1,0 +1,209 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"localsgd/internal/record"
+)
+
+// Large grids are drawn in part, the best parts first.
+const mostPanels, mostSeries = 12, 7
+
+// plotKeys orders the grid's keys by their claim to an axis.
+func (s *sweepPage) plotKeys() []string {
+	keys := s.varied("schedule", "step", "workers")
+	if s.judge != s.training {
+		keys = append(s.varied(objectiveKeys...), keys...) // the grid's question is then which objective
+		if len(s.varied("schedule")) > 0 {
+			keys = slices.Concat(s.varied("schedule", "step"), s.varied(objectiveKeys...), s.varied("workers"))
+		}
+	}
+	return slices.DeleteFunc(append(keys, s.except(keys...)...), func(key string) bool { return slices.Contains(s.apart, key) })
+}
+
+// bestParts keeps the parts that hold the best points, in their order.
+func (s *sweepPage) bestParts(parts [][]*point, most int) [][]*point {
+	scores := map[*point]float64{}
+	for _, part := range parts {
+		if scores[part[0]] = math.Inf(1); least(part, s.score) != nil {
+			scores[part[0]] = s.score(least(part, s.score))
+		}
+	}
+	ranked := slices.SortedStableFunc(slices.Values(parts), func(a, b []*point) int { return cmp.Compare(scores[a[0]], scores[b[0]]) })
+	ranked = ranked[:min(len(ranked), most)]
+	return slices.DeleteFunc(slices.Clone(parts), func(part []*point) bool {
+		return !slices.ContainsFunc(ranked, func(other []*point) bool { return other[0] == part[0] })
+	})
+}
+
+// errorScale turns the judge's figure into one that a log axis spreads out.
+type errorScale struct {
+	label  string
+	of     func(p *point) spread
+	format func(float64) string
+}
+
+// closestGap, in percent, is where objectives nearer to the best are drawn.
+const closestGap = 0.01
+
+// scale measures an objective from the best one found, since the optimum is not known.
+func (s *sweepPage) scale() errorScale {
+	if s.judge != objective {
+		format := s.judge.format
+		if s.judge == excessRisk {
+			format = digits(2)
+		}
+		return errorScale{s.judge.label, func(p *point) spread { return p.quality(s.judge) }, format}
+	}
+	lowest := map[string]float64{}
+	for _, group := range partition(s.points, s.apart...) {
+		if best := least(group, func(p *point) float64 { return p.quality(objective).low }); best != nil {
+			lowest[best.identity(s.apart)] = max(best.quality(objective).low, math.SmallestNonzeroFloat32)
+		}
+	}
+	return errorScale{"objective, % above the best run", func(p *point) spread {
+		base, q := lowest[p.identity(s.apart)], p.quality(objective)
+		gap := func(value float64) float64 { return max(closestGap, 100*(value/base-1)) }
+		return spread{gap(q.mean), gap(q.low), gap(q.high)}
+	}, func(gap float64) string {
+		if gap <= closestGap*1.001 {
+			return fmt.Sprintf("≤%g%%", closestGap)
+		}
+		return Number(gap, 2) + "%"
+	}}
+}
+
+// landscape draws the error against one key, with a line or a row for each value of a
+// second, in a panel for each setting of the rest.
+func (s *sweepPage) landscape() (blocks []Block) {
+	keys := s.plotKeys()
+	if len(keys) == 0 {
+		return nil
+	}
+	across, lines := keys[0], keys[1:min(2, len(keys))]
+	rest, scale := s.except(keys[:min(2, len(keys))]...), s.scale()
+	all := s.sorted(s.points, rest...)
+	panels := s.bestParts(all, mostPanels)
+	if s.judge == objective {
+		blocks = append(blocks, Paragraph(fmt.Sprintf("The optimum is not known, so the error is measured from the lowest objective of any run. Errors under %g%% are drawn at %[1]g%%.", closestGap)))
+	}
+	if len(panels) < len(all) {
+		blocks = append(blocks, Paragraph(fmt.Sprintf("These are the best %d of %s panels.", len(panels), Count(len(all)))))
+	}
+	// The panels share a scale.
+	y, low, high := Axis{Label: scale.label, Log: true}, math.Inf(1), 0.0
+	for _, p := range slices.Concat(panels...) {
+		if e := scale.of(p); y.shows(e.mean) {
+			low, high = min(low, e.mean), max(high, e.mean)
+			y.Cover = append(y.Cover, e.low, e.high)
+		}
+	}
+	var charts, maps []Block
+	for _, panel := range panels {
+		title := func(text string) string { return strings.TrimSuffix(text+": "+panel[0].describe(rest...), ": ") }
+		chart := s.errorChart(panel, across, lines, scale)
+		chart.Title, chart.Y = title("Error against "+symbol(across)), y
+		if charts = append(charts, chart); len(lines) > 0 {
+			heat := s.heatMap(panel, across, lines[0], scale)
+			heat.Title, heat.Min, heat.Max = title(symbol(across)+" x "+symbol(lines[0])), low, high
+			maps = append(maps, heat)
+		}
+	}
+	if blocks = append(blocks, charts...); maps != nil {
+		blocks = append(blocks, Paragraph(fmt.Sprintf("The same figure (%s) as maps. Paler is better, and the chosen setting has a frame.", scale.label)))
+	}
+	return append(blocks, maps...)
+}
+
+// place gives each value of a key its position on an axis, among some points.
+func (s *sweepPage) place(key string, points []*point) (Axis, map[string]float64) {
+	axis, at := Axis{Label: key, Log: true}, map[string]float64{}
+	for _, part := range partition(points, key) {
+		value := part[0].values[key]
+		if at[value] = magnitude(value); key == "schedule" && !finite(at[value]) {
+			at[value] = meanRoundLength(part)
+		} else if !axis.shows(at[value]) {
+			axis.Log = false
+		}
+	}
+	for i, value := range s.values[key] {
+		if !axis.Log {
+			at[value] = float64(i) // words and zeros have no place on a log axis
+		}
+		if position, present := at[value]; present && axis.shows(position) {
+			axis.Ticks, axis.Cover = append(axis.Ticks, Tick{position, value}), append(axis.Cover, position)
+		}
+	}
+	axis.Label = cmp.Or(map[string]string{"schedule": "local steps a round, N", "workers": "workers P"}[key], key)
+	return axis, at
+}
+
+// meanRoundLength places a schedule that is not one number.
+func meanRoundLength(points []*point) float64 {
+	var lengths []float64
+	for _, p := range points {
+		if p.any != nil && p.any.Rounds > 0 {
+			lengths = append(lengths, float64(p.any.Steps)/float64(p.any.Rounds))
+		}
+	}
+	return spreadOf(lengths).mean
+}
+
+// colour is the same for a value in every chart, where there are colours enough.
+func (s *sweepPage) colour(p *point, keys []string, place int) int {
+	if len(keys) == 1 && len(s.values[keys[0]]) <= len(palette) {
+		place = slices.Index(s.values[keys[0]], p.values[keys[0]])
+	}
+	return place + 1
+}
+
+func (s *sweepPage) errorChart(panel []*point, across string, lines []string, scale errorScale) *Chart {
+	x, at := s.place(across, panel)
+	chart, all := &Chart{X: x}, s.sorted(panel, lines...)
+	for i, line := range s.bestParts(all, mostSeries) {
+		series := Series{Label: line[0].describe(lines...), Colour: s.colour(line[0], lines, i)}
+		slices.SortStableFunc(line, func(a, b *point) int { return cmp.Compare(at[a.values[across]], at[b.values[across]]) })
+		for _, p := range line {
+			e := scale.of(p)
+			series.AddSpread(at[p.values[across]], e.mean, e.low, e.high)
+		}
+		if broken := len(keep(line, func(p *point) bool { return p.diverged > 0 })); broken == len(line) {
+			series.Label += " (diverged)"
+		} else if broken > 0 {
+			series.Label += fmt.Sprintf(" (%d diverged)", broken)
+		}
+		chart.Series = append(chart.Series, series)
+	}
+	if len(chart.Series) < len(all) {
+		chart.Caption = fmt.Sprintf("The best %d of %d lines.", len(chart.Series), len(all))
+	}
+	return chart
+}
+
+func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale) *HeatMap {
+	x, _ := s.place(across, panel)
+	heat := &HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: true, Format: scale.format}
+	for range heat.Rows {
+		heat.Cells = append(heat.Cells, slices.Repeat([]Cell{{Value: math.NaN()}}, len(heat.Columns)))
+	}
+	for _, p := range panel {
+		cell := Cell{Value: scale.of(p).mean, Marked: slices.Contains(s.chosen, p)}
+		if !p.sound() {
+			cell.Text = p.state()
+		}
+		heat.Cells[slices.Index(heat.Rows, p.values[up])][slices.Index(heat.Columns, p.values[across])] = cell
+	}
+	return heat
+}
+
+func (p *point) timeParts() []float64 {
+	parts := make([]float64, len(runParts))
+	for i := range parts {
+		parts[i] = p.over(func(s *record.Summary) float64 { return partsOf(s.Seconds)[i] }).mean
+	}
+	return parts
+}
