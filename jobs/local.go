@@ -46,15 +46,15 @@ func (s Sweep) Run(ctx context.Context, launcher []string, maxRanks int) error {
 			continue
 		}
 		if ctx.Err() == nil {
-			err = l.attempt(ctx, e)
+			if err := l.attempt(ctx, e); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
-		if ctx.Err() != nil {
+		run := judge(n.Dir, e, nil, false)
+		if run.State == Pending {
 			return fault.Errorf(fault.Interrupted, "stopped by a signal after %d of %s; the same command continues the sweep", i, count(len(n.missing), "run"))
 		}
-		fmt.Fprintf(n.Stderr, "[%d/%d] %s: %s\n", i+1, len(n.missing), filepath.Base(e.Dir), outcome(judge(n.Dir, e, nil, false)))
+		fmt.Fprintf(n.Stderr, "[%d/%d] %s: %s\n", i+1, len(n.missing), filepath.Base(e.Dir), outcome(run))
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func readManifest(dir string) (*manifest, error) {
 		return nil, fault.Input("%s: the sweep has format %d, and this localsgd reads up to %d; use a later version", path, m.Format, format)
 	case err != nil:
 		return nil, fault.Input("%s is corrupt (%w); restore it, or sweep into another directory", path, err)
-	case m.Format < 1 || slices.ContainsFunc(m.Runs, func(e *entry) bool { return e == nil || !filepath.IsLocal(e.Dir) }):
+	case m.Format < 1 || len(m.Runs) == 0 || slices.ContainsFunc(m.Runs, func(e *entry) bool { return e == nil || !filepath.IsLocal(e.Dir) }):
 		return nil, fault.Input("%s is not the manifest of a localsgd sweep", path)
 	}
 	return &m, nil
@@ -99,7 +99,7 @@ func (n *session) reconcile() error {
 	if err := n.manifest.sumFiles(old.Files); err != nil {
 		return err
 	}
-	n.begun = holdsResults(n.Dir) || slices.ContainsFunc(old.Runs, func(e *entry) bool { return n.queue.holds(e.Job) })
+	n.begun = holdsResults(n.Dir) || old.waits(n.queue)
 	if !n.begun {
 		return nil
 	}
@@ -136,6 +136,11 @@ func (n *session) inherit(old *manifest) {
 	if dropped := len(old.Runs) + added - len(m.Runs); dropped > 0 {
 		n.note("the specification has lost %s, which will be left out of %s and the report; nothing is deleted", count(dropped, "run"), resultsFile)
 	}
+}
+
+// waits reports whether the queue holds any of the runs.
+func (m *manifest) waits(q queue) bool {
+	return slices.ContainsFunc(m.Runs, func(e *entry) bool { return q.holds(e.Job) })
 }
 
 func (m *manifest) changesFrom(old *manifest) []string {

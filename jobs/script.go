@@ -27,11 +27,11 @@ type script struct {
 	options []option
 }
 
-// srun starts the ranks. Without --kill-on-bad-exit, the others would wait for a dead
-// rank until the time limit; without --export=ALL, sbatch's --export=NONE would hide
-// from them what setup has loaded.
+// srun starts the ranks. --wait kills them soon after one has died. --kill-on-bad-exit
+// would override it, and leave them stuck in an Allreduce for the site's KillWait, since
+// they catch SIGTERM. --export=ALL passes on what setup has loaded, whatever sbatch was told.
 func (s *slurmSpec) srun() []string {
-	words := []string{"srun", "--kill-on-bad-exit", "--export=ALL"}
+	words := []string{"srun", "--wait=5", "--kill-on-bad-exit=0", "--export=ALL"}
 	if s.mpi != "" {
 		words = append(words, "--mpi="+s.mpi)
 	}

@@ -31,16 +31,23 @@ type array struct {
 
 // Submit queues the missing runs with sbatch, and a last job that collects the
 // results and writes the report. It queues nothing unless SLURM accepts every size of job.
-func (s Sweep) Submit() error {
+// It reports whether any run is now in the queue, from this call or an earlier one.
+func (s Sweep) Submit() (waiting bool, err error) {
 	n, err := s.open()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer n.close()
 	if len(n.missing) == 0 {
-		fmt.Fprintf(n.Stdout, "nothing to queue: each of the %d runs has a result or a job\n", len(n.manifest.Runs))
-		return n.commit()
+		fmt.Fprintln(n.Stdout, "nothing to queue: every run has a result or a job")
+		err = n.commit()
+	} else {
+		err = n.submitMissing()
 	}
+	return slices.ContainsFunc(n.missing, func(e *entry) bool { return e.Job != "" }) || n.manifest.waits(n.queue), err
+}
+
+func (n *session) submitMissing() error {
 	if strings.ContainsAny(n.root, `%\`) {
 		return fault.Input(`SLURM would read the %% or \ in %s as a pattern for its log files; choose another --out`, quote(n.root))
 	}

@@ -151,8 +151,12 @@ func lastWords(path string) string {
 	if len(attempts) > 1 {
 		_, text, _ = strings.Cut(text, "\n")
 	}
+	// Open MPI can be built to work under pmi2, so train cannot refuse that beforehand.
+	if strings.Contains(text, "OMPI was not built with SLURM's PMI support") {
+		return `the ranks cannot find each other, because this Open MPI does not speak srun's plugin; set mpi = "pmix" in [slurm]`
+	}
 	lines := strings.Split(text, "\n")
-	for _, sign := range []string{"localsgd: ", "error: ", "mpirun "} {
+	for _, sign := range []string{"localsgd: ", "srun: error: ", "error: ", "mpirun "} {
 		for _, line := range lines {
 			if strings.Contains(line, sign) {
 				return strings.TrimPrefix(line, "localsgd: ")

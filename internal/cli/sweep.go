@@ -57,7 +57,7 @@ A specification:
 			}
 			sweep.Spec, sweep.Trainer, sweep.Stdout, sweep.Stderr = args[0], trainer(program), a.stdout, a.stderr
 			if slurm {
-				return sweep.Submit()
+				return a.submit(sweep)
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGINT)
 			defer stop()
@@ -84,6 +84,15 @@ A specification:
 	numberFlag(command, &maxRanks, "max-ranks", "auto", "emulate the workers of runs that have more than this; auto is the cores, or the allocation's tasks",
 		wholeFrom(1, 1<<24), map[string]int{"auto": 0})
 	return command
+}
+
+// submit collects by itself when no job is left to do it.
+func (a *app) submit(sweep jobs.Sweep) error {
+	if waiting, err := sweep.Submit(); err != nil || waiting || sweep.DryRun {
+		return err
+	}
+	_, err := a.collect(sweep.Dir)
+	return err
 }
 
 // trainer lets a sweep check its points with train's own parser.

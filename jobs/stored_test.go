@@ -1,0 +1,78 @@
+package jobs_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// storedSweep is a sweep that ran on SLURM, copied to a machine without it.
+func storedSweep(t *testing.T) *desk {
+	t.Helper()
+	d := newDesk(t)
+	d.env = []string{"PATH=" + t.TempDir()}
+	if err := os.CopyFS(d.dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func TestFormat1IsCollectedAndContinued(t *testing.T) {
+	d := storedSweep(t)
+	stored := d.results("sweep")
+	d.expect(d.localsgd(0, "status", "sweep", "--collect"), "1 done, 1 diverged, 2 failed, of 4", "exit 2: t.svm: this loss needs two labels")
+	for i, row := range d.results("sweep") {
+		for column, want := range stored[i] {
+			if row[column] != want {
+				t.Errorf("row %d has %s = %q, not %q", i, column, row[column], want)
+			}
+		}
+	}
+	d.write("s.toml", strings.Replace(d.read("s.toml"), "logistic", "huber", 1))
+	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "sweep"), "skipping 2 runs", "[2/2]")
+}
+
+func TestStatusOfAJobThatHasLeftTheQueue(t *testing.T) {
+	d := storedSweep(t)
+	const run, log = "runs/loss-logistic_step-0.01_seed-1", "sweep/logs/31_1.log"
+	d.write("sweep/"+run+"/attempt", "running\n")
+	// As SLURM 22.05 words them.
+	for reason, want := range map[string]string{
+		" DUE TO TIME LIMIT": "timed-out",
+		" DUE TO PREEMPTION": "failed",
+		"":                   "failed",
+	} {
+		d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19"+reason+" ***\n")
+		d.expect(d.localsgd(0, "status", "sweep", "--json"), run+"\",\n    \"status\": \""+want+`"`)
+	}
+	if err := os.Remove(d.path(log)); err != nil {
+		t.Fatal(err)
+	}
+	d.expect(d.localsgd(0, "status", "sweep"), "job 31_1 left the queue without starting")
+}
+
+func TestSilentSlurmIsNotAnEmptyQueue(t *testing.T) {
+	d := storedSweep(t)
+	d.write("bin/squeue", "#!/bin/sh\necho 'Unable to contact slurm controller' >&2; exit 1\n")
+	if err := os.Chmod(d.path("bin/squeue"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	d.env = []string{"PATH=" + d.path("bin")}
+	d.expect(d.localsgd(1, "sweep", "s.toml", "--out", "sweep"), "cannot tell which runs are still queued", "Unable to contact")
+}
+
+func TestUnreadableManifestsAreRefused(t *testing.T) {
+	d := storedSweep(t)
+	good := d.read("sweep/sweep.json")
+	for text, want := range map[string]string{
+		strings.Replace(good, `"format": 1`, `"format": 2`, 1): "has format 2, and this localsgd reads up to 1",
+		strings.Replace(good, `"runs/`, `"../`, 1):             "is not the manifest of a localsgd sweep",
+		`{"format": 1}`:    "is not the manifest of a localsgd sweep",
+		good[:len(good)/2]: "is corrupt",
+	} {
+		d.write("sweep/sweep.json", text)
+		d.expect(d.localsgd(2, "status", "sweep"), want)
+		d.expect(d.localsgd(2, "sweep", "s.toml", "--out", "sweep"), want)
+	}
+	d.expect(d.localsgd(2, "status", "nowhere"), "name the directory that was given to sweep")
+}

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Strong scaling: the same job on 1, 2, 4... tasks, up to the whole allocation.
+#
+#   sbatch strong.sbatch DIRECTORY [arguments of localsgd bench strong]
+#   sbatch --nodes=8 --ntasks-per-node=32 strong.sbatch strong data.svm --steps 1e8 -- --test test.svm
+#
+# --steps are the local steps that all workers share. DIRECTORY/bench.json is saved after
+# each size, and report.html at the end. The job is never requeued, since times from
+# different nodes cannot be compared.
+
+#SBATCH --job-name=localsgd-strong
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --time=01:00:00
+#SBATCH --no-requeue
+# Other jobs on the same nodes would spoil the times.
+#SBATCH --exclusive
+##SBATCH --partition=NAME
+##SBATCH --account=NAME
+
+out=${1:?usage: sbatch strong.sbatch DIRECTORY [arguments]}
+
+# module load localsgd
+# export SLURM_MPI_TYPE=pmix    # unless it is the site's default; pmi2 for MPICH
+
+# No srun here: the benchmark calls it for each size.
+localsgd bench strong --out "$out" "${@:2}"
