@@ -11,6 +11,7 @@ import (
 
 func (a *app) reportCommand() *cobra.Command {
 	var out string
+	var tol float64
 	command := &cobra.Command{
 		Use:   "report DIR",
 		Short: "Turn a run, a sweep or a benchmark into plots",
@@ -21,7 +22,7 @@ A sweep need not be finished.`,
   localsgd report /project/colleague/grid --out my-copy`,
 		Args: needs("the directory of a run, a sweep or a benchmark", 1, 1),
 		RunE: a.onFirstRank(func(_ *cobra.Command, args []string) error {
-			page, err := report.Of(args[0])
+			page, err := report.Of(args[0], tol)
 			if err != nil {
 				return err
 			}
@@ -32,6 +33,8 @@ A sweep need not be finished.`,
 			return a.savePage(page, out)
 		}),
 	}
+	numberFlag(command, &tol, "tol", "auto", "fraction within which a sweep's setting is as good as the best; auto is 0.01, or 0.1 of an excess risk",
+		positive, map[string]float64{"auto": 0})
 	command.Flags().StringVar(&out, "out", "", "`directory` to write to (default DIR)")
 	return command
 }

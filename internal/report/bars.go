@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"slices"
 
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -50,9 +51,11 @@ func (b *Bars) render() (name, caption, svg string) {
 			area.FillText(style, vg.Point{X: x(sum) + 4, Y: middle}, printable(bar.Note))
 		}
 	}))
-	legend := make([]legendEntry, len(b.Parts))
+	var legend []legendEntry
 	for i, part := range b.Parts {
-		legend[i] = legendEntry{part, swatch(palette[i%len(palette)])}
+		if slices.ContainsFunc(b.Bars, func(bar Bar) bool { return i < len(bar.Values) && bar.Values[i] > 0 }) {
+			legend = append(legend, legendEntry{part, swatch(palette[i%len(palette)])})
+		}
 	}
 	return cmp.Or(b.Name, b.Title), b.Caption, frame(b.Title, p, 40+barHeight*vg.Length(len(b.Bars)), legend)
 }

@@ -16,8 +16,9 @@ import (
 // SweepFile is the name of a sweep's list of runs.
 const SweepFile = "sweep.json"
 
-// Of makes the page for the directory of a sweep, a run or a benchmark.
-func Of(dir string) (*Page, error) {
+// Of makes the page for the directory of a sweep, a run or a benchmark. In a sweep,
+// settings within the fraction tol of the best count as equal to it; 0 suits that to the figure.
+func Of(dir string, tol float64) (*Page, error) {
 	if info, err := os.Stat(dir); err != nil {
 		return nil, fault.Input("%w; name the directory of a run, a sweep or a benchmark", err)
 	} else if !info.IsDir() {
@@ -29,7 +30,7 @@ func Of(dir string) (*Page, error) {
 	}
 	switch {
 	case has(SweepFile):
-		return ofSweep(dir)
+		return ofSweep(dir, tol)
 	case has(record.SummaryFile):
 		return ofRun(dir)
 	case has(timing.File):

@@ -25,8 +25,8 @@ type figure interface {
 
 // Sizes in points. Figures are small, so that their text can be read on a phone.
 const (
-	figureWidth vg.Length = 380
-	plotHeight  vg.Length = 240
+	figureWidth vg.Length = 340
+	plotHeight  vg.Length = 225
 	margin      vg.Length = 6
 	lineHeight  vg.Length = 15
 	textSize    vg.Length = 11
@@ -66,14 +66,38 @@ func fit(style text.Style, label string, width vg.Length) string {
 func newPlot(xLabel, yLabel string) *plot.Plot {
 	p := plot.New()
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Label.TextStyle.Font, axis.Label.TextStyle.Color = lettering(textSize, ink, 0).Font, ink
 		axis.Tick.Label.Font, axis.Tick.Label.Color = lettering(textSize-1, ink, 0).Font, ink
-		axis.Color, axis.Tick.Color, axis.Tick.Length, axis.Label.Padding = grey, grey, 4, 4
-		axis.Padding = 0
+		axis.Color, axis.Tick.Color, axis.Tick.Length, axis.Padding = grey, grey, 4, 0
 	}
-	p.X.Label.Text = fit(p.X.Label.TextStyle, xLabel, figureWidth-60)
-	p.Y.Label.Text = fit(p.Y.Label.TextStyle, yLabel, plotHeight-30)
+	p.X.Label.Text, p.Y.Label.Text = xLabel, yLabel
 	return p
+}
+
+// squeeze writes a label in smaller type if it is too wide, and only then cuts it short.
+func squeeze(c draw.Canvas, style text.Style, at vg.Point, label string, room vg.Length) {
+	const smallest = 8.5
+	if width := style.Width(printable(label)); width > room {
+		style.Font.Size = max(smallest, style.Font.Size*room/width*0.98)
+	}
+	c.FillText(style, at, fit(style, label, room))
+}
+
+// drawPlot writes the axes' labels itself: plot makes room for them as if every axis
+// were linear, which squashes a logarithmic one.
+func drawPlot(c draw.Canvas, p *plot.Plot) {
+	xLabel, yLabel, inner := p.X.Label.Text, p.Y.Label.Text, c
+	p.X.Label.Text, p.Y.Label.Text = "", ""
+	if xLabel != "" {
+		inner.Min.Y += lineHeight
+	}
+	if yLabel != "" {
+		inner.Min.X += lineHeight
+	}
+	p.Draw(inner)
+	data, style := p.DataCanvas(inner), lettering(textSize, ink, text.XCenter)
+	squeeze(c, style, vg.Point{X: data.Center().X, Y: c.Min.Y + textSize/2}, xLabel, data.Size().X+2*margin)
+	style.Rotation = math.Pi / 2
+	squeeze(c, style, vg.Point{X: c.Min.X + textSize/3, Y: data.Center().Y}, yLabel, data.Size().Y+2*margin)
 }
 
 // legendEntry is a label, and how to draw its sample in a box.
@@ -103,9 +127,8 @@ func frame(title string, p *plot.Plot, height vg.Length, legend []legendEntry) s
 	canvas := vgsvg.New(figureWidth, total)
 	whole := draw.New(canvas)
 	fillBox(whole, color.White, whole.Rectangle)
-	heading := lettering(textSize+1.5, ink, text.XLeft)
-	whole.FillText(heading, vg.Point{X: margin, Y: total - titleHeight/2 + 2}, fit(heading, title, figureWidth-2*margin))
-	p.Draw(draw.Crop(whole, margin, -margin, legendHeight+margin/2, -titleHeight))
+	squeeze(whole, lettering(textSize+1.5, ink, text.XLeft), vg.Point{X: margin, Y: total - titleHeight/2 + 2}, title, figureWidth-2*margin)
+	drawPlot(draw.Crop(whole, margin, -margin, legendHeight+margin/2, -titleHeight), p)
 	for i, entry := range legend {
 		corner := corners[i].Add(vg.Point{Y: legendHeight - margin - lineHeight + 2})
 		entry.sample(draw.Canvas{Canvas: canvas, Rectangle: vg.Rectangle{Min: corner, Max: corner.Add(vg.Point{X: sampleWidth, Y: lineHeight})}})

@@ -89,13 +89,19 @@ var progressAxes = []struct {
 	{"seconds", "seconds of training, evaluation included", func(p train.Point) float64 { return p.Seconds }},
 }
 
+// A curve with fewer than fewPoints is explained by sparseTrace.
+const (
+	fewPoints             = 8
+	sparseTrace Paragraph = "There are few points, since the model is evaluated only between rounds and, by default, only while that costs little. Train with --eval-every log for whole curves."
+)
+
 func progressCharts(trace []train.Point) (blocks []Block) {
 	// The starting model has no place on a log axis.
 	if trace = slices.DeleteFunc(trace, func(p train.Point) bool { return p.Steps == 0 }); len(trace) == 0 {
 		return nil
 	}
-	if len(trace) == 1 {
-		blocks = append(blocks, Paragraph("The model was evaluated once. Curves need several rounds, and --eval-every other than 0."))
+	if len(trace) < fewPoints {
+		blocks = append(blocks, sparseTrace)
 	}
 	if slices.ContainsFunc(trace, func(p train.Point) bool { return p.Sampled }) {
 		blocks = append(blocks, Paragraph("Some objectives on the way were measured on a sample of the rows."))

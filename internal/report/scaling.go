@@ -17,7 +17,7 @@ type scalingPage struct {
 	quality string
 }
 
-const emulatedNote = "* Workers shared cores: the quality is right, but the time is not a cluster's."
+const emulatedNote = "Where marked *, workers shared cores: the quality is right, but the time is not a cluster's."
 
 func addScaling(p *Page, scaling *timing.Scaling) {
 	last := scaling.Sizes[len(scaling.Sizes)-1]
@@ -182,8 +182,8 @@ func (s scalingPage) charts() (charts []Block) {
 			return inProportion(run.SecondsToTarget, size, run, 1)
 		})
 		charts = append(charts,
-			&Chart{Title: "Speed-up", X: workers, Y: Axis{Label: "steps a second, relative to one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
-			&Chart{Title: "Efficiency", X: workers, Y: Axis{Label: "speed-up over P", Zero: true}, Series: append(efficiency, flat)},
+			&Chart{Title: "Speed-up", X: workers, Y: Axis{Label: "speed-up over one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
+			&Chart{Title: "Efficiency", X: workers, Y: Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
 			&Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: Axis{Label: "seconds", Log: true}, Series: toTarget})
 	}
 	quality := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
@@ -285,7 +285,7 @@ func (s scalingPage) projection() []Block {
 	}
 	return []Block{Caution(caution), &Chart{
 		Name: "projection", Title: "Modelled speed-up", Caption: "Points are measured. Dashed lines are the model.",
-		X: Axis{Label: "ranks", Log: true, Ticks: TicksAt(ticks...)}, Y: Axis{Label: "steps a second, relative to one worker", Log: true},
+		X: Axis{Label: "ranks", Log: true, Ticks: TicksAt(ticks...)}, Y: Axis{Label: "speed-up over one worker", Log: true},
 		Series: slices.Concat(curves, measured, []Series{{Label: "model", Style: Dashed, Colour: Neutral}, ideal(ticks...)}),
 	}, table}
 }

@@ -21,13 +21,14 @@ type sweepPage struct {
 	// judge ranks the settings, but only among those that agree on the keys in apart.
 	judge *quality
 	apart []string
+	slack float64
 	// training is the figure that the runs minimised, and test is nil without test rows.
 	training, test *quality
 	// chosen is the recommended setting of each group that has one.
 	chosen []*point
 }
 
-func ofSweep(dir string) (*Page, error) {
+func ofSweep(dir string, tol float64) (*Page, error) {
 	g, err := readGrid(dir)
 	if err != nil {
 		return nil, err
@@ -48,6 +49,7 @@ func ofSweep(dir string) (*Page, error) {
 	}
 	p.Subtitle += " P is the number of workers, and N the local steps a round. Figures are means over the repeats; bars and bands span them."
 	basis := s.chooseJudge(sound)
+	s.slack = cmp.Or(tol, s.judge.slack)
 	answer.Add(s.verdicts()...)
 	answer.Add(basis...)
 	answer.Add(s.gaps()...)
@@ -98,12 +100,12 @@ func (s *sweepPage) good(points []*point) (best *point, good []*point) {
 		return nil, nil
 	}
 	q := best.quality(s.judge)
-	limit := max(q.mean+s.judge.slack*math.Abs(q.mean), q.high)
+	limit := max(q.mean+s.slack*math.Abs(q.mean), q.high)
 	return best, keep(points, func(p *point) bool { return s.score(p) <= limit })
 }
 
 func (s *sweepPage) tolerance() string {
-	return fmt.Sprintf("within %s of the best %s, or within the spread of its repeats", Percent(s.judge.slack, 0), s.judge.name)
+	return fmt.Sprintf("within %s%% of the best %s, or within the spread of its repeats", tickLabel(100*s.slack), s.judge.name)
 }
 
 // fewestRounds breaks ties by quality.
@@ -202,14 +204,26 @@ func (s *sweepPage) communication() []Block {
 	if len(by) > 0 {
 		table.Note = fmt.Sprintf("For each %s, t%s", strings.Join(symbols(by), " and "), table.Note[1:])
 	}
+	var finding string
 	for _, group := range s.sorted(s.points, by...) {
-		if best, good := s.good(group); best != nil {
+		if best, good := s.good(group); best != nil && best.any.Workers > 1 { // one worker has nobody to talk to
 			p, busiest := s.fewestRounds(good), least(group, func(p *point) float64 { return -p.rounds() })
 			table.Add(append(p.cells(keys), Count(p.rounds()), Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
+			finding = fmt.Sprintf("For %s, N = %s is enough: %s, where the shortest N tried makes %s.",
+				counted(p.any.Workers, "worker"), p.values["schedule"], counted(int64(math.Round(p.rounds())), "round"), Count(busiest.rounds()))
+			if p.rounds() == busiest.rounds() {
+				finding = fmt.Sprintf("For %s, every N longer than %s cost quality.", counted(p.any.Workers, "worker"), p.values["schedule"])
+			}
 		}
 	}
+	if table.Rows == nil {
+		return nil
+	}
 	table.Folded, table.Title = len(table.Rows) > longTable, counted(len(table.Rows), "row")
-	return []Block{table}
+	if len(s.apart) > 0 || s.completed+s.diverged < s.runs {
+		return []Block{table}
+	}
+	return []Block{Finding(finding), table}
 }
 
 func symbols(keys []string) []string {

@@ -79,6 +79,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 	}
 	blocks = append(blocks, Paragraph(cut.about+"A run of one round has one point."))
 	var unreadable error
+	longest := 0
 	for _, points := range rows {
 		charts := make([]*Chart, len(progressAxes))
 		for i, axis := range progressAxes {
@@ -94,9 +95,12 @@ func (s *sweepPage) progress() (blocks []Block) {
 			for i, axis := range progressAxes {
 				series := meanCurve(traces, axis.of, func(at train.Point) float64 { return s.judge.of(at.Evaluation) })
 				series.Label, series.Colour = s.label(p, cut), s.colour(p, cut.lines, place)
-				charts[i].Series = append(charts[i].Series, series)
+				charts[i].Series, longest = append(charts[i].Series, series), max(longest, len(series.X))
 			}
 		}
+	}
+	if longest < fewPoints {
+		blocks = append(blocks, sparseTrace)
 	}
 	if unreadable != nil {
 		blocks = append(blocks, Caution("Some curves are missing: "+unreadable.Error()))
@@ -175,11 +179,11 @@ func (s *sweepPage) scaling() []Block {
 	}
 	base := first.over(throughput).mean / float64(first.any.Workers)
 	x, _ = s.place("workers", timed)
-	speedUp := chart("Speed-up", Axis{Label: "gradients a second, relative to one worker", Log: true}, timed, func(p *point) spread {
+	speedUp := chart("Speed-up", Axis{Label: "speed-up over one worker", Log: true}, timed, func(p *point) spread {
 		return p.over(func(s *record.Summary) float64 { return throughput(s) / base })
 	})
 	speedUp.Series = append(speedUp.Series, ideal(float64(first.any.Workers), float64(timed[len(timed)-1].any.Workers)))
-	text := cut.about + "Speed-up is against the fastest setting with the fewest workers. It always favours long rounds, so read it with the error beside it."
+	text := cut.about + "Speed-up is in gradients a second, against the fastest setting with the fewest workers. It always favours long rounds, so read it with the error beside it."
 	if len(timed) < len(points) {
 		text += " Emulated settings have no speed-up."
 	}
