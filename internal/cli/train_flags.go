@@ -95,8 +95,8 @@ func (o *trainOptions) addRunFlags(c *cobra.Command) {
 	numberFlag(c, &o.settings.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096), map[string]int{"auto": 0})
 	choiceFlag(c, &o.table.Tier, "kernel", "implementation of the step", "auto", "blas", "portable", "avx2", "avx512")
 	choiceFlag(c, &o.precision, "precision", "bits in a stored value", "32", "64")
-	numberFlag(c, &o.settings.EvalEvery, "eval-every", "auto", "rounds between rows of trace.csv; 0 for the end only",
-		wholeFrom(0, math.MaxInt32), map[string]int64{"auto": train.EvalAuto})
+	numberFlag(c, &o.settings.EvalEvery, "eval-every", "auto", "rounds between rows of trace.csv; 0 for the end only; log for a whole curve, whatever it costs",
+		wholeFrom(0, math.MaxInt32), map[string]int64{"auto": train.EvalAuto, "log": train.EvalLog})
 	o.flags.StringVar(&o.out, "out", "", "run `directory` (default a new one under runs/)")
 	o.flags.BoolVar(&o.force, "force", false, "replace an earlier run in --out")
 	o.flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 10*time.Minute, "time between checkpoints; 0 for signals only")

@@ -75,14 +75,14 @@ func (r *run) exploded(mean []float64) bool {
 }
 
 func (r *run) evaluationDue() bool {
-	if r.EvalEvery != EvalAuto {
+	if r.EvalEvery >= 0 {
 		return r.EvalEvery > 0 && r.Round%r.EvalEvery == 0
 	}
 	// Points lie evenly on a log axis, as long as each costs little in itself or
 	// beside the steps since the last.
 	const spacing, trifle, share = 0.25, 1e7, 0.1
 	since := float64(r.Done - r.Tracer.Evaluated)
-	cost := r.facts.EvaluateCost
+	cost := r.facts.EvaluateCost * one(r.EvalEvery != EvalLog)
 	return since >= spacing*float64(r.Tracer.Evaluated) && since*r.facts.StepCost*share >= cost*min(1, cost/trifle)
 }
 

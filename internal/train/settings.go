@@ -27,7 +27,7 @@ type Settings struct {
 	MaxSync float64
 
 	// EvalEvery is the number of rounds between evaluations, 0 for the end only,
-	// or [EvalAuto]. It never changes the model.
+	// [EvalAuto] or [EvalLog]. It never changes the model.
 	EvalEvery int64
 	Threads   int
 	// Start is the first model; nil leaves it to the problem.
@@ -43,6 +43,8 @@ type Settings struct {
 const (
 	Ramp     = -1
 	EvalAuto = -1
+	// EvalLog is EvalAuto without regard to the cost.
+	EvalLog = -2
 )
 
 // Status is how a run ended.
