@@ -78,6 +78,7 @@ signal (continue with --resume).`,
 		a.convertCommand(),
 		a.reportCommand(),
 		a.benchCommand(),
+		a.doctorCommand(),
 		a.generateCommand(),
 		a.versionCommand(),
 	)
