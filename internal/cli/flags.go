@@ -50,7 +50,15 @@ func choiceFlag[T ~string](command *cobra.Command, target *T, name, usage string
 		*target = T(text)
 		return text, nil
 	})
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completeWith(command, name, choices)
+}
+
+// completeWith offers a flag's words to the shell. cobra keeps such flags for ever, so
+// it is not told of the nameless commands that only parse, of which a sweep makes thousands.
+func completeWith(command *cobra.Command, name string, words []string) {
+	if command.Use != "" {
+		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	}
 }
 
 // interval is the range that a flag's number must lie in.

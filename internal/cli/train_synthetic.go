@@ -34,7 +34,7 @@ func (o *trainOptions) addSyntheticFlags(c *cobra.Command) {
 		s.kind = synthetic.Kind(text)
 		return text, nil
 	})
-	_ = c.RegisterFlagCompletionFunc("synthetic", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completeWith(c, "synthetic", kinds)
 	// The limits keep every square, and the smallest variance, within a float64.
 	numberFlag(c, &s.dim, "dim", "", "features of a synthetic problem", wholeFrom(1, dataset.MaxFeatures-1), nil)
 	numberFlag(c, &s.spectrum, "spectrum", "", "A, giving synthetic feature i the variance i^-A", interval{0, 10, false, "a number from 0 to 10"}, nil)
