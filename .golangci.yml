@@ -6,8 +6,11 @@ linters:
     misspell:
       locale: UK
       mode: restricted
+      ignore-rules: [funneled] # MPI_THREAD_FUNNELED
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [revive], text: dot-imports, source: mmcloughlin/avo} # so that the generator reads like assembly
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -39,6 +40,7 @@ var scenes = map[string]func(Comm){
 		for range 20 {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGUSR1)
 			for len(signals) == 0 { // MPICH's handler is fatal only to busy Go code
+				runtime.Gosched()
 			}
 			<-signals
 		}

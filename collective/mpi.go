@@ -59,7 +59,7 @@ func (w *world) Allreduce(values []float64, op Op) {
 
 func (w *world) Broadcast(data []byte, root int) []byte {
 	length := int64(len(data))
-	C.shim_broadcast(unsafe.Pointer(&length), 8, C.int(root))
+	C.shim_broadcast(addressOf(&length), 8, C.int(root))
 	if w.rank != root {
 		data = make([]byte, length)
 	}
@@ -125,7 +125,7 @@ func (w *world) Alltoall(send, receive [][]byte) {
 
 func (w *world) Send(data []byte, to int) {
 	length := int64(len(data))
-	C.shim_send(unsafe.Pointer(&length), 8, C.int(to))
+	C.shim_send(addressOf(&length), 8, C.int(to))
 	for part := range slices.Chunk(data, maxMessageBytes) {
 		C.shim_send(address(part), C.int(len(part)), C.int(to))
 	}
@@ -133,7 +133,7 @@ func (w *world) Send(data []byte, to int) {
 
 func (w *world) Receive(from int) []byte {
 	var length int64
-	C.shim_receive(unsafe.Pointer(&length), 8, C.int(from))
+	C.shim_receive(addressOf(&length), 8, C.int(from))
 	data := make([]byte, length)
 	for part := range slices.Chunk(data, maxMessageBytes) {
 		C.shim_receive(address(part), C.int(len(part)), C.int(from))
@@ -154,3 +154,5 @@ func (w *world) Abort(code int) {
 func (w *world) Close() { C.shim_finalize() }
 
 func address(data []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(data)) }
+
+func addressOf(length *int64) unsafe.Pointer { return unsafe.Pointer(length) }

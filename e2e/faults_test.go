@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,7 +80,7 @@ func TestAnUnwritableDirectoryIsFoundBeforeTraining(t *testing.T) {
 			d.succeed(0, "train data.svm --epochs 1 --out before")
 			script := "mkdir run && mount -t tmpfs -o size=256k none run && cp before/* run || exit 99\n" + c.spoil +
 				"\n\"$@\"; code=$?; cp -r run after; exit $code"
-			args := append(private[:len(private):len(private)], "sh", "-c", script, "sh")
+			args := slices.Concat(private, []string{"sh", "-c", script, "sh"})
 			args = append(args, testbed.Command(t, "", 2, strings.Fields(strings.Replace(endless, "data.svm", c.data, 1)+" --force")...).Args...)
 			d.refused(testbed.Start(t, testbed.Program(t, d.dir, "unshare", args...)).Wait(), fault.Failure, "cannot write to run: .*"+c.message)
 			if d.results("after") != d.results("before") {

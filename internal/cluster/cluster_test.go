@@ -75,7 +75,7 @@ func TestLayout(t *testing.T) {
 	if hosts := bound.Hosts(); !slices.Equal(hosts, []string{"b", "a"}) {
 		t.Errorf("hosts %v", hosts)
 	}
-	if crowded := append(bound, Placement{"b", []int{0, 1}}); !crowded.Oversubscribed() || crowded.Threads(3) != 1 {
+	if crowded := slices.Concat(bound, Layout{{"b", []int{0, 1}}}); !crowded.Oversubscribed() || crowded.Threads(3) != 1 {
 		t.Error("three ranks on two cores are not oversubscribed")
 	}
 }

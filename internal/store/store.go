@@ -66,8 +66,8 @@ func AddMember(archive *zip.Writer, name string, data []byte) error {
 
 // NewMember is [AddMember] for contents that are written in parts.
 func NewMember(archive *zip.Writer, name string) (io.Writer, error) {
-	const firstDay = 1<<5 | 1                                                                           // 1980-01-01, the earliest date that zip has
-	return archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, ModifiedDate: firstDay}) //nolint:staticcheck // Modified would add a time zone
+	const firstDay = 1<<5 | 1 // 1980-01-01, the earliest date that zip has
+	return archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, ModifiedDate: firstDay})
 }
 
 // ReadMember reads a member of at most limit bytes, and verifies its checksum.
