@@ -68,11 +68,15 @@ func freePorts() int {
 // loginNode is a desk whose SLURM commands reach the private cluster and no other.
 func loginNode(t *testing.T) *desk {
 	t.Helper()
-	d := newDesk(t)
-	testbed.Need(t, "sbatch", "/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/sbin/munged", "shellcheck")
+	return newDesk(t).onCluster()
+}
+
+func (d *desk) onCluster() *desk {
+	d.Helper()
+	testbed.Need(d, "sbatch", "/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/sbin/munged", "shellcheck")
 	conf, err := startCluster()
 	if err != nil {
-		testbed.Unavailable(t, err.Error())
+		testbed.Unavailable(d, err.Error())
 	}
 	// The two nodes share /dev/shm, where their segments would collide.
 	d.env = append(d.env, "SLURM_CONF="+conf, "OMPI_MCA_btl=self,tcp")

@@ -68,7 +68,7 @@ type local struct {
 }
 
 func (l *local) chooseLauncher() error {
-	tasks, _ := strconv.Atoi(os.Getenv("SLURM_NTASKS"))
+	tasks := sumTasks(os.Getenv("SLURM_TASKS_PER_NODE"))
 	l.allocated = tasks > 0
 	l.maxRanks = cmp.Or(l.maxRanks, tasks, runtime.GOMAXPROCS(0))
 	if len(l.launcher) == 0 {

@@ -171,6 +171,9 @@ func (d *desk) checkAwkwardResults(out string) {
 			d.Errorf("%q: %v", name, rows[i])
 		}
 	}
+	if page := d.read(out + "/report.html"); strings.Contains(page, "<script>alert") || !strings.Contains(page, "&lt;script&gt;alert") {
+		d.Error("the report does not show a name as text")
+	}
 	if found := d.run(0, "find", ".", "-name", "pwned"); found != "" {
 		d.Errorf("a name was run as a command: %s", found)
 	}

@@ -31,10 +31,15 @@ type desk struct {
 	env []string
 }
 
-// newDesk has train.svm and test.svm.
+// newDesk has train.svm and test.svm, and lets other tests run at the same time.
 func newDesk(t *testing.T) *desk {
 	t.Helper()
 	t.Parallel()
+	return loneDesk(t)
+}
+
+func loneDesk(t *testing.T) *desk {
+	t.Helper()
 	testbed.Need(t, testbed.Launcher())
 	path := filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	d := &desk{t, t.TempDir(), []string{"PATH=" + path}}
@@ -151,7 +156,7 @@ func (d *desk) await(what string, every time.Duration, holds func() bool) {
 }
 
 // longRun takes long enough to be caught at work.
-const longRun = "train.svm --steps 20000000 --schedule 100000 --step 0.01 --checkpoint-every 20ms"
+const longRun = "train.svm --steps 20000000 --schedule 500000 --step 0.01 --checkpoint-every 20ms"
 
 // freeze stops one rank of a run that has begun to train, so that the run cannot
 // end before the test has had its way with it.

@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"localsgd/internal/testbed"
+	"localsgd/internal/timing"
 )
 
 func TestShippedScriptsPassShellcheck(t *testing.T) {
@@ -59,4 +61,24 @@ func TestSweepScriptRequeues(t *testing.T) {
 	d.warn(job, "out/runs/seed-1")
 	d.expect(d.finish(job), "Restarts=1", "JobState=COMPLETED")
 	d.sameModel("out/runs/seed-1", d.unbroken())
+}
+
+// These jobs want both nodes to themselves, so no other test may hold one.
+func TestScalingScripts(t *testing.T) {
+	d := loneDesk(t).onCluster()
+	for _, kind := range []string{"strong", "weak"} {
+		job := d.sbatch("--ntasks-per-node=1", kind+".sbatch", strings.Fields(kind+" --rows 256 --dim 8 --steps 256 --local-steps 16,128 --repeats 1")...)
+		d.expect(d.finish(job), "JobState=COMPLETED")
+		results, err := timing.Read(d.path(kind))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var ranks []int
+		for _, size := range results.Scaling.Sizes {
+			ranks = append(ranks, size.Ranks)
+		}
+		if fmt.Sprint(ranks) != "[1 2]" || results.Scaling.Weak != (kind == "weak") || !d.has(kind+"/report.html") {
+			t.Errorf("%s: measured on %v ranks\n%s", kind, ranks, d.read("slurm-"+job+".out"))
+		}
+	}
 }

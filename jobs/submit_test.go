@@ -17,6 +17,7 @@ func (d *desk) checkExample(out string) {
 	if len(rows) != 18 {
 		d.Fatalf("%d rows", len(rows))
 	}
+	d.expect(d.read(out+"/report.html"), "<svg", "diverged", "oneshot")
 	for _, r := range rows {
 		// The large step is unstable on one worker, and averaging every step steadies it.
 		switch {
@@ -126,7 +127,7 @@ const twoNodes = "train = '" + longRun + " --workers 2'\n[slurm]\nnodes = 2\n"
 func TestSlurmSweepRequeuesToTheSameBits(t *testing.T) {
 	d := loginNode(t)
 	// The last task has the array's own id, and requeuing it must leave the first alone.
-	d.write("s.toml", "train = 'train.svm --schedule 100000 --step 0.01 --checkpoint-every 20ms --workers 2'\ngrid.steps = [10, 20000000]\nslurm.nodes = 2")
+	d.write("s.toml", "train = 'train.svm --schedule 500000 --step 0.01 --checkpoint-every 20ms --workers 2'\ngrid.steps = [10, 20000000]\nslurm.nodes = 2")
 	_, jobs := d.submit("s.toml", "out")
 	const run = "out/runs/steps-20000000_seed-1"
 	d.warn(jobs[0]+"_1", run)

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"localsgd/internal/report"
 	"localsgd/jobs"
 )
 
@@ -27,7 +30,7 @@ squeue; it needs no accounting database.`,
 		RunE: a.onFirstRank(func(_ *cobra.Command, args []string) error {
 			survey := jobs.Status
 			if collect {
-				survey = a.collect
+				survey = func(dir string) ([]jobs.Run, error) { return a.collect(dir, io.Discard) }
 			}
 			runs, err := survey(args[0])
 			switch {
@@ -56,14 +59,20 @@ squeue; it needs no accounting database.`,
 
 func needsRestart(run jobs.Run) bool { return run.State == jobs.Failed || run.State == jobs.TimedOut }
 
-// collect writes a sweep's table and report. It may return both the runs and an error.
-func (a *app) collect(dir string) ([]jobs.Run, error) {
+// collect writes a sweep's table and report, and prints the report's findings. It
+// may return both the runs and an error.
+func (a *app) collect(dir string, findings io.Writer) ([]jobs.Run, error) {
 	runs, err := jobs.Collect(dir)
 	if runs == nil {
 		return nil, err
 	}
 	a.note("wrote %s", filepath.Join(dir, "results.csv"))
-	return runs, err
+	page, pageErr := report.Of(dir, 0)
+	if pageErr == nil {
+		page.Print(findings)
+		pageErr = a.savePage(page, dir)
+	}
+	return runs, errors.Join(err, pageErr)
 }
 
 var stateNames = []struct {

@@ -64,7 +64,7 @@ A specification:
 			if err := sweep.Run(ctx, strings.Fields(launcher), maxRanks); err != nil || sweep.DryRun {
 				return err
 			}
-			runs, err := a.collect(sweep.Dir)
+			runs, err := a.collect(sweep.Dir, a.stdout)
 			if runs == nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func (a *app) submit(sweep jobs.Sweep) error {
 	if waiting, err := sweep.Submit(); err != nil || waiting || sweep.DryRun {
 		return err
 	}
-	_, err := a.collect(sweep.Dir)
+	_, err := a.collect(sweep.Dir, a.stdout)
 	return err
 }
 
