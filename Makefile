@@ -39,9 +39,17 @@ export PREFIX DESTDIR
 SOURCES := go.mod $(shell find . -path ./vendor -prune -o -type f \( -name '*.go' -o -name '*.[hs]' \) -print)
 ARCHIVE := localsgd-$(VERSION)
 
+# Go's cache does not notice that another module is loaded, and would mix one MPI's
+# header with another's library. So a checksum of the libraries goes into a harmless
+# flag (-D, the base of relative imports) of the two packages that link them.
+LIBRARIES = $$({ $(or $(MPICC),true) -E -include mpi.h -x c /dev/null; \
+	for name in mpi-c mpich openblas; do pkg-config --cflags --libs $$name; done; } 2>/dev/null | cksum | tr -d ' ')
+GO = key=$(LIBRARIES); GOFLAGS="$$GOFLAGS -gcflags=localsgd/collective=-D=$$key -gcflags=localsgd/kernels/internal/blaslink=-D=$$key" go
+
 define compile
 @scripts/packages.sh compiler $(NEEDS)
-go build -tags '$(TAGS)' -o bin/localsgd .
+@echo "go build -tags '$(TAGS)' -o bin/localsgd"
+@$(GO) build -tags '$(TAGS)' -o bin/localsgd .
 endef
 
 .PHONY: all build demo test lint bench bench-auto install uninstall dist clean help
@@ -57,16 +65,16 @@ bin/localsgd: $(SOURCES)
 	$(compile)
 
 bin/share: bin/localsgd
-	rm -rf $@ $@.partial
-	go run -tags '$(TAGS)' ./scripts/manpages $@.partial
-	mv $@.partial $@
+	@rm -rf $@ $@.partial
+	@$(GO) run -tags '$(TAGS)' ./scripts/manpages $@.partial
+	@mv $@.partial $@
 
 demo: build ## train on generated data under mpirun, and predict
 	scripts/demo.sh $(MPIRUN)
 
 test: ## run all tests, on real MPI and a private SLURM cluster
 	@scripts/packages.sh compiler mpi openblas mpich test
-	$(if $(MPI),LOCALSGD_TEST_MPI=$(MPI) )go test -tags '$(TAGS)' -timeout 30m ./...
+	@$(if $(MPI),export LOCALSGD_TEST_MPI=$(MPI);) $(GO) test -tags '$(TAGS)' -timeout 30m ./...
 
 lint: ## run golangci-lint and shellcheck
 	@scripts/packages.sh compiler mpi openblas lint

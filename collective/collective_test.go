@@ -200,6 +200,22 @@ func TestDetectLauncher(t *testing.T) {
 	}
 }
 
+// Open MPI would die in MPI_Init, with a page about its own configuration.
+func TestSrunWithoutPMIxIsRefusedBeforeOpenMPIStarts(t *testing.T) {
+	launcher := Launcher{Name: srun, Ranks: 2}
+	t.Setenv("PMIX_RANK", "")
+	if err := launcher.checkBeforeStart("Open MPI v4.1.4"); err == nil || !strings.Contains(err.Error(), "srun --mpi=pmix") {
+		t.Errorf("without PMIx: %v", err)
+	}
+	if err := launcher.checkBeforeStart("CRAY MPICH 8.1"); err != nil {
+		t.Errorf("another library: %v", err)
+	}
+	t.Setenv("PMIX_RANK", "0")
+	if err := launcher.checkBeforeStart("Open MPI v4.1.4"); err != nil {
+		t.Errorf("with PMIx: %v", err)
+	}
+}
+
 func TestUnknownMode(t *testing.T) {
 	if _, err := Open("maybe"); err == nil {
 		t.Error("no error")

@@ -74,7 +74,6 @@ func wholeFrom(low, high int64) interval {
 }
 
 var (
-	anyNumber   = interval{-math.MaxFloat64, math.MaxFloat64, false, "a number"}
 	positive    = interval{math.SmallestNonzeroFloat64, math.MaxFloat64, false, "a number above 0"}
 	nonNegative = interval{0, math.MaxFloat64, false, "a number of 0 or more"}
 	belowOne    = interval{0, math.Nextafter(1, 0), false, "a number from 0 to below 1"}
