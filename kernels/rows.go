@@ -3,6 +3,7 @@ package kernels
 import (
 	"math"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
@@ -191,8 +192,11 @@ func load[T simd.Float](r *Rows, info *rowInfo, index []uint32, values []float64
 		}
 		return index, values
 	}
-	for k, value := range items[T](r, info)[:r.layout.Features] {
-		index, values = append(index, uint32(k)), append(values, float64(value))
+	n := r.layout.Features
+	index, values = slices.Grow(index, n)[:len(index)+n], slices.Grow(values, n)[:len(values)+n]
+	features, widened := index[len(index)-n:][:n], values[len(values)-n:][:n]
+	for k, value := range items[T](r, info)[:n] {
+		features[k], widened[k] = uint32(k), float64(value)
 	}
 	return index, values
 }
