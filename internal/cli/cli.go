@@ -80,6 +80,7 @@ signal (continue with --resume).`,
 		a.benchCommand(),
 		a.doctorCommand(),
 		a.generateCommand(),
+		a.theoryCommand(),
 		a.versionCommand(),
 	)
 	return root

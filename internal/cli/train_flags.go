@@ -71,7 +71,7 @@ func (o *trainOptions) addDataFlags(c *cobra.Command) {
 func (o *trainOptions) addMethodFlags(c *cobra.Command) {
 	s := &o.settings
 	numberFlag(c, &o.data.Workers, "workers", "auto", "number of workers P; auto is one a rank", wholeFrom(1, dataset.MaxWorkers), map[string]int{"auto": 0})
-	checkedFlag(c, "schedule", "steps", "auto", "local steps a round: auto, N, N1,N2,... (the last repeats; NxC is C rounds of N), minibatch, oneshot", o.parseSchedule)
+	checkedFlag(c, "schedule", "steps", "auto", "local steps a round: auto, N, N1,N2,... (the last repeats; NxC is C rounds of N), minibatch, oneshot, theory (the longest that the theorem allows)", o.parseSchedule)
 	numberFlag(c, &s.Step, "step", "auto", "step size, auto (steered as the run goes) or safe (1/2L)", positive, map[string]float64{"auto": 0, "safe": safeStep})
 	checkedFlag(c, "decay", "rule", "constant", "size of step j: constant, sqrt, power:ALPHA (step/j^ALPHA), inverse[:MU] (at most 1/(MU j))", func(text string) (_ string, err error) {
 		s.Decay, err = train.ParseDecay(text)
@@ -111,6 +111,9 @@ func (o *trainOptions) parseSchedule(text string) (string, error) {
 	case "auto":
 		o.settings.Schedule = nil
 		return "auto", nil
+	case "theory": // set once the problem is known
+		o.settings.Schedule = nil
+		return "theory", nil
 	case "minibatch":
 		o.settings.Schedule = train.Every(1)
 		return "minibatch", nil
@@ -120,7 +123,7 @@ func (o *trainOptions) parseSchedule(text string) (string, error) {
 	}
 	list, err := train.ParseList(text)
 	if err != nil {
-		return "", fmt.Errorf("%w; use auto, N, N1,N2,..., minibatch or oneshot", err)
+		return "", fmt.Errorf("%w; use auto, N, N1,N2,..., minibatch, oneshot or theory", err)
 	}
 	o.settings.Schedule = list
 	return list.String(), nil
@@ -136,7 +139,8 @@ func (o *trainOptions) check(paths []string) error {
 		{len(paths) == 0 && o.synthetic.kind == "", "train needs a data file, as in: localsgd train data.svm"},
 		{s.Steps > 0 && o.epochs > 0, "--steps and --epochs both set the length; give one"},
 		{o.text("schedule") == "oneshot" && s.Steps == 0 && o.epochs == 0, "--schedule oneshot needs a length: give --steps or --epochs"},
-		{s.MaxSync > 0 && s.Schedule != nil, "--max-sync chooses the schedule; leave out --schedule"},
+		{s.MaxSync > 0 && o.text("schedule") != "auto", "--max-sync chooses the schedule; leave out --schedule"},
+		{o.followsTheory() && s.Momentum != 0 && s.Momentum != autoMomentum, "--schedule theory is for plain Local SGD; leave out --momentum"},
 		{o.data.Holdout > 0 && len(o.data.TestPaths) > 0, "--holdout and --test both give the test rows; give one"},
 		{o.flags.Changed("huber-delta") && o.loss != model.Huber, "--huber-delta needs --loss huber"},
 		{o.resume && o.out == "", "--resume needs --out, the directory of the run to continue"},
@@ -158,6 +162,9 @@ func (o *trainOptions) settle(paths []string) error {
 		o.settleSynthetic()
 	}
 	s := &o.settings
+	if o.followsTheory() && s.Step == 0 {
+		s.Step = safeStep // the theorem knows nothing of a steered step
+	}
 	if s.Momentum == autoMomentum {
 		if s.Momentum = 0; s.Schedule == nil && s.Step == 0 {
 			s.Momentum = train.Ramp

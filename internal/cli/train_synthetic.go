@@ -13,6 +13,7 @@ import (
 	"localsgd/internal/memory"
 	"localsgd/internal/model"
 	"localsgd/internal/synthetic"
+	"localsgd/internal/theory"
 )
 
 // syntheticOptions describe a problem that stands in for data. Without one, kind is empty.
@@ -112,17 +113,25 @@ func (o *trainOptions) settleSynthetic() {
 	}
 }
 
-func (t *training) syntheticTask(limit memory.Limit) (*task, error) {
-	s := &t.synthetic
+// checkSyntheticMemory checks the room for some workers, shared among some ranks.
+func (t *training) checkSyntheticMemory(workers, ranks int) error {
 	const runVectors, workerBytes = 8, 1 << 10
-	vector := 8 * float64(s.dim)
+	vector := 8 * float64(t.synthetic.dim)
 	perWorker := synthetic.WorkerVectors*vector + workerBytes
 	need := memory.Need{
-		Shared: perWorker * float64(max(0, t.data.Workers-t.comm.Size())), Each: (runVectors+synthetic.PopulationVectors)*vector + perWorker,
-		What: fmt.Sprintf("a model of --dim %d", s.dim),
+		Shared: perWorker * float64(max(0, workers-ranks)), Each: (runVectors+synthetic.PopulationVectors)*vector + perWorker,
+		What: fmt.Sprintf("a model of --dim %d", t.synthetic.dim),
 	}
-	if err := cluster.Agree(t.comm, limit.Check(need, t.comm.Size())); err != nil {
-		return nil, fault.Input("%w", err)
+	if err := cluster.Agree(t.comm, t.availableMemory().Check(need, ranks)); err != nil {
+		return fault.Input("%w", err)
+	}
+	return nil
+}
+
+func (t *training) syntheticTask() (*task, error) {
+	s := &t.synthetic
+	if err := t.checkSyntheticMemory(t.data.Workers, t.comm.Size()); err != nil {
+		return nil, err
 	}
 	population := synthetic.New(synthetic.Spec{
 		Kind: s.kind, Variances: synthetic.PowerLaw(s.dim, s.spectrum), Truth: slices.Repeat([]float64{s.optimum}, s.dim), Noise: s.noise, L2: t.table.L2,
@@ -141,7 +150,8 @@ func (t *training) syntheticTask(limit memory.Limit) (*task, error) {
 	}
 	return &task{
 		problem: synthetic.NewProblem(t.comm, population, synthetic.Team{Workers: t.data.Workers, Batch: t.table.Batch, Seed: t.table.Seed}),
-		about:   about, kernel: "synthetic", meta: meta,
-		toUser: func(weights []float64) []float64 { return slices.Concat(weights, []float64{0}) },
+		about:   about, kernel: "synthetic", meta: meta, population: population,
+		constants: func() (*theory.Constants, error) { return theory.Of(population), nil },
+		toUser:    func(weights []float64) []float64 { return slices.Concat(weights, []float64{0}) },
 	}, nil
 }

@@ -9,6 +9,8 @@ import (
 	"localsgd/internal/memory"
 	"localsgd/internal/model"
 	"localsgd/internal/record"
+	"localsgd/internal/synthetic"
+	"localsgd/internal/theory"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )
@@ -25,14 +27,41 @@ type task struct {
 	meta        model.Meta
 	// toUser turns the problem's model into the weights of a saved one.
 	toUser func(model []float64) []float64
+	// constants may take many passes over the data. All ranks call it together.
+	constants func() (*theory.Constants, error)
+	// population is set for a synthetic problem.
+	population *synthetic.Population
 }
 
+// loadTask loads the problem, and settles the settings that depend on it.
 func (t *training) loadTask() (*task, error) {
-	ranksOnHost, _ := t.layout.OnHost(t.layout[t.comm.Rank()].Host)
-	t.data.Memory = memory.Available(ranksOnHost)
-	if t.synthetic.kind != "" {
-		return t.syntheticTask(t.data.Memory)
+	task, err := t.loadProblem()
+	if err != nil {
+		return nil, err
 	}
+	if t.epochs > 0 {
+		t.settings.Steps = t.stepsOfEpochs(task.data.Rows, t.data.Workers)
+	}
+	if t.followsTheory() {
+		err = t.scheduleByTheory(task)
+	}
+	return task, err
+}
+
+func (o *trainOptions) stepsOfEpochs(rows int64, workers int) int64 {
+	return int64(min(math.Ceil(o.epochs*float64(rows)/float64(workers*o.table.Batch)), train.MaxSteps-1))
+}
+
+func (t *training) availableMemory() memory.Limit {
+	ranksOnHost, _ := t.layout.OnHost(t.layout[t.comm.Rank()].Host)
+	return memory.Available(ranksOnHost)
+}
+
+func (t *training) loadProblem() (*task, error) {
+	if t.synthetic.kind != "" {
+		return t.syntheticTask()
+	}
+	t.data.Memory = t.availableMemory()
 	initial, err := t.loadInitial()
 	if err != nil {
 		return nil, err
@@ -50,10 +79,6 @@ func (t *training) loadTask() (*task, error) {
 		meta.HuberDelta = t.huberDelta
 	}
 	t.table.Loss = meta.Kernel()
-	if t.epochs > 0 {
-		steps := math.Ceil(t.epochs * float64(data.Rows) / float64(data.Workers*t.table.Batch))
-		t.settings.Steps = int64(min(steps, train.MaxSteps-1))
-	}
 	if initial != nil {
 		t.settings.Start = initial.Widen(data.Schema.Features)
 		data.Transform.FromUser(t.settings.Start, meta.Outputs())
@@ -62,6 +87,7 @@ func (t *training) loadTask() (*task, error) {
 	return &task{
 		problem: train.NewTable(t.comm, data, t.table), about: aboutData(described, &meta), data: described,
 		fingerprint: data.Fingerprint, kernel: t.kernelName(data), notes: data.Notes, meta: meta,
+		constants: func() (*theory.Constants, error) { return t.estimateConstants(data.Shards, &meta) },
 		toUser: func(weights []float64) []float64 {
 			data.Transform.ToUser(weights, meta.Outputs())
 			return weights

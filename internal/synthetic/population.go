@@ -148,20 +148,29 @@ func (p *Population) Curve(dst, v []float64) {
 	}
 }
 
-// LeastCurvature is the smallest eigenvalue of the Hessian at the optimum.
-func (p *Population) LeastCurvature() float64 {
-	diagonal := p.slope*floats.Min(p.Variances) + p.L2
+// Curvatures are the extreme eigenvalues of the Hessian at the optimum.
+func (p *Population) Curvatures() (least, largest float64) {
+	diagonal := func(h float64) float64 { return p.slope*h + p.L2 }
+	least, largest = diagonal(floats.Min(p.Variances)), diagonal(floats.Max(p.Variances))
 	if p.bend == 0 {
-		return diagonal
+		return least, largest
 	}
-	// The bend is negative, and pulls one eigenvalue below the diagonal's least.
-	return bisect(0, diagonal, func(eigenvalue float64) bool {
+	// The bend is negative. It lowers each eigenvalue of the diagonal, at most to
+	// the next, and the secular equation changes sign there.
+	tooLow := func(eigenvalue float64) bool {
 		secular := 1.0
 		for i, h := range p.Variances {
-			secular += p.bend * h * h * p.Optimum[i] * p.Optimum[i] / (p.slope*h + p.L2 - eigenvalue)
+			secular += p.bend * h * h * p.Optimum[i] * p.Optimum[i] / (diagonal(h) - eigenvalue)
 		}
 		return secular > 0
-	})
+	}
+	second, widest := 0.0, floats.MaxIdx(p.Variances)
+	for i, h := range p.Variances {
+		if i != widest {
+			second = max(second, diagonal(h))
+		}
+	}
+	return bisect(0, least, tooLow), bisect(second, largest, tooLow)
 }
 
 // Smoothness is an L for which a sample's gradient is co-coercive in expectation.

@@ -37,9 +37,13 @@ func NewProblem(comm collective.Comm, population *Population, team Team) *Proble
 	const drawCost, fixedCost, quadratureCost = 40, 200, 2e4
 	dim, batch := population.Dim(), max(1, team.Batch)
 	first, end := cluster.Share(team.Workers, comm.Rank(), comm.Size())
+	convexity := population.L2
+	if population.Kind != Logistic {
+		convexity, _ = population.Curvatures()
+	}
 	p := &Problem{population: population, facts: train.Facts{
 		Size: dim, Penalised: dim, L2: population.L2, Workers: team.Workers, FirstWorker: first, Batch: batch,
-		SafeStep: 1 / (2 * population.Smoothness()), Convexity: population.LeastCurvature(),
+		SafeStep: 1 / (2 * population.Smoothness()), Convexity: convexity,
 		Baseline: population.Objective(make([]float64, dim)),
 		StepCost: float64(batch) * (fixedCost + drawCost*float64(dim)), EvaluateCost: 8 * float64(dim),
 	}}

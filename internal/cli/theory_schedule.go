@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"localsgd/internal/cluster"
+	"localsgd/internal/fault"
+	"localsgd/internal/memory"
+	"localsgd/internal/model"
+	"localsgd/internal/theory"
+	"localsgd/kernels"
+)
+
+func (o *trainOptions) followsTheory() bool { return o.text("schedule") == "theory" }
+
+// scheduleByTheory sets the schedule, which has to wait for the problem's constants.
+func (t *training) scheduleByTheory(task *task) error {
+	c, err := task.constants()
+	if err != nil {
+		return err
+	}
+	if obstacle := c.Obstacle(); obstacle != "" {
+		return fault.Input("--schedule theory does not apply: %s", obstacle)
+	}
+	t.settings.Schedule = c.Schedule(t.data.Workers)
+	step := cmp.Or(t.settings.Step, task.problem.Facts().SafeStep)
+	note := fmt.Sprintf("the theorem allows N up to 1/(mu eta P) = %.3g at the first step, with mu = %.3g", c.Threshold(step, t.data.Workers), c.Mu)
+	if !c.Quadratic() {
+		note += fmt.Sprintf(", and up to 1/(eta P M distance) = %.3g at the start, with M = %.3g", 1/(step*float64(t.data.Workers)*c.M*c.Distance), c.M)
+	}
+	task.notes = append(append(task.notes, note), c.Doubts...)
+	return nil
+}
+
+// estimateConstants solves a data set's problem, if there is room.
+func (t *training) estimateConstants(shards []*kernels.Rows, meta *model.Meta) (*theory.Constants, error) {
+	rows := 0
+	for _, shard := range shards {
+		rows += shard.Len()
+	}
+	numbers := (theory.EstimateVectors+2*t.settings.Threads)*(meta.Features+1) + rows
+	need := memory.Need{Each: 8 * float64(numbers) * float64(meta.Outputs()), What: "finding the theory's constants"}
+	if err := cluster.Agree(t.comm, t.availableMemory().Check(need, t.comm.Size())); err != nil {
+		return nil, fault.Input("%w", err)
+	}
+	began, due := time.Now(), 3*time.Second
+	progress := func(passes int) {
+		if spent := time.Since(began); spent > due && !t.quiet {
+			line(t.stderr, spent.Round(time.Second).String(), "finding the constants: pass %s over the rows", commas(passes))
+			due = spent + min(spent, time.Minute)
+		}
+	}
+	return theory.Table{Comm: t.comm, Shards: shards, Meta: meta, Threads: t.settings.Threads, Progress: progress}.Estimate(t.settings.Start), nil
+}

@@ -1,0 +1,93 @@
+package theory
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/collective"
+	"localsgd/internal/model"
+)
+
+// EstimateVectors is how many models [Table.Estimate] holds, beside two a thread.
+const EstimateVectors = 9
+
+// Estimate finds a table's constants for a start, which may be nil for zero. It
+// takes up to some thousands of passes over the rows. All ranks call it together.
+func (t Table) Estimate(start []float64) *Constants {
+	s := newSweeper(t)
+	c := &Constants{L: s.loss.Curvature()*s.longestRow() + t.Meta.L2}
+	var settled bool
+	if c.Optimum, settled = s.minimise(); !settled {
+		c.Doubts = append(c.Doubts, "the search for the optimum did not settle, and there may be none")
+	}
+	scratch := make([]float64, s.size)
+	c.Minimum, c.Noise = s.gradient(scratch, c.Optimum)
+	// The rows' gradients have the mean -L2*weights, which the penalty cancels.
+	c.Noise = max(0, c.Noise-math.Pow(t.Meta.L2*floats.Norm(c.Optimum[:s.penalised], 2), 2))
+	if c.Distance = floats.Norm(c.Optimum, 2); start != nil {
+		// Training never changes the part of the start that confine removes.
+		copy(scratch, start)
+		s.confine(scratch)
+		floats.Add(c.Optimum, floats.SubTo(scratch, start, scratch))
+		c.Distance = floats.Distance(c.Optimum, start, 2)
+	}
+
+	if c.Mu, c.Largest, settled = s.spectrum(s.curve, true); !settled {
+		c.Doubts = append(c.Doubts, "the estimate of mu was still falling, so the true value is lower")
+	}
+	if c.Mu < negligible*c.Largest {
+		c.Mu = 0
+	}
+	switch {
+	case t.Meta.Loss == model.Squared && settled:
+		c.Convexity = c.Mu
+	case !t.Meta.Intercept:
+		c.Convexity = t.Meta.L2
+	}
+	c.M, c.NoiseAnywhere = s.thirdDerivative(), s.noiseAnywhere(scratch)
+	return c
+}
+
+// negligible is the ratio of eigenvalues below which the smaller may be rounding.
+const negligible = 1e-13
+
+// longestRow is the largest weighted squared norm.
+func (s *sweeper) longestRow() float64 {
+	longest := []float64{0}
+	for _, rows := range s.Shards {
+		for i := range rows.Len() {
+			longest[0] = max(longest[0], rows.Weight(i)*s.squaredNorm(rows, i))
+		}
+	}
+	s.Comm.Allreduce(longest, collective.Max)
+	return longest[0]
+}
+
+// thirdDerivative uses |<x, v>|^3 <= |x| <x, v>^2.
+func (s *sweeper) thirdDerivative() float64 {
+	ofLoss := logisticThird
+	switch s.Meta.Loss {
+	case model.Squared:
+		return 0
+	case model.SquaredHinge, model.Huber:
+		return math.Inf(1) // the second derivative jumps
+	case model.Softmax:
+		// It is the third central moment of scores that span at most sqrt(2) times their length.
+		ofLoss *= 2 * math.Sqrt2
+	case model.Logistic:
+	}
+	_, largest, _ := s.spectrum(func(dst, v []float64) {
+		s.pass(dst, v, func(r *row) { floats.Scale(r.weight*math.Sqrt(r.squaredNorm), r.scores) })
+	}, false)
+	return ofLoss * largest
+}
+
+// noiseAnywhere exists for the losses whose derivative is bounded.
+func (s *sweeper) noiseAnywhere(scratch []float64) float64 {
+	squaredSlope, bounded := map[model.Loss]float64{model.Logistic: 1, model.Softmax: 2, model.Huber: s.Meta.HuberDelta * s.Meta.HuberDelta}[s.Meta.Loss]
+	if !bounded {
+		return math.Inf(1)
+	}
+	return squaredSlope * s.pass(scratch, scratch, func(r *row) { r.totals[0] += r.weight * r.weight * r.squaredNorm })[0]
+}

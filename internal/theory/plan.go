@@ -1,0 +1,70 @@
+package theory
+
+import (
+	"iter"
+
+	"localsgd/internal/train"
+)
+
+// Plan is a run of plain Local SGD, without momentum.
+type Plan struct {
+	// Batch is the number of samples in a local step; 0 means 1.
+	Workers, Batch int
+	// Steps is K, the number that each worker takes.
+	Steps    int64
+	Schedule train.List
+	Step     float64
+	Decay    train.Decay
+	Average  train.Average
+}
+
+// Settings make the trainer carry out the plan, and evaluate only at its end.
+func (p Plan) Settings() train.Settings {
+	return train.Settings{Schedule: p.Schedule, Step: p.Step, Decay: p.Decay, Average: p.Average, Steps: p.Steps}
+}
+
+func (p Plan) batch() float64 { return float64(max(1, p.Batch)) }
+
+// stretches yields the rounds as they are run: the last length repeats, and the
+// last round is cut to fit.
+func (p Plan) stretches() iter.Seq[train.Stretch] {
+	return func(yield func(train.Stretch) bool) {
+		left := p.Steps
+		for i, s := range p.Schedule {
+			fitting := left / s.Steps
+			last := i == len(p.Schedule)-1 || fitting < s.Rounds
+			if last {
+				s.Rounds = fitting
+			}
+			if left -= s.Steps * s.Rounds; s.Rounds > 0 && !yield(s) {
+				return
+			}
+			if last {
+				break
+			}
+		}
+		if left > 0 {
+			yield(train.Stretch{Steps: left, Rounds: 1})
+		}
+	}
+}
+
+// Rounds counts the plan's rounds, and gives the lengths of the longest and the last.
+func (p Plan) Rounds() (count, longest, last int64) {
+	for s := range p.stretches() {
+		count, longest, last = count+s.Rounds, max(longest, s.Steps), s.Steps
+	}
+	return count, longest, last
+}
+
+// firstAveraged is the first j whose iterate counts in the plan's answer.
+func (p Plan) firstAveraged() int64 {
+	switch p.Average {
+	case train.All:
+		return 1
+	case train.Tail:
+		return p.Steps/2 + 1
+	default:
+		return p.Steps
+	}
+}
