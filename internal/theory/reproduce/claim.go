@@ -74,7 +74,13 @@ func (c *Claim) vanishes(at string, sample theory.Sample) {
 	c.below(at, theory.Sample{max(slices.Max(sample), -slices.Min(sample))}, rounding)
 }
 
+// closest is the check that came nearest to failing. A claim has none if the runs
+// that it needed diverged.
 func (c *Claim) closest() Check {
+	if len(c.Checks) == 0 {
+		missing := theory.Figure(math.NaN())
+		return Check{Predicted: missing, Measured: theory.Estimate{Mean: missing}}
+	}
 	return slices.MaxFunc(c.Checks, func(a, b Check) int { return cmp.Compare(a.strain, b.strain) })
 }
 
