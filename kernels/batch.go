@@ -17,6 +17,8 @@ func (s *Stepper) stepBatches(rates []float64) {
 	for j, rate := range rates {
 		queued := s.queue[j*batch : (j+1)*batch]
 		if s.rows.layout.Sparse {
+			later := &s.queue[(j+1)*batch+1]
+			simd.Prefetch(s.rows.address(later), int(later.items)*s.rows.layout.itemBytes())
 			s.scoreSparse(queued)
 		} else {
 			s.scoreDense(queued)
@@ -83,27 +85,38 @@ func (s *Stepper) addDense(onV, onU float64) {
 func (s *Stepper) scoreSparse(queued []rowInfo) {
 	clear(s.scores)
 	for i := range queued {
-		s.rows.gatherSparse(s.scores[i*s.outputs:][:s.outputs], &queued[i], s.vu.data, s.vu.featureStep)
+		scores := s.scores[i*s.outputs:][:s.outputs]
+		if s.outputs == 1 {
+			s.rows.gatherSparse(scores, &queued[i], s.vu.data, s.vu.featureStep)
+			continue
+		}
+		s.overGroups(s.routines.GatherGroup, &queued[i], s.factors[:s.vu.toU])
+		copy(scores, s.factors)
 	}
 }
 
 func (s *Stepper) addSparse(queued []rowInfo, onV, onU float64) {
 	for i := range queued {
-		gradient := s.scores[i*s.outputs:][:s.outputs]
-		floats.ScaleTo(s.factors[:s.outputs], onV, gradient)
-		floats.ScaleTo(s.factors[s.outputs:], onU, gradient)
-		if s.rows.layout.Precision == Float32 {
-			scatter(s.vu.data, items[simd.Entry[float32]](s.rows, &queued[i]), s.factors)
-		} else {
-			scatter(s.vu.data, items[simd.Entry[float64]](s.rows, &queued[i]), s.factors)
+		row, gradient := &queued[i], s.scores[i*s.outputs:][:s.outputs]
+		if s.outputs == 1 {
+			s.routines.SparseStep(&s.vu.data[0], s.rows.address(row), int(row.items), nil, 0, s.rows.address(row), 0, nil, onV*gradient[0], onU*gradient[0])
+			continue
 		}
+		clear(s.factors)
+		for k, g := range gradient {
+			s.factors[k], s.factors[s.vu.toU+k] = onV*g, onU*g
+		}
+		s.overGroups(s.routines.ScatterGroup, row, s.factors)
 	}
 }
 
-// scatter adds each entry's value times factors to its feature's part of vu.
-func scatter[T simd.Float](vu []float64, entries []simd.Entry[T], factors []float64) {
-	for _, e := range entries {
-		floats.AddScaled(vu[e.Feature()*len(factors):][:len(factors)], float64(e.Value), factors)
+// overGroups applies a routine to the first len(numbers) of each feature's part
+// of v and u, as many at a time as fit in registers.
+func (s *Stepper) overGroups(routine simd.GroupRoutine, row *rowInfo, numbers []float64) {
+	const most = simd.MaxGroupVectors * simd.GroupLanes
+	for first := 0; first < len(numbers); first += most {
+		vectors := min(most, len(numbers)-first) / simd.GroupLanes
+		routine(&s.vu.data[first], 4*s.vu.featureStep, s.rows.address(row), int(row.items), &numbers[first], vectors)
 	}
 }
 

@@ -70,7 +70,7 @@ func NewStepper(rows *Rows, config Config) *Stepper {
 		scale: 1, vu: newWeights(rows.layout, outputs),
 		intercept: ownLines(outputs), interceptSum: ownLines(outputs),
 		queue:  make([]rowInfo, max(queueLength, config.Batch)+queueSlack),
-		scores: ownLines(config.Batch * outputs), factors: ownLines(2 * outputs),
+		scores: ownLines(config.Batch * outputs), factors: ownLines(2 * groupSize(outputs)),
 	}
 	if s.fused() {
 		s.plan = make([]plannedStep, queueLength+simd.BlockRows)

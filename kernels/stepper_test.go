@@ -117,7 +117,7 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 
 func randomCase(random *rand.Rand, tier Tier) (table, Config) {
 	config := Config{
-		Loss: pick(random, Squared(), Logistic(), Logistic(), SquaredHinge(), Huber(0.7), Softmax(2+random.IntN(5))),
+		Loss: pick(random, Squared(), Logistic(), Logistic(), SquaredHinge(), Huber(0.7), Softmax(pick(random, 2, 3, 4, 7, 20, 53))),
 		L2:   pick(random, 0, 1e-4, 0.5), InterceptRate: pick(random, 0, 1, 0.3), Batch: pick(random, 1, 1, 1, 3), Tier: tier,
 	}
 	layout := Layout{Features: random.IntN(101), Precision: pick(random, Float32, Float64), Sparse: random.IntN(2) == 0}

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/pages"
+	"localsgd/kernels/internal/simd"
 )
 
 // weights holds a stepper's v and u, arranged for the way rows touch them.
@@ -16,7 +17,7 @@ import (
 //
 // Sparse rows touch a few features, so all that belongs to one lies together:
 //
-//	v[0,:] u[0,:]   v[1,:] u[1,:]   ...                             K numbers each
+//	v[0,:] u[0,:]   v[1,:] u[1,:]   ...                             groupSize(K) numbers each
 type weights struct {
 	data              []float64
 	features, outputs int
@@ -27,13 +28,21 @@ type weights struct {
 func newWeights(layout Layout, outputs int) weights {
 	w := weights{features: layout.Features, outputs: outputs}
 	if layout.Sparse {
-		w.featureStep, w.outputStep, w.toU = 2*outputs, 1, outputs
-		w.data = pages.Make[float64](2 * outputs * max(1, layout.Features))
+		w.featureStep, w.outputStep, w.toU = 2*groupSize(outputs), 1, groupSize(outputs)
+		w.data = pages.Make[float64](w.featureStep * max(1, layout.Features))
 	} else {
 		w.featureStep, w.outputStep, w.toU = 1, layout.stride(), outputs*layout.stride()
 		w.data = pages.Make[float64](2 * w.toU)
 	}
 	return w
+}
+
+// groupSize pads several outputs with zeros to whole vectors.
+func groupSize(outputs int) int {
+	if outputs == 1 {
+		return 1
+	}
+	return (outputs + simd.GroupLanes - 1) / simd.GroupLanes * simd.GroupLanes
 }
 
 // each visits v and u in the order of a model. The methods that run every round

@@ -69,39 +69,47 @@ func (c *controller) review(r *run, found probe, lossDrift float64) (stop bool) 
 	if c.steers && found.objective < lowest {
 		copy(c.best, r.Mean.recent)
 	}
+	since := float64(r.Done - c.Checks[len(c.Checks)-1].Steps)
+	c.Reach += r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * since / (1 - r.Outer.beta())
 	c.Checks = append(c.Checks, check{r.Done, found.objective})
 	trend := c.Checks.trend(scale)
-	if trend.gain < -r.Tol/10 && r.Outer.ramps {
-		r.Outer.restart()
-	}
-	c.Pace.review(r, lossDrift/scale, r.Eta*found.noise/4/scale)
-	c.Reach += r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * float64(r.Done-c.Checks[len(c.Checks)-2].Steps) / (1 - r.Outer.beta())
 	c.gap = trend.gap(c.Reach)
 
-	steps := float64(r.Done)
-	work := steps * float64(r.facts.Workers) * r.facts.StepCost
+	// Noise is small by now, so if the end is far off it is for flat directions.
+	const quietGradients, shortReach = 1 << 17, 0.25
+	crawling := r.gradients() >= quietGradients && c.Reach < shortReach && c.gap > 2*r.Tol
+	r.Outer.review(trend.gain < -r.Tol/10, crawling, r.facts.Workers)
+	c.Pace.review(r, lossDrift/scale, r.Eta*found.noise/4/scale)
 	settled := c.gap <= r.Tol
 	if c.steers {
 		settled = c.Steer.review(trend, c.gap, r.Tol)
 		r.Eta = c.Steer.step(r, found, trend.late)
 	}
-	// Checks come at every doubling of the steps, and closer together near the end.
-	octaves := max(1, min(4, math.Round(2*math.Log2(trialShare*c.gap/r.Tol)))) / 4
-	if c.Steer.Trial {
-		octaves = 0.5
-	} else if 2*work < leastWork || !c.stops {
-		octaves = 1
-	}
-	c.Due = int64(math.Round(steps*math.Exp2(octaves)/shortestRound)) * shortestRound
+	c.planCheck(r)
 	if !c.stops {
 		return false
 	}
-	if settled && work >= leastWork && len(c.Checks) > 3 {
+	if settled && r.work() >= leastWork && len(c.Checks) > 3 {
 		return true
 	}
-	gradients := steps * float64(r.facts.Workers*r.facts.Batch)
-	c.capped = work >= capWork && gradients >= capPasses*float64(r.table.data.Rows) && steps >= capSteps
+	c.capped = r.work() >= capWork && r.gradients() >= capPasses*float64(r.table.data.Rows) && r.Done >= capSteps
 	return c.capped
+}
+
+func (r *run) gradients() float64 { return float64(r.Done) * float64(r.facts.Workers*r.facts.Batch) }
+
+func (r *run) work() float64 { return float64(r.Done) * float64(r.facts.Workers) * r.facts.StepCost }
+
+// planCheck puts checks at every doubling of the steps, and closer together near the end.
+func (c *controller) planCheck(r *run) {
+	doublings := 1.0
+	if c.Steer.Trial {
+		doublings = 0.5
+	} else if c.stops && 2*r.work() >= leastWork {
+		// Enough for a gap that falls as 1/k^2, in quarters.
+		doublings = max(1, min(4, math.Round(2*math.Log2(trialShare*c.gap/r.Tol)))) / 4
+	}
+	c.Due = int64(math.Round(float64(r.Done)*math.Exp2(doublings)/shortestRound)) * shortestRound
 }
 
 // recover goes back to the best model so far, with half the step.

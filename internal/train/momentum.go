@@ -7,34 +7,47 @@ import "math"
 type momentum struct {
 	// Age counts the rounds since the velocity was last zero.
 	Age int64 `json:"age"`
+	// Stride is how many times as far as without momentum a ramp may go: 1/(1-beta).
+	Stride float64 `json:"stride"`
 	// Pull is the share by which the penalty alone shrank the model in the last round.
-	Pull     float64 `json:"pull"`
-	limit    float64
-	ramps    bool
+	Pull float64 `json:"pull"`
+
+	setting  float64
 	velocity []float64
 }
 
-func newMomentum(setting float64, workers int) momentum {
-	if setting == Ramp {
-		// The stride is then about P times as long, and as noisy as one worker's.
-		return momentum{limit: 1 - 1/(1+1.25*float64(workers-1)), ramps: true}
-	}
-	return momentum{limit: setting}
-}
+// usualStride is about P, which is as noisy as one worker's steps.
+func usualStride(workers int) float64 { return 1 + 1.25*float64(workers-1) }
+
+func (m *momentum) ramps() bool { return m.setting == Ramp }
 
 // beta climbs from 0, as in Nesterov's method for convex functions. It stops at
 // critical damping of the flattest direction, past which the run would only ring.
 func (m *momentum) beta() float64 {
-	if !m.ramps {
-		return m.limit
+	if !m.ramps() {
+		return m.setting
 	}
 	age := float64(m.Age)
-	return max(0, min(m.limit, age/(age+1.5), 1-2*math.Sqrt(m.Pull)))
+	return max(0, min(1-1/m.Stride, age/(age+1.5), 1-2*math.Sqrt(m.Pull)))
+}
+
+// review restarts a ramp that has hurt. A run that crawls is held back by its flat
+// directions, which have little of the noise, and there the stride may grow.
+func (m *momentum) review(hurt, crawling bool, workers int) {
+	switch {
+	case !m.ramps():
+	case hurt:
+		m.restart()
+		m.Stride = max(usualStride(workers), m.Stride/2)
+	case crawling:
+		const growth, most = 4, 64
+		m.Stride = min(growth*m.Stride, most*usualStride(workers))
+	}
 }
 
 // advance moves the consensus to the workers' mean, and beyond it.
 func (m *momentum) advance(consensus, mean []float64) {
-	if m.limit == 0 {
+	if m.setting == 0 {
 		return // they are one vector
 	}
 	beta, velocity := m.beta(), m.velocity[:len(mean)]

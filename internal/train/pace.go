@@ -27,11 +27,11 @@ func (p *pacer) length(r *run) int64 {
 		due = max(2*shortestRound, int64(1)<<bits.Len64(uint64(r.Done)))
 	}
 	left := float64(due - r.Done)
-	if r.facts.Workers == 1 {
+	if r.facts.Workers == 1 && r.Outer.Stride == 1 && r.Momentum <= 0 {
 		return int64(left)
 	}
 	n := max(float64(due)/roundsInRun, modelPasses*float64(r.facts.Size)/r.facts.StepCost)
-	if r.table != nil {
+	if r.table != nil && r.facts.Workers > 1 {
 		// A worker that passes over its shard again and again learns it by heart.
 		n = min(n, p.Longest, float64(r.table.data.Rows)/float64(r.facts.Workers*r.facts.Batch))
 	}

@@ -142,7 +142,7 @@ func (r *run) closeRound(flags []float64) {
 	if r.MaxSync > 0 {
 		r.Control.Pace.Link.observe(r, flags[flagCompute], flags[flagSync])
 	}
-	if r.Outer.ramps {
+	if r.Outer.ramps() {
 		r.Outer.Pull = r.facts.L2 * r.Decay.Rate(r.Eta, r.Done) * float64(r.Length)
 	}
 	r.Length = 0
@@ -161,7 +161,7 @@ func (r *run) prepare() error {
 	r.team = newTeam(r.problem, r.Threads, r.Remote)
 	r.message, r.scratch = pages.Make[float64](r.facts.Size+flagCount), r.newVector()
 	r.consensus = r.message[:r.facts.Size]
-	if r.Outer = newMomentum(r.Momentum, r.facts.Workers); r.Outer.limit > 0 {
+	if r.Outer = (momentum{setting: r.Momentum, Stride: usualStride(r.facts.Workers)}); r.Momentum != 0 {
 		r.consensus, r.Outer.velocity = r.newVector(), r.newVector()
 	}
 	r.Mean.kind, r.leg.decay = r.Average, r.Decay

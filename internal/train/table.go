@@ -124,8 +124,12 @@ func (t *Table) measureRows() {
 		}
 	}
 	if t.Sampling != Cyclic && meanLength > 0 {
-		// At most half as many visits again, and none much longer than the average.
-		t.longRow = float64(float32(2 * (meanLength + t.interceptRate)))
+		// A pass grows by at most 1/longest. A bounded gradient forgives longer visits.
+		longest := 2.0
+		if t.bends() {
+			longest = 8
+		}
+		t.longRow = float64(float32(longest * (meanLength + t.interceptRate)))
 	}
 }
 

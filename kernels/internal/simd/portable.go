@@ -51,3 +51,28 @@ func sparseStep[T Float](pairs *float64, x *byte, n int, next *byte, nextN int, 
 	}
 	return sum
 }
+
+func groupOf(model *float64, pairBytes int, pair uint32, n int) []float64 {
+	return unsafe.Slice((*float64)(unsafe.Add(unsafe.Pointer(model), int(pair)*pairBytes)), n)
+}
+
+// gatherGroup sets scores to the sum of each entry's value times its group.
+func gatherGroup[T Float](model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int) {
+	sums := unsafe.Slice(scores, GroupLanes*vectors)
+	clear(sums)
+	for _, e := range view[Entry[T]](x, n) {
+		for k, weight := range groupOf(model, pairBytes, e.Pair, len(sums)) {
+			sums[k] += float64(e.Value) * weight
+		}
+	}
+}
+
+// scatterGroup adds each entry's value times factors to its group.
+func scatterGroup[T Float](model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int) {
+	for _, e := range view[Entry[T]](x, n) {
+		weights := groupOf(model, pairBytes, e.Pair, GroupLanes*vectors)
+		for k, factor := range unsafe.Slice(factors, len(weights)) {
+			weights[k] += float64(e.Value) * factor
+		}
+	}
+}

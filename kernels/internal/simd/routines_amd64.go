@@ -18,6 +18,12 @@ func stepAVX512F32(v *float64, u *float64, n int, block *Block)
 func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
+func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
 func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
@@ -31,6 +37,12 @@ func stepAVX512F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
 func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+
+//go:noescape
+func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
 
 //go:noescape
 func prefetch(data *byte, n int)

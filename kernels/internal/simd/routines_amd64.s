@@ -782,6 +782,1154 @@ dotTailEnd:
 	MOVSD  X0, ret+80(FP)
 	RET
 
+// func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+// Requires: AVX, FMA3
+TEXT ·gatherGroupF32(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X1
+	VCVTPS2PD    X1, Y1
+	VFMADD231PD  (SI), Y1, Y0
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X2
+	VCVTPS2PD    X2, Y2
+	VFMADD231PD  (SI), Y2, Y0
+	VFMADD231PD  32(SI), Y2, Y1
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X3
+	VCVTPS2PD    X3, Y3
+	VFMADD231PD  (SI), Y3, Y0
+	VFMADD231PD  32(SI), Y3, Y1
+	VFMADD231PD  64(SI), Y3, Y2
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X4
+	VCVTPS2PD    X4, Y4
+	VFMADD231PD  (SI), Y4, Y0
+	VFMADD231PD  32(SI), Y4, Y1
+	VFMADD231PD  64(SI), Y4, Y2
+	VFMADD231PD  96(SI), Y4, Y3
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X5
+	VCVTPS2PD    X5, Y5
+	VFMADD231PD  (SI), Y5, Y0
+	VFMADD231PD  32(SI), Y5, Y1
+	VFMADD231PD  64(SI), Y5, Y2
+	VFMADD231PD  96(SI), Y5, Y3
+	VFMADD231PD  128(SI), Y5, Y4
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X6
+	VCVTPS2PD    X6, Y6
+	VFMADD231PD  (SI), Y6, Y0
+	VFMADD231PD  32(SI), Y6, Y1
+	VFMADD231PD  64(SI), Y6, Y2
+	VFMADD231PD  96(SI), Y6, Y3
+	VFMADD231PD  128(SI), Y6, Y4
+	VFMADD231PD  160(SI), Y6, Y5
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X7
+	VCVTPS2PD    X7, Y7
+	VFMADD231PD  (SI), Y7, Y0
+	VFMADD231PD  32(SI), Y7, Y1
+	VFMADD231PD  64(SI), Y7, Y2
+	VFMADD231PD  96(SI), Y7, Y3
+	VFMADD231PD  128(SI), Y7, Y4
+	VFMADD231PD  160(SI), Y7, Y5
+	VFMADD231PD  192(SI), Y7, Y6
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X8
+	VCVTPS2PD    X8, Y8
+	VFMADD231PD  (SI), Y8, Y0
+	VFMADD231PD  32(SI), Y8, Y1
+	VFMADD231PD  64(SI), Y8, Y2
+	VFMADD231PD  96(SI), Y8, Y3
+	VFMADD231PD  128(SI), Y8, Y4
+	VFMADD231PD  160(SI), Y8, Y5
+	VFMADD231PD  192(SI), Y8, Y6
+	VFMADD231PD  224(SI), Y8, Y7
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X9
+	VCVTPS2PD    X9, Y9
+	VFMADD231PD  (SI), Y9, Y0
+	VFMADD231PD  32(SI), Y9, Y1
+	VFMADD231PD  64(SI), Y9, Y2
+	VFMADD231PD  96(SI), Y9, Y3
+	VFMADD231PD  128(SI), Y9, Y4
+	VFMADD231PD  160(SI), Y9, Y5
+	VFMADD231PD  192(SI), Y9, Y6
+	VFMADD231PD  224(SI), Y9, Y7
+	VFMADD231PD  256(SI), Y9, Y8
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X10
+	VCVTPS2PD    X10, Y10
+	VFMADD231PD  (SI), Y10, Y0
+	VFMADD231PD  32(SI), Y10, Y1
+	VFMADD231PD  64(SI), Y10, Y2
+	VFMADD231PD  96(SI), Y10, Y3
+	VFMADD231PD  128(SI), Y10, Y4
+	VFMADD231PD  160(SI), Y10, Y5
+	VFMADD231PD  192(SI), Y10, Y6
+	VFMADD231PD  224(SI), Y10, Y7
+	VFMADD231PD  256(SI), Y10, Y8
+	VFMADD231PD  288(SI), Y10, Y9
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X11
+	VCVTPS2PD    X11, Y11
+	VFMADD231PD  (SI), Y11, Y0
+	VFMADD231PD  32(SI), Y11, Y1
+	VFMADD231PD  64(SI), Y11, Y2
+	VFMADD231PD  96(SI), Y11, Y3
+	VFMADD231PD  128(SI), Y11, Y4
+	VFMADD231PD  160(SI), Y11, Y5
+	VFMADD231PD  192(SI), Y11, Y6
+	VFMADD231PD  224(SI), Y11, Y7
+	VFMADD231PD  256(SI), Y11, Y8
+	VFMADD231PD  288(SI), Y11, Y9
+	VFMADD231PD  320(SI), Y11, Y10
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VMOVUPD Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X12
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  (SI), Y12, Y0
+	VFMADD231PD  32(SI), Y12, Y1
+	VFMADD231PD  64(SI), Y12, Y2
+	VFMADD231PD  96(SI), Y12, Y3
+	VFMADD231PD  128(SI), Y12, Y4
+	VFMADD231PD  160(SI), Y12, Y5
+	VFMADD231PD  192(SI), Y12, Y6
+	VFMADD231PD  224(SI), Y12, Y7
+	VFMADD231PD  256(SI), Y12, Y8
+	VFMADD231PD  288(SI), Y12, Y9
+	VFMADD231PD  320(SI), Y12, Y10
+	VFMADD231PD  352(SI), Y12, Y11
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VMOVUPD Y10, 320(AX)
+	VMOVUPD Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+// Requires: AVX, FMA3
+TEXT ·scatterGroupF32(SB), NOSPLIT, $0-48
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X1
+	VCVTPS2PD    X1, Y1
+	VMOVUPD      (SI), Y2
+	VFMADD231PD  Y0, Y1, Y2
+	VMOVUPD      Y2, (SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X2
+	VCVTPS2PD    X2, Y2
+	VMOVUPD      (SI), Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VMOVUPD      Y3, (SI)
+	VMOVUPD      32(SI), Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VMOVUPD      Y3, 32(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X3
+	VCVTPS2PD    X3, Y3
+	VMOVUPD      (SI), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VMOVUPD      Y4, (SI)
+	VMOVUPD      32(SI), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMOVUPD      Y4, 32(SI)
+	VMOVUPD      64(SI), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMOVUPD      Y4, 64(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X4
+	VCVTPS2PD    X4, Y4
+	VMOVUPD      (SI), Y5
+	VFMADD231PD  Y0, Y4, Y5
+	VMOVUPD      Y5, (SI)
+	VMOVUPD      32(SI), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, 32(SI)
+	VMOVUPD      64(SI), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 64(SI)
+	VMOVUPD      96(SI), Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VMOVUPD      Y5, 96(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPD      (SI), Y6
+	VFMADD231PD  Y0, Y5, Y6
+	VMOVUPD      Y6, (SI)
+	VMOVUPD      32(SI), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, 32(SI)
+	VMOVUPD      64(SI), Y6
+	VFMADD231PD  Y2, Y5, Y6
+	VMOVUPD      Y6, 64(SI)
+	VMOVUPD      96(SI), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMOVUPD      Y6, 96(SI)
+	VMOVUPD      128(SI), Y6
+	VFMADD231PD  Y4, Y5, Y6
+	VMOVUPD      Y6, 128(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X6
+	VCVTPS2PD    X6, Y6
+	VMOVUPD      (SI), Y7
+	VFMADD231PD  Y0, Y6, Y7
+	VMOVUPD      Y7, (SI)
+	VMOVUPD      32(SI), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, 32(SI)
+	VMOVUPD      64(SI), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMOVUPD      Y7, 64(SI)
+	VMOVUPD      96(SI), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMOVUPD      Y7, 96(SI)
+	VMOVUPD      128(SI), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMOVUPD      Y7, 128(SI)
+	VMOVUPD      160(SI), Y7
+	VFMADD231PD  Y5, Y6, Y7
+	VMOVUPD      Y7, 160(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X7
+	VCVTPS2PD    X7, Y7
+	VMOVUPD      (SI), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	VMOVUPD      Y8, (SI)
+	VMOVUPD      32(SI), Y8
+	VFMADD231PD  Y1, Y7, Y8
+	VMOVUPD      Y8, 32(SI)
+	VMOVUPD      64(SI), Y8
+	VFMADD231PD  Y2, Y7, Y8
+	VMOVUPD      Y8, 64(SI)
+	VMOVUPD      96(SI), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VMOVUPD      Y8, 96(SI)
+	VMOVUPD      128(SI), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VMOVUPD      Y8, 128(SI)
+	VMOVUPD      160(SI), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VMOVUPD      Y8, 160(SI)
+	VMOVUPD      192(SI), Y8
+	VFMADD231PD  Y6, Y7, Y8
+	VMOVUPD      Y8, 192(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X8
+	VCVTPS2PD    X8, Y8
+	VMOVUPD      (SI), Y9
+	VFMADD231PD  Y0, Y8, Y9
+	VMOVUPD      Y9, (SI)
+	VMOVUPD      32(SI), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, 32(SI)
+	VMOVUPD      64(SI), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 64(SI)
+	VMOVUPD      96(SI), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 96(SI)
+	VMOVUPD      128(SI), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 128(SI)
+	VMOVUPD      160(SI), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 160(SI)
+	VMOVUPD      192(SI), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 192(SI)
+	VMOVUPD      224(SI), Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VMOVUPD      Y9, 224(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X9
+	VCVTPS2PD    X9, Y9
+	VMOVUPD      (SI), Y10
+	VFMADD231PD  Y0, Y9, Y10
+	VMOVUPD      Y10, (SI)
+	VMOVUPD      32(SI), Y10
+	VFMADD231PD  Y1, Y9, Y10
+	VMOVUPD      Y10, 32(SI)
+	VMOVUPD      64(SI), Y10
+	VFMADD231PD  Y2, Y9, Y10
+	VMOVUPD      Y10, 64(SI)
+	VMOVUPD      96(SI), Y10
+	VFMADD231PD  Y3, Y9, Y10
+	VMOVUPD      Y10, 96(SI)
+	VMOVUPD      128(SI), Y10
+	VFMADD231PD  Y4, Y9, Y10
+	VMOVUPD      Y10, 128(SI)
+	VMOVUPD      160(SI), Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VMOVUPD      Y10, 160(SI)
+	VMOVUPD      192(SI), Y10
+	VFMADD231PD  Y6, Y9, Y10
+	VMOVUPD      Y10, 192(SI)
+	VMOVUPD      224(SI), Y10
+	VFMADD231PD  Y7, Y9, Y10
+	VMOVUPD      Y10, 224(SI)
+	VMOVUPD      256(SI), Y10
+	VFMADD231PD  Y8, Y9, Y10
+	VMOVUPD      Y10, 256(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X10
+	VCVTPS2PD    X10, Y10
+	VMOVUPD      (SI), Y11
+	VFMADD231PD  Y0, Y10, Y11
+	VMOVUPD      Y11, (SI)
+	VMOVUPD      32(SI), Y11
+	VFMADD231PD  Y1, Y10, Y11
+	VMOVUPD      Y11, 32(SI)
+	VMOVUPD      64(SI), Y11
+	VFMADD231PD  Y2, Y10, Y11
+	VMOVUPD      Y11, 64(SI)
+	VMOVUPD      96(SI), Y11
+	VFMADD231PD  Y3, Y10, Y11
+	VMOVUPD      Y11, 96(SI)
+	VMOVUPD      128(SI), Y11
+	VFMADD231PD  Y4, Y10, Y11
+	VMOVUPD      Y11, 128(SI)
+	VMOVUPD      160(SI), Y11
+	VFMADD231PD  Y5, Y10, Y11
+	VMOVUPD      Y11, 160(SI)
+	VMOVUPD      192(SI), Y11
+	VFMADD231PD  Y6, Y10, Y11
+	VMOVUPD      Y11, 192(SI)
+	VMOVUPD      224(SI), Y11
+	VFMADD231PD  Y7, Y10, Y11
+	VMOVUPD      Y11, 224(SI)
+	VMOVUPD      256(SI), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VMOVUPD      Y11, 256(SI)
+	VMOVUPD      288(SI), Y11
+	VFMADD231PD  Y9, Y10, Y11
+	VMOVUPD      Y11, 288(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	VMOVUPD 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X11
+	VCVTPS2PD    X11, Y11
+	VMOVUPD      (SI), Y12
+	VFMADD231PD  Y0, Y11, Y12
+	VMOVUPD      Y12, (SI)
+	VMOVUPD      32(SI), Y12
+	VFMADD231PD  Y1, Y11, Y12
+	VMOVUPD      Y12, 32(SI)
+	VMOVUPD      64(SI), Y12
+	VFMADD231PD  Y2, Y11, Y12
+	VMOVUPD      Y12, 64(SI)
+	VMOVUPD      96(SI), Y12
+	VFMADD231PD  Y3, Y11, Y12
+	VMOVUPD      Y12, 96(SI)
+	VMOVUPD      128(SI), Y12
+	VFMADD231PD  Y4, Y11, Y12
+	VMOVUPD      Y12, 128(SI)
+	VMOVUPD      160(SI), Y12
+	VFMADD231PD  Y5, Y11, Y12
+	VMOVUPD      Y12, 160(SI)
+	VMOVUPD      192(SI), Y12
+	VFMADD231PD  Y6, Y11, Y12
+	VMOVUPD      Y12, 192(SI)
+	VMOVUPD      224(SI), Y12
+	VFMADD231PD  Y7, Y11, Y12
+	VMOVUPD      Y12, 224(SI)
+	VMOVUPD      256(SI), Y12
+	VFMADD231PD  Y8, Y11, Y12
+	VMOVUPD      Y12, 256(SI)
+	VMOVUPD      288(SI), Y12
+	VFMADD231PD  Y9, Y11, Y12
+	VMOVUPD      Y12, 288(SI)
+	VMOVUPD      320(SI), Y12
+	VFMADD231PD  Y10, Y11, Y12
+	VMOVUPD      Y12, 320(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	VMOVUPD 320(AX), Y10
+	VMOVUPD 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), X12
+	VCVTPS2PD    X12, Y12
+	VMOVUPD      (SI), Y13
+	VFMADD231PD  Y0, Y12, Y13
+	VMOVUPD      Y13, (SI)
+	VMOVUPD      32(SI), Y13
+	VFMADD231PD  Y1, Y12, Y13
+	VMOVUPD      Y13, 32(SI)
+	VMOVUPD      64(SI), Y13
+	VFMADD231PD  Y2, Y12, Y13
+	VMOVUPD      Y13, 64(SI)
+	VMOVUPD      96(SI), Y13
+	VFMADD231PD  Y3, Y12, Y13
+	VMOVUPD      Y13, 96(SI)
+	VMOVUPD      128(SI), Y13
+	VFMADD231PD  Y4, Y12, Y13
+	VMOVUPD      Y13, 128(SI)
+	VMOVUPD      160(SI), Y13
+	VFMADD231PD  Y5, Y12, Y13
+	VMOVUPD      Y13, 160(SI)
+	VMOVUPD      192(SI), Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VMOVUPD      Y13, 192(SI)
+	VMOVUPD      224(SI), Y13
+	VFMADD231PD  Y7, Y12, Y13
+	VMOVUPD      Y13, 224(SI)
+	VMOVUPD      256(SI), Y13
+	VFMADD231PD  Y8, Y12, Y13
+	VMOVUPD      Y13, 256(SI)
+	VMOVUPD      288(SI), Y13
+	VFMADD231PD  Y9, Y12, Y13
+	VMOVUPD      Y13, 288(SI)
+	VMOVUPD      320(SI), Y13
+	VFMADD231PD  Y10, Y12, Y13
+	VMOVUPD      Y13, 320(SI)
+	VMOVUPD      352(SI), Y13
+	VFMADD231PD  Y11, Y12, Y13
+	VMOVUPD      Y13, 352(SI)
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
 // func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
 // Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·dotAVX2F64(SB), NOSPLIT, $0-40
@@ -1568,6 +2716,1130 @@ dotTailEnd:
 	VADDSD X3, X2, X2
 	VADDSD X2, X0, X0
 	MOVSD  X0, ret+80(FP)
+	RET
+
+// func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+// Requires: AVX, FMA3
+TEXT ·gatherGroupF64(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y1
+	VFMADD231PD  (SI), Y1, Y0
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y2
+	VFMADD231PD  (SI), Y2, Y0
+	VFMADD231PD  32(SI), Y2, Y1
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y3
+	VFMADD231PD  (SI), Y3, Y0
+	VFMADD231PD  32(SI), Y3, Y1
+	VFMADD231PD  64(SI), Y3, Y2
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y4
+	VFMADD231PD  (SI), Y4, Y0
+	VFMADD231PD  32(SI), Y4, Y1
+	VFMADD231PD  64(SI), Y4, Y2
+	VFMADD231PD  96(SI), Y4, Y3
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y5
+	VFMADD231PD  (SI), Y5, Y0
+	VFMADD231PD  32(SI), Y5, Y1
+	VFMADD231PD  64(SI), Y5, Y2
+	VFMADD231PD  96(SI), Y5, Y3
+	VFMADD231PD  128(SI), Y5, Y4
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y6
+	VFMADD231PD  (SI), Y6, Y0
+	VFMADD231PD  32(SI), Y6, Y1
+	VFMADD231PD  64(SI), Y6, Y2
+	VFMADD231PD  96(SI), Y6, Y3
+	VFMADD231PD  128(SI), Y6, Y4
+	VFMADD231PD  160(SI), Y6, Y5
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y7
+	VFMADD231PD  (SI), Y7, Y0
+	VFMADD231PD  32(SI), Y7, Y1
+	VFMADD231PD  64(SI), Y7, Y2
+	VFMADD231PD  96(SI), Y7, Y3
+	VFMADD231PD  128(SI), Y7, Y4
+	VFMADD231PD  160(SI), Y7, Y5
+	VFMADD231PD  192(SI), Y7, Y6
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y8
+	VFMADD231PD  (SI), Y8, Y0
+	VFMADD231PD  32(SI), Y8, Y1
+	VFMADD231PD  64(SI), Y8, Y2
+	VFMADD231PD  96(SI), Y8, Y3
+	VFMADD231PD  128(SI), Y8, Y4
+	VFMADD231PD  160(SI), Y8, Y5
+	VFMADD231PD  192(SI), Y8, Y6
+	VFMADD231PD  224(SI), Y8, Y7
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y9
+	VFMADD231PD  (SI), Y9, Y0
+	VFMADD231PD  32(SI), Y9, Y1
+	VFMADD231PD  64(SI), Y9, Y2
+	VFMADD231PD  96(SI), Y9, Y3
+	VFMADD231PD  128(SI), Y9, Y4
+	VFMADD231PD  160(SI), Y9, Y5
+	VFMADD231PD  192(SI), Y9, Y6
+	VFMADD231PD  224(SI), Y9, Y7
+	VFMADD231PD  256(SI), Y9, Y8
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y10
+	VFMADD231PD  (SI), Y10, Y0
+	VFMADD231PD  32(SI), Y10, Y1
+	VFMADD231PD  64(SI), Y10, Y2
+	VFMADD231PD  96(SI), Y10, Y3
+	VFMADD231PD  128(SI), Y10, Y4
+	VFMADD231PD  160(SI), Y10, Y5
+	VFMADD231PD  192(SI), Y10, Y6
+	VFMADD231PD  224(SI), Y10, Y7
+	VFMADD231PD  256(SI), Y10, Y8
+	VFMADD231PD  288(SI), Y10, Y9
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y11
+	VFMADD231PD  (SI), Y11, Y0
+	VFMADD231PD  32(SI), Y11, Y1
+	VFMADD231PD  64(SI), Y11, Y2
+	VFMADD231PD  96(SI), Y11, Y3
+	VFMADD231PD  128(SI), Y11, Y4
+	VFMADD231PD  160(SI), Y11, Y5
+	VFMADD231PD  192(SI), Y11, Y6
+	VFMADD231PD  224(SI), Y11, Y7
+	VFMADD231PD  256(SI), Y11, Y8
+	VFMADD231PD  288(SI), Y11, Y9
+	VFMADD231PD  320(SI), Y11, Y10
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VMOVUPD Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y12
+	VFMADD231PD  (SI), Y12, Y0
+	VFMADD231PD  32(SI), Y12, Y1
+	VFMADD231PD  64(SI), Y12, Y2
+	VFMADD231PD  96(SI), Y12, Y3
+	VFMADD231PD  128(SI), Y12, Y4
+	VFMADD231PD  160(SI), Y12, Y5
+	VFMADD231PD  192(SI), Y12, Y6
+	VFMADD231PD  224(SI), Y12, Y7
+	VFMADD231PD  256(SI), Y12, Y8
+	VFMADD231PD  288(SI), Y12, Y9
+	VFMADD231PD  320(SI), Y12, Y10
+	VFMADD231PD  352(SI), Y12, Y11
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	VMOVUPD Y4, 128(AX)
+	VMOVUPD Y5, 160(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 224(AX)
+	VMOVUPD Y8, 256(AX)
+	VMOVUPD Y9, 288(AX)
+	VMOVUPD Y10, 320(AX)
+	VMOVUPD Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+// Requires: AVX, FMA3
+TEXT ·scatterGroupF64(SB), NOSPLIT, $0-48
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y1
+	VMOVUPD      (SI), Y2
+	VFMADD231PD  Y0, Y1, Y2
+	VMOVUPD      Y2, (SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y2
+	VMOVUPD      (SI), Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VMOVUPD      Y3, (SI)
+	VMOVUPD      32(SI), Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VMOVUPD      Y3, 32(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y3
+	VMOVUPD      (SI), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	VMOVUPD      Y4, (SI)
+	VMOVUPD      32(SI), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMOVUPD      Y4, 32(SI)
+	VMOVUPD      64(SI), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMOVUPD      Y4, 64(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y4
+	VMOVUPD      (SI), Y5
+	VFMADD231PD  Y0, Y4, Y5
+	VMOVUPD      Y5, (SI)
+	VMOVUPD      32(SI), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, 32(SI)
+	VMOVUPD      64(SI), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 64(SI)
+	VMOVUPD      96(SI), Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VMOVUPD      Y5, 96(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y5
+	VMOVUPD      (SI), Y6
+	VFMADD231PD  Y0, Y5, Y6
+	VMOVUPD      Y6, (SI)
+	VMOVUPD      32(SI), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, 32(SI)
+	VMOVUPD      64(SI), Y6
+	VFMADD231PD  Y2, Y5, Y6
+	VMOVUPD      Y6, 64(SI)
+	VMOVUPD      96(SI), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMOVUPD      Y6, 96(SI)
+	VMOVUPD      128(SI), Y6
+	VFMADD231PD  Y4, Y5, Y6
+	VMOVUPD      Y6, 128(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y6
+	VMOVUPD      (SI), Y7
+	VFMADD231PD  Y0, Y6, Y7
+	VMOVUPD      Y7, (SI)
+	VMOVUPD      32(SI), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, 32(SI)
+	VMOVUPD      64(SI), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMOVUPD      Y7, 64(SI)
+	VMOVUPD      96(SI), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMOVUPD      Y7, 96(SI)
+	VMOVUPD      128(SI), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMOVUPD      Y7, 128(SI)
+	VMOVUPD      160(SI), Y7
+	VFMADD231PD  Y5, Y6, Y7
+	VMOVUPD      Y7, 160(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y7
+	VMOVUPD      (SI), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	VMOVUPD      Y8, (SI)
+	VMOVUPD      32(SI), Y8
+	VFMADD231PD  Y1, Y7, Y8
+	VMOVUPD      Y8, 32(SI)
+	VMOVUPD      64(SI), Y8
+	VFMADD231PD  Y2, Y7, Y8
+	VMOVUPD      Y8, 64(SI)
+	VMOVUPD      96(SI), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VMOVUPD      Y8, 96(SI)
+	VMOVUPD      128(SI), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VMOVUPD      Y8, 128(SI)
+	VMOVUPD      160(SI), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VMOVUPD      Y8, 160(SI)
+	VMOVUPD      192(SI), Y8
+	VFMADD231PD  Y6, Y7, Y8
+	VMOVUPD      Y8, 192(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y8
+	VMOVUPD      (SI), Y9
+	VFMADD231PD  Y0, Y8, Y9
+	VMOVUPD      Y9, (SI)
+	VMOVUPD      32(SI), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, 32(SI)
+	VMOVUPD      64(SI), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 64(SI)
+	VMOVUPD      96(SI), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 96(SI)
+	VMOVUPD      128(SI), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 128(SI)
+	VMOVUPD      160(SI), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 160(SI)
+	VMOVUPD      192(SI), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 192(SI)
+	VMOVUPD      224(SI), Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VMOVUPD      Y9, 224(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y9
+	VMOVUPD      (SI), Y10
+	VFMADD231PD  Y0, Y9, Y10
+	VMOVUPD      Y10, (SI)
+	VMOVUPD      32(SI), Y10
+	VFMADD231PD  Y1, Y9, Y10
+	VMOVUPD      Y10, 32(SI)
+	VMOVUPD      64(SI), Y10
+	VFMADD231PD  Y2, Y9, Y10
+	VMOVUPD      Y10, 64(SI)
+	VMOVUPD      96(SI), Y10
+	VFMADD231PD  Y3, Y9, Y10
+	VMOVUPD      Y10, 96(SI)
+	VMOVUPD      128(SI), Y10
+	VFMADD231PD  Y4, Y9, Y10
+	VMOVUPD      Y10, 128(SI)
+	VMOVUPD      160(SI), Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VMOVUPD      Y10, 160(SI)
+	VMOVUPD      192(SI), Y10
+	VFMADD231PD  Y6, Y9, Y10
+	VMOVUPD      Y10, 192(SI)
+	VMOVUPD      224(SI), Y10
+	VFMADD231PD  Y7, Y9, Y10
+	VMOVUPD      Y10, 224(SI)
+	VMOVUPD      256(SI), Y10
+	VFMADD231PD  Y8, Y9, Y10
+	VMOVUPD      Y10, 256(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y10
+	VMOVUPD      (SI), Y11
+	VFMADD231PD  Y0, Y10, Y11
+	VMOVUPD      Y11, (SI)
+	VMOVUPD      32(SI), Y11
+	VFMADD231PD  Y1, Y10, Y11
+	VMOVUPD      Y11, 32(SI)
+	VMOVUPD      64(SI), Y11
+	VFMADD231PD  Y2, Y10, Y11
+	VMOVUPD      Y11, 64(SI)
+	VMOVUPD      96(SI), Y11
+	VFMADD231PD  Y3, Y10, Y11
+	VMOVUPD      Y11, 96(SI)
+	VMOVUPD      128(SI), Y11
+	VFMADD231PD  Y4, Y10, Y11
+	VMOVUPD      Y11, 128(SI)
+	VMOVUPD      160(SI), Y11
+	VFMADD231PD  Y5, Y10, Y11
+	VMOVUPD      Y11, 160(SI)
+	VMOVUPD      192(SI), Y11
+	VFMADD231PD  Y6, Y10, Y11
+	VMOVUPD      Y11, 192(SI)
+	VMOVUPD      224(SI), Y11
+	VFMADD231PD  Y7, Y10, Y11
+	VMOVUPD      Y11, 224(SI)
+	VMOVUPD      256(SI), Y11
+	VFMADD231PD  Y8, Y10, Y11
+	VMOVUPD      Y11, 256(SI)
+	VMOVUPD      288(SI), Y11
+	VFMADD231PD  Y9, Y10, Y11
+	VMOVUPD      Y11, 288(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	VMOVUPD 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y11
+	VMOVUPD      (SI), Y12
+	VFMADD231PD  Y0, Y11, Y12
+	VMOVUPD      Y12, (SI)
+	VMOVUPD      32(SI), Y12
+	VFMADD231PD  Y1, Y11, Y12
+	VMOVUPD      Y12, 32(SI)
+	VMOVUPD      64(SI), Y12
+	VFMADD231PD  Y2, Y11, Y12
+	VMOVUPD      Y12, 64(SI)
+	VMOVUPD      96(SI), Y12
+	VFMADD231PD  Y3, Y11, Y12
+	VMOVUPD      Y12, 96(SI)
+	VMOVUPD      128(SI), Y12
+	VFMADD231PD  Y4, Y11, Y12
+	VMOVUPD      Y12, 128(SI)
+	VMOVUPD      160(SI), Y12
+	VFMADD231PD  Y5, Y11, Y12
+	VMOVUPD      Y12, 160(SI)
+	VMOVUPD      192(SI), Y12
+	VFMADD231PD  Y6, Y11, Y12
+	VMOVUPD      Y12, 192(SI)
+	VMOVUPD      224(SI), Y12
+	VFMADD231PD  Y7, Y11, Y12
+	VMOVUPD      Y12, 224(SI)
+	VMOVUPD      256(SI), Y12
+	VFMADD231PD  Y8, Y11, Y12
+	VMOVUPD      Y12, 256(SI)
+	VMOVUPD      288(SI), Y12
+	VFMADD231PD  Y9, Y11, Y12
+	VMOVUPD      Y12, 288(SI)
+	VMOVUPD      320(SI), Y12
+	VFMADD231PD  Y10, Y11, Y12
+	VMOVUPD      Y12, 320(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	VMOVUPD 64(AX), Y2
+	VMOVUPD 96(AX), Y3
+	VMOVUPD 128(AX), Y4
+	VMOVUPD 160(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 224(AX), Y7
+	VMOVUPD 256(AX), Y8
+	VMOVUPD 288(AX), Y9
+	VMOVUPD 320(AX), Y10
+	VMOVUPD 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), CX
+	MOVQ    model+0(FP), DX
+	MOVQ    pairBytes+8(FP), BX
+	TESTQ   CX, CX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSD 8(AX), Y12
+	VMOVUPD      (SI), Y13
+	VFMADD231PD  Y0, Y12, Y13
+	VMOVUPD      Y13, (SI)
+	VMOVUPD      32(SI), Y13
+	VFMADD231PD  Y1, Y12, Y13
+	VMOVUPD      Y13, 32(SI)
+	VMOVUPD      64(SI), Y13
+	VFMADD231PD  Y2, Y12, Y13
+	VMOVUPD      Y13, 64(SI)
+	VMOVUPD      96(SI), Y13
+	VFMADD231PD  Y3, Y12, Y13
+	VMOVUPD      Y13, 96(SI)
+	VMOVUPD      128(SI), Y13
+	VFMADD231PD  Y4, Y12, Y13
+	VMOVUPD      Y13, 128(SI)
+	VMOVUPD      160(SI), Y13
+	VFMADD231PD  Y5, Y12, Y13
+	VMOVUPD      Y13, 160(SI)
+	VMOVUPD      192(SI), Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VMOVUPD      Y13, 192(SI)
+	VMOVUPD      224(SI), Y13
+	VFMADD231PD  Y7, Y12, Y13
+	VMOVUPD      Y13, 224(SI)
+	VMOVUPD      256(SI), Y13
+	VFMADD231PD  Y8, Y12, Y13
+	VMOVUPD      Y13, 256(SI)
+	VMOVUPD      288(SI), Y13
+	VFMADD231PD  Y9, Y12, Y13
+	VMOVUPD      Y13, 288(SI)
+	VMOVUPD      320(SI), Y13
+	VFMADD231PD  Y10, Y12, Y13
+	VMOVUPD      Y13, 320(SI)
+	VMOVUPD      352(SI), Y13
+	VFMADD231PD  Y11, Y12, Y13
+	VMOVUPD      Y13, 352(SI)
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
 	RET
 
 // func prefetch(data *byte, n int)

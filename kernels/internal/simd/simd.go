@@ -47,15 +47,27 @@ type Routines struct {
 	Step func(v, u *float64, n int, block *Block)
 	// SparseStep is [sparseStep].
 	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r, q float64) float64
+	// GatherGroup is [gatherGroup], and ScatterGroup is [scatterGroup].
+	GatherGroup, ScatterGroup GroupRoutine
 }
+
+// A GroupRoutine works on a sparse row of n entries, and on GroupLanes*vectors
+// consecutive numbers for each entry, which lie Pair*pairBytes past model.
+type GroupRoutine func(model *float64, pairBytes int, x *byte, n int, group *float64, vectors int)
+
+// The size of a group's vectors, and how many of them fit in registers.
+const (
+	GroupLanes      = 4
+	MaxGroupVectors = 12
+)
 
 // Set is an instruction set's routines for float32 and float64 rows.
 type Set struct{ F32, F64 Routines }
 
 // Portable runs on any processor.
 var Portable = &Set{
-	F32: Routines{dot[float32], step[float32], sparseStep[float32]},
-	F64: Routines{dot[float64], step[float64], sparseStep[float64]},
+	F32: Routines{dot[float32], step[float32], sparseStep[float32], gatherGroup[float32], scatterGroup[float32]},
+	F64: Routines{dot[float64], step[float64], sparseStep[float64], gatherGroup[float64], scatterGroup[float64]},
 }
 
 // AVX2 and AVX512 are nil where the processor lacks them.

@@ -39,6 +39,8 @@ func main() {
 			denseStep(t, p)
 		}
 		sparseStep(p)
+		gatherGroup(p)
+		scatterGroup(p)
 	}
 	prefetch()
 	Generate()

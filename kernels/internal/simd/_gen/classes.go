@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// groupLanes is simd.GroupLanes: four float64s fill a 256-bit register, which
+// wastes little on a few classes and is as fast as the cache can deliver.
+const (
+	groupLanes = 4
+	maxVectors = 12
+)
+
+// byVectors writes body once for each number of vectors, and jumps to the one asked for.
+func byVectors(body func(name string, vectors int)) {
+	asked := pointer("vectors")
+	for vectors := 1; vectors <= maxVectors; vectors++ {
+		name := fmt.Sprintf("vectors%d", vectors)
+		if vectors < maxVectors {
+			CMPQ(asked, U8(vectors))
+			JNE(LabelRef(name + "Skip"))
+		}
+		body(name, vectors)
+		VZEROUPPER()
+		RET()
+		if vectors < maxVectors {
+			Label(name + "Skip")
+		}
+	}
+}
+
+// eachFeature runs body with the address of each entry's part of the model, and
+// the entry's value in every lane.
+func eachFeature(label string, p precision, body func(at, value reg.Register)) {
+	entries, n, model, step := pointer("x"), pointer("n"), pointer("model"), pointer("pairBytes")
+	TESTQ(n, n)
+	JZ(LabelRef(label + "End"))
+	Label(label)
+	at, value := GP64(), YMM()
+	MOVL(Mem{Base: entries}, at.As32())
+	IMULQ(step, at)
+	ADDQ(model, at)
+	if stored := (Mem{Base: entries, Disp: int(p)}); p == 4 {
+		VBROADCASTSS(stored, value.AsX())
+		VCVTPS2PD(value.AsX(), value)
+	} else {
+		VBROADCASTSD(stored, value)
+	}
+	body(at, value)
+	ADDQ(U8(2*int(p)), entries)
+	DECQ(n)
+	JNZ(LabelRef(label))
+	Label(label + "End")
+}
+
+func vectorAt(base reg.Register, k int) Mem { return Mem{Base: base, Disp: 8 * groupLanes * k} }
+
+func gatherGroup(p precision) {
+	TEXT("gatherGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)")
+	Pragma("noescape")
+	byVectors(func(name string, vectors int) {
+		sums := zeros(tier{lanes: groupLanes, vector: YMM}, vectors)
+		eachFeature(name, p, func(at, value reg.Register) {
+			for k, sum := range sums {
+				VFMADD231PD(vectorAt(at, k), value, sum)
+			}
+		})
+		scores := pointer("scores")
+		for k, sum := range sums {
+			VMOVUPD(sum, vectorAt(scores, k))
+		}
+	})
+}
+
+func scatterGroup(p precision) {
+	TEXT("scatterGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)")
+	Pragma("noescape")
+	byVectors(func(name string, vectors int) {
+		from, factors := pointer("factors"), make([]reg.VecVirtual, vectors)
+		for k := range factors {
+			factors[k] = YMM()
+			VMOVUPD(vectorAt(from, k), factors[k])
+		}
+		eachFeature(name, p, func(at, value reg.Register) {
+			for k, factor := range factors {
+				weights := YMM()
+				VMOVUPD(vectorAt(at, k), weights)
+				VFMADD231PD(factor, value, weights)
+				VMOVUPD(weights, vectorAt(at, k))
+			}
+		})
+	})
+}
