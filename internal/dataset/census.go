@@ -180,11 +180,11 @@ func (l *loader) settleSchema(in *input, staged *stage) (Schema, error) {
 	}
 	switch {
 	case len(labels) == 1 && l.Task != Regression:
-		return schema, fault.Input("%s: every row has the label %s, so there is only one class and nothing to learn; check the labels", in.name(), labels[0].quoted())
+		return schema, fault.Input("%s: every row has the label %s, so there is only one class and nothing to learn%s", in.name(), labels[0].quoted(), in.labelAdvice())
 	case schema.Task == Regression:
 		return schema, nil
 	case len(labels) > MaxClasses:
-		return schema, fault.Input("%s: there are more than %d different labels, the limit for classes; for regression use --loss squared", in.name(), MaxClasses)
+		return schema, fault.Input("%s: there are more than %d different labels, the limit for classes; for regression use --loss squared%s", in.name(), MaxClasses, in.labelAdvice())
 	case schema.Task == Binary && len(labels) > 2:
 		return schema, fault.Input("%s: this loss needs two labels, and there are %d (%s); use --loss softmax for classes or --loss squared for numbers",
 			in.name(), len(labels), listLabels(labels))

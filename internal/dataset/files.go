@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"localsgd/internal/cluster"
+	"localsgd/internal/dataset/table"
 	"localsgd/internal/fault"
 )
 
@@ -38,6 +39,14 @@ func (in *input) name() string {
 		return fmt.Sprintf("%s and %d more file(s)", in.files[0].Name, len(in.files)-1)
 	}
 	return in.files[0].Name
+}
+
+// labelAdvice ends a message about labels that cannot be trained on.
+func (in *input) labelAdvice() string {
+	if f, ok := in.format.(*csv); ok {
+		return fmt.Sprintf("; the label is the column %q, and --label chooses another", f.schema.Find(table.Label).Name)
+	}
+	return "; check the labels"
 }
 
 func (in *input) close() {

@@ -170,6 +170,8 @@ func (s *stage) verdict(all report) error {
 	switch {
 	case all.Fault != "":
 		return fault.Input("%s: %s", s.locate(all.FaultAt), all.Fault)
+	case s.Rows == 0 && s.Blank > 0:
+		return fault.Input("%s: no row has a label%s", s.name(), s.labelAdvice())
 	case s.Rows == 0:
 		return fault.Input("%s: there are no rows of data", s.name())
 	case s.Weighted.Count > 0 && s.Weighted.Count < s.Rows:
