@@ -65,7 +65,7 @@ func openArrays(files []file, how opening) (*arrays, error) {
 			return nil, fault.Input("%s: it was converted with other columns or categories than the training data; give the table itself, or convert it with --like", file.Name)
 		case m.meta.Table == nil && known.checkPositional(file) != nil:
 			return nil, known.checkPositional(file)
-		case m.dense != nil && !m.meta.fromLIBSVM() && m.features != int64(known.Features) && (known.Table != nil || m.features < int64(known.Features)):
+		case m.dense != nil && !m.meta.fromLIBSVM() && m.features != int64(known.Features):
 			return nil, fault.Input("%s: X has %d columns and the model has %d features; give it the columns of the training data", file.Name, m.features, known.Features)
 		}
 		f.rows, f.features = append(f.rows, m.rows), max(f.features, m.features)

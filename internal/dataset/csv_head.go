@@ -35,7 +35,7 @@ func (t *tableFindings) inspect(files []file, how opening) error {
 		if err != nil {
 			return unreadable(f.Name, err)
 		}
-		layout, err := table.Sniff(head, t.expectedNames(how.choice))
+		layout, err := table.Sniff(head, t.Schema, how.choice)
 		if err != nil {
 			return fault.Input("%s:%w", f.Name, err)
 		}
@@ -54,17 +54,6 @@ func (t *tableFindings) inspect(files []file, how opening) error {
 		return fault.Input("%s: there are no rows of data", files[0].Name)
 	}
 	return nil
-}
-
-func (t *tableFindings) expectedNames(choice table.Choice) []string {
-	if t.Schema == nil {
-		return append([]string{choice.Label, choice.Weight}, choice.Ignore...)
-	}
-	var names []string
-	for _, c := range t.Schema.Columns {
-		names = append(names, c.Name)
-	}
-	return names
 }
 
 // bind finds the schema's columns in a file. The first file may have to provide the schema.

@@ -19,7 +19,7 @@ import (
 var decompressors = map[string]func(io.Reader) (io.Reader, error){
 	"\x1f\x8b":     func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
 	"BZh":          func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
-	"\xfd7zXZ\x00": func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) },
+	"\xfd7zXZ\x00": func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzEnding{Reader: r}) },
 	// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
 	"\x28\xb5\x2f\xfd": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
 }
@@ -111,6 +111,24 @@ func (a *archive) Read(p []byte) (n int, err error) {
 		}
 	}
 	return n, a.err
+}
+
+// xzEnding insists on the two letters that end an .xz file. The library takes a file
+// that is cut at the start of a block for a whole one.
+type xzEnding struct {
+	io.Reader
+	last []byte // before any padding
+}
+
+func (x *xzEnding) Read(p []byte) (int, error) {
+	n, err := x.Reader.Read(p)
+	if data := bytes.TrimRight(p[:n], "\x00"); len(data) > 0 {
+		x.last = append(append(x.last[:0], x.last[max(0, len(x.last)-1):]...), data[max(0, len(data)-2):]...)
+	}
+	if errors.Is(err, io.EOF) && !bytes.HasSuffix(x.last, []byte("YZ")) {
+		err = errors.New("it has no ending")
+	}
+	return n, err
 }
 
 func damaged(err error) error {

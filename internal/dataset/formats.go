@@ -85,7 +85,7 @@ func (l *loader) chooseFormat(files []file, how opening) (format, error) {
 	}
 	fromTable := how.known != nil && how.known.Table != nil
 	switch kind = cluster.FromRoot(l.comm, kind); {
-	case kind == tableKind, kind == undecided && fromTable:
+	case kind == tableKind, kind == undecided && (fromTable || how.choice.Given()):
 		return l.openTable(files, how)
 	case how.choice.Given():
 		return nil, fault.Input("%s: --label, --weight and --ignore choose columns of a CSV file, and this is not one; leave them out", files[0].Name)

@@ -2,6 +2,7 @@ package model
 
 import (
 	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,7 +88,9 @@ func (m *Model) read(archive *npz.Archive) error {
 	if err != nil {
 		return err
 	}
-	if err = json.Unmarshal(text, &m.Meta); err == nil {
+	// The format comes first, since a later one's other fields may not be readable.
+	version := struct{ Format *int }{&m.Format}
+	if err = cmp.Or(json.Unmarshal(text, &version), json.Unmarshal(text, &m.Meta)); err == nil {
 		err = m.validate()
 	}
 	if err != nil {

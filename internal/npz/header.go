@@ -46,7 +46,11 @@ func readHeader(r io.Reader) (h Header, start int64, err error) {
 	}
 	_, err = io.ReadFull(r, length[:width])
 	const longest = 1 << 16 // only records, which are refused anyway, need more
-	text := make([]byte, min(longest, binary.LittleEndian.Uint32(length[:])))
+	size := binary.LittleEndian.Uint32(length[:])
+	if size > longest {
+		return h, 0, errors.New("its header is too long; save a plain array of numbers")
+	}
+	text := make([]byte, size)
 	if err == nil {
 		_, err = io.ReadFull(r, text)
 	}

@@ -40,13 +40,13 @@ func parseType(descr string) (Type, error) {
 		return Type{}, errors.New("it holds pickled Python objects; save it with .astype(float) or .astype(str), or a sparse matrix as its data, indices, indptr and shape")
 	}
 	if len(bare) > 1 {
-		size, _ := strconv.ParseUint(bare[1:], 10, 20) // a size that is no number fits no case
+		size, err := strconv.ParseUint(bare[1:], 10, 20)
 		t := Type{Kind: bare[0], Size: int(size), BigEndian: descr[0] == '>'}
 		sizes := map[byte][]int{'f': {2, 4, 8}, 'i': {1, 2, 4, 8}, 'u': {1, 2, 4, 8}, 'b': {1}}
 		if t.Kind == 'U' {
 			t.Size *= runeBytes
 		}
-		if t.IsText() && size > 0 || slices.Contains(sizes[t.Kind], t.Size) {
+		if err == nil && (t.IsText() && size > 0 || slices.Contains(sizes[t.Kind], t.Size)) {
 			return t, nil
 		}
 	}

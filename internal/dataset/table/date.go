@@ -74,7 +74,7 @@ func readMoment(cell []byte) (m moment) {
 		if start == 0 {
 			return moment{[2]float64{clock, clock}, [2]bool{true, true}}
 		}
-		date = strings.TrimSuffix(date[:start], "T")
+		date = strings.TrimRight(date[:start], "Tt")
 	}
 	for i, monthFirst := range [...]bool{false, true} {
 		year, month, day := readDate(date, monthFirst)

@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,8 +39,9 @@ type sampled struct {
 }
 
 // Sniff finds the layout from whole lines at the start of a file. The text needs
-// decimal.Slack of spare capacity. Expected are names that the header may hold.
-func Sniff(head []byte, expected []string) (*Layout, error) {
+// decimal.Slack of spare capacity. The schema, which may be nil, and the choice tell
+// what a header would hold. An error starts with its line number.
+func Sniff(head []byte, s *Schema, choice Choice) (*Layout, error) {
 	l, candidates := &Layout{}, Separators
 	first, _, _ := bytes.Cut(head, []byte{'\n'})
 	if said := bytes.Trim(bytes.TrimPrefix(first, byteOrderMark), "\"\r"); len(said) > 4 && isOneOf(said[:4], "sep=") && strings.IndexByte(Separators+":", said[4]) >= 0 {
@@ -49,10 +49,14 @@ func Sniff(head []byte, expected []string) (*Layout, error) {
 	}
 	rows := l.chooseSeparator(head, candidates)
 	if len(rows) == 0 {
+		var r Record
+		if err := l.Each(head, l.Start, &r, func(*Record) error { return nil }); err != nil {
+			return nil, fmt.Errorf("%d: %w", r.Line, err)
+		}
 		l.Width = 0
 		return l, nil
 	}
-	header := l.findHeader(rows, expected)
+	header := l.findHeader(rows, s, choice)
 	data := header + 1
 	for header < 0 && data+1 < len(rows) && l.Width > 1 && len(rows[data].cells) == 1 && kindOf(rows[data].cells[0]) == wordCell {
 		data++
@@ -115,137 +119,6 @@ func takeSample(head []byte, i int, separator byte) (rows []sampled) {
 		i, line = next, line+lines
 	}
 	return rows
-}
-
-type cellKind int
-
-const (
-	missingCell cellKind = iota
-	valueCell            // a number, a truth value or a date
-	wordCell
-)
-
-func kindOf(cell []byte) cellKind {
-	if isMissing(cell) || isPlaceholder(cell) {
-		return missingCell
-	}
-	_, truth := readTruth(cell)
-	if _, err := readNumber(cell, 0); err == nil || errors.Is(err, errAmbiguous) || truth || readMoment(cell).ok() {
-		return valueCell
-	}
-	return wordCell
-}
-
-// findHeader passes over titles, which are short or mostly empty. It returns -1 for none.
-func (l *Layout) findHeader(rows []sampled, expected []string) int {
-	const deepest = 50
-	names := map[string]bool{}
-	for _, name := range expected {
-		if kindOf([]byte(name)) == wordCell {
-			names[nameKey(name)] = true
-		}
-	}
-	for i, row := range rows[:min(deepest, len(rows))] {
-		present, known := 0, 0
-		for _, cell := range row.cells {
-			if present += min(len(cell), 1); len(names) > 0 && names[nameKey(string(cell))] {
-				known++
-			}
-		}
-		short := len(row.cells) < l.Width-1 || len(row.cells) == l.Width-1 && (l.Width == 2 || i+1 < len(rows) && isHeader(rows[i+1], rows[i+2:]))
-		comment := bytes.HasPrefix(row.raw, []byte("#")) && i+1 < len(rows) && isHeader(rows[i+1], rows[i+2:])
-		if short || comment || 2*present <= l.Width && (present == 1 || i+1 < len(rows) && rows[i+1].filled > row.filled) {
-			continue
-		}
-		if 2*known > present || (len(rows) > 1 || len(names) == 0) && isHeader(row, rows[i+1:]) {
-			return i
-		}
-		break
-	}
-	return -1
-}
-
-// isHeader looks for words above values, or else for words that occur nowhere below.
-// A header may hold numbers too, such as years or the positions that pandas writes.
-func isHeader(row sampled, below []sampled) bool {
-	const looked = 50
-	below = below[:min(looked, len(below))]
-	var words, aboveValues, recurring int
-	var numbers []int
-	for k, cell := range row.cells {
-		switch kindOf(cell) {
-		case missingCell:
-		case valueCell:
-			number, err := strconv.Atoi(string(cell))
-			if err != nil && !readMoment(cell).ok() {
-				return false
-			} else if err == nil {
-				numbers = append(numbers, number)
-			}
-		case wordCell:
-			values, recurs := lookBelow(cell, k, below)
-			words, aboveValues, recurring = words+1, aboveValues+values, recurring+recurs
-		}
-	}
-	counting := len(numbers) > 0
-	for k := 1; k < len(numbers); k++ {
-		step := numbers[k] - numbers[k-1]
-		counting = counting && step > 0 && step == numbers[1]-numbers[0]
-	}
-	if len(numbers) == 0 {
-		return aboveValues > 0 || words > 0 && recurring == 0 && 2*words > row.filled
-	}
-	positions := len(numbers) > 2 && numbers[0] == 0 && numbers[1] == 1
-	return counting && (aboveValues > 0 && len(numbers)+aboveValues > 2 || positions && recurring == 0)
-}
-
-// lookBelow says, as 0 or 1, whether column k is mostly values and whether it repeats the word.
-func lookBelow(word []byte, k int, below []sampled) (values, recurs int) {
-	balance := 0
-	for _, row := range below {
-		if k >= len(row.cells) {
-			continue
-		}
-		if kind := kindOf(row.cells[k]); kind == valueCell {
-			balance++
-		} else if kind == wordCell {
-			balance--
-		}
-		if bytes.EqualFold(row.cells[k], word) {
-			recurs = 1
-		}
-	}
-	return min(max(balance, 0), 1), recurs
-}
-
-func (l *Layout) readHeader(header sampled, data []sampled) error {
-	l.Header, l.Start = string(header.raw), header.end
-	widest := 0
-	for _, row := range data {
-		if len(row.cells) == l.Width {
-			widest = max(widest, row.filled)
-		}
-	}
-	if len(header.cells) == l.Width-1 && widest == l.Width {
-		l.Names = []string{""} // R names no column of row names
-	}
-	header.cells[0] = bytes.TrimPrefix(header.cells[0], []byte("# ")) // as numpy.savetxt writes it
-	taken := map[string]int{}
-	for _, cell := range header.cells {
-		if err := checkText(cell); err != nil {
-			return fmt.Errorf("the column name %w", err)
-		}
-		name := clean(cell)
-		if name == "Unnamed: 0" { // what pandas calls an index that it has read back
-			name = ""
-		}
-		if taken[name]++; taken[name] > 1 && name != "" {
-			name += "." + strconv.Itoa(taken[name]-1)
-		}
-		l.Names = append(l.Names, name)
-	}
-	l.Width = len(l.Names)
-	return nil
 }
 
 // trimWidth drops last columns that have neither names nor cells: separators at the ends of lines.

@@ -85,13 +85,17 @@ func readWithMark(text []byte, mark byte) (float64, bool) {
 		bare, divisor = strings.TrimSpace(rest), 100*divisor
 	}
 	whole, fraction, marked := strings.Cut(strings.TrimPrefix(bare, "+"), string(mark))
-	if strings.ContainsAny(whole, groupers) {
+	if i := strings.IndexAny(whole, groupers); i >= 0 {
+		grouper, _ := utf8.DecodeRuneInString(whole[i:])
 		if !grouped.MatchString(whole) {
 			return 0, false
 		}
-		whole = strings.Join(strings.FieldsFunc(whole, func(r rune) bool { return !unicode.IsDigit(r) }), "")
+		whole = strings.ReplaceAll(whole, string(grouper), "") // any other is left, and is no digit
 	}
 	if whole != "" && !unicode.IsDigit(rune(whole[0])) {
+		return 0, false
+	}
+	if strings.Contains(whole, ".") {
 		return 0, false
 	}
 	if marked {
