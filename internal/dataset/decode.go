@@ -18,7 +18,7 @@ import (
 // decompressors are found by a file's first bytes, whatever its name.
 var decompressors = map[string]func(io.Reader) (io.Reader, error){
 	"\x1f\x8b":     func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-	"BZh":          func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
+	"BZh":          func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }, //nolint:unparam // the others can fail
 	"\xfd7zXZ\x00": func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzEnding{Reader: r}) },
 	// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
 	"\x28\xb5\x2f\xfd": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },

@@ -28,7 +28,7 @@ func anyFile(t *testing.T, data []byte) {
 	if want.Schema.Table == nil {
 		equal(t, "rows", got.shards, want.shards)
 	}
-	if _, _, err := streamed(paths, table.Choice{}, want.Schema); fault.Code(err) == fault.Failure {
+	if _, err := streamed(paths, table.Choice{}, want.Schema); fault.Code(err) == fault.Failure {
 		t.Fatal(err)
 	}
 }

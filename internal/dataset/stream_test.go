@@ -10,8 +10,8 @@ import (
 )
 
 // streamed gives rows without a known label the label 99.
-func streamed(paths []string, choice table.Choice, schema Schema) (rows []stored, notes []string, err error) {
-	notes, err = Stream(paths, choice, &schema, func(row *Row, target float64, known bool) error {
+func streamed(paths []string, choice table.Choice, schema Schema) (rows []stored, err error) {
+	_, err = Stream(paths, choice, &schema, func(row *Row, target float64, known bool) error {
 		if !known {
 			target = 99
 		}
@@ -25,7 +25,7 @@ func streamed(paths []string, choice table.Choice, schema Schema) (rows []stored
 		rows = append(rows, got)
 		return nil
 	})
-	return rows, notes, err
+	return rows, err
 }
 
 func TestStream(t *testing.T) {
@@ -52,7 +52,7 @@ func TestStream(t *testing.T) {
 		{fromWords, "a\nblue\n\"\"\ngreen\n", table.Choice{}, []stored{dense(99, 1), dense(99), dense(99)}},
 		{fromWords, "blue\nred\n", table.Choice{}, []stored{dense(99, 1), dense(99, 0, 1)}},
 	} {
-		got, _, err := streamed(saved(t, c.text), c.choice, c.schema)
+		got, err := streamed(saved(t, c.text), c.choice, c.schema)
 		if err != nil {
 			t.Fatalf("%q: %v", c.text, err)
 		}
@@ -69,7 +69,7 @@ func TestStream(t *testing.T) {
 		{fromTable, "1,2,3\n", "matched by position"}, // the id may be gone, or the label
 		{fromTable, "a,b\n1,2\n3,x\n", `a:3: column "b"`},
 	} {
-		if _, _, err := streamed(saved(t, c.text), table.Choice{}, c.schema); err == nil || !strings.Contains(err.Error(), c.cause) {
+		if _, err := streamed(saved(t, c.text), table.Choice{}, c.schema); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%q: want %q, got: %v", c.text, c.cause, err)
 		}
 	}

@@ -27,8 +27,8 @@ func (t *Transform) applySparse(index []uint32, values []float64, spare *Row) ([
 				merged, centred = append(merged, column), append(centred, value-t.Centre[column])
 			}
 		}
-		spare.Index, spare.Values = append(merged, index[k:]...), append(centred, values[k:]...)
-		index, values = spare.Index, spare.Values
+		merged, centred = append(merged, index[k:]...), append(centred, values[k:]...)
+		index, values, spare.Index, spare.Values = merged, centred, merged, centred
 	}
 	if t.Factor != nil {
 		for k, column := range index {
