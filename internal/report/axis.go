@@ -159,7 +159,7 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 				tick.Label = tickLabel(tick.Value)
 			}
 			if tick.Label != "" && (low <= 5e-4 || high >= 1e6) && power != 0 {
-				tick.Label = strconv.Itoa(digit) + "e" + strconv.Itoa(power) // one notation for the whole axis
+				tick.Label = scientific(tick.Value, 1) // one notation for the whole axis
 			}
 			ticks = append(ticks, tick)
 		}
@@ -169,11 +169,11 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 
 // tickLabel writes a value without needless zeros.
 func tickLabel(value float64) string {
-	mantissa, exponent, scientific := strings.Cut(Number(value, 12), "e")
+	mantissa, exponent, hasExponent := strings.Cut(Number(value, 12), "e")
 	if strings.Contains(mantissa, ".") {
 		mantissa = strings.TrimSuffix(strings.TrimRight(mantissa, "0"), ".")
 	}
-	if scientific {
+	if hasExponent {
 		return mantissa + "e" + exponent
 	}
 	return mantissa

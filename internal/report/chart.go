@@ -31,7 +31,9 @@ type Series struct {
 	// Low and High, if given, are the spread of each Y: error bars where the
 	// points are marked, and a band around a long curve.
 	Low, High []float64
-	Style     Style
+	// Band asks for a band on a short curve too.
+	Band  bool
+	Style Style
 	// Colour numbers the colour and marker from 1, so that a model can share them
 	// with its measurements. At 0 they follow from the series' place; see also [Neutral].
 	Colour int
@@ -112,7 +114,7 @@ func (c *Chart) render() (name, caption, svg string) {
 		}
 		for i, s := range c.Series {
 			for _, stretch := range c.place(s, area, x, y) {
-				pens[i].draw(area, stretch, i)
+				pens[i].draw(area, stretch, i, s.Band)
 			}
 		}
 	}))
@@ -188,7 +190,7 @@ func (p pen) sample(box draw.Canvas) {
 
 // draw draws a stretch. On a long one only some points are marked, staggered by
 // place so that curves which coincide can still be told apart.
-func (p pen) draw(area draw.Canvas, spots []spot, place int) {
+func (p pen) draw(area draw.Canvas, spots []spot, place int, wantsBand bool) {
 	const manyPoints, fewMarkers = 16, 6
 	line, band := make([]vg.Point, len(spots)), make([]vg.Point, 2*len(spots))
 	spread := false
@@ -197,7 +199,8 @@ func (p pen) draw(area draw.Canvas, spots []spot, place int) {
 		spread = spread || s.low != s.high
 	}
 	eachPoint := p.style == Points || p.style == Measured && len(spots) <= manyPoints
-	if spread && !eachPoint {
+	banded := !eachPoint || wantsBand && len(spots) > 1
+	if spread && banded {
 		tint := p.colour
 		tint.A = 0x30
 		area.FillPolygon(tint, area.ClipPolygonXY(band))
@@ -211,7 +214,7 @@ func (p pen) draw(area draw.Canvas, spots []spot, place int) {
 		if p.style > Points || !area.Contains(s.Point) || !eachPoint && s.X < next {
 			continue
 		}
-		if next = max(next+spacing, s.X+spacing/2); eachPoint && s.low != s.high {
+		if next = max(next+spacing, s.X+spacing/2); !banded && s.low != s.high {
 			const whisker = 2.5
 			area.StrokeLines(draw.LineStyle{Color: p.colour, Width: 0.9}, area.ClipLinesXY(
 				[]vg.Point{{X: s.X, Y: s.low}, {X: s.X, Y: s.high}},

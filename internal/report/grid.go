@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
 	"localsgd/internal/fault"
 	"localsgd/internal/record"
 	"localsgd/internal/train"
@@ -194,17 +196,17 @@ func (p *point) emulated() bool {
 }
 
 // spread is a figure over repeats. It is NaN if there are none.
-type spread struct{ mean, low, high float64 }
+type spread struct{ mean, low, high, standardError float64 }
 
 func spreadOf(values []float64) spread {
 	if len(values) == 0 {
-		return spread{math.NaN(), math.NaN(), math.NaN()}
+		return spread{mean: math.NaN(), low: math.NaN(), high: math.NaN()}
 	}
-	s := spread{0, slices.Min(values), slices.Max(values)}
-	for _, value := range values {
-		s.mean += value / float64(len(values))
+	s := spread{low: slices.Min(values), high: slices.Max(values)}
+	mean, deviation := stat.MeanStdDev(values, nil)
+	if s.mean = max(s.low, min(s.high, mean)); s.low < s.high { // rounding may put it outside
+		s.standardError = stat.StdErr(deviation, float64(len(values)))
 	}
-	s.mean = max(s.low, min(s.high, s.mean)) // against rounding
 	return s
 }
 

@@ -41,6 +41,9 @@ var (
 	}, digits(5), 0.01}
 )
 
+// axis is linear for the test error, which may well be 0.
+func (q *quality) axis() Axis { return Axis{Label: q.label, Log: q != testError} }
+
 func trainingFigure(e train.Evaluation) *quality {
 	if e.ExcessRisk != nil {
 		return excessRisk

@@ -121,11 +121,11 @@ func progressCharts(trace []train.Point) (blocks []Block) {
 	last := trace[len(trace)-1].Evaluation
 	main := trainingFigure(last)
 	for i, axis := range progressAxes {
-		chart(capital(main.name)+" against "+axis.name, i, Axis{Label: main.name, Log: true}, func(p train.Point) float64 { return main.of(p.Evaluation) }, true)
+		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p train.Point) float64 { return main.of(p.Evaluation) }, true)
 	}
 	tested := slices.IndexFunc(trace, func(p train.Point) bool { return p.Test != nil })
 	if test := testFigure(trace[max(0, tested)].Test); test != nil {
-		chart(capital(test.name), 0, Axis{Label: test.label, Log: true}, func(p train.Point) float64 { return test.of(p.Evaluation) }, true)
+		chart(capital(test.name), 0, test.axis(), func(p train.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
 	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p train.Point) float64 { return float64(p.LocalSteps) }, false)
 	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p train.Point) float64 { return p.StepSize }, false)

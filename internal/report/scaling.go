@@ -103,7 +103,7 @@ func (s scalingPage) findings() []Block {
 func (s scalingPage) table() *Table {
 	table := &Table{
 		Header: []string{"P", "hosts", "N", "rounds", "time", "spread", "speed-up", "efficiency", s.quality, "time to target"},
-		Note:   "Speed-up is in steps a second, against the fastest run with the fewest workers. It ignores quality; the time to the target does not.",
+		Note:   "Speed-up is in steps a second, against the fastest run with the fewest workers, which counts as 100% efficient. It ignores quality; the time to the target does not.",
 	}
 	_, best := s.quickest()
 	for _, size := range s.Sizes {

@@ -93,19 +93,19 @@ func (s *sweepPage) chooseJudge(sound []*point) (why []Block) {
 
 func (s *sweepPage) score(p *point) float64 { return p.quality(s.judge).mean }
 
-// good returns the best of some points, and all that are as good: within the slack of
-// its mean, or no worse than its own worst repeat.
+// good returns the best of some points, and all that are as good: those too close to
+// it to matter, or for its repeats to tell apart.
 func (s *sweepPage) good(points []*point) (best *point, good []*point) {
 	if best = least(points, s.score); best == nil {
 		return nil, nil
 	}
 	q := best.quality(s.judge)
-	limit := max(q.mean+s.slack*math.Abs(q.mean), q.high)
+	limit := q.mean + max(s.slack*math.Abs(q.mean), q.standardError)*(1+1e-9)
 	return best, keep(points, func(p *point) bool { return s.score(p) <= limit })
 }
 
 func (s *sweepPage) tolerance() string {
-	return fmt.Sprintf("within %s%% of the best %s, or within the spread of its repeats", tickLabel(100*s.slack), s.judge.name)
+	return fmt.Sprintf("within %s%% of the best %s, or within its standard error", tickLabel(100*s.slack), s.judge.name)
 }
 
 // fewestRounds breaks ties by quality.
@@ -138,7 +138,7 @@ func (s *sweepPage) verdicts() (blocks []Block) {
 func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text string) {
 	keys := s.except(s.apart...)
 	facts := func(p *point) string {
-		return fmt.Sprintf("%s %s after %s", s.judge.name, s.judge.format(s.score(p)), counted(int64(math.Round(p.rounds())), "round"))
+		return fmt.Sprintf("%s %s after %s", s.judge.name, s.judge.format(s.score(p)), counted(p.rounds(), "round"))
 	}
 	if len(keys) == 0 {
 		return best, fmt.Sprintf("The one setting reached %s, in %s.", facts(best), timeOf(best))
@@ -209,10 +209,10 @@ func (s *sweepPage) communication() []Block {
 		if best, good := s.good(group); best != nil && best.any.Workers > 1 { // one worker has nobody to talk to
 			p, busiest := s.fewestRounds(good), least(group, func(p *point) float64 { return -p.rounds() })
 			table.Add(append(p.cells(keys), Count(p.rounds()), Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
-			finding = fmt.Sprintf("For %s, N = %s is enough: %s, where the shortest N tried makes %s.",
-				counted(p.any.Workers, "worker"), p.values["schedule"], counted(int64(math.Round(p.rounds())), "round"), Count(busiest.rounds()))
+			finding = fmt.Sprintf("For %s, %s is as good as any: %s, where the shortest N tried takes %s.",
+				counted(p.any.Workers, "worker"), p.describe(s.except(by...)...), counted(p.rounds(), "round"), Count(busiest.rounds()))
 			if p.rounds() == busiest.rounds() {
-				finding = fmt.Sprintf("For %s, every N longer than %s cost quality.", counted(p.any.Workers, "worker"), p.values["schedule"])
+				finding = fmt.Sprintf("For %s, every N longer than %s lost quality or diverged.", counted(p.any.Workers, "worker"), p.values["schedule"])
 			}
 		}
 	}

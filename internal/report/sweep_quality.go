@@ -42,7 +42,7 @@ func (s *sweepPage) bestParts(parts [][]*point, most int) [][]*point {
 
 // errorScale turns the judge's figure into one that a log axis spreads out.
 type errorScale struct {
-	label  string
+	Axis
 	of     func(p *point) spread
 	format func(float64) string
 }
@@ -55,9 +55,9 @@ func (s *sweepPage) scale() errorScale {
 	if s.judge != objective {
 		format := s.judge.format
 		if s.judge == excessRisk {
-			format = digits(2)
+			format = func(risk float64) string { return scientific(risk, 2) }
 		}
-		return errorScale{s.judge.label, func(p *point) spread { return p.quality(s.judge) }, format}
+		return errorScale{s.judge.axis(), func(p *point) spread { return p.quality(s.judge) }, format}
 	}
 	lowest := map[string]float64{}
 	for _, group := range partition(s.points, s.apart...) {
@@ -65,10 +65,10 @@ func (s *sweepPage) scale() errorScale {
 			lowest[best.identity(s.apart)] = max(best.quality(objective).low, math.SmallestNonzeroFloat32)
 		}
 	}
-	return errorScale{"objective, % above the best run", func(p *point) spread {
+	return errorScale{Axis{Label: "objective, % above the best run", Log: true}, func(p *point) spread {
 		base, q := lowest[p.identity(s.apart)], p.quality(objective)
 		gap := func(value float64) float64 { return max(closestGap, 100*(value/base-1)) }
-		return spread{gap(q.mean), gap(q.low), gap(q.high)}
+		return spread{mean: gap(q.mean), low: gap(q.low), high: gap(q.high)}
 	}, func(gap float64) string {
 		if gap <= closestGap*1.001 {
 			return fmt.Sprintf("≤%g%%", closestGap)
@@ -95,7 +95,7 @@ func (s *sweepPage) landscape() (blocks []Block) {
 		blocks = append(blocks, Paragraph(fmt.Sprintf("These are the best %d of %s panels.", len(panels), Count(len(all)))))
 	}
 	// The panels share a scale.
-	y, low, high := Axis{Label: scale.label, Log: true}, math.Inf(1), 0.0
+	y, low, high := scale.Axis, math.Inf(1), 0.0
 	for _, p := range slices.Concat(panels...) {
 		if e := scale.of(p); y.shows(e.mean) {
 			low, high = min(low, e.mean), max(high, e.mean)
@@ -113,8 +113,12 @@ func (s *sweepPage) landscape() (blocks []Block) {
 			maps = append(maps, heat)
 		}
 	}
-	if blocks = append(blocks, charts...); maps != nil {
-		blocks = append(blocks, Paragraph(fmt.Sprintf("The same figure (%s) as maps. Paler is better, and the chosen setting has a frame.", scale.label)))
+	about := fmt.Sprintf("The maps show the same figure (%s). Paler is better, and the chosen setting has a frame.", scale.Label)
+	switch blocks = append(blocks, charts...); {
+	case len(maps) == 1:
+		maps[0].(*HeatMap).Caption = strings.Replace(about, "maps show", "map shows", 1)
+	case len(maps) > 1:
+		blocks = append(blocks, Paragraph(about))
 	}
 	return append(blocks, maps...)
 }
@@ -186,7 +190,7 @@ func (s *sweepPage) errorChart(panel []*point, across string, lines []string, sc
 
 func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale) *HeatMap {
 	x, _ := s.place(across, panel)
-	heat := &HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: true, Format: scale.format}
+	heat := &HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: scale.Log, Format: scale.format}
 	for range heat.Rows {
 		heat.Cells = append(heat.Cells, slices.Repeat([]Cell{{Value: math.NaN()}}, len(heat.Columns)))
 	}

@@ -85,7 +85,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		for i, axis := range progressAxes {
 			charts[i] = &Chart{
 				Title: fmt.Sprintf("%s against %s: %s", capital(s.judge.name), axis.name, workersTitle(points)),
-				X:     Axis{Label: axis.label, Log: true}, Y: Axis{Label: s.judge.label, Log: true},
+				X:     Axis{Label: axis.label, Log: true}, Y: s.judge.axis(),
 			}
 			blocks = append(blocks, charts[i])
 		}
@@ -94,7 +94,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 			unreadable = cmp.Or(unreadable, err)
 			for i, axis := range progressAxes {
 				series := meanCurve(traces, axis.of, func(at train.Point) float64 { return s.judge.of(at.Evaluation) })
-				series.Label, series.Colour = s.label(p, cut), s.colour(p, cut.lines, place)
+				series.Label, series.Colour, series.Band = s.label(p, cut), s.colour(p, cut.lines, place), true
 				charts[i].Series, longest = append(charts[i].Series, series), max(longest, len(series.X))
 			}
 		}
@@ -167,7 +167,7 @@ func (s *sweepPage) scaling() []Block {
 		}
 		return c
 	}
-	quality := chart("Error against P", Axis{Label: scale.label, Log: true}, points, scale.of)
+	quality := chart("Error against P", scale.Axis, points, scale.of)
 	sizes := partition(timed, "workers")
 	if len(sizes) < 2 {
 		return []Block{Paragraph(cut.about + "Speed-up needs two values of P that each had a core for every worker."), quality}

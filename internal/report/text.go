@@ -22,17 +22,21 @@ func Number(value float64, digits int) string {
 	case size == 0:
 		return "0"
 	case size >= 1e6 || size < 1e-3:
-		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(value, 'e', digits-1, 64), "e")
-		power, _ := strconv.Atoi(exponent)
-		return mantissa + "e" + strconv.Itoa(power)
+		return scientific(value, digits)
 	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(size, 'e', digits-1, 64), 64)
 	return strconv.FormatFloat(value, 'f', max(0, digits-1-int(math.Floor(math.Log10(rounded)+1e-12))), 64)
 }
 
+func scientific(value float64, digits int) string {
+	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(value, 'e', digits-1, 64), "e")
+	power, _ := strconv.Atoi(exponent)
+	return mantissa + "e" + strconv.Itoa(power)
+}
+
 // Count writes a whole number with its thousands set apart.
 func Count[T int | int64 | float64](n T) string {
-	digits := strconv.FormatFloat(float64(n), 'f', 0, 64)
+	digits := strconv.FormatFloat(math.Round(float64(n)), 'f', 0, 64)
 	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]
 	}
@@ -97,8 +101,8 @@ func wrap(text string) string {
 }
 
 // counted writes "1 run" or "2 runs".
-func counted[T int | int64](n T, noun string) string {
-	if n == 1 {
+func counted[T int | int64 | float64](n T, noun string) string {
+	if Count(n) == "1" {
 		return "1 " + noun
 	}
 	return Count(n) + " " + noun + "s"

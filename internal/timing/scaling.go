@@ -111,7 +111,7 @@ type Projected struct {
 const mostRanks = 4096
 
 func (s *Scaling) whole() bool {
-	return len(s.Sizes) > 0 && !slices.ContainsFunc(s.Sizes, func(size Size) bool { return len(size.Runs) != len(s.LocalSteps) })
+	return len(s.Sizes) > 0 && len(s.LocalSteps) > 0 && !slices.ContainsFunc(s.Sizes, func(size Size) bool { return len(size.Runs) != len(s.LocalSteps) })
 }
 
 // Link is the size that the projection starts from: the largest that had several
@@ -144,8 +144,9 @@ func (s *Scaling) Derive(target float64) {
 			if run.Status != train.Completed {
 				continue
 			}
-			if run.SecondsToTarget = nil; run.stepsTo(s.Target) >= 0 {
-				run.SecondsToTarget = new(run.Seconds.Median * run.stepsTo(s.Target) / float64(run.Steps))
+			run.SecondsToTarget = nil
+			if steps := run.stepsTo(s.Target); steps >= 0 {
+				run.SecondsToTarget = new(run.Seconds.Median * steps / float64(run.Steps))
 			}
 			if !size.Oversubscribed {
 				run.Predicted = new(size.Costs.Predict(size.Ranks, run.Steps, run.LocalSteps))
