@@ -40,18 +40,18 @@ func times(factor float64) string {
 func addKernels(p *Page, k *timing.Kernels) {
 	p.Title = "The local step on one core"
 	table := &Table{
-		Header: []string{"table", "size", "kernel", "ns a row", "spread", "faster than BLAS-1", "slower than streaming", "loss"},
+		Header: []string{"rows x features : non-zeros", "size", "kernel", "ns a row", "spread", "BLAS-1 / this", "this / streaming", "loss"},
 		Note:   "Streaming reads the same bytes in order and does nothing else. The loss is that of the model which the timed steps reached.",
 	}
 	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
 	var figures []Block
 	for _, t := range k.Tables {
-		name := fmt.Sprintf("%s x %s", Count(t.Rows), Count(t.Features))
+		name := fmt.Sprintf("dense %s x %s", Count(t.Rows), Count(t.Features))
 		if t.Sparse() {
-			name += fmt.Sprintf(", %s non-zeros", Count(t.Nonzeros))
+			name = fmt.Sprintf("sparse %s x %s : %s", Count(t.Rows), Count(t.Features), Count(t.Nonzeros))
 		}
 		if t.Bytes < 2*k.CacheBytes {
-			section.Add(Caution(fmt.Sprintf("%s takes %s, and the cache holds %s, so larger data will be slower.",
+			section.Add(Caution(fmt.Sprintf("The table %s takes %s, and the cache holds %s, so larger data will be slower.",
 				name, memory.Format(float64(t.Bytes)), memory.Format(float64(k.CacheBytes)))))
 		}
 		bars, blas := &Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()

@@ -186,7 +186,7 @@ func TestATableOnTheTerminal(t *testing.T) {
 
 func TestPagesOfStoredBenchmarks(t *testing.T) {
 	for name, want := range map[string][]string{
-		"kernels":   {"streaming", "faster than BLAS-1", "larger data will be slower"},
+		"kernels":   {"streaming", "BLAS-1 / this", "larger data will be slower"},
 		"allreduce": {"A round on 2 ranks", "bare Allreduce", "waiting"},
 		"strong":    {"time to target", "4* 1 16", "predicted", "a model, not a measurement", "shared one host's memory", "4,096"},
 		"weak":      {"test loss", "A projection needs"},
