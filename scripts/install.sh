@@ -31,7 +31,7 @@ shopt -s globstar nullglob
 install -m 755 bin/localsgd "$root/bin"
 (cd bin/share && copy "$root/share" ./*/*/*)
 copy "$root/share/localsgd" jobs/*.{sbatch,toml} jobs/examples/*.{sbatch,toml}
-copy "$root/share/doc/localsgd" README.md docs/**/*.*
+copy "$root/share/doc/localsgd" ./*.md docs/**/*.*
 
 # In Tcl, which Environment Modules and Lmod both read.
 mkdir -p "$root/share/modulefiles/localsgd"
