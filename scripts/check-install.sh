@@ -66,7 +66,7 @@ use() (
 	deadline=$((SECONDS + 120))
 	while [[ $(squeue --noheader) ]] && ((SECONDS < deadline)); do sleep 0.5; done
 	localsgd status grid
-	[[ $(grep -c ,done, grid/results.csv) == 4 ]]
+	[[ $(grep -c ,completed, grid/results.csv) == 4 ]]
 )
 for prefix in "$work/archive" "$work/a clone"; do
 	use "$prefix"
