@@ -232,7 +232,7 @@ func (s *scaling) generate(t *training) (*task, error) {
 		return nil, err
 	}
 	t.table.Loss = kernels.Logistic()
-	described := describeData([]string{"generated"}, data)
+	described := describeData([]string{"Generated data"}, data)
 	about := fmt.Sprintf("%s x %s, %s", counted(data.Rows, "row"), counted(shape.Features, "feature"), described.Storage)
 	return &task{problem: train.NewTable(t.comm, data, t.table), data: described, about: about}, nil
 }

@@ -95,9 +95,15 @@ func (s scalingPage) findings() []Block {
 	}
 	if link := s.Link(); link != nil {
 		text += fmt.Sprintf(" On %s, the model puts half the time into local steps at about N = %s, and nine tenths at about N = %s.",
-			describeJob(link.Job), Count(math.Ceil(link.Costs.StepsFor(link.Ranks, 0.5))), Count(math.Ceil(link.Costs.StepsFor(link.Ranks, 0.9))))
+			describeJob(link.Job), roughly(link.Costs.StepsFor(link.Ranks, 0.5)), roughly(link.Costs.StepsFor(link.Ranks, 0.9)))
 	}
 	return []Block{Finding(text)}
+}
+
+// roughly rounds a count up to two digits.
+func roughly(count float64) string {
+	unit := math.Pow(10, max(0, math.Floor(math.Log10(count))-1))
+	return Count(math.Ceil(count/unit) * unit)
 }
 
 func (s scalingPage) table() *Table {
@@ -247,8 +253,12 @@ func (s scalingPage) model() []Block {
 		return nil
 	}
 	chart.Series = append(chart.Series, Series{Label: "predicted", Style: Dashed, Colour: Neutral})
+	verdict := Block(Finding("The predicted times are off by at most " + Percent(worst, 0) + "."))
+	if worst > 0.25 {
+		verdict = Caution("The predicted times are off by up to " + Percent(worst, 0) + ". The machine was busy, or the model misses something here; trust its projection no further than that.")
+	}
 	return []Block{
-		Finding("The predicted times are off by at most " + Percent(worst, 0) + "."),
+		verdict,
 		Code("time = rounds x max(N x step + restart + rested Allreduce, sustained Allreduce)"), costs, chart, compared,
 	}
 }

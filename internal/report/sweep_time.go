@@ -100,7 +100,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		}
 	}
 	if longest < fewPoints {
-		blocks = append(blocks, sparseTrace)
+		blocks = slices.Insert(blocks, 1, Block(sparseTrace))
 	}
 	if unreadable != nil {
 		blocks = append(blocks, Caution("Some curves are missing: "+unreadable.Error()))

@@ -39,7 +39,7 @@ func (t *Table) NumericColumns() map[int]bool {
 	votes, numeric := map[int]int{}, map[int]bool{}
 	for _, row := range t.Rows {
 		for i, cell := range row {
-			if digits := strings.TrimLeft(cell, "+-~<> "); digits != "" && unicode.IsDigit(rune(digits[0])) {
+			if digits := strings.TrimLeft(cell, "+-±~<> "); digits != "" && unicode.IsDigit(rune(digits[0])) {
 				votes[i]++
 			} else if digits != "" {
 				votes[i]--
