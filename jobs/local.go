@@ -130,7 +130,7 @@ func (l *local) attempt(ctx context.Context, e *entry) error {
 	if err != nil {
 		return err
 	}
-	// The summary decides, since a launcher's exit code may be that of a rank that it killed.
+	// The summary decides, since launchers differ in the exit codes that they pass on.
 	if summary, _ := result(l.Dir, e); summary != nil {
 		return os.Remove(marker)
 	}

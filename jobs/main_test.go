@@ -43,7 +43,7 @@ func loneDesk(t *testing.T) *desk {
 	testbed.Need(t, testbed.Launcher())
 	path := filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	d := &desk{t, t.TempDir(), []string{"PATH=" + path}}
-	d.localsgd(0, "generate", "--task", "regression", "--rows", "400", "--out", "train.svm")
+	d.localsgd(0, "generate", "--task", "regression", "--rows", "60", "--out", "train.svm")
 	d.localsgd(0, "generate", "--task", "regression", "--rows", "100", "--seed", "2", "--out", "test.svm")
 	return d
 }

@@ -96,7 +96,7 @@ func judge(dir string, e *entry, q queue, sweeping bool) Run {
 	case run.summary != nil:
 		return is(Completed, "")
 	case attempt == "failed":
-		return is(Failed, "exit %s: %s", code, lastWords(filepath.Join(dir, e.Dir, logFile)))
+		return is(Failed, "exit %s: %s", code, lastWords(filepath.Join(dir, e.Dir, logFile), attemptHeading))
 	case q.holds(e.Job):
 		run.Job = e.Job
 		switch job := q[e.Job]; {
@@ -115,7 +115,7 @@ func judge(dir string, e *entry, q queue, sweeping bool) Run {
 		if !exists(log) {
 			return is(Failed, "job %s left the queue without starting", e.Job)
 		}
-		return is(Failed, "job %s ended early: %s", e.Job, lastWords(log))
+		return is(Failed, "job %s ended early: %s", e.Job, lastWords(log, requeued))
 	case attempt == "running" && sweeping:
 		return is(Running, "")
 	case attempt == "running":
@@ -140,16 +140,19 @@ func tail(path string) string {
 	return strings.TrimSpace(string(end))
 }
 
-// attemptHeading begins each attempt in a run's log.
-const attemptHeading = "== attempt"
+// A line with attemptHeading begins each attempt in a run's log, and one with requeued
+// ends each but the last in a job's.
+const (
+	attemptHeading = "== attempt"
+	requeued       = "DUE TO JOB REQUEUE ***"
+)
 
-// lastWords picks the line of a log that best says why its last attempt ended: our own
-// message, else the launcher's first complaint, else the last line.
-func lastWords(path string) string {
-	attempts := strings.Split(tail(path), attemptHeading)
-	text := attempts[len(attempts)-1]
-	if len(attempts) > 1 {
-		_, text, _ = strings.Cut(text, "\n")
+// lastWords picks the line that best says why a log's last attempt, which follows the
+// last divider, ended: our own message, else the launcher's first complaint, else the last line.
+func lastWords(path, divider string) string {
+	text := tail(path)
+	if at := strings.LastIndex(text, divider); at >= 0 {
+		_, text, _ = strings.Cut(text[at:], "\n")
 	}
 	// Open MPI can be built to work under pmi2, so train cannot refuse that beforehand.
 	if strings.Contains(text, "OMPI was not built with SLURM's PMI support") {

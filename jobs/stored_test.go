@@ -45,6 +45,8 @@ func TestStatusOfAJobThatHasLeftTheQueue(t *testing.T) {
 		d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19"+reason+" ***\n")
 		d.expect(d.localsgd(0, "status", "sweep", "--json"), run+"\",\n    \"status\": \""+want+`"`)
 	}
+	d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19 DUE TO JOB REQUEUE ***\nmodule: command not found\n")
+	d.expect(d.localsgd(0, "status", "sweep"), "job 31_1 ended early: module: command not found")
 	if err := os.Remove(d.path(log)); err != nil {
 		t.Fatal(err)
 	}
