@@ -9,6 +9,7 @@ import (
 	"localsgd/internal/fault"
 	"localsgd/internal/memory"
 	"localsgd/internal/model"
+	"localsgd/internal/report"
 	"localsgd/internal/theory"
 	"localsgd/kernels"
 )
@@ -26,10 +27,8 @@ func (t *training) scheduleByTheory(task *task) error {
 	}
 	t.settings.Schedule = c.Schedule(t.data.Workers)
 	step := cmp.Or(t.settings.Step, task.problem.Facts().SafeStep)
-	note := fmt.Sprintf("the theorem allows N up to 1/(mu eta P) = %.3g at the first step, with mu = %.3g", c.Threshold(step, t.data.Workers), c.Mu)
-	if !c.Quadratic() {
-		note += fmt.Sprintf(", and up to 1/(eta P M distance) = %.3g at the start, with M = %.3g", 1/(step*float64(t.data.Workers)*c.M*c.Distance), c.M)
-	}
+	note := fmt.Sprintf("the theorem allows N = %s at first; mu is %s and M is %s, and the threshold 1/(mu eta P) is %s",
+		commas(c.Allowed(step, t.data.Workers, c.Distance)), report.Number(c.Mu, 3), report.Number(c.M, 3), report.Number(c.Threshold(step, t.data.Workers), 3))
 	task.notes = append(append(task.notes, note), c.Doubts...)
 	return nil
 }

@@ -23,7 +23,9 @@ func (t *training) printAdvice(task *task, a *theory.Advice, obstacle string) {
 		line(w, "theorem", "does not apply: %s", obstacle)
 	} else {
 		allowed, about := "N = "+commas(theorem.Longest), ""
-		if theorem.First < theorem.Longest {
+		if theorem.Rounds == 1 {
+			allowed += ", the whole run"
+		} else if theorem.First < theorem.Longest {
 			allowed = fmt.Sprintf("N = %s at first, rising to %s", commas(theorem.First), commas(theorem.Longest))
 		}
 		if a.Constants.M > 0 && theorem.Saved > 0 {

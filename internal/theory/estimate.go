@@ -19,7 +19,11 @@ func (t Table) Estimate(start []float64) *Constants {
 	c := &Constants{L: s.loss.Curvature()*s.longestRow() + t.Meta.L2}
 	var settled bool
 	if c.Optimum, settled = s.minimise(); !settled {
-		c.Doubts = append(c.Doubts, "the search for the optimum did not settle, and there may be none")
+		doubt := "the search for the optimum did not settle, so the constants are rough; try --scale standard or a larger --l2"
+		if t.Meta.L2 == 0 {
+			doubt += " (with --l2 0 there may be no optimum)"
+		}
+		c.Doubts = append(c.Doubts, doubt)
 	}
 	scratch := make([]float64, s.size)
 	c.Minimum, c.Noise = s.gradient(scratch, c.Optimum)

@@ -164,6 +164,16 @@ func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
 	}
 }
 
+func TestHuberSettlesFromFarAway(t *testing.T) {
+	b := newTextbook(model.Huber, true, 300)
+	floats.AddConst(1000, b.labels)
+	c := b.table(false, 1).Estimate(nil)
+	slope := make([]float64, len(c.Optimum))
+	if b.gradient(slope, c.Optimum); floats.Norm(slope, 2) > 1e-7 || c.Doubts != nil {
+		t.Errorf("the gradient at the optimum is %v; %v", slope, c.Doubts)
+	}
+}
+
 func TestDegenerateTablesAreNamed(t *testing.T) {
 	flat := newTextbook(model.Squared, true, 50)
 	separable := newTextbook(model.Logistic, true, 50)

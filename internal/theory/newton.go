@@ -22,7 +22,10 @@ func (s *sweeper) minimise() (optimum []float64, settled bool) {
 			// A logistic loss also flattens on the way to infinity.
 			return at, s.Meta.L2 > 0 || s.Meta.Labels == nil || objective > tolerance*firstObjective
 		}
-		passes += s.solve(direction, gradient, min(0.1, math.Sqrt(slope/firstSlope))*slope, mostPasses-passes)
+		// The Hessian may be singular, as for a Huber loss whose rows all lie in its
+		// linear part. The damping keeps a step finite, and fades near the optimum.
+		damping := slope / (100 * (1 + floats.Norm(at, 2)))
+		passes += s.solve(direction, gradient, damping, min(0.1, math.Sqrt(slope/firstSlope))*slope, mostPasses-passes)
 		promised, before, length := floats.Dot(direction, gradient), objective, 1.0
 		last := promised <= tolerance*before
 		for range mostHalvings {
@@ -39,19 +42,16 @@ func (s *sweeper) minimise() (optimum []float64, settled bool) {
 	return at, false
 }
 
-// solve sets x so that the Hessian times x misses b by at most the tolerance, and
+// solve sets x so that the damped Hessian times x misses b by at most the tolerance, and
 // returns the passes that it took.
-func (s *sweeper) solve(x, b []float64, tolerance float64, mostPasses int) (passes int) {
+func (s *sweeper) solve(x, b []float64, damping, tolerance float64, mostPasses int) (passes int) {
 	residual, direction, curved := append([]float64(nil), b...), append([]float64(nil), b...), make([]float64, len(b))
 	clear(x)
 	for square := floats.Dot(b, b); square > tolerance*tolerance && passes < mostPasses; {
 		s.curve(curved, direction)
+		floats.AddScaled(curved, damping, direction)
 		passes++
 		curvature := floats.Dot(direction, curved)
-		if !(curvature > 0) { // as for a Huber loss whose rows all lie in its linear part
-			floats.Add(x, direction)
-			break
-		}
 		floats.AddScaled(x, square/curvature, direction)
 		floats.AddScaled(residual, -square/curvature, curved)
 		next := floats.Dot(residual, residual)
