@@ -204,10 +204,12 @@ func leastSquares(s *study) {
 	s.Add(report.Paragraph("Least squares with 20 features of variance 1, 16 workers and 4,000 steps from the optimum. A stray worker has noisier gradients, " +
 		"which is all that long rounds cost here. At the safe step, 1/44, even one-shot averaging loses little. At 0.08 one worker is close to diverging, and no bound applies."))
 	f := s.figure("e4", "Excess risk against the length of a round", "N = 4,000 is one-shot averaging.", ticked("local steps N", lengths...), logAxis("excess risk of the average"))
+	ratios := s.figure("e4-ratio", "What longer rounds cost", "", ticked("local steps N", lengths...), report.Axis{Label: "excess risk over mini-batch's", Zero: true})
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	for _, step := range []float64{safe, 0.08} {
 		name := fmt.Sprintf("step %.3g", step)
-		var risks []theory.Sample
+		var miniBatch, ratio theory.Sample
+		var exactMiniBatch float64
 		for _, n := range lengths {
 			plan := theory.Plan{Workers: 16, Steps: steps, Schedule: train.Every(n), Step: step, Average: train.All}
 			got, exact := s.Measure(population, plan, s.runs(64)), theory.Oracle(population, plan)
@@ -218,9 +220,13 @@ func leastSquares(s *study) {
 				f.bound(name, "B7, "+name, float64(n), b.Risk())
 				bounded.below(at, got.Risk, b.Risk())
 			}
-			risks = append(risks, got.Risk)
+			if n == 1 {
+				miniBatch, exactMiniBatch = got.Risk, exact.Risk
+			}
+			ratio = got.Risk.Over(miniBatch)
+			ratios.compare(name, float64(n), ratio, exact.Risk/exactMiniBatch)
 		}
-		if ratio := risks[len(risks)-1].Over(risks[0]); step == safe {
+		if step == safe {
 			s.claim("at the safe step one-shot loses little").below("over mini-batch", ratio, 1.5)
 		} else {
 			s.claim("near divergence it loses much").above("over mini-batch", ratio, 4)
@@ -234,8 +240,8 @@ func squareRootStep(s *study) {
 	constants := theory.Of(population)
 	s.Add(report.Paragraph("With eta = c/sqrt(K) the threshold is N* = sqrt(T)/(c mu P^1.5), so the rounds grow only as sqrt(K). " +
 		"Here c = 3, with 8 workers on least squares with 10 features of variance 1/i. The rounds are those that --schedule theory chose."))
-	risk := s.figure("sqrt-risk", "The same risk", "The markers of the two schedules cover each other.", ticked("steps K", lengths...), logAxis("excess risk of the average"))
-	rounds := s.figure("sqrt-rounds", "in far fewer rounds", "", ticked("steps K", lengths...), logAxis("rounds"))
+	risk := s.figure("sqrt-risk", "Excess risk", "The markers of the two schedules cover each other.", ticked("steps K", lengths...), logAxis("excess risk of the average"))
+	rounds := s.figure("sqrt-rounds", "Rounds", "", ticked("steps K", lengths...), logAxis("rounds"))
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	asGood, saves := s.claim("N* is as good as mini-batch averaging"), s.claim("rounds are sqrt(T)/(c mu P^1.5) steps long")
 	for _, steps := range lengths {
