@@ -48,14 +48,18 @@ func timed(work func()) (seconds float64) {
 // perCall is the slowest rank's time for one of many calls in a row. All ranks make
 // the same number, and the shorter batches that find it serve as a warm-up.
 func perCall(comm collective.Comm, work func()) float64 {
-	slowest(comm, timed(work))
+	slowest(comm, 0)
 	for calls := 1; ; calls *= 2 {
-		seconds := slowest(comm, timed(func() {
+		batch := func() {
 			for range calls {
 				work()
 			}
-		}))
-		if seconds >= probeSeconds {
+		}
+		// The first batch that is long enough may be so only because it was disturbed.
+		if slowest(comm, timed(batch)) < probeSeconds {
+			continue
+		}
+		if seconds := slowest(comm, timed(batch)); seconds >= probeSeconds/2 {
 			return seconds / float64(calls)
 		}
 	}

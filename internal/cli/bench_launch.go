@@ -127,7 +127,8 @@ func start[T any](s *starter, command *cobra.Command, workers int, measure func(
 		if exit.ExitCode() == fault.BadInput {
 			code = fault.BadInput
 		}
-		return nil, fault.Errorf(code, "%s with %s failed (%w); the reason should stand above", launcher[0], counted(ranks, "rank"), err)
+		return nil, fault.Errorf(code, "%s with %s failed (%w); the reason should stand above. --launcher and --srun-mpi change how ranks are started",
+			launcher[0], counted(ranks, "rank"), err)
 	} else if err != nil {
 		return nil, fault.Input("cannot start %s (%w); load your MPI, name its launcher with --launcher, or use one process with --max-ranks 1", launcher[0], err)
 	}

@@ -26,7 +26,20 @@ func OfBenchmark(r *timing.Results) *Page {
 }
 
 // halfRange is the spread of repeats, as a share of their median.
-func halfRange(s timing.Sample) string { return "±" + Percent((s.Max-s.Min)/2/s.Median, 0) }
+func halfRange(s timing.Sample) string {
+	if s.Min == s.Max { // one repeat
+		return Missing
+	}
+	return "±" + Percent((s.Max-s.Min)/2/s.Median, 0)
+}
+
+// unsteady warns if the repeats of some figure lie far apart.
+func unsteady(figures []timing.Sample) []Block {
+	if !slices.ContainsFunc(figures, func(s timing.Sample) bool { return s.Max > 1.5*s.Min }) {
+		return nil
+	}
+	return []Block{Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the work too short to time.")}
+}
 
 func (s *Series) addSample(x float64, y timing.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
 
@@ -45,6 +58,7 @@ func addKernels(p *Page, k *timing.Kernels) {
 	}
 	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
 	var figures []Block
+	var samples []timing.Sample
 	for _, t := range k.Tables {
 		name := fmt.Sprintf("dense %s x %s", Count(t.Rows), Count(t.Features))
 		if t.Sparse() {
@@ -57,7 +71,7 @@ func addKernels(p *Page, k *timing.Kernels) {
 		bars, blas := &Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
 		table.Add(name, memory.Format(float64(t.Bytes)), "streaming", Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
 		for _, tier := range t.Tiers {
-			if tier.Tier == "blas" {
+			if samples = append(samples, tier.Step, t.Streaming); tier.Tier == "blas" {
 				blas = tier.Step.Median
 			}
 			table.Add("", "", tier.Tier, Number(tier.Step.Median, 3), halfRange(tier.Step),
@@ -67,7 +81,7 @@ func addKernels(p *Page, k *timing.Kernels) {
 		bars.Bars = append(bars.Bars, Bar{"streaming", Number(t.Streaming.Median, 3), []float64{0, t.Streaming.Median}})
 		figures = append(figures, bars)
 	}
-	section.Add(figures...)
+	section.Add(append(unsteady(samples), figures...)...)
 }
 
 func describeJob(job timing.Job) string {
@@ -124,13 +138,14 @@ func addAllreduce(p *Page, a *timing.Allreduce) {
 	split := &Table{Header: splitHeader("µs", "features"), Note: splitNote}
 	bars := &Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
 	round, bare, pass := Series{Label: "our round"}, Series{Label: "bare Allreduce"}, Series{Label: "one pass over the model"}
-	ratio, bandwidth := Series{}, 0.0
+	ratio, bandwidth, samples := Series{}, 0.0, []timing.Sample{}
 	for _, m := range a.Messages {
 		table.Add(Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
 			Duration(m.Bare.Median), halfRange(m.Bare), Duration(m.Pass.Median), Duration(m.Round.Median), halfRange(m.Round),
 			times(m.Ratio.Median), Duration(m.Step.Median))
 		split.Add(append([]string{Count(m.Features)}, splitCells(m.Split, 1e6)...)...)
 		bars.Bars = append(bars.Bars, splitBar(Count(m.Features)+" features", m.Split))
+		samples = append(samples, m.Bare, m.Round)
 		d := float64(m.Features)
 		round.addSample(d, m.Round)
 		bare.addSample(d, m.Bare)
@@ -147,6 +162,7 @@ func addAllreduce(p *Page, a *timing.Allreduce) {
 	if a.Oversubscribed {
 		section.Add(Caution("There were more ranks than cores, so these times are not a cluster's."))
 	}
+	section.Add(unsteady(samples)...)
 	features := Axis{Label: "features", Log: true}
 	section.Add(table,
 		&Chart{Name: "round", Title: "Time against the model's size", X: features, Y: Axis{Label: "seconds", Log: true}, Series: []Series{round, bare, pass}},

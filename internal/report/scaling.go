@@ -30,9 +30,13 @@ func addScaling(p *Page, scaling *timing.Scaling) {
 	if len(s.Sizes) < len(s.Planned) {
 		section.Add(Caution(fmt.Sprintf("The benchmark has measured only %d of its %d numbers of workers.", len(s.Sizes), len(s.Planned))))
 	}
-	if s.noisy() {
-		section.Add(Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the runs too short (raise --steps)."))
-	}
+	var samples []timing.Sample
+	s.each(func(size *timing.Size, run *timing.Run) {
+		if !size.Oversubscribed {
+			samples = append(samples, run.Seconds)
+		}
+	})
+	section.Add(unsteady(samples)...)
 	section.Add(s.table())
 	section.Add(s.charts()...)
 	p.Add("Where the time went", s.split()...)
@@ -49,13 +53,6 @@ func (s scalingPage) each(visit func(size *timing.Size, run *timing.Run)) {
 			}
 		}
 	}
-}
-
-func (s scalingPage) noisy() (noisy bool) {
-	s.each(func(size *timing.Size, run *timing.Run) {
-		noisy = noisy || !size.Oversubscribed && run.Seconds.Max > 1.5*run.Seconds.Min
-	})
-	return noisy
 }
 
 func workersOf(size *timing.Size) string {
