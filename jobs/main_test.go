@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) {
 	// The tests mostly wait for SLURM, so more can run at once than there are cores.
 	_ = flag.Set("test.parallel", "8")
-	defer stopCluster()
+	defer func() { stopCluster() }() // which is set later
 	testbed.Main(m)
 }
 
