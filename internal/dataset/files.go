@@ -26,6 +26,8 @@ type file struct {
 	Sample uint32
 	// Stream says that it must be decoded from its start; see [file.decode].
 	Stream bool
+	// copy holds what came through a pipe.
+	copy *os.File
 }
 
 // input is a list of files, and the format that they share.
@@ -51,8 +53,8 @@ func (in *input) labelAdvice() string {
 
 func (in *input) close() {
 	for _, f := range in.files {
-		if f.Path != f.Name {
-			_ = os.Remove(f.Path) // a temporary copy
+		if f.copy != nil {
+			_ = f.copy.Close() // it has no name, and goes with its contents
 		}
 	}
 }
@@ -101,10 +103,7 @@ func findFiles(paths []string, alone bool) ([]file, error) {
 		}
 		for _, name := range names {
 			f, err := inspect(name, alone)
-			if f.Path != "" {
-				files = append(files, f)
-			}
-			if err != nil {
+			if files = append(files, f); err != nil {
 				return files, unreadable(f.Name, err)
 			}
 		}
@@ -155,9 +154,10 @@ func inspect(name string, alone bool) (f file, err error) {
 		if !alone {
 			return f, errors.New("a pipe can feed only one process; save the data to a file, or run without mpirun")
 		}
-		if f.Path, err = spool(name); err != nil {
+		if f.copy, err = spool(name); err != nil {
 			return f, err
 		}
+		f.Path = fmt.Sprint("/dev/fd/", f.copy.Fd())
 	}
 	handle, err := os.Open(f.Path)
 	if err != nil {
@@ -185,21 +185,23 @@ func inspect(name string, alone bool) (f file, err error) {
 }
 
 // spool copies a pipe to a temporary file, since loading may read it twice.
-func spool(name string) (string, error) {
+func spool(name string) (*os.File, error) {
 	from := os.Stdin
 	if name != "-" {
 		var err error
 		if from, err = os.Open(name); err != nil {
-			return "", err
+			return nil, err
 		}
 		defer from.Close()
 	}
-	to, err := os.CreateTemp("", "localsgd-input-")
+	to, err := namelessFile("")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	_, err = io.Copy(to, from)
-	return to.Name(), errors.Join(err, to.Close())
+	if _, err = io.Copy(to, from); err != nil {
+		return nil, errors.Join(err, to.Close())
+	}
+	return to, nil
 }
 
 // namelessFile is a temporary file in a directory, which goes when it is closed or the process ends.

@@ -3,6 +3,7 @@ package dataset
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"localsgd/internal/dataset/table"
@@ -38,6 +39,23 @@ func FuzzLIBSVM(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(anyFile)
+}
+
+// FuzzLine holds the fast path to the slow one, which two spaces in a row lead to.
+func FuzzLine(f *testing.F) {
+	for _, seed := range []string{"1 1:0.5 3:-2", "a:2 qid:1\t7:1e3 2:0 # x\r", " 12345678:12345678.12345678 123456789:1"} {
+		f.Add(seed)
+	}
+	parse := func(text string) (rows []string) {
+		err := parseLIBSVM(padLines([]byte(text)), &Row{}, func(row *Row) error {
+			rows = append(rows, fmt.Sprint(*row))
+			return nil
+		})
+		return append(rows, fmt.Sprint(err))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		equal(t, "rows", parse(text), parse(strings.NewReplacer(" ", "  ", "\t", "  ").Replace(text)))
+	})
 }
 
 func FuzzTable(f *testing.F) {

@@ -59,7 +59,10 @@ func NewEncoder(s *Schema, purpose Purpose) *Encoder {
 	return e
 }
 
-var errBadGuess = errors.New("the table does not hold numbers alone")
+var (
+	errBadGuess = errors.New("the table does not hold numbers alone")
+	errChanged  = errors.New("the file changed while it was being read")
+)
 
 // Encode fills in a row, whose slices it reuses.
 func (e *Encoder) Encode(row *Row, r *Record, b *Binding) error {
@@ -147,7 +150,7 @@ func (e *Encoder) readCategory(row *Row, text []byte, i int) (place uint32, valu
 		return place, 1, nil
 	}
 	if err = checkText(text); err == nil && e.purpose == Profiled {
-		err = errors.New("the file changed while it was being read")
+		err = errChanged
 		if isTotal(text) {
 			err = fmt.Errorf("%s looks like a row of totals, which would be trained on as data; remove the row", decimal.Quote(text))
 		}

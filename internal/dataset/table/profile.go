@@ -20,10 +20,11 @@ type Profile struct {
 // Tally counts the cells of one column.
 type Tally struct {
 	Missing, Placeholders, Numbers, Dates, Words int64
-	// Sums adds up the numbers and dates, with the dates read day first and month first.
-	Sums   [2]float64
-	Lowest float64
-	Votes  orderVotes
+	// Sum and Lowest are of the numbers.
+	Sum, Lowest float64
+	// Days adds up the dates, read day first and month first. They count in Lowest too.
+	Days  [2]float64
+	Votes orderVotes
 	// Spellings counts the words, and stops growing once it is past MaxCategories.
 	Spellings map[string]*int64
 	// Verbatim says that numbers and dates go into Spellings too.
@@ -72,13 +73,19 @@ func (p *Profile) Plain() bool {
 // over those that have no label.
 func (p *Profile) Adder(s *Schema, b *Binding) func(*Record) error {
 	label := slices.IndexFunc(s.Columns, func(c Column) bool { return c.Role == Label })
+	cells := slices.Clone(b.Cells)
+	for i := range cells {
+		if s.Columns[i].Role == Ignored {
+			cells[i] = -1
+		}
+	}
 	return func(r *Record) error {
-		if k := b.Cells[label]; !r.cells[k].plain() && isMissing(r.cell(k)) {
+		if k := cells[label]; !r.cells[k].plain() && isMissing(r.cell(k)) {
 			return nil
 		}
-		for i, k := range b.Cells {
+		for i, k := range cells {
 			switch t := &p.Columns[i]; {
-			case k < 0 || s.Columns[i].Role == Ignored:
+			case k < 0:
 			case r.cells[k].plain() && !t.Verbatim:
 				t.addNumber(r.cells[k].number)
 			default:
@@ -90,8 +97,10 @@ func (p *Profile) Adder(s *Schema, b *Binding) func(*Record) error {
 }
 
 func (t *Tally) addNumber(value float64) {
-	t.Numbers++
-	t.Sums[0], t.Sums[1], t.Lowest = t.Sums[0]+value, t.Sums[1]+value, min(t.Lowest, value)
+	t.Numbers, t.Sum = t.Numbers+1, t.Sum+value
+	if value < t.Lowest { // min is slower, for the sake of NaN
+		t.Lowest = value
+	}
 }
 
 func (t *Tally) add(text []byte, mark byte, order DateOrder, isLabel bool) {
@@ -134,7 +143,7 @@ func (t *Tally) addValue(text []byte, mark byte, order DateOrder, isLabel bool) 
 	if days, ok := m.in(order); ok {
 		m.days = [2]float64{days, days}
 	}
-	t.Sums[0], t.Sums[1], t.Lowest = t.Sums[0]+m.days[0], t.Sums[1]+m.days[1], min(t.Lowest, m.days[0], m.days[1])
+	t.Days[0], t.Days[1], t.Lowest = t.Days[0]+m.days[0], t.Days[1]+m.days[1], min(t.Lowest, m.days[0], m.days[1])
 	return true
 }
 
@@ -155,8 +164,9 @@ func (p *Profile) Merge(other *Profile) {
 		t := &p.Columns[i]
 		t.Missing, t.Placeholders, t.Words = t.Missing+theirs.Missing, t.Placeholders+theirs.Placeholders, t.Words+theirs.Words
 		t.Numbers, t.Dates, t.Lowest = t.Numbers+theirs.Numbers, t.Dates+theirs.Dates, min(t.Lowest, theirs.Lowest)
-		for k := range t.Sums {
-			t.Sums[k], t.Votes[k] = t.Sums[k]+theirs.Sums[k], t.Votes[k]+theirs.Votes[k]
+		t.Sum += theirs.Sum
+		for k := range t.Days {
+			t.Days[k], t.Votes[k] = t.Days[k]+theirs.Days[k], t.Votes[k]+theirs.Votes[k]
 		}
 		for text, count := range theirs.Spellings {
 			t.spell(text, *count)
@@ -212,14 +222,17 @@ func (t *Tally) once(name string) bool { return t.Spellings[name] != nil && *t.S
 
 func (t *Tally) settleValues(c *Column) {
 	c.Missing = t.Missing + t.Placeholders
-	sum := t.Sums[0]
+	sum := t.Sum + t.Days[0]
 	if t.Dates > t.Numbers {
 		if c.Role, c.DateOrder = Date, t.Votes.winner(); c.DateOrder == MonthFirst {
-			sum = t.Sums[1]
+			sum = t.Sum + t.Days[1]
 		}
 	}
 	// The last bits of a sum depend on how the table was cut up, and are rounded away.
-	c.Mean = t.Lowest + float64(float32(sum/float64(t.values())-t.Lowest))
+	// A mean too large for that comes from a value that reading the rows will refuse.
+	if above := float64(float32(sum/float64(t.values()) - t.Lowest)); math.Abs(above) <= math.MaxFloat32 {
+		c.Mean = t.Lowest + above
+	}
 }
 
 // categories returns the commonest spelling of each, in the order of their keys, and
