@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -43,7 +44,9 @@ type Converted struct {
 func Convert(c Conversion) (*Converted, error) {
 	l := &loader{comm: collective.Solo(), Options: Options{Threads: max(1, c.Threads)}}
 	like, err := readLike(c.Like)
-	if err != nil {
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, unreadable(c.Like, err)
+	} else if err != nil {
 		return nil, fault.Input("%s: %w; --like takes a converted file or a model", c.Like, err)
 	}
 	in, err := l.openInput(c.Paths, opening{known: like, choice: c.Columns, exact: true})

@@ -141,6 +141,17 @@ func TestHeadersThatLookLikeData(t *testing.T) {
 	}
 }
 
+// A time of day looks like index:value.
+func TestTablesAreToldFromLIBSVM(t *testing.T) {
+	for line, want := range map[string]fileKind{
+		"1,2024-01-01 12:30": tableKind, "5;21.03.2024 12:30": tableKind, "21.03.2024 12:30;5": tableKind, "21.03.2024 12:30,5": tableKind,
+		"2024-01-01 12:30,5": tableKind, "1\t12:30\t5": tableKind, "12:30,5": tableKind, "1\t2024-01-01 12:30": tableKind,
+		"1\t12:30": libsvmKind, "1 1:0,5 2:0,25": libsvmKind, "1,2 3:1": libsvmKind, "1e3 qid:1 1:1 # a, b": libsvmKind, "3:1": libsvmKind, "1": undecided,
+	} {
+		equal(t, line, kindOfText([]byte(line)), want)
+	}
+}
+
 func TestMissingCells(t *testing.T) {
 	paths := saved(t, "x,full,kind,void,y\n1,2,a,,0\nNA,4,,,1\n100,100,c,,\n5,6,None,,1\n-,8,n/a,,0\n", "x,full,kind,y\n,?,new,1\n")
 	got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:]})

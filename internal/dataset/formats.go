@@ -129,7 +129,7 @@ func (f file) kind() (fileKind, error) {
 
 // entries matches the start of a LIBSVM line that has a feature. A time in a table, as in
 // 2024-12-31 12:30,5, does not match.
-var entries = regexp.MustCompile(`^\s*([-+]?[\d.,]+(:\S*)?\s+\w+:[^\s:]*|\S+\s+\w+:[^\s:,;|]*|\d+:[^\s:,;|]*)(\s+\w+:[^\s:;|]*)*\s*$`)
+var entries = regexp.MustCompile(`^\s*([-+]?[\d,]*\.?\d*(:\S*)?\s+\w+:[^\s:;|]*|[^\s,;|]+\s+\w+:[^\s:,;|]*|\d+:[^\s:,;|]*)(\s+\w+:[^\s:;|]*)*\s*$`)
 
 // kindOfText lets the first lines vote.
 func kindOfText(head []byte) fileKind {
