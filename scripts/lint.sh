@@ -9,7 +9,7 @@ find . \( -path ./vendor -o -path ./.cache -o -path ./dist -o -path ./runs \) -p
 version=2.12.2
 tools=$PWD/.cache/golangci-lint-$version
 PATH=$tools/bin:$PATH
-if [[ $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
+if [[ ! -x $tools/bin/golangci-lint && $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
 	echo "Installing golangci-lint $version into $tools" >&2
 	# Compiling it takes minutes, so a ready build is preferred.
 	micromamba create --quiet --yes --prefix "$tools" --channel conda-forge --no-deps "golangci-lint=$version" 2>/dev/null ||
