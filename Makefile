@@ -88,7 +88,7 @@ bench: ## time localsgd against its peers
 bench-auto: ## measure how well the automatic settings converge
 	@scripts/packages.sh bench
 	$(compile)
-	bench/convergence/run.sh
+	bench/peers/run.sh automatic
 
 # After make, a plain "sudo make install" needs no compiler and keeps the libraries chosen then.
 install: $(if $(TAGS),build) bin/share ## install under PREFIX
