@@ -18,18 +18,24 @@ type steerer struct {
 	Trial   bool    `json:"trial"`
 	Promise float64 `json:"promise"`
 	Gap     float64 `json:"gap"`
+	// Cleared is for how many more doublings a trial that found no floor holds good.
+	Cleared float64 `json:"cleared"`
 }
 
 // trialShare is what a trial leaves of a gap that is no floor.
 const trialShare = 0.75
 
-// review reports whether a trial has just shown the run to be within tol.
+// review reports whether the run is within tol, and has been tried for a floor.
 func (s *steerer) review(t trend, gap, tol float64) (settled bool) {
+	if s.Cleared -= t.doublings; s.Cleared > 0 && t.late >= 0 {
+		return gap <= tol
+	}
 	if s.Trial {
 		// A trial shows less than half of a floor, and leaves the rest. A rise is noise, which counts too.
 		floor := 1.5 * max(t.gain-s.Promise*t.doublings, -t.gain, 0)
 		s.Trial, s.Gap = false, min(gap, trialShare*s.Gap)
 		if settled = s.Gap+floor <= tol; floor <= tol/5 {
+			s.Cleared = 1
 			return settled
 		}
 		s.Caution /= 2
@@ -37,7 +43,7 @@ func (s *steerer) review(t trend, gap, tol float64) (settled bool) {
 		t.late = s.Promise * trialShare
 	}
 	if trialShare*gap <= tol || t.late < 0 {
-		s.Trial, s.Promise, s.Gap = true, max(0, min(t.late, gap)), gap
+		s.Trial, s.Cleared, s.Promise, s.Gap = true, 0, max(0, min(t.late, gap)), gap
 	}
 	return settled
 }
