@@ -67,7 +67,11 @@ func parseLine(text []byte, end int, row *Row) (found bool, err error) {
 	}
 	// An entry takes at least four bytes.
 	row.Index, row.Values = slices.Grow(row.Index, min(end/4+1, 1<<16)), slices.Grow(row.Values, min(end/4+1, 1<<16))
-	for i = plainEntries(text, i, row); i < end; i = plainEntries(text, i, row) {
+	for i < end {
+		// Nearly every entry takes this fast path.
+		if i, row.Index, row.Values = decimal.Entries(text, i, row.Index, row.Values); i == end {
+			break
+		}
 		var token []byte
 		if token, i = nextToken(text[:end], i); token != nil {
 			if err := parseEntry(token, row); err != nil {
@@ -77,27 +81,6 @@ func parseLine(text []byte, end int, row *Row) (found bool, err error) {
 	}
 	return true, row.tidy()
 }
-
-// plainEntries is the fast path: it reads entries like " 12:0.5" for as long as
-// they come, and returns where they stop.
-func plainEntries(text []byte, i int, row *Row) int {
-	index, values := row.Index, row.Values
-	for text[i] == ' ' || text[i] == '\t' {
-		feature, count := decimal.Digits(text, i+1)
-		if count == 0 || text[i+1+count] != ':' {
-			break
-		}
-		value, end, ok := decimal.Plain(text, i+2+count, '.')
-		if !ok || !isBlank[text[end]] {
-			break
-		}
-		index, values, i = append(index, uint32(feature)), append(values, value), end
-	}
-	row.Index, row.Values = index, values
-	return i
-}
-
-var isBlank = [256]bool{' ': true, '\t': true, '\r': true, '\n': true}
 
 // nextToken returns the next word of a line, or nil and the line's end.
 func nextToken(line []byte, i int) (token []byte, end int) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// Slack is the number of bytes that [Digits] and [Plain] may load after a number.
-const Slack = 16
+// Slack is the number of bytes that the fast paths may load after a number.
+const Slack = 48
 
 // powersOfTen are those that a float64 holds exactly.
 var powersOfTen = [...]float64{
@@ -44,7 +44,10 @@ func Plain(text []byte, i int, mark byte) (value float64, end int, ok bool) {
 	}
 	i += int(sign)
 	mantissa, whole := Digits(text, i)
-	i += whole
+	if i += whole; whole == 8 {
+		part, count := Digits(text, i)
+		mantissa, i = mantissa*wholePowersOfTen[count&15]+part, i+count
+	}
 	places := 0
 	if text[i] == mark {
 		i++
