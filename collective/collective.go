@@ -83,6 +83,7 @@ func Open(mode Mode) (Comm, error) {
 			return nil, err
 		}
 	}
+	skipFabricProbe()
 	comm, err := startMPI()
 	if err != nil {
 		return nil, err

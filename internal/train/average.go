@@ -37,7 +37,7 @@ type averager struct {
 
 // count notes a round of n steps that ended at step done.
 func (a *averager) count(n, done, forget int64) {
-	if a.Pending += n; done-n < forget && forget <= done {
+	if a.Pending += n; done-n <= forget && forget < done {
 		a.Pending, a.Counted = done-forget, 0
 	}
 }
@@ -69,12 +69,6 @@ func (r *run) harvest() []float64 {
 	a := &r.Mean
 	if a.recent == nil {
 		a.recent = r.newVector()
-	}
-	if a.Pending == 0 { // the tail has only just begun
-		if a.RecentAt == 0 {
-			copy(a.recent, r.consensus)
-		}
-		return a.recent
 	}
 	fresh := r.pendingMean()
 	r.team.clearSums()

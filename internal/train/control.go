@@ -46,7 +46,8 @@ func (c *controller) begin(r *run) {
 		c.Due *= 2
 	}
 	if c.steers {
-		c.best = append(r.newVector()[:0], r.consensus...)
+		c.best = r.newVector()
+		copy(c.best, r.consensus)
 		c.Steer = steerer{Caution: 1}
 		r.Eta = c.Steer.step(r, found, math.Inf(1))
 	}

@@ -215,3 +215,14 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 		t.Error("the recorded schedule gave another model")
 	}
 }
+
+func TestTheTraceMovesOnWhereTheTailBegins(t *testing.T) {
+	table, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, dataset.Options{Workers: 2}), kernels.Logistic(), 0.01)
+	settings.Steps, settings.Step, settings.Schedule, settings.Momentum, settings.EvalEvery = 60, 0.01, Every(10), 0, 1
+	trace := mustRun(t, table, settings).Trace
+	for i := 1; i < 6; i++ {
+		if trace[i].Objective >= trace[i-1].Objective {
+			t.Errorf("round %d: %v after %v", i, trace[i].Objective, trace[i-1].Objective)
+		}
+	}
+}

@@ -65,8 +65,7 @@ func (r *run) planLook(mean []float64) look {
 
 // exploded needs no data: the penalty alone is a lower bound on the objective.
 func (r *run) exploded(mean []float64) bool {
-	weights, intercept := mean[:r.facts.Penalised], mean[r.facts.Penalised:]
-	squares := floats.Dot(weights, weights)
+	squares, intercept := r.squares, mean[r.facts.Penalised:]
 	const overflowing = 1e200
 	if !(squares+floats.Dot(intercept, intercept) < overflowing) {
 		return true
@@ -119,7 +118,7 @@ func (r *run) look(l look) {
 }
 
 func (r *run) evaluate(point Point, last bool) {
-	if r.Average == Tail && !r.Control.active && r.Done < r.leg.forget {
+	if r.Average == Tail && !r.Control.active && r.Done <= r.leg.forget {
 		r.harvest() // harmless, since the tail has yet to begin
 	}
 	point.Evaluation, point.Sampled = r.problem.Evaluate(r.estimate(last)), false

@@ -2,6 +2,7 @@ package train
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -109,7 +110,7 @@ func (t *Table) Evaluate(model []float64) Evaluation {
 		test = t.sum(model, []*kernels.Rows{t.data.Test}, 1, t.quality)
 	}
 	train := t.sum(model, t.data.Shards, 1, nil)
-	sums := append(train[:], test[:]...)
+	sums := slices.Concat(train[:], test[:])
 	t.comm.Allreduce(sums, collective.Sum)
 	train, test = tally(sums), tally(sums[len(train):])
 

@@ -2,6 +2,7 @@ package train
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -27,9 +28,11 @@ type run struct {
 	// the front of message.
 	consensus []float64
 	scratch   []float64
-	leg       leg
-	clock     stopwatch
-	status    Status // empty while running
+	// squares is the squared length of the mean's weights.
+	squares float64
+	leg     leg
+	clock   stopwatch
+	status  Status // empty while running
 }
 
 // state is all that a checkpoint holds, beside the workers. Its vectors are
@@ -122,9 +125,14 @@ func (r *run) average(finished bool) (mean, flags []float64) {
 	flags[flagStop], flags[flagSave], flags[flagUnfinished] = one(r.Remote.stop.Load()), one(r.Remote.save.Load()), one(!finished)
 	flags[flagCompute], flags[flagSync] = float64(r.Seconds.Compute), float64(r.Seconds.Sync)
 	r.comm.Allreduce(r.message, collective.Sum)
-	if r.facts.Workers > 1 {
-		floats.Scale(1/float64(r.facts.Workers), mean)
+	// Block by block, so that a large model comes from memory once.
+	const block = 2048
+	r.squares = 0
+	for weights := range slices.Chunk(mean[:r.facts.Penalised], block) {
+		floats.Scale(1/float64(r.facts.Workers), weights)
+		r.squares += floats.Dot(weights, weights)
 	}
+	floats.Scale(1/float64(r.facts.Workers), mean[r.facts.Penalised:])
 	return mean, flags
 }
 

@@ -70,13 +70,13 @@ func (t *team) advanceShare(l *leg, thread, threads int) {
 			n := min(t.chunk, l.to-done)
 			if done < l.forget {
 				n = min(n, l.forget-done)
+			} else if done == l.forget && done > 0 {
+				t.workers[i].ClearSum()
 			}
 			rates := t.rates[thread][:n]
 			l.decay.fill(rates, l.eta, done)
 			t.workers[i].Advance(done, rates)
-			if t.steps[i] += n; t.steps[i] == l.forget {
-				t.workers[i].ClearSum()
-			}
+			t.steps[i] += n
 			taken += n
 			t.remote.steps.Add(n)
 		}

@@ -2,6 +2,5 @@
 
 package simd
 
-func detect() (avx2, avx512 *Set) { return nil, nil }
-
-func prefetch(*byte, int) {}
+func detectAVX2() *Set   { return nil }
+func detectAVX512() *Set { return nil }

@@ -70,8 +70,11 @@ var Portable = &Set{
 	F64: Routines{dot[float64], step[float64], sparseStep[float64], gatherGroup[float64], scatterGroup[float64]},
 }
 
-// AVX2 and AVX512 are nil where the processor lacks them.
-var AVX2, AVX512 = detect()
+// The vector sets are nil where the processor lacks them.
+var (
+	AVX2   = detectAVX2()
+	AVX512 = detectAVX512()
+)
 
 // Prefetch starts to load data[:n] into the cache.
 func Prefetch(data *byte, n int) { prefetch(data, n) }
