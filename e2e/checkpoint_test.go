@@ -115,7 +115,7 @@ func TestOtherDataOrSettingsAreRefusedByName(t *testing.T) {
 			slices.Reverse(lines)
 			for _, other := range []string{strings.Replace(rows, ":0.", ":1.", 1), rows + "1 1:1\n", strings.Join(lines, "")} {
 				d.write("data.svm", other)
-				d.refused(d.run(2, train), fault.BadInput, "the data's fingerprint was")
+				d.refused(d.run(2, train), fault.BadInput, "data_fingerprint was")
 			}
 			if name == "finished" {
 				d.write("data.svm", "# The same rows.\n"+rows)

@@ -57,6 +57,9 @@ type training struct {
 	signals chan os.Signal
 	loaded  atomic.Bool
 
+	// initChecksum identifies the model of --init, or is empty.
+	initChecksum string
+
 	began    time.Time
 	loadTime time.Duration
 }
@@ -193,7 +196,7 @@ func (t *training) checkSameRun(now train.Identity, past earlier) error {
 
 func (t *training) fullIdentity(task *task) train.Identity {
 	identity := t.identity()
-	identity["the data's fingerprint"] = task.fingerprint
+	identity["data_fingerprint"], identity["init_checksum"] = task.fingerprint, t.initChecksum
 	return identity
 }
 

@@ -170,8 +170,8 @@ func (o *trainOptions) settle(paths []string) error {
 			s.Momentum = train.Ramp
 		}
 	}
-	// A decay is a plan for the step, which steering would undo.
-	o.table.Steered = s.Step == 0 && s.Decay == train.Decay{} && o.synthetic.kind == ""
+	// A decay is a plan for the step, which steering would undo, and one round leaves no time to steer.
+	o.table.Steered = s.Step == 0 && s.Decay == train.Decay{} && o.synthetic.kind == "" && o.text("schedule") != "oneshot"
 	s.Step = max(s.Step, 0)
 	o.table.Intercept, o.table.Tol = !o.noIntercept, s.Tol
 	o.data.Paths, o.data.Seed, o.data.Task = paths, o.table.Seed, o.loss.Task()
@@ -197,7 +197,7 @@ func (o *trainOptions) chooseTier() error {
 func (o *trainOptions) text(flag string) string { return o.flags.Lookup(flag).Value.String() }
 
 // incidental flags leave the model as it is, to rounding, so a run may resume with
-// other values. Files and columns are covered by the data's fingerprint.
+// other values. Files and columns are covered by checksums of what they hold.
 var incidental = []string{
 	"test", "label", "weight", "ignore", "init", "threads", "kernel", "eval-every", "out", "force",
 	"checkpoint-every", "resume", "json", "quiet", "mpi", "timeout", "help",

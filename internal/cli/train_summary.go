@@ -34,7 +34,7 @@ func (t *training) summarise(task *task, result *train.Result) *record.Summary {
 	}
 	if result.Status == train.Completed {
 		s.Objective = &result.Final.Objective
-		if t.runsToTolerance() {
+		if t.runsToTolerance() && (result.Capped || t.findsFloors()) {
 			s.Converged = new(!result.Capped)
 		}
 	}
@@ -61,6 +61,12 @@ func (t *training) summarise(task *task, result *train.Result) *record.Summary {
 
 func (t *training) runsToTolerance() bool { return t.settings.Steps == 0 && t.settings.Rounds == 0 }
 
+// findsFloors reports whether the controller can tell the optimum from a plateau. It
+// must be free to try a smaller step, on shuffled rows, and judges the tail average.
+func (t *training) findsFloors() bool {
+	return t.table.Steered && t.settings.Average == train.Tail && t.table.Sampling != train.Cyclic && t.settings.Momentum <= 0
+}
+
 // resolvedSettings gives every flag's value, with what each auto came to.
 func (t *training) resolvedSettings(task *task, result *train.Result) record.Settings {
 	settings := record.Settings{}
@@ -79,6 +85,7 @@ func (t *training) resolvedSettings(task *task, result *train.Result) record.Set
 	})
 	delete(settings, "help")
 	settings["loss"], settings["scale"], settings["l2"], settings["kernel"] = task.meta.Loss, task.meta.Scale, task.meta.L2, task.kernel
+	settings["huber_delta"] = t.huberDelta
 	settings["workers"], settings["threads"], settings["steps"] = t.data.Workers, t.settings.Threads, result.Steps
 	settings["step"], settings["step_steered"] = result.Step, t.table.Steered
 	settings["momentum"], settings["momentum_ramped"] = result.Momentum, t.settings.Momentum == train.Ramp
@@ -121,6 +128,9 @@ func (t *training) finish(task *task, result *train.Result, summary *record.Summ
 	if result.Capped {
 		t.warn("did not converge: stopped at the cap of %s steps a worker, perhaps %.2g%% above the optimum. Try --scale standard, a larger --l2 or --tol, or set --epochs to go on for longer",
 			commas(result.Steps), 100*result.Gap)
+	}
+	if t.runsToTolerance() && summary.Converged == nil && !t.quiet {
+		t.note("the objective stopped improving, but that may be a plateau above the optimum; --tol is met only with --step, --momentum and --average left alone, and shuffled rows")
 	}
 	if facts.Baseline > 0 && result.Final.Objective > facts.Baseline*1.001 && t.settings.Start == nil {
 		t.warn("the model is worse than no model (objective %.4g against %.4g); try a smaller step, such as --step %.2g", result.Final.Objective, facts.Baseline, facts.SafeStep)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"hash/crc32"
 	"math"
 
 	"localsgd/internal/cluster"
@@ -8,6 +10,7 @@ import (
 	"localsgd/internal/fault"
 	"localsgd/internal/memory"
 	"localsgd/internal/model"
+	"localsgd/internal/pages"
 	"localsgd/internal/record"
 	"localsgd/internal/synthetic"
 	"localsgd/internal/theory"
@@ -83,6 +86,9 @@ func (t *training) loadProblem() (*task, error) {
 		t.settings.Start = initial.Widen(data.Schema.Features)
 		data.Transform.FromUser(t.settings.Start, meta.Outputs())
 	}
+	if asked := t.text("kernel"); asked != "auto" && asked != t.kernelName(data) {
+		data.Notes = append(data.Notes, fmt.Sprintf("--kernel %s takes single rows; batches of dense rows go through BLAS", asked))
+	}
 	described := describeData(t.data.Paths, data)
 	return &task{
 		problem: train.NewTable(t.comm, data, t.table), about: aboutData(described, &meta), data: described,
@@ -105,8 +111,12 @@ func (t *training) loadInitial() (initial *model.Model, err error) {
 		return nil, err
 	}
 	if t.loss.Task() == "" {
-		t.loss, t.huberDelta = initial.Loss, initial.HuberDelta
+		t.loss = initial.Loss
 	}
+	if initial.Loss == model.Huber && !t.flags.Changed("huber-delta") {
+		t.huberDelta = initial.HuberDelta
+	}
+	t.initChecksum = fmt.Sprintf("%08x", crc32.ChecksumIEEE(pages.Bytes(initial.Weights)))
 	if t.loss.Task() != initial.Task {
 		return nil, fault.Input("%s was trained with the %s loss, so --loss %s cannot continue it; leave out --loss or --init", t.init, initial.Loss, t.loss)
 	}
@@ -130,12 +140,8 @@ func describeData(paths []string, data *dataset.Data) *record.Data {
 
 // kernelName is the implementation that really takes the steps.
 func (t *training) kernelName(data *dataset.Data) string {
-	switch {
-	case t.table.Batch == 1:
-		return string(t.table.Tier)
-	case data.Layout.Sparse:
-		return string(kernels.Portable)
-	default:
+	if t.table.Batch > 1 && !data.Layout.Sparse {
 		return string(kernels.BLAS)
 	}
+	return string(t.table.Tier)
 }

@@ -65,6 +65,9 @@ func (t *training) announce(task *task, past earlier) {
 		commas(t.data.Workers), counted(t.comm.Size(), "rank"), counted(t.settings.Threads, "thread"), task.kernel)
 
 	step, length := t.text("step"), fmt.Sprintf("until within %g%% of the optimum", 100*t.settings.Tol)
+	if !t.findsFloors() {
+		length = "until the objective stops improving"
+	}
 	if t.settings.Step == 0 && !t.table.Steered {
 		step = fmt.Sprintf("%.3g (safe)", task.problem.Facts().SafeStep)
 	}

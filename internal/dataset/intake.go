@@ -84,6 +84,9 @@ func checkRow(row *Row) error {
 	if row.Weight < 0 {
 		return fmt.Errorf("the row's weight %v is negative", row.Weight)
 	}
+	if size := max(math.Abs(row.Label.Number), row.Weight); size > maxMagnitude {
+		return fmt.Errorf("the label or weight %v is past the limit of %v; if it stands for a missing value, remove the row", size, maxMagnitude)
+	}
 	for k, value := range row.Values {
 		if math.Abs(value) > maxMagnitude {
 			return fmt.Errorf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", row.Index[k], value, maxMagnitude)

@@ -27,13 +27,17 @@ func (p *pacer) length(r *run) int64 {
 		due = max(2*shortestRound, int64(1)<<bits.Len64(uint64(r.Done)))
 	}
 	left := float64(due - r.Done)
+	if r.Rounds > 0 {
+		// Lengths that follow the steps would grow exponentially with the rounds asked for.
+		left = min(left, max(shortestRound, r.pass()))
+	}
 	if r.facts.Workers == 1 && r.Outer.Stride == 1 && r.Momentum <= 0 {
 		return int64(left)
 	}
 	n := max(float64(due)/roundsInRun, modelPasses*float64(r.facts.Size)/r.facts.StepCost)
 	if r.table != nil && r.facts.Workers > 1 {
 		// A worker that passes over its shard again and again learns it by heart.
-		n = min(n, p.Longest, float64(r.table.data.Rows)/float64(r.facts.Workers*r.facts.Batch))
+		n = min(n, p.Longest, r.pass())
 	}
 	n = max(n, shortestRound)
 	if p.Link.Shortest > min(n, left) {
@@ -41,6 +45,14 @@ func (p *pacer) length(r *run) int64 {
 	}
 	// Equal rounds up to the next check, in whole blocks of the dense kernel.
 	return int64(min(left, 4*math.Ceil(left/max(1, math.Floor(left/n))/4)))
+}
+
+// pass is the steps in a pass over a shard. Fresh samples have no pass, and get a chunk.
+func (r *run) pass() float64 {
+	if r.table == nil {
+		return float64(r.team.chunk)
+	}
+	return math.Ceil(float64(r.table.data.Rows) / float64(r.facts.Workers*r.facts.Batch))
 }
 
 // review takes the loss that drift costs, and what the noise of the steps alone

@@ -27,7 +27,7 @@ const trialShare = 0.75
 
 // review reports whether the run is within tol, and has been tried for a floor.
 func (s *steerer) review(t trend, gap, tol float64) (settled bool) {
-	if s.Cleared -= t.doublings; s.Cleared > 0 && t.late >= 0 {
+	if s.Cleared = max(0, s.Cleared-t.doublings); s.Cleared > 0 && t.late >= 0 {
 		return gap <= tol
 	}
 	if s.Trial {
