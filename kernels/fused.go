@@ -34,14 +34,17 @@ type plannedStep struct {
 // short of a step that needs a fold, and takes that one the general way.
 func (s *Stepper) stepFused(rates []float64) int {
 	scale, count, n := s.scale, s.count, 0
+	l2, interceptRate, queue, plan := s.config.L2, s.config.InterceptRate, s.queue[:len(rates)], s.plan[:len(rates)]
 	for j, rate := range rates {
-		next := scale * (1 - rate*s.config.L2)
-		if needsFold(next) {
+		next := scale * (1 - rate*l2)
+		if !(next > minScale && next < 1/minScale) {
 			break
 		}
-		step := -rate * s.queue[j].weight
+		step := -rate * queue[j].weight
 		onV := step / next
-		s.plan[j] = plannedStep{scale: scale, onIntercept: step * s.config.InterceptRate, onV: onV, onU: -count * onV, counts: 1}
+		// Field by field: a struct literal would go through the stack, and stall.
+		p := &plan[j]
+		p.scale, p.onIntercept, p.onV, p.onU, p.counts = scale, step*interceptRate, onV, -count*onV, 1
 		scale, count, n = next, count+next, j+1
 	}
 	if n == 0 {

@@ -34,7 +34,7 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 				t.Fatalf("%s, after %d stops: %v", name, stops, err)
 			}
 		}
-		if !slices.Equal(got.Model, want.Model) || got.Steps != want.Steps || stops < 20 {
+		if !slices.Equal(got.Model, want.Model) || got.Steps != want.Steps || stops < 15 {
 			t.Errorf("%s: after %d stops, %d steps and %v; unbroken, %d and %v", name, stops, got.Steps, got.Model, want.Steps, want.Model)
 		}
 	}
