@@ -99,7 +99,7 @@ func (s *Stepper) addSparse(queued []rowInfo, onV, onU float64) {
 	for i := range queued {
 		row, gradient := &queued[i], s.scores[i*s.outputs:][:s.outputs]
 		if s.outputs == 1 {
-			s.routines.SparseStep(&s.vu.data[0], s.rows.address(row), int(row.items), nil, 0, s.rows.address(row), 0, nil, onV*gradient[0], onU*gradient[0])
+			s.routines.SparseStep(&s.vu.data[0], s.rows.address(row), int(row.items), nil, 0, nil, 0, s.rows.address(row), 0, nil, onV*gradient[0], onU*gradient[0])
 			continue
 		}
 		clear(s.factors)

@@ -61,7 +61,7 @@ func (s *Stepper) stepFused(rates []float64) int {
 		simd.Prefetch(s.rows.address(row), min(prefetchBytes, int(row.items)*s.rows.layout.itemBytes()))
 	}
 	if s.rows.layout.Sparse {
-		s.stepSparse(n, ahead+1)
+		s.stepSparse(n, ahead+2)
 	} else {
 		s.stepDense(n, max(ahead, simd.BlockRows))
 	}
@@ -81,14 +81,18 @@ func (s *Stepper) stepSparse(n, ahead int) {
 	pairs, itemBytes := &s.vu.data[0], rows.layout.itemBytes()
 	intercept, interceptSum := s.intercept[0], s.interceptSum[0]
 
+	// A model that the second-level cache holds arrives soon enough unasked.
+	const cacheBytes = 2 << 20
+	fetch := min(1, 8*len(s.vu.data)/cacheBytes)
+
 	first := &s.queue[0]
-	dot := pass(pairs, nil, 0, rows.address(first), int(first.items), rows.address(first), 0, nil, 0, 0)
+	dot := pass(pairs, nil, 0, rows.address(first), int(first.items), nil, 0, rows.address(first), 0, nil, 0, 0)
 	for j := range n {
-		plan, row, next, later := &s.plan[j], &s.queue[j], &s.queue[j+1], &s.queue[j+ahead]
+		plan, row, next, after, later := &s.plan[j], &s.queue[j], &s.queue[j+1], &s.queue[j+2], &s.queue[j+ahead]
 		slope := loss.slope(plan.scale*dot+intercept, row.label)
 		intercept += slope * plan.onIntercept
 		interceptSum += intercept
-		dot = pass(pairs, rows.address(row), int(row.items), rows.address(next), int(next.items),
+		dot = pass(pairs, rows.address(row), int(row.items), rows.address(next), int(next.items), rows.address(after), fetch*int(after.items),
 			rows.address(later), int(later.items)*itemBytes, s.soon(j), slope*plan.onV, slope*plan.onU)
 	}
 	s.intercept[0], s.interceptSum[0] = intercept, interceptSum

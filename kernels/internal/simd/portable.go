@@ -36,7 +36,7 @@ func step[T Float](v, u *float64, n int, b *Block) {
 // sparseStep adds r*x to v and q*x to u, and returns the new v's product with
 // next. Rows are made of [Entry]; v[i] and u[i] lie side by side in pairs, so
 // that they share a cache line.
-func sparseStep[T Float](pairs *float64, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, r, q float64) float64 {
+func sparseStep[T Float](pairs *float64, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, _ int, _ *byte, r, q float64) float64 {
 	pair := func(at uint32) *[2]float64 {
 		return (*[2]float64)(unsafe.Add(unsafe.Pointer(pairs), 8*uintptr(at)))
 	}

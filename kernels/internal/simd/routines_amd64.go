@@ -15,7 +15,7 @@ func dotAVX512F32(v *float64, x *byte, later *byte, n int) float64
 func stepAVX512F32(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
-func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
 func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -36,7 +36,7 @@ func dotAVX512F64(v *float64, x *byte, later *byte, n int) float64
 func stepAVX512F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
-func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
 func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)

@@ -646,22 +646,22 @@ done:
 	VZEROUPPER
 	RET
 
-// func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+// func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·sparseStepF32(SB), NOSPLIT, $0-88
+TEXT ·sparseStepF32(SB), NOSPLIT, $0-104
 	MOVQ       pairs+0(FP), AX
-	MOVQ       soon+56(FP), CX
+	MOVQ       soon+72(FP), CX
 	PREFETCHT0 (CX)
-	MOVQ       later+40(FP), CX
-	MOVQ       laterBytes+48(FP), DX
+	MOVQ       later+56(FP), CX
+	MOVQ       laterBytes+64(FP), DX
 	PREFETCHT0 (CX)
 
 prefetch:
 	PREFETCHT0 -1(CX)(DX*1)
 	SUBQ       $0x40, DX
 	JG         prefetch
-	MOVSD      q+72(FP), X0
-	MOVSD      r+64(FP), X1
+	MOVSD      q+88(FP), X0
+	MOVSD      r+80(FP), X1
 	VUNPCKLPD  X0, X1, X0
 	MOVQ       x+8(FP), CX
 	MOVQ       n+16(FP), DX
@@ -730,56 +730,90 @@ updateTailEnd:
 	JL     dotBlocksEnd
 
 dotBlocks:
-	MOVL         (CX), BX
+	MOVL (CX), BX
+
+	// dot += value*v[index]
 	VBROADCASTSS 4(CX), X4
 	VCVTPS2PD    X4, X4
-
-	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X0
 	MOVL         8(CX), BX
+
+	// dot += value*v[index]
 	VBROADCASTSS 12(CX), X4
 	VCVTPS2PD    X4, X4
-
-	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X1
 	MOVL         16(CX), BX
+
+	// dot += value*v[index]
 	VBROADCASTSS 20(CX), X4
 	VCVTPS2PD    X4, X4
-
-	// dot += value*v[index]
 	VFMADD231SD  (AX)(BX*8), X4, X2
 	MOVL         24(CX), BX
-	VBROADCASTSS 28(CX), X4
-	VCVTPS2PD    X4, X4
 
 	// dot += value*v[index]
-	VFMADD231SD (AX)(BX*8), X4, X3
-	ADDQ        $0x20, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         dotBlocks
+	VBROADCASTSS 28(CX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(BX*8), X4, X3
+	ADDQ         $0x20, CX
+	SUBQ         $0x04, DX
+	CMPQ         DX, $0x04
+	JGE          dotBlocks
 
 dotBlocksEnd:
 	CMPQ DX, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL         (CX), BX
-	VBROADCASTSS 4(CX), X4
-	VCVTPS2PD    X4, X4
+	MOVL (CX), BX
 
 	// dot += value*v[index]
-	VFMADD231SD (AX)(BX*8), X4, X0
-	ADDQ        $0x08, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         dotTail
+	VBROADCASTSS 4(CX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(BX*8), X4, X0
+	ADDQ         $0x08, CX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          dotTail
 
 dotTailEnd:
 	VADDSD X1, X0, X0
 	VADDSD X3, X2, X2
 	VADDSD X2, X0, X0
-	MOVSD  X0, ret+80(FP)
+	MOVSD  X0, ret+96(FP)
+
+	// These arrive while the caller waits for the slope.
+	MOVQ after+40(FP), CX
+	MOVQ afterN+48(FP), DX
+	CMPQ DX, $0x04
+	JL   fetchBlocksEnd
+
+fetchBlocks:
+	MOVL       (CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       8(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       16(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       24(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	ADDQ       $0x20, CX
+	SUBQ       $0x04, DX
+	CMPQ       DX, $0x04
+	JGE        fetchBlocks
+
+fetchBlocksEnd:
+	CMPQ DX, $0x01
+	JL   fetchTailEnd
+
+fetchTail:
+	MOVL       (CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	ADDQ       $0x08, CX
+	SUBQ       $0x01, DX
+	CMPQ       DX, $0x01
+	JGE        fetchTail
+
+fetchTailEnd:
 	RET
 
 // func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -2592,22 +2626,22 @@ done:
 	VZEROUPPER
 	RET
 
-// func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+// func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·sparseStepF64(SB), NOSPLIT, $0-88
+TEXT ·sparseStepF64(SB), NOSPLIT, $0-104
 	MOVQ       pairs+0(FP), AX
-	MOVQ       soon+56(FP), CX
+	MOVQ       soon+72(FP), CX
 	PREFETCHT0 (CX)
-	MOVQ       later+40(FP), CX
-	MOVQ       laterBytes+48(FP), DX
+	MOVQ       later+56(FP), CX
+	MOVQ       laterBytes+64(FP), DX
 	PREFETCHT0 (CX)
 
 prefetch:
 	PREFETCHT0 -1(CX)(DX*1)
 	SUBQ       $0x40, DX
 	JG         prefetch
-	MOVSD      q+72(FP), X0
-	MOVSD      r+64(FP), X1
+	MOVSD      q+88(FP), X0
+	MOVSD      r+80(FP), X1
 	VUNPCKLPD  X0, X1, X0
 	MOVQ       x+8(FP), CX
 	MOVQ       n+16(FP), DX
@@ -2671,25 +2705,25 @@ updateTailEnd:
 	JL     dotBlocksEnd
 
 dotBlocks:
-	MOVL     (CX), BX
-	VMOVDDUP 8(CX), X4
+	MOVL (CX), BX
 
 	// dot += value*v[index]
+	VMOVDDUP    8(CX), X4
 	VFMADD231SD (AX)(BX*8), X4, X0
 	MOVL        16(CX), BX
-	VMOVDDUP    24(CX), X4
 
 	// dot += value*v[index]
+	VMOVDDUP    24(CX), X4
 	VFMADD231SD (AX)(BX*8), X4, X1
 	MOVL        32(CX), BX
-	VMOVDDUP    40(CX), X4
 
 	// dot += value*v[index]
+	VMOVDDUP    40(CX), X4
 	VFMADD231SD (AX)(BX*8), X4, X2
 	MOVL        48(CX), BX
-	VMOVDDUP    56(CX), X4
 
 	// dot += value*v[index]
+	VMOVDDUP    56(CX), X4
 	VFMADD231SD (AX)(BX*8), X4, X3
 	ADDQ        $0x40, CX
 	SUBQ        $0x04, DX
@@ -2701,10 +2735,10 @@ dotBlocksEnd:
 	JL   dotTailEnd
 
 dotTail:
-	MOVL     (CX), BX
-	VMOVDDUP 8(CX), X4
+	MOVL (CX), BX
 
 	// dot += value*v[index]
+	VMOVDDUP    8(CX), X4
 	VFMADD231SD (AX)(BX*8), X4, X0
 	ADDQ        $0x10, CX
 	SUBQ        $0x01, DX
@@ -2715,7 +2749,41 @@ dotTailEnd:
 	VADDSD X1, X0, X0
 	VADDSD X3, X2, X2
 	VADDSD X2, X0, X0
-	MOVSD  X0, ret+80(FP)
+	MOVSD  X0, ret+96(FP)
+
+	// These arrive while the caller waits for the slope.
+	MOVQ after+40(FP), CX
+	MOVQ afterN+48(FP), DX
+	CMPQ DX, $0x04
+	JL   fetchBlocksEnd
+
+fetchBlocks:
+	MOVL       (CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       16(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       32(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	MOVL       48(CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	ADDQ       $0x40, CX
+	SUBQ       $0x04, DX
+	CMPQ       DX, $0x04
+	JGE        fetchBlocks
+
+fetchBlocksEnd:
+	CMPQ DX, $0x01
+	JL   fetchTailEnd
+
+fetchTail:
+	MOVL       (CX), BX
+	PREFETCHT0 (AX)(BX*8)
+	ADDQ       $0x10, CX
+	SUBQ       $0x01, DX
+	CMPQ       DX, $0x01
+	JGE        fetchTail
+
+fetchTailEnd:
 	RET
 
 // func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)

@@ -46,7 +46,7 @@ type Routines struct {
 	// Step is [step].
 	Step func(v, u *float64, n int, block *Block)
 	// SparseStep is [sparseStep].
-	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r, q float64) float64
+	SparseStep func(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r, q float64) float64
 	// GatherGroup is [gatherGroup], and ScatterGroup is [scatterGroup].
 	GatherGroup, ScatterGroup GroupRoutine
 }

@@ -44,7 +44,7 @@ func exercise[T Float](routines Routines, size int) []float64 {
 	}
 	x := bytesOf(entries)
 	allPairs, pairs := guarded(random, 2*len(entries))
-	results = append(results, routines.SparseStep(pairs, x, len(entries), x, len(entries), x, 0, nil, 0.5, -2))
+	results = append(results, routines.SparseStep(pairs, x, len(entries), x, len(entries), x, len(entries), x, 0, nil, 0.5, -2))
 
 	vectors := 1 + size%MaxGroupVectors
 	allGroups, groups := guarded(random, GroupLanes*vectors*len(entries))

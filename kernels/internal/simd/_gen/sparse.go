@@ -10,7 +10,7 @@ import (
 // 128-bit register, and gathers are no faster than single loads.
 func sparseStep(p precision) {
 	TEXT("sparseStep"+p.String(), NOSPLIT,
-		"func(pairs *float64, x *byte, n int, next *byte, nextN int, later *byte, laterBytes int, soon *byte, r, q float64) float64")
+		"func(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r, q float64) float64")
 	Pragma("noescape")
 	pairs := pointer("pairs")
 	PREFETCHT0(Mem{Base: pointer("soon")})
@@ -18,7 +18,8 @@ func sparseStep(p precision) {
 
 	rq := XMM()
 	VUNPCKLPD(Load(Param("q"), XMM()), Load(Param("r"), XMM()), rq)
-	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, value reg.VecVirtual) {
+	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, load func() reg.VecVirtual) {
+		value := load()
 		pair := Mem{Base: pairs, Index: pairAt, Scale: 8}
 		Comment("(v, u)[index] += value*(r, q)")
 		VFMADD213PD(pair, rq, value)
@@ -30,36 +31,42 @@ func sparseStep(p precision) {
 		dots[k] = XMM()
 		VXORPD(dots[k], dots[k], dots[k])
 	}
-	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, pairAt reg.Register, value reg.VecVirtual) {
+	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, pairAt reg.Register, value func() reg.VecVirtual) {
 		Comment("dot += value*v[index]")
-		VFMADD231SD(Mem{Base: pairs, Index: pairAt, Scale: 8}, value, dots[k])
+		VFMADD231SD(Mem{Base: pairs, Index: pairAt, Scale: 8}, value(), dots[k])
 	})
 	VADDSD(dots[1], dots[0], dots[0])
 	VADDSD(dots[3], dots[2], dots[2])
 	VADDSD(dots[2], dots[0], dots[0])
 	Store(dots[0], ReturnIndex(0))
+	Comment("These arrive while the caller waits for the slope.")
+	eachEntry("fetch", p, pointer("after"), pointer("afterN"), func(_ int, pairAt reg.Register, _ func() reg.VecVirtual) {
+		PREFETCHT0(Mem{Base: pairs, Index: pairAt, Scale: 8})
+	})
 	RET()
 }
 
 // eachEntry runs body on n entries, each a position and a value of p bytes apiece.
-// The value arrives as a float64 in both lanes.
-func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, pairAt reg.Register, value reg.VecVirtual)) {
+// The value is loaded on demand, as a float64 in both lanes.
+func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, pairAt reg.Register, value func() reg.VecVirtual)) {
 	size := 2 * int(p)
 	loop := func(name string, count int) {
 		CMPQ(n, U8(count))
 		JL(LabelRef(name + "End"))
 		Label(name)
 		for k := range count {
-			index, value := GP64(), XMM()
+			index := GP64()
 			MOVL(Mem{Base: entries, Disp: k * size}, index.As32())
-			stored := Mem{Base: entries, Disp: k*size + int(p)}
-			if p == 4 {
-				VBROADCASTSS(stored, value)
-				VCVTPS2PD(value, value)
-			} else {
-				VMOVDDUP(stored, value)
-			}
-			body(k, index, value)
+			body(k, index, func() reg.VecVirtual {
+				stored, value := Mem{Base: entries, Disp: k*size + int(p)}, XMM()
+				if p == 4 {
+					VBROADCASTSS(stored, value)
+					VCVTPS2PD(value, value)
+				} else {
+					VMOVDDUP(stored, value)
+				}
+				return value
+			})
 		}
 		ADDQ(U8(count*size), entries)
 		SUBQ(U8(count), n)
