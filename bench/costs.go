@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"localsgd/collective"
 	"localsgd/internal/pages"
 	"localsgd/internal/timing"
@@ -45,8 +43,7 @@ func (p *costProbe) measure(costs *timing.Costs) {
 	p.add(&costs.Step, step)
 	p.add(&costs.Restart, max(0, -step+perCall(p.comm, func() {
 		advance(p.rates[:1])
-		p.worker.Model(p.model, false)
-		floats.Scale(1, p.model)
+		p.worker.Model(p.model, 1, false)
 		p.worker.SetModel(p.model)
 	})))
 	if p.comm.Size() == 1 {

@@ -76,7 +76,7 @@ func timeTable(shape timing.Shape, precision kernels.Precision, repeats int) tim
 func meanLoss(rows *kernels.Rows, stepper *kernels.Stepper) (loss float64) {
 	const enough = 2000
 	model, n := make([]float64, rows.Layout().Features+1), min(rows.Len(), enough)
-	stepper.Model(model, false)
+	stepper.Model(model, 1, false)
 	var index []uint32
 	var values []float64
 	for row := range n {

@@ -155,22 +155,25 @@ func (s *Stepper) shrink(rate float64) (onV, onU float64) {
 	return onV, onU
 }
 
-// Model writes the current model to dst, or adds it to dst if add is set.
-func (s *Stepper) Model(dst []float64, add bool) {
+// Model writes share times the current model to dst, or adds that to dst if add is
+// set. With a share of 1/P, the mean of P models needs no pass of its own.
+func (s *Stepper) Model(dst []float64, share float64, add bool) {
 	weights, intercept := s.split(dst)
-	s.vu.combine(weights, s.scale, 0, add)
+	s.vu.combine(weights, share*s.scale, 0, add)
 	if !add {
 		clear(intercept)
 	}
-	floats.Add(intercept, s.intercept)
+	floats.AddScaled(intercept, share, s.intercept)
 }
 
-// SetModel replaces the model. The sum of iterates is kept.
-func (s *Stepper) SetModel(model []float64) {
+// SetModel replaces the model, and keeps the sum of iterates. It returns |w|^2,
+// which costs nothing on the way, and shows whether a run has diverged.
+func (s *Stepper) SetModel(model []float64) (squaredNorm float64) {
 	weights, intercept := s.split(model)
-	s.vu.replace(weights, s.count)
+	squaredNorm = s.vu.replace(weights, s.count)
 	s.scale, s.count = 1, 0
 	copy(s.intercept, intercept)
+	return squaredNorm
 }
 
 // AddSum adds the sum of the iterates to dst.

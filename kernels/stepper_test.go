@@ -149,7 +149,7 @@ func TestEveryTierMatchesThePlainLoop(t *testing.T) {
 					plainSteps(data, config, model, sum, visits, rates)
 
 					got, gotSum := slices.Repeat([]float64{7}, n), make([]float64, n)
-					stepper.Model(got, false)
+					stepper.Model(got, 1, false)
 					stepper.AddSum(gotSum)
 					requireClose(t, "model", got, model)
 					requireClose(t, "sum", gotSum, sum)
@@ -158,11 +158,15 @@ func TestEveryTierMatchesThePlainLoop(t *testing.T) {
 						clear(sum)
 						continue
 					}
-					stepper.Model(got, true)
-					stepper.SetModel(got)
+					stepper.Model(got, 0.5, false)
+					stepper.Model(got, 1.5, true)
+					squares := 0.0
 					for i := range model {
-						model[i] *= 2
+						if model[i] *= 2; i < n-config.Loss.Outputs() {
+							squares += model[i] * model[i]
+						}
 					}
+					requireClose(t, "squared norm", []float64{stepper.SetModel(got)}, []float64{squares})
 				}
 			}
 		})

@@ -96,8 +96,8 @@ func (w weights) combine(dst []float64, onV, onU float64, add bool) {
 	}
 }
 
-// replace adds count*v to u, then sets v to the model's weights.
-func (w weights) replace(model []float64, count float64) {
+// replace adds count*v to u, then sets v to the model's weights, and sums their squares.
+func (w weights) replace(model []float64, count float64) (squares float64) {
 	switch {
 	case w.contiguous():
 		floats.AddScaled(w.data[w.toU:][:w.features], count, w.data[:w.features])
@@ -107,8 +107,11 @@ func (w weights) replace(model []float64, count float64) {
 		for i, weight := range model {
 			pair := &pairs[i]
 			pair[0], pair[1] = weight, pair[1]+count*pair[0]
+			squares += weight * weight
 		}
+		return squares
 	default:
 		w.each(func(i int, v, u *float64) { *v, *u = model[i], *u+count**v })
 	}
+	return floats.Dot(model, model)
 }

@@ -72,7 +72,7 @@ def compare_training() -> None:
         "localsgd, no launcher, no flags": functools.partial(ours, 0),
     }
     for name, peer, *ladders in [
-        ("LIBLINEAR", liblinear, [f"-s 0 -e {e}" for e in (0.1, 0.03, 0.01)], [f"-s 7 -e {e}" for e in (10, 3, 1, 0.3)]),
+        ("LIBLINEAR", liblinear, [f"-s 0 -e {e}" for e in (0.1, 0.03, 0.01)], [f"-s 7 -e {e}" for e in (100, 10, 1)]),
         ("scikit-learn", scikit_learn, [f"sgd {n}" for n in (2, 3, 4)], [f"lbfgs {n}" for n in (40, 60)]),
         ("Vowpal Wabbit", vowpal_wabbit, [f"--adaptive -l 0.1 --passes {n}" for n in (10, 20)], [f"--bfgs --l2 6 --passes {n}" for n in (40, 80)]),
     ]:

@@ -43,9 +43,9 @@ def mpirun(ranks: int) -> Command:
     return ["mpirun", "-n", ranks]
 
 
-def train(*arguments: object, launcher: Command = ()) -> dict[str, Any]:
-    """Gives the summary of a run in RUN, with the whole process's time as "wall"."""
-    done = run([*launcher, BINARY, "train", *arguments, "--out", RUN, "--force", "--quiet", "--json"])
+def train(*arguments: object, launcher: Command = (), out: Path = RUN) -> dict[str, Any]:
+    """Gives the summary of a run, with the whole process's time as "wall"."""
+    done = run([*launcher, BINARY, "train", *arguments, "--out", out, "--force", "--quiet", "--json"])
     return {**json.loads(done.output), "wall": done.seconds}
 
 

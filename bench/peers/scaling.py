@@ -1,10 +1,12 @@
 """What more ranks, larger models and more rows cost."""
 
 import json
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import BINARY, REPEATS, WORK, figure, in_turns, mpirun, ratio, row, run, spread, table, train
+from measure import BINARY, REPEATS, RUN, WORK, Command, figure, in_turns, mpirun, ratio, row, run, spread, table, train
 from problems import fashion_text
 
 # A rank runs under this to leave its peak resident size, in kB, in a file of its own.
@@ -14,16 +16,22 @@ PEAK = (
 )
 
 
-def step_rate(ranks: int) -> float:
-    fixed = ["--schedule", 1024, "--step", 0.002, "--steps", 2_000_000, "--eval-every", 0, "--threads", 1]
-    summary = train(fashion_text(), *fixed, launcher=mpirun(ranks))
+def step_rate(launcher: Command, out: Path = RUN) -> float:
+    fixed = ["--schedule", 1024, "--step", 0.002, "--steps", 10_000_000, "--eval-every", 0, "--threads", 1]
+    summary = train(fashion_text(), *fixed, launcher=launcher, out=out)
     return summary["gradients"] / (summary["seconds"]["compute"] + summary["seconds"]["sync"]) / 1e6
 
 
+def unconnected_rate() -> float:
+    """Two processes that never communicate: the most that the cores and the memory allow."""
+    with ThreadPoolExecutor() as pool:
+        return sum(pool.map(lambda cpu: step_rate(["taskset", "-c", cpu], WORK / f"run-{cpu}"), sorted(os.sched_getaffinity(0))[:2]))
+
+
 def compare_ranks() -> None:
-    rates = in_turns({"one": lambda: step_rate(1), "two": lambda: step_rate(2)})
-    table("Millions of steps a second on Fashion-MNIST, N = 1024", "1 rank", "2 ranks", "speed-up")
-    row(spread(rates["one"]), spread(rates["two"]), ratio(rates["two"], rates["one"]))
+    rates = in_turns({"one": lambda: step_rate(mpirun(1)), "two": lambda: step_rate(mpirun(2)), "apart": unconnected_rate})
+    table("Millions of steps a second on Fashion-MNIST, N = 1024", "1 rank", "2 ranks", "speed-up", "2 unconnected processes", "their speed-up")
+    row(spread(rates["one"]), spread(rates["two"]), ratio(rates["two"], rates["one"]), spread(rates["apart"]), ratio(rates["apart"], rates["one"]))
 
     measured = run([*mpirun(2), BINARY, "bench", "allreduce", "--dim", "100,1e7", "--repeats", REPEATS, "--json"])
     table("A round on 2 ranks, in microseconds", "Features", "bare Allreduce", "one pass", "our round", "round / (Allreduce + pass)")

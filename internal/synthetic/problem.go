@@ -88,18 +88,22 @@ func (w *worker) Advance(done int64, rates []float64) {
 	}
 }
 
-func (w *worker) Model(dst []float64, add bool) {
+func (w *worker) Model(dst []float64, share float64, add bool) {
 	if add {
-		floats.Add(dst, w.model)
+		floats.AddScaled(dst, share, w.model)
 	} else {
-		copy(dst, w.model)
+		floats.ScaleTo(dst, share, w.model)
 	}
 }
 
-func (w *worker) SetModel(model []float64) { copy(w.model, model) }
-func (w *worker) AddSum(dst []float64)     { floats.Add(dst, w.sum) }
-func (w *worker) ClearSum()                { clear(w.sum) }
-func (w *worker) State() []float64         { return slices.Concat(w.model, w.sum) }
+func (w *worker) SetModel(model []float64) (squaredNorm float64) {
+	copy(w.model, model)
+	return floats.Dot(model, model)
+}
+
+func (w *worker) AddSum(dst []float64) { floats.Add(dst, w.sum) }
+func (w *worker) ClearSum()            { clear(w.sum) }
+func (w *worker) State() []float64     { return slices.Concat(w.model, w.sum) }
 
 func (w *worker) Restore(state []float64) {
 	copy(w.model, state)

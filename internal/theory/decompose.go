@@ -75,7 +75,7 @@ func (w *Watched) Decompose(comm collective.Comm, result *train.Result) Decompos
 	d := Decomposition{Initial: sums[:dim], Noise: sums[dim : 2*dim], Residual: sums[2*dim:], Error: make([]float64, dim), Pre: make([]float64, dim)}
 
 	// The trainer's average has the last consensus where pre has the start.
-	w.watchers[0].Model(d.Pre, false)
+	w.watchers[0].Model(d.Pre, 1, false)
 	floats.AddScaledTo(d.Pre, result.Model, -1/steps, d.Pre)
 	w.population.Curve(d.Error, floats.SubTo(make([]float64, dim), d.Pre, w.population.Optimum))
 	return d
@@ -95,7 +95,7 @@ type watcher struct {
 
 func (w *watcher) Advance(done int64, rates []float64) {
 	dim := len(w.model)
-	w.Model(w.model, false)
+	w.Model(w.model, 1, false)
 	for j, rate := range rates {
 		step := done + int64(j)
 		w.sampler.Gradient(w.sampled, w.model, step, w.batch)
@@ -104,7 +104,7 @@ func (w *watcher) Advance(done int64, rates []float64) {
 		w.population.Curve(w.linear, w.model)
 
 		w.Worker.Advance(step, rates[j:j+1])
-		w.Model(w.model, false)
+		w.Model(w.model, 1, false)
 		for i := range dim {
 			w.sums[i] += (w.left[i] - w.model[i]) / rate
 			w.sums[dim+i] += w.exact[i] - w.sampled[i]

@@ -94,7 +94,7 @@ func (l Lab) Measure(p *synthetic.Population, plan Plan, runs int) (m Measured) 
 			return nil
 		}
 		consensus, curved := make([]float64, p.Dim()), make([]float64, p.Dim())
-		problem.Workers()[0].Model(consensus, false)
+		problem.Workers()[0].Model(consensus, 1, false)
 		distance, drift := floats.Distance(consensus, p.Optimum, 2), result.Trace[len(result.Trace)-1].Drift
 		p.Curve(curved, floats.SubTo(make([]float64, p.Dim()), result.Model, p.Optimum))
 		return []float64{distance * distance, drift, distance*distance + drift, p.ExcessRisk(consensus), *result.Final.ExcessRisk, floats.Dot(curved, curved)}

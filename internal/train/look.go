@@ -49,11 +49,10 @@ const (
 // planLook measures what is gone once the workers have been given the consensus.
 func (r *run) planLook(mean []float64) look {
 	l := look{
-		exploded: r.exploded(mean),
-		last:     r.Done == r.Steps || r.Round == r.Rounds,
-		check:    r.Control.active && r.Done >= r.Control.Due,
+		last:  r.Done == r.Steps || r.Round == r.Rounds,
+		check: r.Control.active && r.Done >= r.Control.Due,
 	}
-	if l.evaluate = l.last || r.evaluationDue(); !l.exploded && (l.evaluate || l.check) && r.facts.Workers > 1 {
+	if l.evaluate = l.last || r.evaluationDue(); (l.evaluate || l.check) && r.facts.Workers > 1 {
 		r.clock.charge(&r.Seconds.Sync)
 		if l.drift = r.team.drift(mean, r.scratch); l.check && r.table != nil {
 			l.lossDrift = r.team.sumOver(r.scratch, r.table.lossDriftFrom(mean))
@@ -64,8 +63,8 @@ func (r *run) planLook(mean []float64) look {
 }
 
 // exploded needs no data: the penalty alone is a lower bound on the objective.
-func (r *run) exploded(mean []float64) bool {
-	squares, intercept := r.squares, mean[r.facts.Penalised:]
+func (r *run) exploded(squares float64) bool {
+	intercept := r.consensus[r.facts.Penalised:]
 	const overflowing = 1e200
 	if !(squares+floats.Dot(intercept, intercept) < overflowing) {
 		return true

@@ -14,8 +14,8 @@ type Worker interface {
 	// Advance takes a step for each rate, having taken done steps before. Its
 	// samples depend only on the seed, the worker's number and the step's.
 	Advance(done int64, rates []float64)
-	Model(dst []float64, add bool)
-	SetModel(model []float64)
+	Model(dst []float64, share float64, add bool)
+	SetModel(model []float64) (squaredNorm float64)
 	AddSum(dst []float64)
 	ClearSum()
 	State() []float64

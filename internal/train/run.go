@@ -2,10 +2,7 @@ package train
 
 import (
 	"math"
-	"slices"
 	"time"
-
-	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
 	"localsgd/internal/fault"
@@ -22,17 +19,15 @@ type run struct {
 	team    *team
 	table   *Table // nil unless the problem is one
 
-	// message is the round's Allreduce: the sum of the models, then the flags.
+	// message is the round's Allreduce: the mean of the models, then the flags.
 	message []float64
 	// consensus is what the workers start a round from. Without momentum it is
 	// the front of message.
 	consensus []float64
 	scratch   []float64
-	// squares is the squared length of the mean's weights.
-	squares float64
-	leg     leg
-	clock   stopwatch
-	status  Status // empty while running
+	leg       leg
+	clock     stopwatch
+	status    Status // empty while running
 }
 
 // state is all that a checkpoint holds, beside the workers. Its vectors are
@@ -88,7 +83,7 @@ func (r *run) loop() error {
 			r.closeRound(flags)
 			look := r.planLook(mean)
 			r.Outer.advance(r.consensus, mean)
-			r.team.setModels(r.consensus)
+			look.exploded = r.exploded(r.team.setModels(r.consensus))
 			r.clock.charge(&r.Seconds.Sync)
 			r.look(look)
 		}
@@ -121,18 +116,10 @@ func (r *run) nextLeg() *leg {
 // average returns the mean of all workers' models, and the sums of the ranks' flags.
 func (r *run) average(finished bool) (mean, flags []float64) {
 	mean, flags = r.message[:r.facts.Size], r.message[r.facts.Size:]
-	r.team.sumModels(mean)
+	r.team.shareOfMean(mean)
 	flags[flagStop], flags[flagSave], flags[flagUnfinished] = one(r.Remote.stop.Load()), one(r.Remote.save.Load()), one(!finished)
 	flags[flagCompute], flags[flagSync] = float64(r.Seconds.Compute), float64(r.Seconds.Sync)
 	r.comm.Allreduce(r.message, collective.Sum)
-	// Block by block, so that a large model comes from memory once.
-	const block = 2048
-	r.squares = 0
-	for weights := range slices.Chunk(mean[:r.facts.Penalised], block) {
-		floats.Scale(1/float64(r.facts.Workers), weights)
-		r.squares += floats.Dot(weights, weights)
-	}
-	floats.Scale(1/float64(r.facts.Workers), mean[r.facts.Penalised:])
 	return mean, flags
 }
 

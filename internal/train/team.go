@@ -83,21 +83,24 @@ func (t *team) advanceShare(l *leg, thread, threads int) {
 	}
 }
 
-// sumModels writes the sum of the workers' models to dst.
-func (t *team) sumModels(dst []float64) {
+// shareOfMean writes this rank's part of the mean of all workers' models to dst.
+func (t *team) shareOfMean(dst []float64) {
 	for i, w := range t.workers {
-		w.Model(dst, i > 0)
+		w.Model(dst, 1/float64(t.facts.Workers), i > 0)
 	}
 }
 
-func (t *team) setModels(model []float64) {
-	if t.threads > 1 && float64(len(model)*len(t.workers)) > threadCost {
-		cluster.ForEach(len(t.workers), t.threads, func(i int) { t.workers[i].SetModel(model) })
-		return
+// setModels returns the squared length of the model's weights.
+func (t *team) setModels(model []float64) (squaredNorm float64) {
+	first, others := t.workers[0], t.workers[1:]
+	if t.threads > 1 && float64(len(model)*len(others)) > threadCost {
+		cluster.ForEach(len(others), t.threads, func(i int) { others[i].SetModel(model) })
+	} else {
+		for _, w := range others {
+			w.SetModel(model)
+		}
 	}
-	for _, w := range t.workers {
-		w.SetModel(model)
-	}
+	return first.SetModel(model)
 }
 
 // sumIterates writes the sum of the workers' sums to dst.
@@ -117,7 +120,7 @@ func (t *team) clearSums() {
 // sumOver adds up a measure of each worker's model, using scratch to hold it.
 func (t *team) sumOver(scratch []float64, measure func(worker int, model []float64) float64) (sum float64) {
 	for i, w := range t.workers {
-		w.Model(scratch, false)
+		w.Model(scratch, 1, false)
 		sum += measure(i, scratch)
 	}
 	return sum

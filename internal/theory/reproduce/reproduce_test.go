@@ -68,7 +68,7 @@ func withSettings(change func(*train.Settings)) theory.Trainer {
 
 type deaf struct{ train.Worker }
 
-func (deaf) SetModel([]float64) {}
+func (deaf) SetModel([]float64) float64 { return 0 }
 
 // forgetful draws the same samples in every round.
 type forgetful struct{ train.Worker }
@@ -78,8 +78,8 @@ func (w forgetful) Advance(_ int64, rates []float64) { w.Worker.Advance(0, rates
 // leaky loses a millionth of the consensus, which no statistic could see.
 type leaky struct{ train.Worker }
 
-func (w leaky) SetModel(model []float64) {
-	w.Worker.SetModel(floats.ScaleTo(make([]float64, len(model)), 1-1e-6, model))
+func (w leaky) SetModel(model []float64) float64 {
+	return w.Worker.SetModel(floats.ScaleTo(make([]float64, len(model)), 1-1e-6, model))
 }
 
 // The same experiment, at the same effort, holds in [TestEveryClaimHolds].
