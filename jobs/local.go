@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"localsgd/internal/cluster"
 	"localsgd/internal/fault"
 )
 
@@ -68,13 +69,13 @@ type local struct {
 }
 
 func (l *local) chooseLauncher() error {
-	tasks := sumTasks(os.Getenv("SLURM_TASKS_PER_NODE"))
-	l.allocated = tasks > 0
-	l.maxRanks = cmp.Or(l.maxRanks, tasks, runtime.GOMAXPROCS(0))
+	granted := cluster.Allocated()
+	l.allocated = granted.Tasks > 0
+	l.maxRanks = cmp.Or(l.maxRanks, granted.Tasks, runtime.GOMAXPROCS(0))
 	if len(l.launcher) == 0 {
 		l.launcher = []string{"mpirun"}
 		if l.allocated {
-			l.launcher = append(l.spec.slurm.srun(), "--cpus-per-task="+cmp.Or(os.Getenv("SLURM_CPUS_PER_TASK"), "1"))
+			l.launcher = append(l.spec.slurm.srun(), "--cpus-per-task="+granted.CPUsPerTask)
 		}
 	}
 	if slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) < e.workers }) {
@@ -143,8 +144,7 @@ func (l *local) attempt(ctx context.Context, e *entry) error {
 func (l *local) launch(ctx context.Context, args []string, log *os.File) (code int, err error) {
 	command := exec.Command(args[0], args[1:]...)
 	command.Dir, command.Stdout, command.Stderr = l.manifest.Base, log, log
-	// Open MPI 4 and 5 count cores where we count hardware threads. The user's own settings come later, and win.
-	command.Env = append([]string{"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"}, os.Environ()...)
+	command.Env = cluster.LauncherEnv()
 	// Ctrl-C must not reach mpirun, which would kill the ranks before they could save a checkpoint.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	if err := command.Start(); err != nil {

@@ -92,17 +92,6 @@ func arrayLimit(config string) int {
 	return slices.Min(limits)
 }
 
-// sumTasks adds up a list like 2(x3),1. Unlike SLURM_NTASKS, SLURM_TASKS_PER_NODE
-// is set however the allocation was asked for.
-func sumTasks(list string) (total int) {
-	for item := range strings.SplitSeq(list, ",") {
-		tasks, nodes := 0, 1
-		_, _ = fmt.Sscanf(item, "%d(x%d)", &tasks, &nodes) // the second number may be absent
-		total += tasks * nodes
-	}
-	return total
-}
-
 var jobID = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
 
 // sbatch repeats a script's options on the command line, because SBATCH_ variables

@@ -50,11 +50,3 @@ func TestArrayLimit(t *testing.T) {
 		}
 	}
 }
-
-func TestSumTasks(t *testing.T) {
-	for list, want := range map[string]int{"": 0, "4": 4, "2(x3),1": 7, "1,32(x10)": 321} {
-		if got := sumTasks(list); got != want {
-			t.Errorf("%q: %d, not %d", list, got, want)
-		}
-	}
-}

@@ -51,28 +51,21 @@ func (s *starter) addFlags(command *cobra.Command) {
 // launched reports whether a launcher started this process, whose job is then the one to measure.
 func (*starter) launched() bool { return collective.DetectLauncher().Name != "" }
 
-// allocation is the SLURM allocation that this process is in; both are 0 if there is none.
-func allocation() (tasks, nodes int) {
-	tasks, _ = strconv.Atoi(os.Getenv("SLURM_NTASKS"))
-	nodes, _ = strconv.Atoi(os.Getenv("SLURM_JOB_NUM_NODES"))
-	return cmp.Or(tasks, nodes), nodes
-}
-
 func (s *starter) mostRanks() int {
-	tasks, _ := allocation()
-	return cmp.Or(s.maxRanks, tasks, runtime.GOMAXPROCS(0))
+	return cmp.Or(s.maxRanks, cluster.Allocated().Tasks, runtime.GOMAXPROCS(0))
 }
 
 // launcherFor is the start of the command line for some ranks, or nil if this process can do the work.
 func (s *starter) launcherFor(ranks int) []string {
-	tasks, nodes := allocation()
+	granted := cluster.Allocated()
+	tasks, nodes := granted.Tasks, granted.Nodes
 	switch own := strings.Fields(s.launcher); {
 	case len(own) > 0:
 		return own
 	case nodes > 0:
 		// Ranks fill as few nodes as they can, as those of a job of that size would.
 		srun := []string{
-			"srun", "--kill-on-bad-exit", "--cpus-per-task=" + cmp.Or(os.Getenv("SLURM_CPUS_PER_TASK"), "1"),
+			"srun", "--kill-on-bad-exit", "--cpus-per-task=" + granted.CPUsPerTask,
 			fmt.Sprint("--nodes=", min(nodes, (ranks*nodes+tasks-1)/tasks)),
 		}
 		if s.plugin != "" {
@@ -118,8 +111,7 @@ func start[T any](s *starter, command *cobra.Command, workers int, measure func(
 	}
 	args := slices.Concat(launcher[1:], []string{"-n", strconv.Itoa(ranks), self}, s.args[:end], []string{fmt.Sprint("--part=", workers)}, s.args[end:])
 	job := exec.Command(launcher[0], args...)
-	// Open MPI 4 and 5 count cores where we count hardware threads. The user's own settings come later, and win.
-	job.Env = append([]string{"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"}, os.Environ()...)
+	job.Env = cluster.LauncherEnv()
 	job.Stderr, job.SysProcAttr = s.stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	output, err := job.Output()
 	if exit, ended := errors.AsType[*exec.ExitError](err); ended {

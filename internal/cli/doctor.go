@@ -75,7 +75,7 @@ type rankFacts struct {
 
 func (e *examination) examine(comm collective.Comm) (err error) {
 	e.layout = cluster.Locate(comm)
-	e.tasks, _ = allocation()
+	e.tasks = cluster.Allocated().Tasks
 	hugePages, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled") // unknown is not wrong
 	e.ranks = cluster.Gather(comm, rankFacts{
 		version(), kernels.BLASLibrary(), kernels.Fastest(), e.layout.Threads(comm.Rank()), strings.Contains(string(hugePages), "[never]"),
