@@ -12,7 +12,7 @@ PATH=$tools/bin:$PATH
 if [[ ! -x $tools/bin/golangci-lint && $(golangci-lint version --short 2>/dev/null) != "$version" ]]; then
 	echo "Installing golangci-lint $version into $tools" >&2
 	# Compiling it takes minutes, so a ready build is preferred.
-	micromamba create --quiet --yes --prefix "$tools" --channel conda-forge --no-deps "golangci-lint=$version" 2>/dev/null ||
+	micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge --no-deps "golangci-lint=$version" 2>/dev/null ||
 		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 	hash -r
 fi

@@ -6,7 +6,7 @@ var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
 // alignments[whole][places] is the byte shuffle that moves a number's digits to
 // the end of 16 bytes, leaves out the point, and puts zeros before them.
-var alignments = func() (table [16][16][16]byte) {
+var alignments = func() (table [16][16][16]byte) { //nolint:unused // the assembly reads it
 	const zero = 0x80
 	for whole := range table {
 		for places := range table[whole] {
