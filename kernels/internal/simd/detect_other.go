@@ -4,3 +4,5 @@ package simd
 
 func detectAVX2() *Set   { return nil }
 func detectAVX512() *Set { return nil }
+
+func prefetch(*byte, int) {}
