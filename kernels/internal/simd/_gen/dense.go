@@ -24,7 +24,7 @@ func denseDot(t tier, p precision) {
 	Pragma("noescape")
 	v, x, later := pointer("v"), pointer("x"), pointer("later")
 	dots := zeros(t, 2)
-	sweep(t, p, func(at offset) { PREFETCHT0(at.row(later)) }, func(at offset) {
+	sweep("dot", t, p, func(at offset) { PREFETCHT0(at.row(later)) }, func(at offset) {
 		VFMADD231PD(at.model(v), widen(t, p, at.row(x)), dots[at.ahead/t.lanes%2])
 	})
 	VADDPD(dots[1], dots[0], dots[0])
@@ -37,51 +37,93 @@ func denseDot(t tier, p precision) {
 func denseStep(t tier, p precision) {
 	TEXT("step"+t.name+p.String(), NOSPLIT, "func(v, u *float64, n int, block *Block)")
 	Pragma("noescape")
-	v, u, block := pointer("v"), pointer("u"), pointer("block")
-	field := func(start, k int) Mem { return Mem{Base: block, Disp: start + 8*k} }
-	var now, next [blockRows]reg.Register
-	var onV, onU [blockRows]Op
+	b := blockPass{t: t, p: p, v: pointer("v"), u: pointer("u"), block: pointer("block")}
 	for k := range blockRows {
-		PREFETCHT0(Mem{Base: load(field(blockSoon, k))})
-		now[k], next[k] = load(field(blockNow, k)), load(field(blockNext, k))
-		onV[k], onU[k] = broadcast(t, field(blockOnV, k)), broadcast(t, field(blockOnU, k))
+		PREFETCHT0(Mem{Base: load(b.field(blockSoon, k))})
 	}
-	sums := zeros(t, blockSums)
-	dots, gram := sums[:blockRows], sums[blockRows:]
+	var sums []reg.VecVirtual
+	if t.lanes == 8 {
+		update := b.update()
+		sums = zeros(t, blockSums)
+		multiply := b.multiply(sums)
+		sweep("both", t, p, b.prefetch(0, blockRows), func(at offset) { multiply(at, update(at)) })
+	} else {
+		// AVX2's registers hold the eight factors or the ten sums, but not both.
+		// Two loops are faster than one that reads the factors from memory.
+		update := b.update()
+		sweep("update", t, p, b.prefetch(0, blockRows/2), func(at offset) { update(at) })
+		sums = zeros(t, blockSums)
+		multiply := b.multiply(sums)
+		sweep("multiply", t, p, b.prefetch(blockRows/2, blockRows), func(at offset) {
+			model := t.vector()
+			VMOVUPD(at.model(b.v), model)
+			multiply(at, model)
+		})
+	}
+	for k := 0; k < blockSums; k += 2 {
+		VMOVUPD(laneSums(t, sums[k], sums[k+1]), b.field(blockDots, k))
+	}
+	VZEROUPPER()
+	RET()
+}
 
-	prefetch := func(at offset) {
-		for k := range blockRows {
-			PREFETCHT0(at.row(load(field(blockLater, k)))) // no register is left to keep it in
+// blockPass writes the parts of a step. Each method loads the registers that its
+// part needs, and returns what to do in the loop.
+type blockPass struct {
+	t           tier
+	p           precision
+	v, u, block reg.Register
+}
+
+func (b blockPass) field(start, k int) Mem { return Mem{Base: b.block, Disp: start + 8*k} }
+
+func (b blockPass) prefetch(from, to int) func(at offset) {
+	return func(at offset) {
+		for k := from; k < to; k++ {
+			PREFETCHT0(at.row(load(b.field(blockLater, k)))) // no register is left to keep it in
 		}
 	}
-	sweep(t, p, prefetch, func(at offset) {
-		model, total := t.vector(), t.vector()
+}
+
+func (b blockPass) update() func(at offset) (model reg.VecVirtual) {
+	var now, onV, onU [blockRows]reg.Register
+	for k := range blockRows {
+		now[k], onV[k], onU[k] = load(b.field(blockNow, k)), broadcast(b.t, b.field(blockOnV, k)), broadcast(b.t, b.field(blockOnU, k))
+	}
+	return func(at offset) reg.VecVirtual {
+		model, total := b.t.vector(), b.t.vector()
 		Comment("v[i] += OnV[k]*Now[k][i]; u[i] += OnU[k]*Now[k][i]")
-		VMOVUPD(at.model(v), model)
-		VMOVUPD(at.model(u), total)
+		VMOVUPD(at.model(b.v), model)
+		VMOVUPD(at.model(b.u), total)
 		for k := range blockRows {
-			x := widen(t, p, at.row(now[k]))
+			x := widen(b.t, b.p, at.row(now[k]))
 			VFMADD231PD(onV[k], x, model)
 			VFMADD231PD(onU[k], x, total)
 		}
-		VMOVUPD(model, at.model(v))
-		VMOVUPD(total, at.model(u))
+		VMOVUPD(model, at.model(b.v))
+		VMOVUPD(total, at.model(b.u))
+		return model
+	}
+}
+
+func (b blockPass) multiply(sums []reg.VecVirtual) func(at offset, model reg.VecVirtual) {
+	var next [blockRows]reg.Register
+	for k := range blockRows {
+		next[k] = load(b.field(blockNext, k))
+	}
+	dots, gram := sums[:blockRows], sums[blockRows:]
+	return func(at offset, model reg.VecVirtual) {
 		Comment("Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]")
 		var earlier []reg.VecVirtual
 		for k := range blockRows {
-			x := widen(t, p, at.row(next[k]))
+			x := widen(b.t, b.p, at.row(next[k]))
 			VFMADD231PD(model, x, dots[k])
 			for j, other := range earlier {
 				VFMADD231PD(other, x, gram[k*(k-1)/2+j])
 			}
 			earlier = append(earlier, x)
 		}
-	})
-	for k := 0; k < blockSums; k += 2 {
-		VMOVUPD(laneSums(t, sums[k], sums[k+1]), field(blockDots, k))
 	}
-	VZEROUPPER()
-	RET()
 }
 
 // offset is the position i+ahead in the model and in a row.
@@ -101,7 +143,7 @@ func (o offset) row(base reg.Register) Mem {
 
 // sweep runs body over n values, a vector at a time, and prefetch once for each
 // cache line of a row.
-func sweep(t tier, p precision, prefetch, body func(at offset)) {
+func sweep(label string, t tier, p precision, prefetch, body func(at offset)) {
 	i, end := GP64(), pointer("n")
 	span := func(values int) {
 		for ahead := 0; ahead < values; ahead += t.lanes {
@@ -114,15 +156,15 @@ func sweep(t tier, p precision, prefetch, body func(at offset)) {
 	}
 	XORQ(i, i)
 	SUBQ(U8(padding), end)
-	JZ(LabelRef("last"))
-	Label("pairs")
+	JZ(LabelRef(label + "Last"))
+	Label(label + "Pairs")
 	span(2 * padding)
 	CMPQ(i, end)
-	JL(LabelRef("pairs"))
-	JG(LabelRef("done"))
-	Label("last")
+	JL(LabelRef(label + "Pairs"))
+	JG(LabelRef(label + "Done"))
+	Label(label + "Last")
 	span(padding)
-	Label("done")
+	Label(label + "Done")
 	Comment("A row need not start on a cache line, so its end may lie in one more.")
 	prefetch(offset{i, -1, p})
 }
@@ -152,17 +194,10 @@ func widen(t tier, p precision, from Mem) reg.VecVirtual {
 	return to
 }
 
-// broadcast fills a vector with one number. AVX2 has too few registers to keep
-// it in, so there it goes to the stack.
-func broadcast(t tier, from Mem) Op {
+func broadcast(t tier, from Mem) reg.Register {
 	to := t.vector()
 	VBROADCASTSD(from, to)
-	if t.lanes == 8 {
-		return to
-	}
-	spilled := AllocLocal(8 * t.lanes)
-	VMOVUPD(to, spilled)
-	return spilled
+	return to
 }
 
 // laneSums returns the sums of a's lanes and of b's, side by side. It destroys a.
