@@ -144,7 +144,11 @@ func TestKillsAtRandomMoments(t *testing.T) {
 			d.succeed(0, "generate --rows 3000 --dim 40 --spectrum 1.5 --out data.svm")
 			train := "train data.svm --workers 4 --resume " + c.flags
 			d.succeed(c.ranks, train+" --out unbroken --checkpoint-every 2ms")
-			span := d.summary("unbroken").Seconds.Total - d.summary("unbroken").Seconds.Load
+			trainingSeconds := func(run string) float64 {
+				seconds := d.summary(run).Seconds
+				return seconds.Total - seconds.Load
+			}
+			span := trainingSeconds("unbroken")
 			train += " --out run --checkpoint-every 2ms"
 
 			draws, saved, resumes := rand.New(rand.NewPCG(8, uint64(c.ranks))), int64(0), 0
@@ -153,6 +157,10 @@ func TestKillsAtRandomMoments(t *testing.T) {
 					kills++
 				}
 				if d.has("run/summary.json") {
+					if saved == 0 {
+						// A whole run fitted before the kill. With so long a span, few kills would land.
+						span = trainingSeconds("run")
+					}
 					d.succeed(c.ranks, train)
 					d.identical("run", "unbroken")
 					d.check(os.RemoveAll(d.path("run")))
