@@ -147,6 +147,8 @@ func (w *world) Receive(from int) []byte {
 // as the standard lets it, this rank exits anyway.
 func (w *world) Abort(code int) {
 	time.AfterFunc(5*time.Second, func() { os.Exit(code) })
+	// MPICH's mpirun drops the output that it has not yet passed on, which says why the job ended.
+	time.Sleep(time.Second / 4)
 	C.shim_abort(C.int(code))
 	os.Exit(code)
 }
