@@ -83,7 +83,13 @@ func TestSignalsStopARoundAndResumingGivesTheSameBits(t *testing.T) {
 func TestASignalToTheLauncherSavesACheckpoint(t *testing.T) {
 	d := newDesk(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
-	job := d.startTraining(2, endless)
+	prelude := ""
+	if testbed.MPICH() {
+		// Once it has passed on a signal, MPICH 4.0's mpirun keeps a rank's exit
+		// code only if it collects the rank while output is still arriving.
+		prelude = `(trap '' USR1; while kill -0 $$ 2>/dev/null; do echo; sleep 0.05; done) &`
+	}
+	job := d.awaitTraining(d.start(2, prelude, endless))
 	d.check(job.Process.Signal(syscall.SIGUSR1))
 	if d.refused(job.Wait(), fault.Interrupted, "saved a checkpoint"); d.stepsSaved("run") == 0 {
 		t.Error("no steps were saved")

@@ -81,7 +81,11 @@ func (d desk) start(ranks int, prelude, command string) *testbed.Process {
 // startTraining returns once all ranks have loaded the data.
 func (d desk) startTraining(ranks int, command string) *testbed.Process {
 	d.Helper()
-	p := d.start(ranks, "", command)
+	return d.awaitTraining(d.start(ranks, "", command))
+}
+
+func (d desk) awaitTraining(p *testbed.Process) *testbed.Process {
+	d.Helper()
 	if !p.Await(func() bool { return strings.Contains(p.Said(), "\nplan ") }) {
 		d.Fatalf("training never began: %+v", p.Wait())
 	}
