@@ -41,16 +41,15 @@ func denseStep(t tier, p precision) {
 	for k := range blockRows {
 		PREFETCHT0(Mem{Base: load(b.field(blockSoon, k))})
 	}
+	update := b.update()
 	var sums []reg.VecVirtual
 	if t.lanes == 8 {
-		update := b.update()
 		sums = zeros(t, blockSums)
 		multiply := b.multiply(sums)
 		sweep("both", t, p, b.prefetch(0, blockRows), func(at offset) { multiply(at, update(at)) })
 	} else {
 		// AVX2's registers hold the eight factors or the ten sums, but not both.
 		// Two loops are faster than one that reads the factors from memory.
-		update := b.update()
 		sweep("update", t, p, b.prefetch(0, blockRows/2), func(at offset) { update(at) })
 		sums = zeros(t, blockSums)
 		multiply := b.multiply(sums)
