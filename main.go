@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"localsgd/internal/cli"
-	_ "localsgd/internal/startup"
+	_ "localsgd/internal/sys/startup"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr)) }

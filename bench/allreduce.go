@@ -7,8 +7,8 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/internal/pages"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/timing"
 	"localsgd/internal/train"
 	"localsgd/kernels"

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
 	"localsgd/internal/objective"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/timing"
 	"localsgd/internal/train"
 	"localsgd/kernels"

@@ -13,8 +13,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/timing"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/timing"
 	"localsgd/internal/train"
 )

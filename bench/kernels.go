@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/pages"
-	"localsgd/internal/random"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/random"
 	"localsgd/internal/timing"
 	"localsgd/kernels"
 )

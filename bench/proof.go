@@ -5,8 +5,8 @@ import (
 	"runtime"
 
 	"localsgd/collective"
-	"localsgd/internal/newton"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/timing"
 	"localsgd/internal/train"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 )
 
 // exchange is one collective call: the sizes of what this rank gave, and what it got.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/testbed"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unsafe"
 
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 )
 
 // MPI_THREAD_FUNNELED allows calls from the initialising thread only. Locking in

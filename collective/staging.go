@@ -8,7 +8,7 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 )
 
 // staging is memory from malloc, which MPI is given in place of a slice.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/testbed"
 	"localsgd/internal/timing"
 )

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/testbed"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/model"
 )
 

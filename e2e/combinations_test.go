@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/metrics"
+	"localsgd/internal/scoring/metrics"
 )
 
 func TestADistantTestRowDoesNotCostTheModel(t *testing.T) {

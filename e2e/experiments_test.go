@@ -12,8 +12,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 )
 
 // The shapes reach each kind of step, and messages of one block and of several.

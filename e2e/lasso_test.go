@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 func TestTheLassoHasScikitLearnsObjectiveAndZeros(t *testing.T) {

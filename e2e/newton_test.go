@@ -13,8 +13,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/testbed"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/inference"
 	"localsgd/internal/model"
 	"localsgd/internal/record"
+	"localsgd/internal/scoring/inference"
 )
 
 func TestStdErrorsAreStatsmodels(t *testing.T) {

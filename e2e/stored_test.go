@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 )
 
 var rewriteSamples = flag.Bool("rewrite-v1", false, "write testdata/v1/runs again; never once format 1 has been released")

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/testbed"
 )
 

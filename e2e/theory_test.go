@@ -11,8 +11,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/theory"
 )
 

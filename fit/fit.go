@@ -15,11 +15,11 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit/config"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	stored "localsgd/internal/model"
 	"localsgd/internal/record"
 	"localsgd/internal/shard"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 	"localsgd/internal/training"
 	"localsgd/model"

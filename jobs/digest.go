@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/source"
+	"localsgd/internal/data/source"
+	"localsgd/internal/sys/fault"
 )
 
 // fileDigest recognises a data file, or a directory of them. The date only saves reading

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // maxKeys keeps the TOML library's search for repeated keys short.

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // sweepFlags are the flags of train that a sweep sets itself.

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // Run does the missing runs here, one after another, so that they do not disturb

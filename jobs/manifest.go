@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // manifest is sweep.json.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"localsgd/internal/record"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/train"
 )
 

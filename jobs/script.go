@@ -12,8 +12,8 @@ import (
 	"strings"
 	"text/template"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/store"
 )
 
 //go:embed templates

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // maxRunsInScript keeps a script well under SLURM's default limit of 4 MiB.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // The limits of a specification.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 const cleanSpec = `train = ["a9a", "--epochs", "10"]

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"localsgd/internal/dirlock"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/dirlock"
 	"localsgd/internal/train"
 )
 

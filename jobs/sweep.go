@@ -16,8 +16,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"localsgd/internal/dirlock"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/dirlock"
+	"localsgd/internal/sys/fault"
 )
 
 // The names in a sweep's directory.

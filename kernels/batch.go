@@ -6,8 +6,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/blaslink"
-	"localsgd/internal/simd"
+	"localsgd/kernels/blaslink"
+	"localsgd/kernels/simd"
 )
 
 // stepBatches is the general step: score a batch, take the gradients, add the

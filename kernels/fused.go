@@ -3,7 +3,7 @@ package kernels
 import (
 	"unsafe"
 
-	"localsgd/internal/simd"
+	"localsgd/kernels/simd"
 )
 
 const (

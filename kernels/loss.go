@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/deviance"
+	"localsgd/internal/objective/loss/deviance"
 )
 
 // Loss is a function of a row's scores and its label. The zero value is [Squared].

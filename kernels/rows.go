@@ -8,8 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/pages"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/simd"
 )
 
 // Precision is the number of bits that a row's values are stored in. Models are

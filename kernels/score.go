@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
-	"localsgd/internal/blaslink"
-	"localsgd/internal/simd"
+	"localsgd/kernels/blaslink"
+	"localsgd/kernels/simd"
 )
 
 // scoreBlockBytes of widened rows stay in the second-level cache for BLAS.

@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/pages"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/simd"
 )
 
 // Config describes the steps that a [Stepper] takes.

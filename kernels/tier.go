@@ -1,8 +1,8 @@
 package kernels
 
 import (
-	"localsgd/internal/blaslink"
-	"localsgd/internal/simd"
+	"localsgd/kernels/blaslink"
+	"localsgd/kernels/simd"
 )
 
 // Tier names an implementation of the single-row step. All give the same

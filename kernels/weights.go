@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/pages"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/simd"
 )
 
 // weights holds a stepper's v and u, arranged for the way rows touch them.

@@ -12,13 +12,13 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/decimal"
+	"localsgd/internal/data/source/libsvm"
+	"localsgd/internal/data/source/raw"
 	stored "localsgd/internal/model"
-	"localsgd/internal/onnx"
-	"localsgd/internal/schema"
-	"localsgd/internal/source/decimal"
-	"localsgd/internal/source/libsvm"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/scoring/onnx"
+	"localsgd/internal/sys/fault"
 )
 
 // Model is a trained linear model, with all that is needed to read new data as its

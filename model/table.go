@@ -8,9 +8,9 @@ import (
 	"math"
 	"strings"
 
-	"localsgd/internal/source/cell"
-	"localsgd/internal/source/decimal"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/source/cell"
+	"localsgd/internal/data/source/decimal"
+	"localsgd/internal/data/source/raw"
 )
 
 // Table scores the records of a table with a given header.

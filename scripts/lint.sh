@@ -18,6 +18,6 @@ if [[ ! -x $tools/bin/golangci-lint && $(golangci-lint version --short 2>/dev/nu
 		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 	hash -r
 fi
-for module in . internal/simd/_gen; do
+for module in . kernels/simd/_gen; do
 	(cd "$module" && golangci-lint run --allow-parallel-runners ./...)
 done

@@ -6,5 +6,5 @@ cd "$(dirname "$0")/.."
 scripts/conda-env.sh .cache/pyarrow pyarrow
 files=$(mktemp -d)
 trap 'rm -rf "$files"' EXIT
-.cache/pyarrow/bin/python internal/source/parquet/testdata/write.py "$files" 6000
+.cache/pyarrow/bin/python internal/data/source/parquet/testdata/write.py "$files" 6000
 LOCALSGD_TEST_PARQUET=$files go test -count 1 -run ParquetLoadsAsItsCSV ./internal/shard

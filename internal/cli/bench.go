@@ -12,13 +12,13 @@ import (
 
 	"localsgd/bench"
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
-	"localsgd/internal/schema"
 	"localsgd/internal/setting"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/timing"
 	"localsgd/kernels"
 )

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // starter runs the parts of a benchmark as MPI jobs of their own. Each is this same

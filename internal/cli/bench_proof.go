@@ -6,9 +6,9 @@ import (
 
 	"localsgd/bench"
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/timing"
 	"localsgd/internal/training"
 )

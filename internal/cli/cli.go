@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // app is one invocation. On all ranks of a job but the first, its writers discard.

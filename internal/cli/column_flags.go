@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/setting"
 	"localsgd/internal/training"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/shard"
+	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"localsgd/bench"
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/memory"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/timing"
 	"localsgd/kernels"
 )

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/timing"
 	"localsgd/kernels"
 )

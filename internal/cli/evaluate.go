@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/evaluate"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/scoring/evaluate"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/training"
 )
 

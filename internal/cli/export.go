@@ -8,7 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/model"
 )
 

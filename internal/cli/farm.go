@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/store"
 )
 
 // onFirstRank makes the RunE of a command that does not use MPI. Each task of a farm does

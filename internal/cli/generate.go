@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/generate"
-	"localsgd/internal/schema"
-	"localsgd/internal/store"
+	"localsgd/internal/data/generate"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 func (a *app) generateCommand() *cobra.Command {

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/raw"
 	"localsgd/internal/model"
-	"localsgd/internal/predict"
-	"localsgd/internal/schema"
+	"localsgd/internal/scoring/predict"
 	"localsgd/internal/setting"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/training"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/testbed"
 )
 

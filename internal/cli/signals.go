@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // stopSignals delivers the signals that ask long work to save itself and stop. That work

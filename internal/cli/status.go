@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/internal/report"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/store"
 	"localsgd/jobs"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/training"
 	"localsgd/jobs"
 )

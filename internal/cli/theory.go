@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/training"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/report"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/reproduce"
 	"localsgd/internal/train"

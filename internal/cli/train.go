@@ -11,9 +11,9 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 	"localsgd/internal/training"
 )

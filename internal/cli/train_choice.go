@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"localsgd/internal/crossval"
 	"localsgd/internal/report"
+	"localsgd/internal/solver/crossval"
 	"localsgd/internal/training"
 )
 

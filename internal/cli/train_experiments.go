@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/memory"
 	"localsgd/internal/record"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/training"
 )
 

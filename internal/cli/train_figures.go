@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"localsgd/internal/inference"
-	"localsgd/internal/metrics"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/scoring/inference"
+	"localsgd/internal/scoring/metrics"
 )
 
 // printTest gives the figures of a run's held-out rows, if it has any. The first line is the

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"localsgd/fit"
-	"localsgd/internal/fault"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/training"
 )
 

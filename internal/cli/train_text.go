@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"localsgd/fit"
-	"localsgd/internal/newton"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
 	"localsgd/internal/setting"
+	"localsgd/internal/solver/newton"
 	"localsgd/internal/train"
 	"localsgd/internal/training"
 )

@@ -12,9 +12,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
-	"localsgd/internal/store"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // ExportJSON writes the model file's contents as one JSON object.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // Figures measure a model on labelled rows, in constant memory. Rows count by their weights.

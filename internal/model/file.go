@@ -13,10 +13,10 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/npz"
-	"localsgd/internal/pages"
-	"localsgd/internal/store"
+	"localsgd/internal/data/npz"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/store"
 )
 
 // format is the latest version of the model file.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/internal/npz"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/npz"
+	"localsgd/internal/data/schema"
 )
 
 // Model is a linear model in the user's own units.

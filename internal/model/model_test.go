@@ -20,13 +20,13 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/cell"
+	"localsgd/internal/data/source/raw"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
-	"localsgd/internal/source/cell"
-	"localsgd/internal/source/raw"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/kernels"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/schema"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/raw"
 )
 
 // Score writes a row's scores, of which there are Outputs. A regression's prediction is

@@ -3,7 +3,7 @@ package objective
 import (
 	"math"
 
-	"localsgd/internal/matrix"
+	"localsgd/kernels/matrix"
 )
 
 // batch is the loss of a block of rows. Its arrays are laid out as the scores of

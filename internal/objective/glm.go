@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/deviance"
-	"localsgd/internal/matrix"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/objective/loss/deviance"
 	"localsgd/kernels"
+	"localsgd/kernels/matrix"
 )
 
 // tweedie is the row of the table for a loss with a log link. Its slope and curvature have no bound.

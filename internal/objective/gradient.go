@@ -6,9 +6,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/matrix"
-	"localsgd/internal/pages"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/matrix"
 )
 
 // Curvature is that of a shard's rows, at the last gradient.

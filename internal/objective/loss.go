@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 	"localsgd/kernels"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 var testParameters = Parameters{Classes: 3, HuberDelta: 1.5, TweediePower: 1.3}

@@ -3,10 +3,10 @@ package objective
 import (
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/random"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/random"
 	"localsgd/kernels"
+	"localsgd/kernels/simd"
 )
 
 // Totals are sums over the rows of a pass.

@@ -5,9 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/matrix"
-	"localsgd/internal/pages"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/simd"
 )
 
 // HessianProduct multiplies the losses' Hessian at the last gradient with a change of the

@@ -5,10 +5,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/matrix"
-	"localsgd/internal/pages"
-	"localsgd/internal/simd"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/simd"
 )
 
 // Scores keeps X w for all of this rank's rows, so that the loss near w can be

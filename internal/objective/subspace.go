@@ -3,7 +3,7 @@ package objective
 import (
 	"gonum.org/v1/gonum/blas"
 
-	"localsgd/internal/blaslink"
+	"localsgd/kernels/blaslink"
 )
 
 // Expansion is a function's value and first two derivatives at a point of a subspace.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/inference"
+	"localsgd/internal/scoring/inference"
+	"localsgd/internal/sys/fault"
 )
 
 // CoefficientsFile is written by a run with standard errors.

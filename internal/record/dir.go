@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"localsgd/internal/dirlock"
-	"localsgd/internal/fault"
-	"localsgd/internal/memory"
 	"localsgd/internal/model"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/dirlock"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/train"
 )
 

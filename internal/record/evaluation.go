@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/metrics"
-	"localsgd/internal/store"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // The files of an evaluation. A run with held-out rows has the curves too.

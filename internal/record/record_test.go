@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/train"
 )
 

@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"localsgd/internal/crossval"
-	"localsgd/internal/inference"
-	"localsgd/internal/metrics"
-	"localsgd/internal/store"
+	"localsgd/internal/scoring/inference"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/sys/store"
 	"localsgd/internal/train"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/memory"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/timing"
 )
 

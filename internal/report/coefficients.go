@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"localsgd/internal/inference"
 	"localsgd/internal/record"
+	"localsgd/internal/scoring/inference"
 )
 
 // CoefficientTable lays out coefficients.csv, folded if it is long.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/internal/crossval"
+	"localsgd/internal/solver/crossval"
 )
 
 // MetricName is what text calls the metric of a cross-validation.

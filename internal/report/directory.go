@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/timing"
 )
 

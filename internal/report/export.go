@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/vgpdf"
 
-	"localsgd/internal/store"
+	"localsgd/internal/sys/store"
 )
 
 // plotFiles is a figure in each of the forms in which it is saved.

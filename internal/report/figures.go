@@ -8,8 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/metrics"
 	"localsgd/internal/record"
+	"localsgd/internal/scoring/metrics"
 )
 
 // OfEvaluation makes the page for a model on some data.

@@ -15,8 +15,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"localsgd/internal/store"
+	"localsgd/internal/sys/store"
 )
 
 // The names that [Page.Save] writes.

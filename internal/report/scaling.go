@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/memory"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/timing"
 	"localsgd/internal/train"
 )

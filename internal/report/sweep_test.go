@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 )
 
 // ErrNegativeTime refuses either of train's two durations.

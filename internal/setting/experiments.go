@@ -1,9 +1,9 @@
 package setting
 
 import (
-	"localsgd/internal/compress"
-	"localsgd/internal/fault"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
+	"localsgd/internal/sys/fault"
 )
 
 // The methods.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"localsgd/fit/config"
-	"localsgd/internal/crossval"
-	"localsgd/internal/fault"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/sys/fault"
 )
 
 // cv asks for a penalty to be chosen from a range that the data decides.

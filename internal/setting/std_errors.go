@@ -1,6 +1,6 @@
 package setting
 
-import "localsgd/internal/fault"
+import "localsgd/internal/sys/fault"
 
 // settleStdErrors refuses what would make them wrong, and stores the rows whole unless told otherwise.
 func (v *Values) settleStdErrors() error {

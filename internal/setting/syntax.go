@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"localsgd/internal/memory"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/raw"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/train"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"localsgd/fit/config"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

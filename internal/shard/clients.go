@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/random"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/random"
 )
 
 // withClients has the decoder find each row's client, as it would a group of cross-validation.

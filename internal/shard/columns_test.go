@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/memory"
-	"localsgd/internal/schema"
-	"localsgd/internal/source/cell"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/cell"
+	"localsgd/internal/sys/memory"
 	"localsgd/kernels"
 )
 

@@ -14,14 +14,14 @@ import (
 	"unicode/utf8"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
-	"localsgd/internal/npz"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
-	"localsgd/internal/spill"
-	"localsgd/internal/store"
+	"localsgd/internal/data/npz"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
 )
 
 // Conversion says what [Convert] is to do.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/npz"
-	"localsgd/internal/schema"
-	"localsgd/internal/store"
+	"localsgd/internal/data/npz"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/store"
 	"localsgd/kernels"
 )
 

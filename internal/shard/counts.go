@@ -3,9 +3,9 @@ package shard
 import (
 	"fmt"
 
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
 )
 
 // rowCounts holds what a pass over the input has seen.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 const cleanTable = `size,town,since,member,y

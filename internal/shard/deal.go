@@ -7,12 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/pages"
-	"localsgd/internal/schema"
-	"localsgd/internal/simd"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
+	"localsgd/kernels/simd"
 )
 
 // waveBytes bounds what a rank sends in one exchange, give or take a piece.

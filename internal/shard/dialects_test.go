@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
 	"localsgd/internal/testbed"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/random"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/random"
 )
 
 // Keys that keep the draws of the uneven partitions apart from the others of the same seed.

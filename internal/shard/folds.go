@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/random"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/random"
 )
 
 // MaxFolds is the limit on the folds of a cross-validation.

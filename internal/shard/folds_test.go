@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"localsgd/internal/schema"
-	"localsgd/internal/simd"
+	"localsgd/internal/data/schema"
+	"localsgd/kernels/simd"
 )
 
 func TestFoldsAreEvenAndDoNotDependOnTheRanks(t *testing.T) {

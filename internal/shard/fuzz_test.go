@@ -5,9 +5,9 @@ import (
 	"os"
 	"testing"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/memory"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
 )
 
 // anyFile holds for every file: it is refused as bad input, or it gives the same rows

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
 )
 
 // NaN in a matrix is a missing value. As in a table, it counts as its column's mean, and

@@ -5,11 +5,11 @@ import (
 	"io"
 	"sync/atomic"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // input is a source of records, with the decoder that makes rows of them.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/memory"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/sys/memory"
 )
 
 func TestLIBSVMSpellings(t *testing.T) {

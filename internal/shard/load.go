@@ -22,12 +22,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/memory"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
-	"localsgd/internal/spill"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/memory"
 	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
 )
 
 // The limits on input.

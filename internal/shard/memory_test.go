@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/random"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/random"
 )
 
 // bulk describes a column's values without their outliers. If most rows lack the column it

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"localsgd/internal/pages"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
 )
 

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // The samples were written by pyarrow; see write.py among them. make test-peers has it write larger ones.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"math/bits"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/random"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/random"
 )
 
 // Partition says which rows go to which worker.

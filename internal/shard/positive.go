@@ -3,8 +3,8 @@ package shard
 import (
 	"slices"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
 )
 
 // choosePositive puts the class that the user calls positive second.

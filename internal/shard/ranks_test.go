@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
-	"localsgd/internal/pages"
-	"localsgd/internal/source"
+	"localsgd/internal/data/source"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
 )
 

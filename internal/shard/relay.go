@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/source"
-	"localsgd/internal/spill"
+	"localsgd/internal/data/source"
+	"localsgd/internal/sys/cluster"
+	"localsgd/kernels/rows/spill"
 )
 
 // relayed is a piece that waits in a rank's temporary file.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"localsgd/collective"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // review looks for signs that the data was not read as the user meant. It changes nothing.

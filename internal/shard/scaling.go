@@ -3,7 +3,7 @@ package shard
 import (
 	"math"
 
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // Scaling says how columns are rescaled.

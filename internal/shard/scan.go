@@ -2,7 +2,7 @@ package shard
 
 import (
 	"localsgd/collective"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // A Sink takes the rows of one piece of the input, on one thread. A row is valid only during the call.

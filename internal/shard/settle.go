@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/fault"
 )
 
 // fewRows may each have a class of their own, as a made-up example does.

@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"localsgd/internal/generate"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/generate"
+	"localsgd/internal/data/schema"
 	"localsgd/kernels"
 )
 

@@ -3,11 +3,11 @@ package shard
 import (
 	"unsafe"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/simd"
-	"localsgd/internal/spill"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
+	"localsgd/kernels/simd"
 )
 
 // rowSink takes the rows of one shard.

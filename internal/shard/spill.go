@@ -10,12 +10,12 @@ import (
 	"unsafe"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/memory"
-	"localsgd/internal/simd"
-	"localsgd/internal/spill"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
 	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
+	"localsgd/kernels/simd"
 )
 
 // Rows that memory cannot hold go to files twice: as staged pieces, which every pass reads back

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/memory"
-	"localsgd/internal/spill"
+	"localsgd/internal/sys/memory"
+	"localsgd/kernels/rows/spill"
 )
 
 func TestSpilledRowsAreTheRowsInMemory(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
-	"localsgd/internal/simd"
-	"localsgd/internal/source"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/kernels/simd"
 )
 
 // stageOptions says what is done to rows before they are staged.

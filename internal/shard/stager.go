@@ -7,12 +7,12 @@ import (
 	"math"
 	"sync/atomic"
 
-	"localsgd/internal/memory"
-	"localsgd/internal/pages"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
-	"localsgd/internal/spill"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/memory"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/rows/spill"
 )
 
 // A slab of packed rows is given back as soon as its last piece has been dealt, so

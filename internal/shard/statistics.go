@@ -9,12 +9,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/pages"
-	"localsgd/internal/random"
-	"localsgd/internal/schema"
-	"localsgd/internal/simd"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/random"
+	"localsgd/kernels/simd"
 )
 
 // columnStats describe the training rows of all ranks.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"localsgd/internal/simd"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/source/raw"
+	"localsgd/kernels/simd"
 )
 
 // An array's rows are packed straight from the file's bytes, to the very bytes that

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"localsgd/internal/npz"
+	"localsgd/internal/data/npz"
 	"localsgd/kernels"
 )
 

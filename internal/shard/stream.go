@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
-	"localsgd/internal/source"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // Stream passes over files as a model sees them, in constant memory. Ranks and threads

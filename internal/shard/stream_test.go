@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"localsgd/collective"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
 )
 
 // streamed gives rows without a known label the label 99.

@@ -1,6 +1,6 @@
 package shard
 
-import "localsgd/internal/source/raw"
+import "localsgd/internal/data/source/raw"
 
 // Transform turns a value x of column j into (x - Centre[j]) * Factor[j]. A nil
 // slice leaves its part out.

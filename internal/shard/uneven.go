@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/schema"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 )
 
 // Two partitions make shards that differ in size and content, and take an argument.

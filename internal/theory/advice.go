@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"localsgd/internal/report"
-	"localsgd/internal/synthetic"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/objective"
-	"localsgd/internal/synthetic"
+	"localsgd/internal/theory/synthetic"
 )
 
 // Constants describe an objective F. One that does not exist is infinite.

@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/newton"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/train"
 )
 

@@ -11,9 +11,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"localsgd/collective"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/model"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/kernels"
 )
 

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/random"
-	"localsgd/internal/synthetic"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/random"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

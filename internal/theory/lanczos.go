@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/gonum"
 
-	"localsgd/internal/random"
+	"localsgd/internal/sys/random"
 )
 
 // spectrum finds the extreme eigenvalues of a symmetric operator on models, by

@@ -1,7 +1,7 @@
 package theory
 
 import (
-	"localsgd/internal/synthetic"
+	"localsgd/internal/theory/synthetic"
 )
 
 // Moments are expectations at the end of a run.

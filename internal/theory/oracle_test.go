@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/synthetic"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

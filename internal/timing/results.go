@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"localsgd/internal/record"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/store"
 )
 
 // File is the name of a benchmark's results in its directory.

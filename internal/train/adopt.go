@@ -1,8 +1,8 @@
 package train
 
 import (
-	"localsgd/internal/newton"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton"
 )
 
 // Adopt ends a completed run at a better model than its own, and measures that one for the last

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
 )
 
 // Average says which model a run returns.

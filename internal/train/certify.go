@@ -3,8 +3,8 @@ package train
 import (
 	"time"
 
-	"localsgd/internal/newton"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton"
 )
 
 // Certify sets the GapBound and LeastGap of a run that another method has completed, and

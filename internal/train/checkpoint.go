@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/pages"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/store"
 )
 
 // Checkpoints says where and how often a run is saved.

@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/compress"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 )
 
 // compressor has each worker send its change since the base, shortened, and add what was left

@@ -4,8 +4,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/matrix"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/matrix"
 )
 
 // proximal is FedProx (Li et al., 2020): it anchors each worker's pull at the consensus.

@@ -6,11 +6,11 @@ import (
 	"runtime"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/crossval"
-	"localsgd/internal/newton"
 	"localsgd/internal/objective"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 )
 
 // selection is what a checkpoint holds of a cross-validation, beside the fit that is under way.

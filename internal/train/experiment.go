@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"localsgd/collective"
-	"localsgd/internal/compress"
+	"localsgd/internal/solver/sgd/federated/compress"
 )
 
 // Experiment holds the departures from plain Local SGD. The zero value has none.

@@ -6,13 +6,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/crossval"
-	"localsgd/internal/fault"
-	"localsgd/internal/matrix"
-	"localsgd/internal/metrics"
-	"localsgd/internal/newton"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/fault"
+	"localsgd/kernels/matrix"
 )
 
 // folds holds rows out of an objective by setting their weights to 0, where they lie. The solver

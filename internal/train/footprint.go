@@ -1,9 +1,9 @@
 package train
 
 import (
-	"localsgd/internal/compress"
-	"localsgd/internal/memory"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/sys/memory"
 )
 
 // Footprint is what Local SGD holds beside the rows. A worker holds its model, the sum of

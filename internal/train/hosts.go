@@ -4,7 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
+	"localsgd/internal/sys/cluster"
 )
 
 // hostRounds cuts each round into equal parts, and between them averages the workers of each

@@ -6,10 +6,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/control"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/sgd/control"
 	"localsgd/kernels"
 )
 

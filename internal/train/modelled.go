@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"localsgd/internal/random"
+	"localsgd/internal/sys/random"
 )
 
 // modelledClock times a cluster in which each worker has a host of its own. A worker's

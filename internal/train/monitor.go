@@ -5,7 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"localsgd/internal/newton"
+	"localsgd/internal/solver/newton"
 )
 
 // Monitor lets other goroutines watch and stop one rank's run.

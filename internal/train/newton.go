@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"localsgd/collective"
-	"localsgd/internal/newton"
 	"localsgd/internal/objective"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
 )
 

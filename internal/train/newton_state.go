@@ -3,7 +3,7 @@ package train
 import (
 	"slices"
 
-	"localsgd/internal/newton"
+	"localsgd/internal/solver/newton"
 )
 
 const newtonMethod = "newton"

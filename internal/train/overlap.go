@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 )
 
 // overlapped lets the mean of one round travel during the steps of the next, as in CoCoD-SGD

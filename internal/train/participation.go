@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"localsgd/internal/random"
+	"localsgd/internal/sys/random"
 )
 
 // sampled lets only some workers take part in each round, as in FedAvg (McMahan et al., 2017).

@@ -1,8 +1,8 @@
 package train
 
 import (
-	"localsgd/internal/control"
-	"localsgd/internal/metrics"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver/sgd/control"
 )
 
 // A Problem is an objective, and this rank's workers on it.

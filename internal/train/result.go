@@ -3,8 +3,8 @@ package train
 import (
 	"time"
 
-	"localsgd/internal/crossval"
-	"localsgd/internal/newton"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/solver/newton"
 )
 
 // Status is how a run ended.

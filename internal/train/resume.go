@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/pages"
-	"localsgd/internal/store"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/store"
 )
 
 // load fills a snapshot from the checkpoint, if there is one and Resume is set. All

@@ -1,9 +1,9 @@
 package train
 
 import (
-	"localsgd/internal/random"
-	"localsgd/internal/spill"
+	"localsgd/internal/sys/random"
 	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
 )
 
 // Sampling is the order in which a worker visits its rows.

@@ -2,7 +2,7 @@ package train
 
 import (
 	"localsgd/collective"
-	"localsgd/internal/control"
+	"localsgd/internal/solver/sgd/control"
 )
 
 // sgd is one rank's view of a run of Local SGD.

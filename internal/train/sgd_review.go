@@ -4,8 +4,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/control"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/pages"
 )
 
 // evalPlan is what is to be measured after a round. After most it is nothing.

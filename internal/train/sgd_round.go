@@ -1,8 +1,8 @@
 package train
 
 import (
-	"localsgd/internal/control"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/pages"
 )
 
 // What follows the model in a round's message, each summed over the ranks.

@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"localsgd/collective"
-	"localsgd/internal/control"
-	"localsgd/internal/fault"
-	"localsgd/internal/pages"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
 )
 
 // newSGD puts a run together, at its start or where its checkpoint left it.

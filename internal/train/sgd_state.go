@@ -1,6 +1,6 @@
 package train
 
-import "localsgd/internal/control"
+import "localsgd/internal/solver/sgd/control"
 
 // sgdMethod names Local SGD in a checkpoint. It is empty, as in checkpoints that know of no other.
 const sgdMethod = ""

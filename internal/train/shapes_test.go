@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
 
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
 	"localsgd/kernels"
 )

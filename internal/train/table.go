@@ -7,12 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/matrix"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
-	"localsgd/internal/simd"
 	"localsgd/kernels"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/simd"
 )
 
 // TableOptions say what to minimise over a data set, and how to sample it.

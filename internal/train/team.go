@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 )
 
 // team is the workers of one rank. Their results are always added in the same

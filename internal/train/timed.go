@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
+	"localsgd/internal/sys/cluster"
 )
 
 // timedComm measures the time in the messages of a method that sends many kinds.

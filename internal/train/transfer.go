@@ -6,8 +6,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/pages"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 )
 
 // A phase works on what the exchange before it brought, and fills in the next: the bytes for each

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/control"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/cluster"
 	"localsgd/kernels"
 )
 

@@ -3,13 +3,13 @@ package training
 import (
 	"fmt"
 
-	"localsgd/internal/crossval"
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/model"
 	"localsgd/internal/report"
-	"localsgd/internal/schema"
 	"localsgd/internal/setting"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/crossval"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -9,12 +9,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/compress"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/record"
-	"localsgd/internal/schema"
 	"localsgd/internal/setting"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

@@ -3,8 +3,8 @@ package training
 import (
 	"fmt"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

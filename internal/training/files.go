@@ -4,9 +4,9 @@ import (
 	"strconv"
 
 	"localsgd/fit/config"
-	"localsgd/internal/schema"
-	"localsgd/internal/source/cell"
-	"localsgd/internal/source/raw"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/cell"
+	"localsgd/internal/data/source/raw"
 )
 
 // ColumnChoice is what some settings say about how the data is to be read.

@@ -13,11 +13,11 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit/config"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
 	"localsgd/internal/setting"
 	"localsgd/internal/shard"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

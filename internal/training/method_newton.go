@@ -5,11 +5,11 @@ import (
 	"math"
 
 	"localsgd/collective"
-	"localsgd/internal/fault"
-	"localsgd/internal/newton"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

@@ -3,11 +3,11 @@ package training
 import (
 	"fmt"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/newton"
 	"localsgd/internal/record"
 	"localsgd/internal/report"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

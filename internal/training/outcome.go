@@ -9,12 +9,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
-	"localsgd/internal/inference"
-	"localsgd/internal/metrics"
 	"localsgd/internal/model"
 	"localsgd/internal/record"
+	"localsgd/internal/scoring/inference"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -1,11 +1,11 @@
 package training
 
 import (
-	"localsgd/internal/fault"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/model"
 	"localsgd/internal/objective"
-	"localsgd/internal/schema"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/fault"
 )
 
 // response is how the loss that was asked for treats labels that are quantities.

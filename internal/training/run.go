@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"localsgd/collective"
-	"localsgd/internal/cluster"
-	"localsgd/internal/fault"
 	"localsgd/internal/record"
 	"localsgd/internal/setting"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/train"
 )
 

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"time"
 
-	"localsgd/internal/fault"
-	"localsgd/internal/inference"
-	"localsgd/internal/memory"
-	"localsgd/internal/newton"
 	"localsgd/internal/report"
+	"localsgd/internal/scoring/inference"
 	"localsgd/internal/shard"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/train"
 )
 

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/internal/memory"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/model"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
-	"localsgd/internal/schema"
 	"localsgd/internal/setting"
 	"localsgd/internal/shard"
-	"localsgd/internal/synthetic"
+	"localsgd/internal/sys/memory"
 	"localsgd/internal/theory"
+	"localsgd/internal/theory/synthetic"
 )
 
 // checkSyntheticMemory checks the room for some workers, shared among some ranks.

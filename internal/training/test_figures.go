@@ -3,8 +3,8 @@ package training
 import (
 	"time"
 
-	"localsgd/internal/metrics"
 	"localsgd/internal/objective"
+	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

@@ -7,10 +7,10 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit/config"
-	"localsgd/internal/fault"
 	"localsgd/internal/model"
-	"localsgd/internal/newton"
 	"localsgd/internal/report"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/theory"
 	"localsgd/internal/train"
 	"localsgd/kernels"

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"localsgd/collective"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
-	"localsgd/internal/schema"
 	"localsgd/internal/shard"
-	"localsgd/internal/synthetic"
 	"localsgd/internal/theory"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 	"localsgd/kernels"
 )

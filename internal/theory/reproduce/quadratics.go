@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/report"
-	"localsgd/internal/synthetic"
 	"localsgd/internal/theory"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"localsgd/internal/report"
-	"localsgd/internal/synthetic"
 	"localsgd/internal/theory"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

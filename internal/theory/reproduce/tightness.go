@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/internal/report"
-	"localsgd/internal/synthetic"
 	"localsgd/internal/theory"
+	"localsgd/internal/theory/synthetic"
 	"localsgd/internal/train"
 )
 

@@ -1,0 +1,387 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"localsgd/internal/data/source/cell"
+	"localsgd/internal/data/source/decimal"
+	"localsgd/internal/data/source/raw"
+)
+
+// purpose says what an encoder makes of a cell that its schema does not foresee.
+type purpose int
+
+const (
+	// newData may have missing cells and categories that training did not see.
+	newData purpose = iota
+	// profiledData is what the schema was settled on.
+	profiledData
+	// guessedData is taken to hold numbers alone, and anything else is an error.
+	guessedData
+)
+
+// encoder turns records into rows. It may be shared between goroutines.
+type encoder struct {
+	purpose purpose
+	gaps    cell.Gaps
+	dates   cell.DateOrder
+	// columns has the table's columns, and then its crosses.
+	columns []columnEncoder
+	// categorical lists the text columns, without the crosses.
+	categorical []int
+	features    uint32
+	// totals says that the first column has a lone "Total".
+	totals bool
+}
+
+type columnEncoder struct {
+	*Column
+	*vocabulary
+	// The column's features are from first to before end.
+	first, end uint32
+	// direct says that a plain number is the feature's value, and isText that the role is RoleText.
+	direct, isText bool
+	// digits says that a leading zero would show the guess to be wrong.
+	digits bool
+	// mixed is the verdict's.
+	mixed bool
+}
+
+// newEncoder returns the encoder for a decoder's table, which must not change while it is in use.
+func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
+	e := &encoder{purpose: use, gaps: d.gaps(), dates: d.choice.Dates}
+	for first, c := range d.stated.Table.Spans() {
+		if c.Role == RoleText && c.Of == nil {
+			e.categorical = append(e.categorical, len(e.columns))
+		}
+		e.features = uint32(first + c.Width())
+		e.columns = append(e.columns, columnEncoder{
+			Column: c, first: uint32(first), end: e.features,
+			direct: c.Role == RoleNumber && !c.Log && !e.gaps.HasNumbers(), isText: c.Role == RoleText,
+		})
+	}
+	forEach(len(e.columns), func(i int) {
+		if c := &e.columns[i]; c.hasVocabulary() || c.Role == RoleLabel {
+			c.vocabulary = newVocabulary(c.Column)
+		}
+	})
+	return e
+}
+
+func inTurn(n int, work func(i int)) {
+	for i := range n {
+		work(i)
+	}
+}
+
+var (
+	errBadGuess = errors.New("the table does not hold numbers alone")
+	errChanged  = errors.New("the file changed while it was being read")
+)
+
+// encodeNumbers takes columns for as long as their cells are plain numbers that cannot be padded
+// codes, and stores the non-zeros. It calls nothing, so that its loop stays in registers.
+func encodeNumbers(index []uint32, values []float64, columns []columnEncoder, places []int, r *raw.Cells) (taken, stored int) {
+	list, values := r.List, values[:len(index)]
+	for i, k := range places[:len(columns)] {
+		c := &columns[i]
+		if uint(k) >= uint(len(list)) || !c.direct || !list[k].Plain() || c.digits && mayBePadded(r.Text, list[k].From) {
+			return i, stored
+		}
+		number := list[k].Number
+		index[stored], values[stored] = c.first, number
+		if math.Float64bits(number)<<1 != 0 { // an integer test needs no branch
+			stored++
+		}
+	}
+	return len(columns), stored
+}
+
+// encode fills in a row, whose slices it reuses.
+func (e *encoder) encode(row *Row, r *raw.Cells, b *binding) error {
+	row.Reset()
+	keys := e.hashCells(row, r, b)
+	// Each column has room for one feature. Those that make more see to it themselves.
+	room := len(b.Cells) + 1
+	index, values, n := slices.Grow(row.Index, room)[:room], slices.Grow(row.Values, room)[:room], 0
+	var first error
+	for i := 0; i < len(b.Cells); i++ {
+		if e.columns[i].direct {
+			taken, stored := encodeNumbers(index[n:], values[n:], e.columns[i:len(b.Cells)], b.Cells[i:], r)
+			i, n = i+taken, n+stored
+		}
+		if i == len(b.Cells) || b.Cells[i] < 0 {
+			continue
+		}
+		c, k := &e.columns[i], b.Cells[i]
+		if at := &r.List[k]; c.direct && at.Plain() {
+			if c.digits && cell.IsPadded(r.At(k)) {
+				return errBadGuess
+			}
+			index[n], values[n] = c.first, at.Number
+			if at.Number != 0 {
+				n++
+			}
+			continue
+		}
+		if c.isText {
+			place := c.places.get(keys[0])
+			keys = keys[1:]
+			if place > 0 {
+				index[n], values[n] = c.first+uint32(place)-1, 1
+				n++
+				continue
+			}
+		}
+		row.Index, row.Values = index[:n], values[:n]
+		if err := e.addCell(row, r, c, k); err != nil && first == nil {
+			first = fmt.Errorf("column %q: %w", c.Name, err)
+		}
+		n = len(row.Index)
+		index, values = slices.Grow(row.Index, room-i)[:n+room-i], slices.Grow(row.Values, room-i)[:n+room-i]
+	}
+	row.Index, row.Values, row.End, row.Blank = index[:n], values[:n], e.features, b.labelled && !row.HasLabel
+	for i := len(b.Cells); i < len(e.columns); i++ {
+		e.addCross(row, r, b, &e.columns[i])
+	}
+	if e.purpose != newData && !row.HasLabel {
+		return nil // the row is not trained on, so the schema need not fit it
+	}
+	if e.totals && b.Cells[0] >= 0 && isTotal(r.At(b.Cells[0])) {
+		return fmt.Errorf("column %q: %s looks like a row of totals, which would be trained on as data; remove the row", e.columns[0].Name, decimal.Quote(r.At(b.Cells[0])))
+	}
+	return first
+}
+
+// mayBePadded is a quick test, with a branch that zeros do not mispredict, that any
+// cell passes which starts with a zero and a digit, or with a quote or space.
+func mayBePadded(text []byte, from int32) bool {
+	if int(from)+1 >= len(text) {
+		return false
+	}
+	start := uint16(text[from])<<8 | uint16(text[from+1])
+	return start-('0'<<8|'0') < 10 || start>>8 <= '"'
+}
+
+// noKey stands for a missing cell.
+const noKey = math.MaxUint64
+
+// hashCells gives the key of each text column's cell. Doing so before any is looked up
+// lets their cache misses overlap.
+func (e *encoder) hashCells(row *Row, r *raw.Cells, b *binding) []uint64 {
+	keys := row.keys[:0]
+	for _, i := range e.categorical {
+		key, k, v := uint64(noKey), b.Cells[i], e.columns[i].vocabulary
+		if text := r.At(k); !e.gaps.IsMissing(text) && !e.gaps.IsNumber(r.List[k].Number) {
+			key = v.key(text)
+			v.places.expect(key)
+		}
+		keys = append(keys, key)
+	}
+	row.keys = keys
+	return keys
+}
+
+// add appends a feature, unless its value is zero.
+func (r *Row) add(feature uint32, value float64) {
+	if value != 0 {
+		r.Index, r.Values = append(r.Index, feature), append(r.Values, value)
+	}
+}
+
+// addCell reads cell k, which is neither a plain number among numbers nor a category as training spelled it.
+func (e *encoder) addCell(row *Row, r *raw.Cells, c *columnEncoder, k int) (err error) {
+	switch {
+	case c.Role == RoleIgnored:
+		return nil
+	case c.Role == RoleLabel:
+		return e.readLabel(row, r, c, k)
+	case c.Role == RoleWeight:
+		if row.Weight = r.List[k].Number; r.List[k].Plain() {
+			return nil
+		}
+		if row.Weight, err = cell.Number(r.At(k), r.Mark); err != nil {
+			err = fmt.Errorf("the row's weight %w", err)
+		}
+		return err
+	case c.isOffset():
+		offset, err := c.readOffset(r.At(k), r.Mark)
+		row.Offset += offset
+		return err
+	case isMissing(&e.gaps, r, k):
+		return e.addGap(row, c)
+	case c.Role == RoleText:
+		return e.addCategory(row, c, r.At(k), r.List[k].Number)
+	case c.Role == RoleWords:
+		return addWords(row, c, r.At(k))
+	}
+	value := r.List[k].Number
+	if !r.List[k].Plain() || c.Role == RoleDate {
+		switch text := r.At(k); {
+		case c.isZero(text):
+			return nil
+		case e.gaps.IsPlaceholder(text):
+			return e.addGap(row, c)
+		case c.Role == RoleDate:
+			value, err = cell.Days(text, dateOrder(e.dates, r, k, c.DateOrder))
+		default:
+			value, err = e.readNumber(c, text, r.Mark)
+		}
+	}
+	if c.digits && cell.IsPadded(r.At(k)) {
+		return errBadGuess
+	}
+	if c.Log {
+		value = signedLog(value)
+	}
+	row.add(c.first, value)
+	return err
+}
+
+// isZero reports an accountant's zero.
+func (c *Column) isZero(text []byte) bool {
+	return c.DashIsZero && (cell.IsDash(text) || cell.IsZeroMoney(text))
+}
+
+func signedLog(x float64) float64 { return math.Copysign(math.Log1p(math.Abs(x)), x) }
+
+// dateOrder is the user's, or else what the file shows, or else the training data's.
+func dateOrder(given cell.DateOrder, r *raw.Cells, k int, trained cell.DateOrder) cell.DateOrder {
+	if given == "" && k < len(r.DateOrders) {
+		given = r.DateOrders[k]
+	}
+	return cmp.Or(given, trained)
+}
+
+func (e *encoder) addGap(row *Row, c *columnEncoder) error {
+	if e.purpose == guessedData {
+		return errBadGuess
+	}
+	row.Missing++
+	if c.IsValue() {
+		row.add(c.first, c.Mean)
+	}
+	if c.Marked {
+		row.add(c.end-1, 1)
+	}
+	return nil
+}
+
+func (e *encoder) readNumber(c *columnEncoder, text []byte, mark byte) (float64, error) {
+	if value, ok := cell.Truth(text); ok {
+		return value, nil
+	}
+	if e.purpose == guessedData && cell.HasCurrency(text) {
+		return 0, errBadGuess
+	}
+	value, err := cell.Number(text, mark)
+	switch {
+	case !errors.Is(err, decimal.ErrNotNumber):
+		return value, err
+	case e.purpose == newData:
+		return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, or leave it empty or name it with --missing if it is missing", err)
+	case c.mixed:
+		return 0, fmt.Errorf("%w, and the column holds numbers for the most part; if they are codes, give --categorical %s; otherwise mend the cells, "+
+			"name them with --missing, or leave the column out with --ignore", err, ShellWord(c.Name))
+	}
+	return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, name it with --missing if it is missing, give --categorical %s if the numbers are codes, "+
+		"or leave the column out with --ignore", err, ShellWord(c.Name))
+}
+
+// addCategory adds a category that its key did not find.
+func (e *encoder) addCategory(row *Row, c *columnEncoder, text []byte, number float64) error {
+	if place := c.respelled(text, number); place > 0 {
+		row.add(c.first+place-1, 1)
+		return nil
+	}
+	err := cell.CheckText(text)
+	switch {
+	case c.Pooled:
+		row.add(c.first+uint32(c.own()), 1)
+	case err == nil && e.purpose == profiledData:
+		err = errChanged
+	case c.Of == nil:
+		row.Unseen++
+	}
+	return err
+}
+
+func (e *encoder) addCross(row *Row, r *raw.Cells, b *binding, c *columnEncoder) {
+	row.pair = row.pair[:0]
+	var parts [2][]byte
+	for n, i := range c.Of {
+		k := b.Cells[i]
+		if isMissing(&e.gaps, r, k) {
+			return
+		}
+		parts[n] = r.At(k)
+		if part := &e.columns[i]; part.Codes && part.bits == 0 && part.find(parts[n]) == 0 {
+			if place := part.respelled(parts[n], r.List[k].Number); place > 0 {
+				parts[n] = []byte(part.Categories[place-1])
+			}
+		}
+	}
+	row.pair = appendPair(row.pair, parts[0], parts[1])
+	if place := c.find(row.pair); place > 0 {
+		row.add(c.first+place-1, 1)
+	} else if c.Pooled {
+		row.add(c.first+uint32(c.own()), 1)
+	}
+}
+
+// addWords adds the counts of a text's words and pairs, scaled to unit length. Those that
+// have no feature count towards the length too, as if their weight were zero.
+func addWords(row *Row, c *columnEncoder, text []byte) error {
+	buckets := row.buckets(text, c.bits)
+	found, squares := buckets[:0], 0
+	for i := 0; i < len(buckets); {
+		bucket, count := buckets[i], 0
+		for ; i < len(buckets) && buckets[i] == bucket; i++ {
+			count++
+		}
+		squares += count * count
+		if place := c.places.get(bucket); place > 0 {
+			found = append(found, place<<32|uint64(count))
+		}
+	}
+	slices.Sort(found) // a model that was continued has its buckets out of order
+	length := math.Sqrt(float64(squares))
+	for _, entry := range found {
+		row.add(c.first+uint32(entry>>32)-1, float64(uint32(entry))/length)
+	}
+	return cell.CheckText(text)
+}
+
+func (e *encoder) readLabel(row *Row, r *raw.Cells, c *columnEncoder, k int) error {
+	if isMissing(&e.gaps, r, k) {
+		row.Gap = string(r.At(k))
+		return nil
+	}
+	row.HasLabel = true
+	if r.List[k].Plain() {
+		row.Label.Number = r.List[k].Number
+		return nil
+	}
+	text := r.At(k)
+	if place := c.find(text); place > 0 {
+		row.Label.Text = c.Categories[place-1]
+		return nil
+	}
+	if c.isZero(text) {
+		return nil
+	}
+	var err error
+	row.Label.Number, err = cell.Number(text, r.Mark)
+	if e.purpose == guessedData && (err != nil || cell.HasCurrency(text)) {
+		return errBadGuess
+	}
+	if !errors.Is(err, decimal.ErrNotNumber) {
+		return err
+	}
+	row.Label.Text = cell.Clean(text)
+	return cell.CheckText(text)
+}

@@ -1,0 +1,299 @@
+package schema
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"localsgd/internal/data/source/cell"
+)
+
+// A word is no stray if a tenth of the cells are words, and the column has only a few
+// values, as in 2, 3, 4, 5more.
+const (
+	wordyShare = 10
+	fewValues  = 12
+)
+
+func (t *ColumnProfile) values() int64 { return t.Numbers + t.Dates }
+
+func (t *ColumnProfile) mixed() bool {
+	return t.values() > 0 && (t.Words > t.values() || t.Words >= wordyShare && wordyShare*t.Words >= t.Words+t.values())
+}
+
+func (t *ColumnProfile) padded() bool { return t.Padded > 0 && !t.Quantities }
+
+// codes reports whether the numbers are written as codes are: in digits alone, with leading
+// zeros that fill one width or are too many to be slips.
+func (t *ColumnProfile) codes() bool {
+	const paddedShare = 20
+	return t.padded() && t.Words+t.Dates == 0 && (bits.OnesCount64(t.Lengths) == 1 || paddedShare*t.Padded >= t.Numbers)
+}
+
+// longTailed reports whether so many of a column's n categories are rare that they are pooled.
+func (t *ColumnProfile) longTailed(n int) bool {
+	const many = 20
+	return t.Spellings.sampled() || n > many && 2*int64(n) > t.Words+t.values()
+}
+
+// identifies reports whether nine cells in ten hold a value that no other has.
+func (t *ColumnProfile) identifies() bool {
+	return t.longTailed(t.Spellings.Counts.Len) && 10*t.Spellings.singles() >= 9*(t.Words+t.values()+t.Placeholders)
+}
+
+// sentences reports whether the column's different texts have three words or more on average.
+func (t *ColumnProfile) sentences() bool {
+	return bytes.Count(t.Spellings.Text, []byte{' '}) >= 2*max(1, t.Spellings.Counts.Len)
+}
+
+// verdict is what settling one column has to tell.
+type verdict struct {
+	// merged is an example of two spellings that count as one.
+	merged                           string
+	codes, dashes, sentences, totals bool
+	// mixed says that the column holds numbers, although many of its cells are words.
+	mixed bool
+	err   error
+}
+
+// settleTable gives each feature its kind, by what most of its cells are. The odd cell of
+// another kind is left for the encoder to refuse, with its line.
+func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err error) {
+	table, verdicts := d.stated.Table, make([]verdict, len(p.Columns))
+	forEach(len(verdicts), func(i int) { verdicts[i] = d.settleColumn(i, &p.Columns[i]) })
+	named := func(has func(c *Column, v verdict) bool) (names []string) {
+		for i, v := range verdicts {
+			if has(table.at(i), v) {
+				names = append(names, table.at(i).Name)
+			}
+		}
+		return names
+	}
+	d.encoder = newEncoder(d, profiledData, forEach)
+	d.encoder.totals = verdicts[0].totals
+	for i, v := range verdicts {
+		if v.err != nil {
+			return nil, v.err
+		}
+		if v.merged != "" && table.at(i).Of == nil {
+			notes = append(notes, fmt.Sprintf("in the column %q, spellings such as %s count as one", table.at(i).Name, v.merged))
+		}
+		d.encoder.columns[i].mixed = v.mixed
+	}
+	if names := named(func(_ *Column, v verdict) bool { return v.codes }); names != nil {
+		notes = append(notes, fmt.Sprintf("numbers with leading zeros are taken for codes, and so for categories, in %s; --numeric makes them quantities", quoteAll(names)))
+	}
+	if names := named(func(_ *Column, v verdict) bool { return v.dashes }); names != nil {
+		notes = append(notes, fmt.Sprintf("a dash among sums of money is read as 0 in %s; --missing=- makes it a missing cell", quoteAll(names)))
+	}
+	var advice []string
+	if names := named(func(c *Column, _ verdict) bool { return c.Identifier }); names != nil {
+		advice = append(advice, fmt.Sprintf("columns whose values hardly ever repeat look like identifiers or free text, and are left out: %s (--categorical keeps one)",
+			strings.Join(quoteEach(names), ", ")))
+	}
+	if names := named(func(_ *Column, v verdict) bool { return v.sentences }); names != nil {
+		advice = append(advice, "to learn from the words of free text, give --text "+ShellWord(strings.Join(names, ",")))
+	}
+	switch text := strings.Join(advice, "; "); {
+	case text != "" && table.Features() == 0:
+		return nil, errors.New("no column is left for features: " + text)
+	case text != "":
+		notes = append(notes, text)
+	}
+	return notes, nil
+}
+
+func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
+	c, guessed := d.stated.Table.at(i), d.guesses(i)
+	switch {
+	case c.Role == RoleLabel:
+		categories, merged := t.categories()
+		c.Categories, v.merged = namesOf(categories, 1), merged
+		c.DashIsZero = t.Money > 0 && t.Words == 0 && !d.choice.FirstRules
+		if c.DashIsZero {
+			c.Categories = slices.DeleteFunc(c.Categories, func(name string) bool { return cell.IsDash([]byte(name)) || cell.IsZeroMoney([]byte(name)) })
+		}
+		return v
+	case !c.isFeature():
+		return v
+	case c.Role == RoleWords:
+		c.Missing, c.HashBits, c.MinCount = t.Missing, t.Spellings.Bits, d.choice.MinCount
+		c.Buckets, _ = bucketsOf(&t.Spellings.Buckets, c.MinCount)
+	case c.Role == RoleText:
+		v = d.settleCategories(c, t, false)
+	case t.Words+t.values() == 0:
+		*c = Column{Name: c.Name, Role: RoleIgnored}
+	case guessed && t.codes() && !d.choice.FirstRules && !t.identifies():
+		v = d.settleCategories(c, t, true)
+		c.Codes, v.codes = true, true
+	case guessed && (t.Words > t.values() || t.mixed() && (t.fewValues() || !t.Quantities && t.Dates == 0 && t.identifies())):
+		v = d.settleCategories(c, t, true)
+		v.totals = i == 0 && t.hasLoneTotal()
+	default:
+		v.mixed, v.dashes = t.mixed(), d.settleValues(c, t)
+	}
+	c.Marked = d.choice.MarkMissing && c.Missing > 0
+	return v
+}
+
+func (t *ColumnProfile) fewValues() bool {
+	return !t.Spellings.sampled() && t.Spellings.Counts.Len <= fewValues
+}
+
+func isTotal(text []byte) bool { return cell.IsOneOf(text, "total", "totals", "grand total", "sum") }
+
+func (t *ColumnProfile) hasLoneTotal() bool {
+	for text, count := range t.Spellings.all() {
+		if count == 1 && isTotal(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// settleValues reports whether any dash is read as zero.
+func (d *Decoder) settleValues(c *Column, t *ColumnProfile) (dashes bool) {
+	c.Missing, c.DashIsZero = t.Missing+t.Placeholders, t.Money > 0 && !d.choice.FirstRules
+	sum, count, lowest := t.Sum+t.Days[0], t.values(), t.Lowest
+	if dashes = c.DashIsZero && t.Dashes > 0; dashes {
+		count, lowest, c.Missing = count+t.Dashes, min(lowest, 0), c.Missing-t.Dashes
+	}
+	if t.Dates > t.Numbers && !c.Log {
+		c.Role, c.DateOrder = RoleDate, cmp.Or(d.choice.Dates, t.Votes.Winner())
+		if c.DateOrder == cell.MonthFirst {
+			sum = t.Sum + t.Days[1]
+		}
+	}
+	// The last bits of a sum depend on how the table was cut up, and are rounded away.
+	// A mean too large for that comes from a value that reading the rows will refuse.
+	if above := float64(float32(sum/float64(count) - lowest)); math.Abs(above) <= math.MaxFloat32 {
+		c.Mean = lowest + above
+	}
+	return dashes
+}
+
+// settleCategories makes a column categorical. One that the user did not ask for may be
+// refused, or left out as an identifier.
+func (d *Decoder) settleCategories(c *Column, t *ColumnProfile, guessed bool) (v verdict) {
+	categories, merged := t.categories()
+	longTailed := t.longTailed(len(categories))
+	identifies := longTailed && t.identifies()
+	if guessed {
+		v.err, v.sentences = checkUnits(c, categories), longTailed && t.sentences()
+		if identifies {
+			c.Role, c.Identifier = RoleIgnored, true
+			return v
+		}
+	}
+	c.Role, c.Missing, c.MinCount, c.Codes = RoleText, t.Missing, d.choice.MinCount, !guessed && t.Numbers > t.Words
+	if c.MinCount == 0 && longTailed && !identifies {
+		c.MinCount = 2 // a category that is seen once tells no more than one that is new
+	}
+	if t.Spellings.sampled() || d.choice.HashBits > 0 {
+		c.HashBits, v.err = t.Spellings.Bits, cmp.Or(v.err, t.checkText(c))
+		c.Buckets, c.Pooled = bucketsOf(new(t.Spellings.buckets()), c.MinCount)
+		return v
+	}
+	c.Categories, v.merged = namesOf(categories, c.MinCount), merged
+	c.Pooled = len(c.Categories) < len(categories)
+	return v
+}
+
+// checkText refuses another encoding in a column that is hashed, where any bytes would find a bucket.
+func (t *ColumnProfile) checkText(c *Column) error {
+	var first []byte
+	for text := range t.Spellings.all() {
+		if cell.CheckText(text) != nil && (first == nil || bytes.Compare(text, first) < 0) {
+			first = text
+		}
+	}
+	if err := cell.CheckText(first); err != nil {
+		return fmt.Errorf("column %q: %w", c.Name, err)
+	}
+	return nil
+}
+
+// bucketsOf lists the buckets with at least a count, and reports whether there are others.
+func bucketsOf(counts *keyTable, least int64) (buckets []uint32, rare bool) {
+	for bucket, count := range counts.all() {
+		if int64(count) >= least {
+			buckets = append(buckets, uint32(bucket))
+		}
+	}
+	slices.Sort(buckets)
+	return buckets, len(buckets) < counts.Len
+}
+
+// category is one spelling, or all those that share a key under the commonest.
+type category struct {
+	key, spelling string
+	count         int64
+}
+
+// categories returns them in the order of their keys, with an example of two spellings that were merged.
+func (t *ColumnProfile) categories() (categories []category, merged string) {
+	all := make([]category, 0, t.Spellings.Counts.Len)
+	for text, count := range t.Spellings.all() {
+		if cell.CheckText(text) == nil {
+			spelling := string(text)
+			all = append(all, category{cell.Key(spelling), spelling, count})
+		}
+	}
+	slices.SortFunc(all, func(a, b category) int {
+		if order := strings.Compare(a.key, b.key); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(b.count, a.count), strings.Compare(a.spelling, b.spelling))
+	})
+	categories = all[:0]
+	for _, next := range all {
+		if len(categories) == 0 || categories[len(categories)-1].key != next.key {
+			categories = append(categories, next)
+			continue
+		}
+		last := &categories[len(categories)-1]
+		last.count += next.count
+		if merged == "" {
+			merged = fmt.Sprintf("%q and %q", min(last.spelling, next.spelling), max(last.spelling, next.spelling))
+		}
+	}
+	return categories, merged
+}
+
+// namesOf lists the categories with at least a count.
+func namesOf(categories []category, least int64) (names []string) {
+	for _, c := range categories {
+		switch {
+		case c.count < least:
+		case c.spelling == c.key:
+			names = append(names, c.spelling)
+		default:
+			names = append(names, cell.Clean([]byte(c.spelling)))
+		}
+	}
+	return names
+}
+
+// checkUnits refuses quantities such as "12 kg", which would make poor categories.
+func checkUnits(c *Column, categories []category) error {
+	units := map[string]int{}
+	for _, category := range categories {
+		number := strings.TrimLeft(category.spelling, "+-")
+		unit := strings.TrimLeft(number, "0123456789.,")
+		if unit == number || unit == "" || strings.ContainsAny(unit, "0123456789") {
+			continue
+		}
+		unit = strings.TrimSpace(unit)
+		units[unit]++
+		if units[unit] > max(fewValues, len(categories)/2) {
+			return fmt.Errorf("the column %q holds numbers with a unit, such as %q; remove the unit from the cells, make them categories with --categorical, or leave the column out with --ignore",
+				c.Name, category.spelling)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package raw
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"localsgd/internal/data/source/cell"
+)
+
+// Columns describes a table.
+type Columns struct {
+	Width int // 0 for a file without rows
+	// Names is nil if there is no header. A column without a name has "".
+	Names []string
+	// TitleLines is the number of rows above the table.
+	TitleLines int
+	// Directories is the number of last columns that come from the file's path.
+	Directories int
+}
+
+// AddDirectory adds a column that comes from the file's path.
+func (c *Columns) AddDirectory(name string) {
+	names := slices.Clone(c.Names)
+	for k := len(names); k < c.Width; k++ {
+		names = append(names, c.Name(k))
+	}
+	names = append(names, name)
+	c.Names, c.Width, c.Directories = names, c.Width+1, c.Directories+1
+}
+
+// Name is column k's, made up if it has none.
+func (c *Columns) Name(k int) string {
+	madeUp := "column " + strconv.Itoa(k+1)
+	if c.Names == nil {
+		return madeUp
+	}
+	return cmp.Or(c.Names[k], madeUp)
+}
+
+// AddNames adds a column for each cell of a header. A repeated name gets a number.
+func (c *Columns) AddNames(header [][]byte) error {
+	taken := map[string]int{}
+	for k, text := range header {
+		if k == 0 {
+			text = bytes.TrimPrefix(text, []byte("# ")) // as numpy.savetxt writes it
+		}
+		if err := cell.CheckText(text); err != nil {
+			return fmt.Errorf("the column name %w", err)
+		}
+		name := cell.Clean(text)
+		if name == "Unnamed: 0" { // what pandas calls an index that it has read back
+			name = ""
+		}
+		taken[name]++
+		if taken[name] > 1 && name != "" {
+			name += "." + strconv.Itoa(taken[name]-1)
+		}
+		c.Names = append(c.Names, name)
+	}
+	c.Width = len(c.Names)
+	return nil
+}
+
+// Cells is a record of a table.
+type Cells struct {
+	List []Cell
+	// Text is what the cells point into. Quoted says that they may have CSV's quotes.
+	Text   []byte
+	Quoted bool
+	// Backslash says that a quote inside quotes is written \", and not doubled.
+	Backslash bool
+	// Last has the text of the last cells of List, if they are not in Text.
+	Last [][]byte
+	cell.Style
+}
+
+// Cell is Text[From:To], with any quotes and spaces. Number is its value if the reader
+// has found it to be a plain number, and otherwise NaN. A binary format's numbers have no text.
+type Cell struct {
+	From, To int32
+	Number   float64
+}
+
+// Plain reports whether Number is the cell's value.
+func (c Cell) Plain() bool { return !math.IsNaN(c.Number) }
+
+// At is the text of cell i, without its quotes and the spaces around it.
+func (c *Cells) At(i int) []byte {
+	if c.List[i].From == c.List[i].To {
+		return c.unwritten(i)
+	}
+	text := c.Text[c.List[i].From:c.List[i].To]
+	if int8(text[0]) > '"' && int8(text[len(text)-1]) > '"' { // ASCII that is no space or quote
+		return text
+	}
+	text = bytes.TrimSpace(text)
+	if !c.Quoted || len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
+		return text
+	}
+	text = bytes.TrimSpace(text[1 : len(text)-1])
+	if c.Backslash {
+		return []byte(unescaper.Replace(string(text)))
+	}
+	if bytes.IndexByte(text, '"') >= 0 {
+		return bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))
+	}
+	return text
+}
+
+var unescaper = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// unwritten is the text of a cell that has none in Text.
+func (c *Cells) unwritten(i int) []byte {
+	if last := i - (len(c.List) - len(c.Last)); last >= 0 {
+		return c.Last[last]
+	}
+	if c.List[i].Plain() {
+		return strconv.AppendFloat(nil, c.List[i].Number, 'f', -1, 64)
+	}
+	return nil
+}

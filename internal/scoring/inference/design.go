@@ -1,0 +1,152 @@
+package inference
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/data/schema"
+	"localsgd/kernels"
+)
+
+// design is what the rows say of the features, whatever the labels. The intercept counts as the last feature.
+type design struct {
+	categoricals []categorical
+	// independence has the features in the order in which they are preferred.
+	independence *cholesky
+	// dependent marks the features that are combinations of preferred ones.
+	dependent []bool
+}
+
+// categorical is a column whose features [first, end) are its levels.
+type categorical struct {
+	name                  string
+	first, end, reference int
+	// gaps says that some rows have none of the levels, and so form one more.
+	gaps bool
+}
+
+// examine finds the reference levels and the collinear features. The Hessian would not serve,
+// since rows that the model is sure of drop out of it.
+func (a *analysis) examine() (d design) {
+	// Sums of many like terms round one way, and values of 32 bits were rounded before they were centred.
+	tolerance, leastShare := max(1e-12, min(1e-10, 1e-16*a.rows)), 1e-9
+	if a.Shards[0].Layout().Precision == kernels.Float32 {
+		tolerance, leastShare = 1e-9, 1e-6
+	}
+	gram, intercept := a.gramMatrix, a.width-1
+	d.categoricals = a.listCategoricals(leastShare, func(feature int) float64 {
+		return gram[feature*a.width+intercept]/a.factor(feature) + a.centre(feature)
+	})
+	var order, references []int
+	if a.Intercept {
+		order = append(order, intercept)
+	}
+	for _, c := range d.categoricals {
+		references = append(references, c.reference)
+	}
+	for feature := range intercept {
+		if _, found := slices.BinarySearch(references, feature); !found {
+			order = append(order, feature)
+		}
+	}
+	d.independence = factorise(a.width, append(order, references...), tolerance, func(i, j int) float64 { return gram[i*a.width+j] })
+	d.dependent = make([]bool, a.width)
+	for row, feature := range d.independence.unknowns {
+		d.dependent[feature] = d.independence.dropped[row]
+	}
+	return d
+}
+
+// listCategoricals takes for a reference the first level in sort order that any row has, as R and statsmodels do.
+func (a *analysis) listCategoricals(leastShare float64, share func(feature int) float64) (list []categorical) {
+	if a.Schema.Table == nil {
+		return nil
+	}
+	for first, column := range a.Schema.Table.Spans() {
+		if column.Role != schema.RoleText {
+			continue
+		}
+		c, covered := categorical{name: column.Name, first: first, end: first + column.Width(), reference: -1}, 0.0
+		for feature := c.first; feature < c.end; feature++ {
+			covered += share(feature)
+			sooner := c.reference < 0 || feature-c.first < len(column.Categories) && column.Categories[feature-c.first] < column.Categories[c.reference-c.first]
+			if sooner && share(feature) > leastShare {
+				c.reference = feature
+			}
+		}
+		if c.gaps = 1-covered > leastShare; c.reference >= 0 {
+			list = append(list, c)
+		}
+	}
+	return list
+}
+
+func (a *analysis) factor(feature int) float64 {
+	if a.Transform.Factor == nil {
+		return 1
+	}
+	return a.Transform.Factor[feature]
+}
+
+func (a *analysis) centre(feature int) float64 {
+	if a.Transform.Centre == nil {
+		return 0
+	}
+	return a.Transform.Centre[feature]
+}
+
+// freeUnknowns leaves out those that change nothing which the objective sees. Softmax sees only the
+// differences between classes, and a penalty sees every weight.
+func (a *analysis) freeUnknowns() (free []int) {
+	outputs := a.Loss.Outputs()
+	for output := range outputs {
+		for _, feature := range a.independence.unknowns {
+			penalised := a.L2 > 0 && feature < a.width-1
+			if penalised || !a.dependent[feature] && (outputs == 1 || output > 0) {
+				free = append(free, output*a.width+feature)
+			}
+		}
+	}
+	return free
+}
+
+// identify moves an unpenalised model's weight from the unknowns that are not free to those
+// that are. No prediction for a training row changes.
+func (a *analysis) identify(model []float64) []float64 {
+	if a.L2 > 0 {
+		return model
+	}
+	c, outputs := a.independence, a.Loss.Outputs()
+	for row, feature := range c.unknowns {
+		if !c.dropped[row] {
+			continue
+		}
+		weights := model[feature*outputs:][:outputs]
+		for i, share := range c.combination(row) {
+			if share != 0 {
+				floats.AddScaled(model[c.unknowns[i]*outputs:][:outputs], share*c.scale[i]/c.scale[row], weights)
+			}
+		}
+		clear(weights)
+	}
+	for classes := range slices.Chunk(model, outputs) {
+		if outputs > 1 {
+			floats.AddConst(-classes[0], classes)
+		}
+	}
+	return model
+}
+
+// partners lists the features, other than the intercept, that a dependent one is a combination of.
+func (a *analysis) partners(feature int) (partners []int) {
+	const negligible = 1e-4
+	c := a.independence
+	for i, share := range c.combination(slices.Index(c.unknowns, feature)) {
+		if math.Abs(share) > negligible && c.unknowns[i] < a.width-1 {
+			partners = append(partners, c.unknowns[i])
+		}
+	}
+	return partners
+}

@@ -1,0 +1,208 @@
+// Package inference finishes a fit by Newton's method with the exact Hessian, and gives its
+// coefficients their standard errors.
+//
+// The ranks sum each matrix over their own rows. Rank 0 alone factors it and tells the others
+// what follows, so that processors which round differently never take different turns.
+//
+// An unknown is a place in a [matrix.Hessian]: output by output, each with its intercept last.
+package inference
+
+import (
+	"math"
+	"slices"
+
+	"localsgd/internal/data/schema"
+	"localsgd/internal/objective"
+	"localsgd/internal/shard"
+	"localsgd/internal/sys/cluster"
+)
+
+// MaxCoefficients is the limit on a model's size. A Hessian then takes 134 MB.
+const MaxCoefficients = 4096
+
+// Bytes is the memory that a rank needs for a model of some size, beside a few numbers a row.
+func Bytes(size int) float64 { return 8 * (6*float64(size)*float64(size) + threadNumbers) }
+
+// Problem is an objective whose only penalty is L2, with what leads back to the user's units.
+type Problem struct {
+	objective.Spec
+	Schema    *schema.Schema
+	Transform *shard.Transform
+	// MeanWeight is what the rows' weights were divided by.
+	MeanWeight float64
+}
+
+// The ways to find the covariance.
+const (
+	// Information is the inverse of Fisher's information, times the dispersion.
+	Information = "information"
+	// Sandwich serves a loss that is no likelihood's.
+	Sandwich = "sandwich"
+)
+
+// Summary says how the standard errors were found, and where there are none.
+type Summary struct {
+	Covariance string `json:"covariance,omitempty"`
+	// Dispersion is set if it was estimated.
+	Dispersion *float64 `json:"dispersion,omitempty"`
+	// Freedom is the rows less the coefficients, which under a penalty count in part.
+	Freedom float64 `json:"residual_df"`
+	// Distribution is that of z: normal or t.
+	Distribution string `json:"distribution,omitempty"`
+	// References name the level of each categorical column that the others are measured from.
+	References []string `json:"reference_levels,omitempty"`
+	// ReferenceClass is that of a softmax model.
+	ReferenceClass string `json:"reference_class,omitempty"`
+	// Collinear features are combinations of earlier ones. Unbounded ones have no finite estimate.
+	Collinear []string `json:"collinear,omitempty"`
+	Unbounded []string `json:"unbounded,omitempty"`
+	// Warnings say how far the table can be trusted.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Result is the same on all ranks.
+type Result struct {
+	Summary
+	Coefficients []Coefficient
+	// Model is nil if the fit could not be finished. Decrement is Newton's estimate of how far
+	// its Objective is above the optimum, as a fraction.
+	Model                []float64
+	Objective, Decrement float64
+	Passes               float64
+}
+
+// analysis is one rank's part.
+type analysis struct {
+	Problem
+	Result
+	*passes
+	// width is the number of unknowns of one output.
+	width      int
+	gramMatrix []float64
+	// The rest is on rank 0 alone. free lists the unknowns that are estimated.
+	design
+	free  []int
+	terms []term
+	// floor is the share of the mean curvature that every row is given; see [analysis.factorHessian].
+	floor float64
+}
+
+// Analyse starts from a model near the optimum, which it leaves as it is. If the classes are known
+// to be separable it only lists the coefficients. All ranks call it together.
+func Analyse(p Problem, start []float64, separable bool) *Result {
+	a := &analysis{Problem: p, passes: newPasses(p.Spec), width: p.Schema.Features + 1}
+	a.gramMatrix = a.gram()
+	model := fromRoot(a, func() []float64 {
+		a.design = a.examine()
+		a.free, a.terms = a.freeUnknowns(), a.listTerms()
+		return a.identify(slices.Clone(start))
+	})
+	var at *optimum
+	if !separable {
+		at = a.finish(model)
+	}
+	if at == nil && !separable && a.exponential() { // the start may lie where no row has any curvature
+		a.floor = 0
+		at = a.finish(make([]float64, len(model)))
+	}
+	var variances []float64
+	if at == nil {
+		a.warnUnfinished(separable)
+	} else {
+		model, a.Model, a.Objective, a.Decrement = at.model, at.model, at.value, at.decrement
+		variances = a.variances(at)
+	}
+	a.Passes = float64(a.count)
+	return fromRoot(a, func() *Result {
+		a.tabulate(model, variances)
+		a.explain()
+		return &a.Result
+	})
+}
+
+// fromRoot has rank 0 work, and gives all ranks its answer.
+func fromRoot[T any](a *analysis, work func() T) (answer T) {
+	if a.Comm.Rank() == 0 {
+		answer = work()
+	}
+	return cluster.FromRoot(a.Comm, answer)
+}
+
+// place is where a model has an unknown.
+func (a *analysis) place(unknown int) int { return unknown%a.width*a.Loss.Outputs() + unknown/a.width }
+
+// estimatesDispersion is true of the normal, gamma and Tweedie families. The others' is 1.
+func (a *analysis) estimatesDispersion() bool { return a.Loss.Quadratic() || a.Loss.Power > 1 }
+
+// variances returns those of the terms, on rank 0, or nil if there are none.
+func (a *analysis) variances(at *optimum) []float64 {
+	var noise []float64
+	var pearson float64
+	a.Covariance, a.Distribution = Information, "normal"
+	switch {
+	case !a.Loss.Likelihood():
+		// The fit itself pulls as many rows into the curved part as it has coefficients.
+		const rowsEach = 5
+		if curved := a.curvedRows(at.model); fromRoot(a, func() bool { return curved < rowsEach*a.effectiveCoefficients(at.factor) }) {
+			a.warnUnfinished(false)
+			return nil
+		}
+		a.Covariance, noise = Sandwich, a.gradientSquares(at.model)
+	case a.Loss.Task == schema.Regression:
+		pearson = a.pearson(at.model)
+	}
+	if a.Loss.Power > 1 { // the link is not the canonical one, so the Hessian is not its own expectation
+		information := a.information(at.model)
+		if !fromRoot(a, func() bool { at.factor = a.factorHessian(information); return at.factor != nil }) {
+			a.warnUnfinished(false)
+			return nil
+		}
+	}
+	if a.Comm.Rank() > 0 {
+		return nil
+	}
+	a.Freedom = a.weighedRows - a.effectiveCoefficients(at.factor)
+	factor := 1 / (a.rows * a.MeanWeight)
+	switch {
+	case noise != nil:
+		factor = 1 / a.rows
+	case a.estimatesDispersion():
+		factor = pearson / a.Freedom
+		if a.Freedom < 0.5 {
+			a.warn("there are no standard errors, since the model has as many coefficients as rows and leaves none to estimate the noise from")
+			return nil
+		}
+		a.Dispersion = new(factor * a.rows * a.MeanWeight)
+		if a.Loss.Quadratic() {
+			a.Distribution = "t"
+		}
+	case a.Loss.Task == schema.Regression:
+		a.checkDispersion(pearson * a.rows * a.MeanWeight)
+	}
+	variances := at.factor.variances(a.forms(), noise)
+	for i := range variances {
+		variances[i] *= factor
+		if at.unbounded != nil && at.unbounded[i] {
+			variances[i] = math.Inf(1)
+		}
+	}
+	return variances
+}
+
+// effectiveCoefficients is the trace of the penalised Hessian's inverse times the unpenalised one.
+func (a *analysis) effectiveCoefficients(factor *cholesky) float64 {
+	count := float64(len(a.free))
+	if a.L2 == 0 {
+		return count
+	}
+	var units []form
+	for _, unknown := range a.free {
+		if unknown%a.width < a.width-1 {
+			units = append(units, form{{unknown, 1}})
+		}
+	}
+	for _, variance := range factor.variances(units, nil) {
+		count -= a.L2 * variance
+	}
+	return count
+}

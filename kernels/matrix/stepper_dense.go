@@ -1,0 +1,97 @@
+package matrix
+
+import (
+	"localsgd/kernels/simd"
+)
+
+// denseStorage serves four steps with one pass over v for each output. The pass also
+// multiplies the next four rows with each other, which corrects each one's score for
+// the steps before it. The gradient goes straight into v, so the drift stays 0.
+type denseStorage struct {
+	v      []float32
+	blocks []simd.Block
+}
+
+func (d *denseStorage) start(*Stepper) { clear(d.v) }
+
+func (d *denseStorage) fold(s *Stepper) {
+	for i := range d.v {
+		d.v[i] *= float32(s.scale)
+	}
+}
+
+func (d *denseStorage) addTo(s *Stepper, dst []float64) {
+	for i, value := range d.v {
+		dst[i] += float64(float32(s.scale) * value)
+	}
+}
+
+func (d *denseStorage) step(s *Stepper, shard *Shard, visits []uint32, probabilities []float32, rates []float64) {
+	const size = simd.BlockRows
+	lead, ahead, stride := &d.blocks[0], max(shard.lookahead(), size), s.m.outputStep
+	for k := range size {
+		lead.Next[k] = shard.address(&s.queue[k])
+	}
+	for output := range d.blocks {
+		d.blocks[output].OnV = [size]float64{}
+	}
+	for j := 0; ; j += size {
+		var rate [size]float64
+		copy(rate[:], rates[min(j, len(rates)):])
+		total := rate[0] + rate[1] + rate[2] + rate[3]
+		s.scale *= 1 - total*s.Shrink
+		next, later, inverse := (*[size]simd.RowInfo)(s.queue[j:]), (*[size]simd.RowInfo)(s.queue[j+ahead:]), 1/s.scale
+		for k := range size {
+			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], shard.address(&next[k]), shard.address(&later[k])
+			lead.Soon[k] = soon(shard, visits, j+k)
+		}
+		for output := range d.blocks {
+			b := &d.blocks[output]
+			if output > 0 {
+				b.Now, b.Next, b.Later = lead.Now, lead.Next, lead.Later
+			}
+			b.OnU[0] = -total * inverse
+			s.m.routines.QuadraticStep(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
+		}
+		if j >= len(rates) {
+			return
+		}
+		for k := range rate {
+			rate[k] *= next[k].Weight
+		}
+		if len(d.blocks) == 1 {
+			d.solve(s, &rate, inverse)
+		} else {
+			d.solveOutputs(s, &rate, inverse, visits[j:], probabilities)
+		}
+	}
+}
+
+// solve finds the four steps one after the other. A c of 1 on row i lowers the score of
+// a later row k by their product, in which the intercept's column counts.
+func (d *denseStorage) solve(s *Stepper, gain *[simd.BlockRows]float64, inverseScale float64) {
+	b, square, intercept := &d.blocks[0], s.InterceptSquare, s.intercept[0]
+	c0 := gain[0] * (s.scale*b.Dots[0] + intercept)
+	c1 := gain[1] * (s.scale*b.Dots[1] + intercept - c0*(b.Gram[0]+square))
+	c2 := gain[2] * (s.scale*b.Dots[2] + intercept - c0*(b.Gram[1]+square) - c1*(b.Gram[2]+square))
+	c3 := gain[3] * (s.scale*b.Dots[3] + intercept - c0*(b.Gram[3]+square) - c1*(b.Gram[4]+square) - c2*(b.Gram[5]+square))
+	b.OnV[0], b.OnV[1], b.OnV[2], b.OnV[3] = -c0*inverseScale, -c1*inverseScale, -c2*inverseScale, -c3*inverseScale
+	s.intercept[0] = intercept - square*(c0+c1+c2+c3)
+}
+
+func (d *denseStorage) solveOutputs(s *Stepper, gain *[simd.BlockRows]float64, inverseScale float64, visits []uint32, probabilities []float32) {
+	for k := range gain {
+		for output := range d.blocks {
+			b := &d.blocks[output]
+			dot := b.Dots[k]
+			for i := range k {
+				dot += b.OnV[i] * b.Gram[k*(k-1)/2+i]
+			}
+			s.work[output] = s.scale * dot
+		}
+		s.curve(gain[k], s.InterceptSquare, probabilities, visits[min(k, len(visits)-1)])
+		for output, c := range s.work {
+			d.blocks[output].OnV[k] = -c * inverseScale
+		}
+	}
+}
