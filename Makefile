@@ -6,7 +6,7 @@
 #   PREFIX=DIR          where install puts things; DESTDIR stages them elsewhere
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^const release = "\(.*\)"/\1/p' internal/record/provenance.go)
+VERSION := $(shell sed -n 's/^const release = "\(.*\)"/\1/p' internal/run/rundir/provenance.go)
 
 ifneq ($(MPICC),)
   TAGS += sitempi

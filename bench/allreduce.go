@@ -5,19 +5,19 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 	"localsgd/kernels"
 )
 
 // Allreduce times the trainer's round for models of some numbers of features, beside
 // a bare Allreduce and one pass over the model. All ranks call it together.
-func Allreduce(comm collective.Comm, features []int, repeats int) (*timing.Allreduce, error) {
-	result, latency := &timing.Allreduce{Job: describeJob(comm, comm.Size())}, readings{}
+func Allreduce(comm collective.Comm, features []int, repeats int) (*benchfile.Allreduce, error) {
+	result, latency := &benchfile.Allreduce{Job: describeJob(comm, comm.Size())}, readings{}
 	for range repeats {
 		latency.add(&result.Latency, bareAllreduce(comm, make([]float64, 1)))
 	}
@@ -31,10 +31,10 @@ func Allreduce(comm collective.Comm, features []int, repeats int) (*timing.Allre
 	return result, nil
 }
 
-func timeMessage(comm collective.Comm, features, repeats int) (*timing.Message, error) {
+func timeMessage(comm collective.Comm, features, repeats int) (*benchfile.Message, error) {
 	// Models wider than this come from sparse data. The rows are few, since the step is not the subject.
 	const widestDense, sparseNonzeros, rowsEach = 10_000, 75, 64
-	shape := timing.Shape{Rows: rowsEach * comm.Size(), Features: features, Nonzeros: features}
+	shape := benchfile.Shape{Rows: rowsEach * comm.Size(), Features: features, Nonzeros: features}
 	if features > widestDense {
 		shape.Nonzeros = sparseNonzeros
 	}
@@ -42,9 +42,9 @@ func timeMessage(comm collective.Comm, features, repeats int) (*timing.Message, 
 	if err != nil {
 		return nil, err
 	}
-	problem := train.NewTable(comm, data, train.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-4, Intercept: true, Sampling: train.Shuffle})
+	problem := sgd.NewTable(comm, data, sgd.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-4, Intercept: true, Sampling: sgd.Shuffle})
 	// Copying a start touches the message's pages before the first round does.
-	settings := train.Settings{Schedule: train.Every(1), Average: train.Last, Start: make([]float64, problem.Facts().Size)}
+	settings := sgd.Settings{Schedule: sgd.Every(1), Average: sgd.Last, Start: make([]float64, problem.Facts().Size)}
 	warmUp, err := clockRun(comm, problem, settings, 1, 1)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func timeMessage(comm collective.Comm, features, repeats int) (*timing.Message, 
 	settings.Steps = int64(max(fewestRounds, min(mostRounds, 2*probeSeconds/bareAllreduce(comm, buffer))))
 	rounds := float64(settings.Steps)
 
-	m, figures := &timing.Message{Features: features, Sparse: shape.Sparse(), Bytes: 8 * len(buffer)}, readings{}
+	m, figures := &benchfile.Message{Features: features, Sparse: shape.Sparse(), Bytes: 8 * len(buffer)}, readings{}
 	for range repeats {
 		runtime.GC() // of the last run's vectors, and not in the middle of this one
 		bare, pass := bareAllreduce(comm, buffer), perCall(comm, func() { floats.Scale(0.5, buffer) })
@@ -72,8 +72,8 @@ func timeMessage(comm collective.Comm, features, repeats int) (*timing.Message, 
 	// A run of its own, since reading the clock is a visible part of a small round.
 	clocked, err := clockRun(comm, problem, settings, settings.Steps, 1)
 	m.Split = clocked.split
-	for _, part := range []*record.Spread{&m.Split.Compute, &m.Split.Waiting, &m.Split.Communication, &m.Split.Averaging} {
-		*part = record.Spread{Min: part.Min / rounds, Mean: part.Mean / rounds, Max: part.Max / rounds}
+	for _, part := range []*rundir.Spread{&m.Split.Compute, &m.Split.Waiting, &m.Split.Communication, &m.Split.Averaging} {
+		*part = rundir.Spread{Min: part.Min / rounds, Mean: part.Mean / rounds, Max: part.Max / rounds}
 	}
 	return m, err
 }

@@ -6,27 +6,27 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 	"localsgd/kernels"
 )
 
-var small = timing.Shape{Rows: 600, Features: 12, Nonzeros: 12}
+var small = benchfile.Shape{Rows: 600, Features: 12, Nonzeros: 12}
 
-func problemOf(t *testing.T, shape timing.Shape, workers int) *train.Table {
+func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.Table {
 	t.Helper()
 	data, err := Generate(collective.Solo(), shape, kernels.Float32, workers, 100)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return train.NewTable(collective.Solo(), data, train.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: train.Shuffle})
+	return sgd.NewTable(collective.Solo(), data, sgd.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
 }
 
 func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {
-	for _, shape := range []timing.Shape{small, {Rows: 600, Features: 1000, Nonzeros: 7}} {
+	for _, shape := range []benchfile.Shape{small, {Rows: 600, Features: 1000, Nonzeros: 7}} {
 		model := make([]float64, shape.Features+1)
 		for i := range model {
 			model[i] = math.Sin(float64(i))
@@ -39,7 +39,7 @@ func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {
 }
 
 func TestImpossibleTablesAreRefused(t *testing.T) {
-	_, tooLarge := Kernels([]timing.Shape{small, {Rows: 1e9, Features: 1e6, Nonzeros: 1e6}}, kernels.Float32, 1)
+	_, tooLarge := Kernels([]benchfile.Shape{small, {Rows: 1e9, Features: 1e6, Nonzeros: 1e6}}, kernels.Float32, 1)
 	_, tooSmall := Generate(collective.Solo(), small, kernels.Float32, 601, 0)
 	for want, err := range map[string]error{"not enough memory": tooLarge, "too few": tooSmall} {
 		if fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(), want) {
@@ -50,10 +50,10 @@ func TestImpossibleTablesAreRefused(t *testing.T) {
 
 // The benchmark trains the same workers many times, and probes them in between.
 func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
-	plan := timing.Plan{Steps: 3000, LocalSteps: []int64{1, 64, 5000}}
-	for _, average := range []train.Average{train.Tail, train.All} {
-		settings := train.Settings{Average: average}
-		size, err := Scaling(collective.Solo(), problemOf(t, small, 3), settings, plan, timing.Objective, 1)
+	plan := benchfile.Plan{Steps: 3000, LocalSteps: []int64{1, 64, 5000}}
+	for _, average := range []sgd.Average{sgd.Tail, sgd.All} {
+		settings := sgd.Settings{Average: average}
+		size, err := Scaling(collective.Solo(), problemOf(t, small, 3), settings, plan, benchfile.Objective, 1)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,8 +61,8 @@ func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
 			t.Error("three workers on one rank are not marked")
 		}
 		for i, run := range size.Runs {
-			settings.Steps, settings.Schedule = 1000, train.Every(plan.LocalSteps[i])
-			fresh, err := train.Run(collective.Solo(), problemOf(t, small, 3), settings)
+			settings.Steps, settings.Schedule = 1000, sgd.Every(plan.LocalSteps[i])
+			fresh, err := sgd.Run(collective.Solo(), problemOf(t, small, 3), settings)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -78,11 +78,11 @@ func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
 }
 
 func TestADivergedRunIsNotTimed(t *testing.T) {
-	size, err := Scaling(collective.Solo(), problemOf(t, small, 1), train.Settings{Step: 1e6, Average: train.Tail}, timing.Plan{Steps: 100, LocalSteps: []int64{10}}, timing.Objective, 1)
+	size, err := Scaling(collective.Solo(), problemOf(t, small, 1), sgd.Settings{Step: 1e6, Average: sgd.Tail}, benchfile.Plan{Steps: 100, LocalSteps: []int64{10}}, benchfile.Objective, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if run := size.Runs[0]; run.Status != train.Diverged || run.Seconds != (timing.Sample{}) {
+	if run := size.Runs[0]; run.Status != sgd.Diverged || run.Seconds != (benchfile.Sample{}) {
 		t.Errorf("got %+v", run)
 	}
 }
@@ -108,12 +108,12 @@ func TestWaitingIsTheTimeUntilTheSlowestRankArrives(t *testing.T) {
 }
 
 func TestAllTiersAreTimedOnTheSameWork(t *testing.T) {
-	result, err := Kernels([]timing.Shape{small, {Rows: 600, Features: 200, Nonzeros: 9}}, kernels.Float32, 2)
+	result, err := Kernels([]benchfile.Shape{small, {Rows: 600, Features: 200, Nonzeros: 9}}, kernels.Float32, 2)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, table := range result.Tables {
-		hasBLAS := slices.ContainsFunc(table.Tiers, func(tier timing.KernelTier) bool { return tier.Tier == "blas" })
+		hasBLAS := slices.ContainsFunc(table.Tiers, func(tier benchfile.KernelTier) bool { return tier.Tier == "blas" })
 		if hasBLAS == table.Sparse() || table.Tiers[len(table.Tiers)-1].Tier != string(kernels.Fastest()) {
 			t.Errorf("%v has the tiers %v", table.Shape, table.Tiers)
 		}

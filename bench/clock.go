@@ -12,10 +12,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/cluster"
-	"localsgd/internal/timing"
 )
 
 // probeSeconds is the least time that one reading of a short operation covers.
@@ -34,9 +34,9 @@ func meanOverRanks(comm collective.Comm, value float64) float64 {
 	return values[0] / float64(comm.Size())
 }
 
-func spreadOverRanks(comm collective.Comm, value float64) record.Spread {
+func spreadOverRanks(comm collective.Comm, value float64) rundir.Spread {
 	values := cluster.Gather(comm, value)
-	return record.Spread{Min: slices.Min(values), Mean: floats.Sum(values) / float64(len(values)), Max: slices.Max(values)}
+	return rundir.Spread{Min: slices.Min(values), Mean: floats.Sum(values) / float64(len(values)), Max: slices.Max(values)}
 }
 
 func timed(work func()) (seconds float64) {
@@ -66,15 +66,15 @@ func perCall(comm collective.Comm, work func()) float64 {
 }
 
 // readings collects the repeats of several figures.
-type readings map[*timing.Sample][]float64
+type readings map[*benchfile.Sample][]float64
 
 // add takes one more reading of a figure, and brings the figure up to date.
-func (r readings) add(figure *timing.Sample, value float64) {
+func (r readings) add(figure *benchfile.Sample, value float64) {
 	r[figure] = append(r[figure], value)
-	*figure = timing.Summarise(r[figure])
+	*figure = benchfile.Summarise(r[figure])
 }
 
-func describeJob(comm collective.Comm, workers int) timing.Job {
+func describeJob(comm collective.Comm, workers int) benchfile.Job {
 	layout := cluster.Locate(comm)
-	return timing.Job{Ranks: comm.Size(), Hosts: layout.Hosts(), Oversubscribed: layout.Oversubscribed() || workers > comm.Size()}
+	return benchfile.Job{Ranks: comm.Size(), Hosts: layout.Hosts(), Oversubscribed: layout.Oversubscribed() || workers > comm.Size()}
 }

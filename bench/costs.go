@@ -4,22 +4,22 @@ import (
 	"slices"
 	"time"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 )
 
 // costProbe times the parts of a round one by one, without the trainer.
 type costProbe struct {
 	comm           collective.Comm
-	worker         train.Worker
+	worker         sgd.Worker
 	model, message []float64
 	rates          []float64
 	readings
 }
 
-func newCostProbe(comm collective.Comm, problem train.Problem, messageNumbers int) *costProbe {
+func newCostProbe(comm collective.Comm, problem sgd.Problem, messageNumbers int) *costProbe {
 	const stretch = 1024 // rows, as many as the trainer asks of a worker at once
 	facts := problem.Facts()
 	return &costProbe{
@@ -30,7 +30,7 @@ func newCostProbe(comm collective.Comm, problem train.Problem, messageNumbers in
 }
 
 // measure adds one reading to each of the costs.
-func (p *costProbe) measure(costs *timing.Costs) {
+func (p *costProbe) measure(costs *benchfile.Costs) {
 	costs.Ranks, costs.Bytes = p.comm.Size(), 8*len(p.message)
 	clear(p.model)
 	p.worker.SetModel(p.model)
@@ -74,5 +74,5 @@ func (p *costProbe) restedAllreduce(pause float64) float64 {
 	}
 	// A rank that leaves one call early waits in the next, so only the mean is the link's.
 	p.comm.Allreduce(times, collective.Sum)
-	return timing.Summarise(times).Median / float64(p.comm.Size())
+	return benchfile.Summarise(times).Median / float64(p.comm.Size())
 }

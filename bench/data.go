@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"math"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/shard"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
 	"localsgd/internal/sys/random"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 	"localsgd/kernels"
 )
 
@@ -22,14 +22,14 @@ const (
 	testRows
 )
 
-func layoutOf(shape timing.Shape, precision kernels.Precision) kernels.Layout {
+func layoutOf(shape benchfile.Shape, precision kernels.Precision) kernels.Layout {
 	return kernels.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
 }
 
 // generateRows makes rows first to end of an endless table, whose labels follow a
 // logistic model. A row's k-th value has variance 1/k, so that the problem is
 // neither trivial nor hopeless.
-func generateRows(shape timing.Shape, precision kernels.Precision, key uint64, first, end int) *kernels.Rows {
+func generateRows(shape benchfile.Shape, precision kernels.Precision, key uint64, first, end int) *kernels.Rows {
 	rows := kernels.NewRows(layoutOf(shape, precision), end-first, (end-first)*shape.Nonzeros)
 	values, widths := make([]float64, shape.Nonzeros), make([]float64, shape.Nonzeros)
 	for k := range widths {
@@ -60,10 +60,10 @@ func generateRows(shape timing.Shape, precision kernels.Precision, key uint64, f
 }
 
 // checkMemory refuses a table that, with some vectors of a model's size, would not fit on the ranks.
-func checkMemory(comm collective.Comm, shape timing.Shape, precision kernels.Precision, workers int) error {
+func checkMemory(comm collective.Comm, shape benchfile.Shape, precision kernels.Precision, workers int) error {
 	layout := cluster.Locate(comm)
 	ranksOnHost, _ := layout.OnHost(layout[comm.Rank()].Host)
-	footprint := train.Footprint
+	footprint := sgd.Footprint
 	footprint.RowBytes += 8 // the step benchmark also holds a permutation of the rows
 	need := footprint.Need(float64(shape.Features+1), 1, int64(shape.Rows), workers, comm.Size())
 	need.Shared += float64(shape.Rows) * float64(layoutOf(shape, precision).Bytes(1, shape.Nonzeros))
@@ -77,7 +77,7 @@ func checkMemory(comm collective.Comm, shape timing.Shape, precision kernels.Pre
 
 // Generate makes a classification data set in memory, with some held-out rows. Each
 // rank makes only its own workers' rows, and the rows are the same however they are shared.
-func Generate(comm collective.Comm, shape timing.Shape, precision kernels.Precision, workers, heldOut int) (*shard.Data, error) {
+func Generate(comm collective.Comm, shape benchfile.Shape, precision kernels.Precision, workers, heldOut int) (*load.Data, error) {
 	if shape.Rows < workers {
 		return nil, fault.Input("%d rows are too few for %d workers; raise --rows", shape.Rows, workers)
 	}
@@ -87,7 +87,7 @@ func Generate(comm collective.Comm, shape timing.Shape, precision kernels.Precis
 		return nil, err
 	}
 	firstWorker, endWorker := cluster.Share(workers, comm.Rank(), comm.Size())
-	data := &shard.Data{
+	data := &load.Data{
 		Schema: schema.Schema{Task: schema.Binary, Features: shape.Features}, Layout: layoutOf(shape, precision),
 		FirstWorker: firstWorker, Workers: workers,
 		Rows: int64(shape.Rows), TestRows: int64(heldOut), Nonzeros: int64(shape.Rows) * int64(shape.Nonzeros),

@@ -9,23 +9,23 @@ import (
 	"runtime"
 	"slices"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/random"
-	"localsgd/internal/timing"
 	"localsgd/kernels"
 )
 
 // Kernels times each tier's step on one core: logistic loss with L2 and averaging,
 // over whole passes in shuffled order.
-func Kernels(shapes []timing.Shape, precision kernels.Precision, repeats int) (*timing.Kernels, error) {
+func Kernels(shapes []benchfile.Shape, precision kernels.Precision, repeats int) (*benchfile.Kernels, error) {
 	for _, shape := range shapes {
 		shape.Rows *= 2 // the rows, and as many bytes to stream
 		if err := checkMemory(collective.Solo(), shape, precision, len(kernels.Tiers())); err != nil {
 			return nil, err
 		}
 	}
-	result := &timing.Kernels{CacheBytes: largestCache()}
+	result := &benchfile.Kernels{CacheBytes: largestCache()}
 	for _, shape := range shapes {
 		result.Tables = append(result.Tables, timeTable(shape, precision, repeats))
 		runtime.GC() // gives the table back before the next is made
@@ -33,9 +33,9 @@ func Kernels(shapes []timing.Shape, precision kernels.Precision, repeats int) (*
 	return result, nil
 }
 
-func timeTable(shape timing.Shape, precision kernels.Precision, repeats int) timing.KernelTable {
+func timeTable(shape benchfile.Shape, precision kernels.Precision, repeats int) benchfile.KernelTable {
 	rows := generateRows(shape, precision, trainingRows, 0, shape.Rows)
-	table := timing.KernelTable{Shape: shape, Bytes: rows.Layout().Bytes(shape.Rows, shape.Rows*shape.Nonzeros)}
+	table := benchfile.KernelTable{Shape: shape, Bytes: rows.Layout().Bytes(shape.Rows, shape.Rows*shape.Nonzeros)}
 	source := random.Keyed()
 	visits := make([]kernels.Visit, shape.Rows)
 	for i, row := range rand.New(&source).Perm(shape.Rows) {
@@ -49,13 +49,13 @@ func timeTable(shape timing.Shape, precision kernels.Precision, repeats int) tim
 	var steppers []*kernels.Stepper
 	for _, tier := range kernels.Tiers() {
 		if tier != kernels.BLAS || !shape.Sparse() { // which has no sparse step
-			table.Tiers = append(table.Tiers, timing.KernelTier{Tier: string(tier)})
+			table.Tiers = append(table.Tiers, benchfile.KernelTier{Tier: string(tier)})
 			steppers = append(steppers, kernels.NewStepper(rows, kernels.Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier}))
 		}
 	}
 	figures := readings{}
 	for repeat := -1; repeat < repeats; repeat++ {
-		read := func(figure *timing.Sample, work func()) {
+		read := func(figure *benchfile.Sample, work func()) {
 			if seconds := timed(work); repeat >= 0 {
 				figures.add(figure, 1e9*seconds/float64(shape.Rows))
 			}

@@ -4,31 +4,31 @@ import (
 	"fmt"
 	"runtime"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 )
 
 // Proof takes Newton rounds until the settings' tolerance is proven. It times them if each
 // worker has a core, and measures apart the costs that predict that time. All ranks call it together.
-func Proof(data train.Dataset, settings train.Settings, repeats int) (*timing.Proof, error) {
+func Proof(data sgd.Dataset, settings sgd.Settings, repeats int) (*benchfile.Proof, error) {
 	comm := data.Comm
 	data.Test, settings.EvalEvery = nil, 0
-	run := func(comm collective.Comm, shards int) (*train.Result, error) {
-		runtime.GC() // of the last run's vectors, and not in the middle of this one
+	run := func(comm collective.Comm, shards int) (*sgd.Result, error) {
+		runtime.GC()
 		part := data
 		part.Comm, part.Shards = comm, data.Shards[:shards]
 		slowest(data.Comm, 0)
-		return train.RunNewton(part, settings)
+		return sgd.RunNewton(part, settings)
 	}
 	recording := &recorder{Comm: comm}
 	counted, err := run(recording, len(data.Shards)) // the warm-up too
 	if err != nil {
 		return nil, err
 	}
-	proof := &timing.Proof{
+	proof := &benchfile.Proof{
 		Workers: data.Workers, Job: describeJob(comm, data.Workers),
 		Proven: counted.Verdict == newton.Proven, Rounds: counted.Rounds, Passes: counted.Passes, GapBound: counted.GapBound,
 	}
@@ -36,11 +36,11 @@ func Proof(data train.Dataset, settings train.Settings, repeats int) (*timing.Pr
 		return proof, nil
 	}
 	if !proof.Oversubscribed {
-		proof.Seconds = &timing.Sample{}
+		proof.Seconds = &benchfile.Sample{}
 	}
 	whole, ownCores := slowest(comm, float64(recording.bytes)) <= mostRecordedBytes, !describeJob(comm, comm.Size()).Oversubscribed
 	if whole && ownCores && (comm.Size() > 1 || data.Workers == 1) {
-		proof.Costs = &timing.ProofCosts{Messages: len(recording.exchanges)}
+		proof.Costs = &benchfile.ProofCosts{Messages: len(recording.exchanges)}
 	}
 	figures, zeros := readings{}, pages.Make[float64](recording.longest/8+1)
 	for range repeats {

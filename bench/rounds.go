@@ -4,29 +4,29 @@ import (
 	"slices"
 	"time"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
+	"localsgd/internal/solver/sgd"
 )
 
 // trainAfresh trains a problem whose workers may have been used before.
-func trainAfresh(comm collective.Comm, problem train.Problem, settings train.Settings) (*train.Result, error) {
+func trainAfresh(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
 	for _, worker := range problem.Workers() {
 		worker.ClearSum()
 	}
-	return train.Run(comm, problem, settings)
+	return sgd.Run(comm, problem, settings)
 }
 
 // roundClock is a communicator that times the Allreduce of each round.
 type roundClock struct {
 	collective.Comm
 	start time.Time
-	// left counts the rounds to come; later calls belong to the final evaluation.
+
 	left int64
-	// numbers is the length of a round's message.
+
 	numbers      int
 	total, since time.Duration
-	// For the first rounds: the seconds since the last Allreduce, and those in this one.
+
 	outside, inside []float64
 }
 
@@ -66,14 +66,14 @@ func (c *roundClock) waitingShare() float64 {
 // clockedRun is one timed run.
 type clockedRun struct {
 	seconds float64
-	split   timing.Split
-	// numbers is the length of a round's message.
+	split   benchfile.Split
+
 	numbers int
 }
 
 // clockRun trains for some steps in rounds of n, and evaluates only afterwards.
-func clockRun(comm collective.Comm, problem train.Problem, settings train.Settings, steps, n int64) (clockedRun, error) {
-	settings.Steps, settings.Schedule, settings.EvalEvery = steps, train.Every(n), 0
+func clockRun(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, steps, n int64) (clockedRun, error) {
+	settings.Steps, settings.Schedule, settings.EvalEvery = steps, sgd.Every(n), 0
 	rounds := (steps + n - 1) / n
 	if comm.Size() == 1 {
 		rounds = 1 // to learn the message's length; the rest would time only the clock
@@ -94,7 +94,7 @@ func clockRun(comm collective.Comm, problem train.Problem, settings train.Settin
 	waiting := inside * clock.waitingShare()
 	return clockedRun{
 		seconds: slowest(comm, (spent.Compute + spent.Sync).Seconds()), numbers: clock.numbers,
-		split: timing.Split{
+		split: benchfile.Split{
 			Compute: spreadOverRanks(comm, spent.Compute.Seconds()), Waiting: spreadOverRanks(comm, waiting),
 			Communication: spreadOverRanks(comm, inside-waiting), Averaging: spreadOverRanks(comm, max(0, spent.Sync.Seconds()-inside)),
 		},

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"slices"
 
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
+	"localsgd/internal/solver/sgd"
 )
 
 // Scaling makes a plan's runs with the problem's workers, and measures apart from
 // them the costs that predict their times. All ranks call it together. The step in
 // settings must not be steered.
-func Scaling(comm collective.Comm, problem train.Problem, settings train.Settings, plan timing.Plan, quality timing.Quality, repeats int) (*timing.Size, error) {
+func Scaling(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, plan benchfile.Plan, quality benchfile.Quality, repeats int) (*benchfile.Size, error) {
 	facts := problem.Facts()
-	size := &timing.Size{Workers: facts.Workers, Job: describeJob(comm, facts.Workers), Quality: quality, StepSize: cmp.Or(settings.Step, facts.SafeStep)}
+	size := &benchfile.Size{Workers: facts.Workers, Job: describeJob(comm, facts.Workers), Quality: quality, StepSize: cmp.Or(settings.Step, facts.SafeStep)}
 	steps := plan.StepsEach(facts.Workers)
 	for _, n := range plan.LocalSteps {
 		run, err := trace(comm, problem, settings, steps, n, quality) // the warm-up too
@@ -33,7 +33,7 @@ func Scaling(comm collective.Comm, problem train.Problem, settings train.Setting
 		probe.measure(&size.Costs)
 		for i := range size.Runs {
 			run := &size.Runs[i]
-			if run.Status != train.Completed {
+			if run.Status != sgd.Completed {
 				continue
 			}
 			repeat, err := clockRun(comm, problem, settings, steps, run.LocalSteps)
@@ -50,26 +50,26 @@ func Scaling(comm collective.Comm, problem train.Problem, settings train.Setting
 }
 
 // closelyWatched makes the trainer evaluate far more often than a run that is timed could afford.
-type closelyWatched struct{ train.Problem }
+type closelyWatched struct{ sgd.Problem }
 
-func (p closelyWatched) Facts() train.Facts {
+func (p closelyWatched) Facts() sgd.Facts {
 	facts := p.Problem.Facts()
 	facts.EvaluateCost /= 100
 	return facts
 }
 
 // trace finds a run's quality as it goes. Runs repeat exactly, so the timed ones follow the same curve.
-func trace(comm collective.Comm, problem train.Problem, settings train.Settings, steps, n int64, quality timing.Quality) (timing.Run, error) {
-	settings.Steps, settings.Schedule, settings.EvalEvery = steps, train.Every(n), train.EvalAuto
+func trace(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, steps, n int64, quality benchfile.Quality) (benchfile.Run, error) {
+	settings.Steps, settings.Schedule, settings.EvalEvery = steps, sgd.Every(n), sgd.EvalAuto
 	result, err := trainAfresh(comm, closelyWatched{problem}, settings)
 	if err != nil {
-		return timing.Run{}, err
+		return benchfile.Run{}, err
 	}
-	run := timing.Run{LocalSteps: n, Steps: steps, Status: result.Status}
-	if result.Status == train.Completed {
+	run := benchfile.Run{LocalSteps: n, Steps: steps, Status: result.Status}
+	if result.Status == sgd.Completed {
 		run.Rounds, run.Final = result.Rounds, result.Final
 		for _, point := range result.Trace {
-			run.Curve = append(run.Curve, timing.Reading{Steps: point.Steps, Quality: quality.Of(point.Evaluation)})
+			run.Curve = append(run.Curve, benchfile.Reading{Steps: point.Steps, Quality: quality.Of(point.Evaluation)})
 		}
 	}
 	return run, nil

@@ -8,18 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/bench/benchfile"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/testbed"
-	"localsgd/internal/timing"
 )
 
 // brief keeps a benchmark to a few hundred Allreduces, however busy the machine is.
 const brief = " --repeats 1 --steps 1200 --local-steps 40,300 "
 
 // benchmark reads what --out b has left.
-func (d desk) benchmark() *timing.Results {
+func (d desk) benchmark() *benchfile.Results {
 	d.Helper()
-	results, err := timing.Read(d.path("b"))
+	results, err := benchfile.Read(d.path("b"))
 	d.check(err)
 	return results
 }
@@ -73,11 +73,11 @@ func TestBenchStrongStartsEachSizeAndTimesTheRunsThatTrainMakes(t *testing.T) {
 
 func TestBenchWeakUnderALauncherMeasuresThatJobAndOneRank(t *testing.T) {
 	d := newDesk(t)
-	var results timing.Results
+	var results benchfile.Results
 	d.check(json.Unmarshal([]byte(d.succeed(2, "bench weak --rows 300 --dim 50 --nonzeros 5 --json"+brief).Stdout), &results))
 	for i, rows := range []string{"300 rows", "600 rows"} {
 		size := results.Scaling.Sizes[i]
-		if size.Ranks != i+1 || !strings.Contains(size.Data, rows) || size.Quality != timing.TestLoss || size.Runs[1].Steps != 1200 || size.Runs[1].Rounds != 4 {
+		if size.Ranks != i+1 || !strings.Contains(size.Data, rows) || size.Quality != benchfile.TestLoss || size.Runs[1].Steps != 1200 || size.Runs[1].Rounds != 4 {
 			t.Errorf("got %+v", size)
 		}
 	}

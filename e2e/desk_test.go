@@ -13,8 +13,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/model"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/testbed"
 )
 
@@ -116,9 +116,9 @@ func (d desk) refused(got testbed.Outcome, code int, pattern string) {
 	}
 }
 
-func (d desk) summary(run string) *record.Summary {
+func (d desk) summary(run string) *rundir.Summary {
 	d.Helper()
-	summary, err := record.ReadSummary(d.path(run))
+	summary, err := rundir.ReadSummary(d.path(run))
 	d.check(err)
 	return summary
 }
@@ -126,7 +126,7 @@ func (d desk) summary(run string) *record.Summary {
 // weights are followed by the intercept.
 func (d desk) weights(run string) []float64 {
 	d.Helper()
-	m, err := model.Load(d.path(filepath.Join(run, record.ModelFile)))
+	m, err := modelfile.Load(d.path(filepath.Join(run, rundir.ModelFile)))
 	d.check(err)
 	return m.Weights
 }

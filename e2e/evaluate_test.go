@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/testbed"
 )
 
@@ -29,7 +29,7 @@ func againstPeer(t *testing.T, module, script string, cases ...string) {
 			path, err := filepath.Abs(filepath.Join("testdata/peers", script))
 			d.check(err)
 			command := testbed.Program(t, d.dir, python, "-B", path, name, testbed.Binary(t), testbed.Launcher())
-			command.Env = append(command.Env, "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1") // the peers' idle threads would spin
+			command.Env = append(command.Env, "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1")
 			if got := testbed.Start(t, command).Wait(); got.Code != 0 {
 				t.Errorf("exit %d\n%s%s", got.Code, got.Stdout, got.Stderr)
 			}
@@ -59,7 +59,7 @@ func (d desk) hasPlots(dir string, names ...string) {
 	}
 }
 
-func (d desk) evaluation(ranks int, arguments string) (e record.Evaluation) {
+func (d desk) evaluation(ranks int, arguments string) (e rundir.Evaluation) {
 	d.Helper()
 	d.check(json.Unmarshal([]byte(d.succeed(ranks, "evaluate --json "+arguments).Stdout), &e))
 	return e
@@ -78,7 +78,7 @@ func TestARunAndAnEvaluationShowTheSameFigures(t *testing.T) {
 			t.Errorf("%s: a column's name is markup, or the weights are missing", command)
 		}
 	}
-	var stored record.Evaluation
+	var stored rundir.Evaluation
 	d.check(json.Unmarshal([]byte(d.read("page/evaluation.json")), &stored))
 	for i, want := range d.summary("run").LargestWeights {
 		if got := stored.LargestWeights[i]; got.Weight != want.Weight || !(got.Standardised/want.Standardised > 0.9999 && got.Standardised/want.Standardised < 1.0001) {
@@ -93,7 +93,7 @@ func TestARunAndAnEvaluationShowTheSameFigures(t *testing.T) {
 	d.succeed(0, "train churn.csv --test churn.csv --label age --loss squared --out run --force")
 	d.succeed(0, "report run")
 	d.hasPlots("run", "residuals", "residual-distribution", "calibration", "largest-weights")
-	if d.has("run/"+record.ThresholdsFile) || !d.has("run/mine.csv") {
+	if d.has("run/"+rundir.ThresholdsFile) || !d.has("run/mine.csv") {
 		t.Error("the earlier run's curve is still there, or the user's file is gone")
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
 )
 
@@ -33,7 +33,7 @@ func TestEachExperimentMatchesItsPaper(t *testing.T) {
 			p.scaffold, p.batch, p.momentum, p.prox, p.rate = true, 6, 0.5, 0.3, func(j float64) float64 { return 0.05 / math.Sqrt(j) }
 		},
 		"--prox 0.7 --average none":       func(p *paper) { p.prox, p.last = 0.7, true },
-		"--prox 19.99":                    func(p *paper) { p.prox = 19.99 }, // a step leaves nothing of the model before it
+		"--prox 19.99":                    func(p *paper) { p.prox = 19.99 },
 		"--prox 12 --kernel portable":     func(p *paper) { p.prox = 12 },
 		"--overlap":                       func(p *paper) { p.overlap = true },
 		"--compress float32":              func(p *paper) { p.shorten, p.twice = singles, true },
@@ -52,7 +52,7 @@ func TestEachExperimentMatchesItsPaper(t *testing.T) {
 				set(&p)
 				d.succeed(shape.ranks, paperFlags+p.lossFlag()+flags)
 				tolerance := 1e-10
-				if strings.Contains(flags, "float32") { // where the last bit of a sum may decide a rounding
+				if strings.Contains(flags, "float32") {
 					tolerance = 1e-9
 				}
 				d.near("run", p.train(), tolerance)
@@ -217,7 +217,7 @@ func TestBytesAndTheModelledClockFollowTheirFormulas(t *testing.T) {
 		out := d.succeed(0, "train data.svm --schedule 8 --rounds 5 --step 0.01 --eval-every 1 --link 100s,1kbit --out run --force "+flags)
 		d.matches(out.Stdout, `modelled .* not measured`)
 		s := d.summary("run")
-		trace, err := record.ReadTrace(d.path("run"))
+		trace, err := rundir.ReadTrace(d.path("run"))
 		d.check(err)
 		if float64(*s.WorkerBytes) != rounds*want.bytes || float64(trace[2].Bytes) != 2*want.bytes || *trace[rounds].ModelledSeconds != *s.ModelledSeconds ||
 			math.Abs(*s.ModelledSeconds/(rounds*want.seconds)-1) > 0.005 {

@@ -13,13 +13,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/train"
 )
 
 // proven checks that a run of Newton rounds claims to be within tol, and returns its summary.
-func (d desk) proven(run string, tol float64) *record.Summary {
+func (d desk) proven(run string, tol float64) *rundir.Summary {
 	d.Helper()
 	s := d.summary(run)
 	if s.Method != "newton" || s.Converged == nil || !*s.Converged || s.GapBound == nil || *s.GapBound > tol {
@@ -29,7 +29,7 @@ func (d desk) proven(run string, tol float64) *record.Summary {
 }
 
 // fellShort checks that a run which gave up says why, has a model, and claims no convergence.
-func (d desk) fellShort(flags, why string) *record.Summary {
+func (d desk) fellShort(flags, why string) *rundir.Summary {
 	d.Helper()
 	d.matches(d.succeed(0, "train --force --out short "+flags).Stderr, "did not converge: "+why)
 	s := d.summary("short")
@@ -39,9 +39,9 @@ func (d desk) fellShort(flags, why string) *record.Summary {
 	return s
 }
 
-func (d desk) trace(run string) []train.Point {
+func (d desk) trace(run string) []sgd.Point {
 	d.Helper()
-	trace, err := record.ReadTrace(d.path(run))
+	trace, err := rundir.ReadTrace(d.path(run))
 	d.check(err)
 	return trace
 }
@@ -107,7 +107,7 @@ func TestNewtonRoundsFindTheOptimumAndEveryBoundHolds(t *testing.T) {
 					t.Errorf("the trace of %d rounds does not end as the summary does:\n%s", s.Rounds, d.read("run/trace.csv"))
 				}
 				for _, at := range trace {
-					// Before the last round the bound is that of scores kept partly in 32 bits.
+
 					slack := 1e-8
 					if at.Round == s.Rounds {
 						slack = 1e-14
@@ -270,7 +270,6 @@ func TestSignalsStopNewtonRoundsAndResumingGivesTheSameBits(t *testing.T) {
 			d.succeed(0, "train data.svm "+flags+"run")
 			d.identical("run", "unbroken")
 
-			// The workers stay four without being asked for again.
 			whole := d.proven("unbroken", 1e-8)
 			for ranks := 2; ranks <= 3; ranks++ {
 				run := fmt.Sprint("on", ranks)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/testbed"
 )
 
@@ -18,8 +18,8 @@ func TestRowsBeyondMemoryAreSpilled(t *testing.T) {
 	d.succeed(0, "generate --rows 25000 --dim 4000 --nonzeros 40 --out mixed.svm")
 	d.write("rows.svm", d.tool("sort", "-s", "-k1,1", "mixed.svm"))
 	const train = "train rows.svm --kernel blas --l2 0.01 --workers 2 --threads 1 --force --out run "
-	summary := func() *record.Summary {
-		s, err := record.ReadSummary(d.path("run"))
+	summary := func() *rundir.Summary {
+		s, err := rundir.ReadSummary(d.path("run"))
 		d.check(err)
 		return s
 	}

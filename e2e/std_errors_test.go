@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/model"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/inference"
+	"localsgd/internal/scoring/modelfile"
 )
 
 func TestStdErrorsAreStatsmodels(t *testing.T) {
@@ -19,7 +19,7 @@ func TestStdErrorsAreStatsmodels(t *testing.T) {
 
 func (d desk) coefficients(run string) []inference.Coefficient {
 	d.Helper()
-	coefficients, err := record.ReadCoefficients(d.path(run))
+	coefficients, err := rundir.ReadCoefficients(d.path(run))
 	d.check(err)
 	return coefficients
 }
@@ -36,7 +36,7 @@ func TestCoefficientsAreShownAndTheirNamesStayText(t *testing.T) {
 		t.Error("a column's name is markup")
 	}
 	// The summary and the trace describe the finished model.
-	trace, err := record.ReadTrace(d.path("run"))
+	trace, err := rundir.ReadTrace(d.path("run"))
 	d.check(err)
 	s, last := d.summary("run"), trace[len(trace)-1]
 	if loss := d.evaluation(0, "run/model.npz churn.csv").Loss; math.Abs(s.Test.Loss-loss) > 1e-14 || last.Test.Loss != s.Test.Loss || last.Objective != *s.Objective || *s.GapBound > 1e-12 {
@@ -79,7 +79,7 @@ func TestStdErrorsDoNotDependOnTheStart(t *testing.T) {
 	d := newDesk(t)
 	d.write("churn.csv", churn)
 	d.succeed(0, "train churn.csv --l2 0 --std-errors --out cold")
-	far, err := model.Load(d.path("cold/model.npz"))
+	far, err := modelfile.Load(d.path("cold/model.npz"))
 	d.check(err)
 	floats.Scale(1e12, far.Weights)
 	var file strings.Builder

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
 )
 
@@ -49,15 +49,15 @@ func TestStoredRunsOfFormat1(t *testing.T) {
 			}
 
 			d.succeed(2, train+resumed)
-			if name == "fixed" { // later versions may steer an automatic run differently
+			if name == "fixed" {
 				d.near(resumed, d.weights(finished), 1e-9)
 			}
 			if got, want := *d.summary(resumed).Objective, *d.summary(finished).Objective; got > 1.01*want {
 				t.Errorf("the objective is %v, and was %v", got, want)
 			}
-			got, err := record.ReadTrace(d.path(resumed))
+			got, err := rundir.ReadTrace(d.path(resumed))
 			d.check(err)
-			want, err := record.ReadTrace(d.path(finished))
+			want, err := rundir.ReadTrace(d.path(finished))
 			if d.check(err); got[0].Seconds != want[0].Seconds {
 				t.Error("the run began again instead of resuming")
 			}
@@ -96,7 +96,7 @@ func (d desk) nudge(flags string) {
 	var pipe *os.File
 	if !job.Await(func() bool {
 		if pipe == nil {
-			pipe, _ = os.OpenFile(d.path("pipe"), os.O_WRONLY|syscall.O_NONBLOCK, 0) // fails until there is a reader
+			pipe, _ = os.OpenFile(d.path("pipe"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 		}
 		return pipe != nil
 	}) {

@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/theory"
 )
@@ -36,7 +36,7 @@ func TestSyntheticRunRecordsItsExcessRisk(t *testing.T) {
 	d.succeed(2, "train --synthetic least-squares --dim 3 --spectrum 1 --optimum -2 --noise 0.5 --batch 2 --steps 2000 --out run")
 	w, summary := d.weights("run"), d.summary("run")
 	want := ((w[0]+2)*(w[0]+2) + (w[1]+2)*(w[1]+2)/2 + (w[2]+2)*(w[2]+2)/3) / 2
-	trace, err := record.ReadTrace(d.path("run"))
+	trace, err := rundir.ReadTrace(d.path("run"))
 	d.check(err)
 	got := []float64{*summary.ExcessRisk, *trace[len(trace)-1].ExcessRisk, *summary.Objective - 0.125, *trace[0].ExcessRisk, w[3]}
 	if !floats.EqualApprox(got, []float64{want, want, want, 11.0 / 3, 0}, 1e-12) || want > 1e-3 || summary.Settings["l2"] != 0.0 {
@@ -108,7 +108,7 @@ func TestTheoryOfDataIsTheSameOnAnyRanks(t *testing.T) {
 	if excess := *summary.Objective - float64(alone.Constants.Minimum); excess < 0 || excess > 1e-4 {
 		t.Errorf("the run ends %v above the minimum", excess)
 	}
-	trace, err := record.ReadTrace(d.path("run"))
+	trace, err := rundir.ReadTrace(d.path("run"))
 	d.check(err)
 	if first, late := trace[1].LocalSteps, trace[len(trace)-2].LocalSteps; first != alone.Theorem.First || late < 4*first || summary.Rounds > alone.Theorem.Rounds {
 		t.Errorf("%d rounds, of %d steps and then %d; the forecast was %+v", summary.Rounds, first, late, alone.Theorem)

@@ -15,13 +15,13 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit/config"
-	stored "localsgd/internal/model"
-	"localsgd/internal/record"
-	"localsgd/internal/shard"
+	"localsgd/internal/data/load"
+	"localsgd/internal/run"
+	"localsgd/internal/run/rundir"
+	stored "localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/train"
-	"localsgd/internal/training"
 	"localsgd/model"
 )
 
@@ -37,9 +37,8 @@ func Number(x float64) Value { return Value(strconv.FormatFloat(x, 'f', -1, 64))
 
 // Source is the training data: Files or Rows, or neither if Config.Synthetic names a problem.
 type Source struct {
-	// Files are LIBSVM, CSV or .npz files, or directories of them. All ranks name the same.
 	Files []string
-	// Rows are this rank's own rows. The data set is those of all ranks, in rank order.
+
 	Rows *Rows
 }
 
@@ -47,34 +46,31 @@ type Source struct {
 // gives Features alone. Messages count rows from 1.
 type Rows struct {
 	Features int
-	// Values holds dense rows one after another, or the non-zeros of sparse ones.
+
 	Values []float64
-	// Sparse row i is Values[Offsets[i]:Offsets[i+1]], at the same Indices, which count
-	// from 0. Both are nil for dense rows.
+
 	Indices []int32
 	Offsets []int64
-	// Labels has one for each row, and so has Weights unless it is empty.
+
 	Labels, Weights []float64
 }
 
 // Result is the outcome of a run. All ranks get the same model and figures.
 type Result struct {
-	// Objective is the model's penalised mean loss on the training rows.
 	Objective float64
-	// GapBound is a proven upper bound on Objective over the optimum, less 1. It is infinite
-	// where nothing is proven.
+
 	GapBound float64
-	// Converged is true if GapBound is within Config.Tol or, with no penalty, Newton's decrement is.
+
 	Converged bool
-	// Steps are each worker's.
+
 	Rounds, Steps int64
-	// Warnings are reasons to distrust the model.
+
 	Warnings []string
-	// Summary is the text of summary.json, which holds all the other figures.
+
 	Summary []byte
 
 	trained *stored.Model
-	// storedIn is the run directory, if the run was already finished when it was resumed.
+
 	storedIn string
 }
 
@@ -82,7 +78,7 @@ type Result struct {
 // was already finished when it was resumed, this rank must be able to read that directory.
 func (r *Result) Model() (*model.Model, error) {
 	if r.storedIn != "" {
-		return model.Load(filepath.Join(r.storedIn, record.ModelFile))
+		return model.Load(filepath.Join(r.storedIn, rundir.ModelFile))
 	}
 	if r.trained == nil {
 		return nil, errors.New("the run was not completed, and has no model")
@@ -109,7 +105,7 @@ var (
 // all of them, even within a round, and saves a checkpoint in that directory for
 // Config.Resume. Loading is finished first.
 func Train(ctx context.Context, comm collective.Comm, source Source, c Config, observer Observer) (*Result, error) {
-	job, err := training.New(training.Source{Files: source.Files, Rows: (*shard.Rows)(source.Rows)}, c)
+	job, err := run.New(run.Source{Files: source.Files, Rows: (*load.Rows)(source.Rows)}, c)
 	if err := cluster.Agree(comm, err); err != nil {
 		return nil, err
 	}
@@ -122,7 +118,7 @@ func Train(ctx context.Context, comm collective.Comm, source Source, c Config, o
 	return resultOf(job)
 }
 
-func resultOf(job *training.Job) (*Result, error) {
+func resultOf(job *run.Job) (*Result, error) {
 	outcome, summary := job.Outcome, job.Outcome.Summary
 	var text bytes.Buffer
 	if err := summary.Write(&text); err != nil {
@@ -133,11 +129,11 @@ func resultOf(job *training.Job) (*Result, error) {
 		result.GapBound = *summary.GapBound
 	}
 	switch summary.Status {
-	case train.Diverged:
+	case sgd.Diverged:
 		return result, ending{outcome.Divergence, ErrDiverged}
-	case train.Interrupted:
+	case sgd.Interrupted:
 		return result, fault.Errorf(fault.Interrupted, "%w in round %d", ErrInterrupted, summary.Rounds+1)
-	case train.Completed:
+	case sgd.Completed:
 	}
 	if summary.Objective == nil {
 		return nil, fmt.Errorf("%s: the summary has no objective; train again with --force", job.Dir)

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/record"
+	"localsgd/bench/benchfile"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/testbed"
-	"localsgd/internal/timing"
 )
 
 func TestATaskFarmUnderSrun(t *testing.T) {
@@ -60,8 +60,8 @@ func (d *desk) checkSweepAndBench() {
 	if got := d.read("placed"); !strings.HasPrefix(got, sweep+bench) {
 		d.Errorf("the sweep's and the benchmark's tasks ran as\n%swant first\n%s", got, sweep+bench)
 	}
-	summary, err := record.ReadSummary(d.path("sweep/runs/workers-2_seed-1"))
-	results, benchErr := timing.Read(d.path("bench"))
+	summary, err := rundir.ReadSummary(d.path("sweep/runs/workers-2_seed-1"))
+	results, benchErr := benchfile.Read(d.path("bench"))
 	if err != nil || benchErr != nil || summary.Ranks != 2 || results.Scaling.Sizes[1].Ranks != 2 {
 		d.Errorf("not on two ranks: %v, %v", err, benchErr)
 	}
@@ -78,7 +78,7 @@ func TestSweepsAndBenchmarksPlaceTheirRunsAlike(t *testing.T) {
 			d := loginNode(t)
 			testbed.Need(t, "script")
 			d.prepareSweepAndBench()
-			// A step lets each task start MPI once, so these must not.
+
 			d.write("work.sh", "localsgd train train.svm --timeout 1m --out first && localsgd train train.svm --out second || exit\n"+d.read("work.sh"))
 			d.run(0, "bash", "-c", command)
 			d.sameModel("second", "first")

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -85,7 +85,7 @@ func (l *local) findOptima(ctx context.Context) error {
 // local is the back end that starts the runs itself.
 type local struct {
 	*session
-	// launcher is empty if the allocation's srun is to be used.
+
 	launcher []string
 	maxRanks int
 	granted  cluster.Allocation
@@ -138,7 +138,7 @@ func (l *local) command(e *entry) []string {
 		args = append(args, "--mpi=off")
 	}
 	switch {
-	case len(launcher) == 0: // even for one rank, since salloc leaves this process on the login node
+	case len(launcher) == 0:
 		launcher = l.granted.Srun(ranks, l.spec.slurm.mpi)
 	case ranks == 1:
 		return args
@@ -163,7 +163,7 @@ func (l *local) attempt(ctx context.Context, e *entry) error {
 	if err := mark("running"); err != nil {
 		return err
 	}
-	before, _ := os.Stat(filepath.Join(dir, record.SummaryFile)) // nil unless it was stopped before
+	before, _ := os.Stat(filepath.Join(dir, rundir.SummaryFile)) // nil unless it was stopped before
 	code, err := l.launch(ctx, l.command(e), log)
 	if err != nil {
 		return err
@@ -172,7 +172,7 @@ func (l *local) attempt(ctx context.Context, e *entry) error {
 	if summary, _ := result(l.Dir, e); summary != nil {
 		return os.Remove(marker)
 	}
-	after, _ := os.Stat(filepath.Join(dir, record.SummaryFile))
+	after, _ := os.Stat(filepath.Join(dir, rundir.SummaryFile))
 	if ctx.Err() != nil || code == fault.Interrupted || after != nil && (before == nil || after.ModTime().After(before.ModTime())) {
 		return mark("stopped")
 	}
@@ -189,7 +189,7 @@ func (l *local) launch(ctx context.Context, args []string, log *os.File) (code i
 		return 0, err
 	}
 	defer context.AfterFunc(ctx, func() {
-		// A rank that is still starting misses the signal.
+
 		for command.Process.Signal(syscall.SIGUSR1) == nil {
 			time.Sleep(time.Second)
 		}

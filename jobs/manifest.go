@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
 )
@@ -20,45 +20,44 @@ import (
 // manifest is sweep.json.
 type manifest struct {
 	Format int `json:"format"`
-	// Base is the directory in which the runs start, and Train the arguments that they share.
+
 	Base  string   `json:"base"`
 	Train []string `json:"train"`
-	// Settings, Data and Files are what all the results in the directory have in common.
+
 	Settings map[string]string     `json:"settings"`
 	Data     []string              `json:"data"`
 	Files    map[string]fileDigest `json:"files"`
 	Grid     []string              `json:"grid"`
-	// Paired lists those of the grid's keys that come from [[runs]]. A run may lack them.
+
 	Paired []string `json:"paired,omitempty"`
-	// User owns the SLURM jobs, of which Collector is the last.
+
 	User      string `json:"user,omitempty"`
 	Collector string `json:"collector,omitempty"`
-	// Cluster holds them, if sbatch was sent to one by name.
+
 	Cluster string   `json:"cluster,omitempty"`
 	Runs    []*entry `json:"runs"`
-	// Optima are the Newton runs that the others are measured from.
+
 	Optima []*entry `json:"optima,omitempty"`
 }
 
 // entry is one run.
 type entry struct {
-	// Dir is relative to the sweep's directory.
 	Dir    string            `json:"dir"`
 	Values map[string]string `json:"values,omitzero"`
 	Seed   int64             `json:"seed"`
-	// Name is that of its table in [[runs]], and Optimum the directory of its objective's optimum.
+
 	Name    string `json:"name,omitempty"`
 	Optimum string `json:"optimum,omitempty"`
-	// Args are all the arguments of an optimum's run. Other runs have none of their own.
+
 	Args []string `json:"args,omitempty"`
-	// Job is the array task that was last given the run, as in 1234_5.
+
 	Job string `json:"job,omitempty"`
 
 	workers int
 }
 
 func (m *manifest) save(dir string) error {
-	m.Format = cmp.Or(m.Format, record.SweepFormat.Latest)
+	m.Format = cmp.Or(m.Format, rundir.SweepFormat.Latest)
 	return store.WriteFile(filepath.Join(dir, manifestFile), func(w io.Writer) error { return store.WriteJSON(w, m) })
 }
 
@@ -73,7 +72,7 @@ func readManifest(dir string) (*manifest, error) {
 	whole := func() bool {
 		return len(m.Runs) > 0 && !slices.ContainsFunc(slices.Concat(m.Runs, m.Optima), func(e *entry) bool { return e == nil || !filepath.IsLocal(e.Dir) })
 	}
-	if err := record.SweepFormat.Decode(path, text, &m, whole); err != nil {
+	if err := rundir.SweepFormat.Decode(path, text, &m, whole); err != nil {
 		return nil, err
 	}
 	return &m, nil
@@ -84,7 +83,7 @@ func readManifest(dir string) (*manifest, error) {
 func (n *session) reconcile() error {
 	old, err := readManifest(n.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{runsDir, optimaDir, scriptsDir, resultsFile, record.SummaryFile} {
+		for _, name := range []string{runsDir, optimaDir, scriptsDir, resultsFile, rundir.SummaryFile} {
 			if exists(n.Dir, name) {
 				return fault.Input("%s holds %s but is not a sweep's directory; choose another --out", n.Dir, name)
 			}
@@ -188,7 +187,7 @@ func (m *manifest) changesFrom(old *manifest) []string {
 func holdsResults(dir string) bool {
 	runs, _ := os.ReadDir(filepath.Join(dir, runsDir)) // a new sweep has none
 	return slices.ContainsFunc(runs, func(run fs.DirEntry) bool {
-		return exists(dir, runsDir, run.Name(), record.SummaryFile) || exists(dir, runsDir, run.Name(), record.CheckpointFile)
+		return exists(dir, runsDir, run.Name(), rundir.SummaryFile) || exists(dir, runsDir, run.Name(), rundir.CheckpointFile)
 	})
 }
 

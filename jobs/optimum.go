@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"localsgd/fit/config"
-	"localsgd/internal/setting"
+	"localsgd/internal/run/settings"
 )
 
 // optimumTol is the relative gap to which an optimum is proven.
@@ -65,7 +65,7 @@ func objectiveArgs(args []string) (kept []string) {
 			i++
 			flag, value = name+"="+args[i], args[i]
 		}
-		ofRoute := name == "seed" || slices.Contains(routeFlags, name) || slices.Contains(harmlessFlags, name) || slices.Contains(setting.Names(setting.OfSGD), name)
+		ofRoute := name == "seed" || slices.Contains(routeFlags, name) || slices.Contains(harmlessFlags, name) || slices.Contains(settings.Names(settings.OfSGD), name)
 		// The column that names the clients is no feature.
 		if !ofRoute || name == "partition" && strings.HasPrefix(value, "column:") {
 			kept = append(kept, "--"+flag)
@@ -75,11 +75,11 @@ func objectiveArgs(args []string) (kept []string) {
 }
 
 func isSwitch(name string) bool {
-	at := slices.IndexFunc(setting.All, func(s setting.Setting) bool { return s.Name == name })
+	at := slices.IndexFunc(settings.All, func(s settings.Setting) bool { return s.Name == name })
 	if at < 0 {
 		return name == "quiet" || name == "json"
 	}
-	_, is := setting.All[at].Field(&config.Config{}).(*bool)
+	_, is := settings.All[at].Field(&config.Config{}).(*bool)
 	return is
 }
 
@@ -109,9 +109,9 @@ func (n *session) proveThemselves(runs []*entry) bool {
 	}
 	flags, _, _ := n.Trainer.Parse(slices.Concat(n.manifest.Train, own)) // every point has been checked
 	if method := flags["method"]; method != "" && method != "auto" {
-		return method == setting.Newton
+		return method == settings.Newton
 	}
-	return !slices.ContainsFunc(append(setting.Names(setting.OfSGD), "partition"), func(name string) bool { return flags[name] != "" })
+	return !slices.ContainsFunc(append(settings.Names(settings.OfSGD), "partition"), func(name string) bool { return flags[name] != "" })
 }
 
 // optimumArgs is the command of an optimum's run, but for --out.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/store"
-	"localsgd/internal/train"
 )
 
 // Collect writes results.csv, a row a run, from a sweep in any state, and returns
@@ -30,8 +30,8 @@ func Collect(dir string) ([]Run, error) {
 type figure struct{ name, text string }
 
 // figures flattens a summary. New columns go at the end.
-func figures(s *record.Summary) []figure {
-	var test train.Scores
+func figures(s *rundir.Summary) []figure {
+	var test sgd.Scores
 	var testLoss, passes *float64
 	if s.Passes > 0 { // a synthetic problem has no rows
 		passes = &s.Passes
@@ -67,7 +67,7 @@ func writeResults(w io.Writer, m *manifest, runs []Run) error {
 	// A grid key takes the place of the summary's field of the same name.
 	inGrid := func(f figure) bool { return slices.Contains(m.Grid, f.name) }
 	header := slices.Concat([]string{"run"}, m.Grid, []string{"seed", "status"})
-	for _, f := range slices.DeleteFunc(figures(&record.Summary{}), inGrid) {
+	for _, f := range slices.DeleteFunc(figures(&rundir.Summary{}), inGrid) {
 		header = append(header, f.name)
 	}
 	table := csv.NewWriter(w)

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"localsgd/bench/benchfile"
 	"localsgd/internal/testbed"
-	"localsgd/internal/timing"
 )
 
 func TestShippedScriptsPassShellcheck(t *testing.T) {
@@ -69,7 +69,7 @@ func TestScalingScripts(t *testing.T) {
 	for _, kind := range []string{"strong", "weak"} {
 		job := d.sbatch("--ntasks-per-node=1", kind+".sbatch", strings.Fields(kind+" --rows 256 --dim 8 --steps 256 --local-steps 16,128 --repeats 1")...)
 		d.expect(d.finish(job), "JobState=COMPLETED")
-		results, err := timing.Read(d.path(kind))
+		results, err := benchfile.Read(d.path(kind))
 		if err != nil {
 			t.Fatal(err)
 		}

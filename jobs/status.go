@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/dirlock"
-	"localsgd/internal/train"
 )
 
 // State is how far a run has come.
@@ -29,15 +29,14 @@ const (
 
 // Run is the state of one run of a sweep.
 type Run struct {
-	// Dir is relative to the sweep's directory.
 	Dir   string `json:"run"`
 	State State  `json:"status"`
-	// Job is the SLURM job that holds the run now, if any does.
+
 	Job string `json:"job,omitempty"`
-	// Detail says why the run is in its state.
+
 	Detail string `json:"detail,omitempty"`
 
-	summary *record.Summary
+	summary *rundir.Summary
 }
 
 // Status gives the state of each run of the sweep in dir. It asks squeue about
@@ -65,9 +64,9 @@ func readRuns(dir string) (*manifest, []Run, error) {
 }
 
 // result returns a run's summary if that is final.
-func result(dir string, e *entry) (*record.Summary, error) {
-	summary, err := record.ReadSummary(filepath.Join(dir, e.Dir))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && summary.Status == train.Interrupted {
+func result(dir string, e *entry) (*rundir.Summary, error) {
+	summary, err := rundir.ReadSummary(filepath.Join(dir, e.Dir))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && summary.Status == sgd.Interrupted {
 		return nil, nil
 	}
 	return summary, err
@@ -92,7 +91,7 @@ func judge(dir string, e *entry, q queue, sweeping bool) Run {
 	switch run.summary, err = result(dir, e); {
 	case err != nil:
 		return is(Failed, "%v", err)
-	case run.summary != nil && run.summary.Status == train.Diverged:
+	case run.summary != nil && run.summary.Status == sgd.Diverged:
 		return is(Diverged, "by round %d", run.summary.Rounds)
 	case run.summary != nil:
 		return is(Completed, "")

@@ -16,7 +16,7 @@ import (
 	"localsgd/internal/data/source/decimal"
 	"localsgd/internal/data/source/libsvm"
 	"localsgd/internal/data/source/raw"
-	stored "localsgd/internal/model"
+	stored "localsgd/internal/scoring/modelfile"
 	"localsgd/internal/scoring/onnx"
 	"localsgd/internal/sys/fault"
 )

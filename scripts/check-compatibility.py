@@ -22,7 +22,7 @@ from typing import Any
 RELEASE = "5a5e9d8"
 APIDIFF = "v0.0.0-20261211212107-2c960c75c82f"
 # Internal types in public signatures. No other module can name one, so its package may change, but apidiff reports that.
-MOVED = {"localsgd/internal/dataset.Data": "localsgd/internal/shard.Data"}
+MOVED = {"localsgd/internal/dataset.Data": "localsgd/internal/data/load.Data"}
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache/compatibility"

@@ -7,4 +7,4 @@ scripts/conda-env.sh .cache/pyarrow pyarrow
 files=$(mktemp -d)
 trap 'rm -rf "$files"' EXIT
 .cache/pyarrow/bin/python internal/data/source/parquet/testdata/write.py "$files" 6000
-LOCALSGD_TEST_PARQUET=$files go test -count 1 -run ParquetLoadsAsItsCSV ./internal/shard
+LOCALSGD_TEST_PARQUET=$files go test -count 1 -run ParquetLoadsAsItsCSV ./internal/data/load

@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/bench"
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/record"
 	"localsgd/internal/report"
-	"localsgd/internal/setting"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
-	"localsgd/internal/timing"
 	"localsgd/kernels"
 )
 
@@ -41,10 +41,10 @@ spread. With --out DIR it also writes DIR/bench.json and DIR/report.html.`,
 // benchmark is what all the benchmarks share: their repeats, and where their results go.
 type benchmark struct {
 	*app
-	results     timing.Results
+	results     benchfile.Results
 	out         string
 	force, json bool
-	dir         *record.Dir // nil without --out, and on all ranks but the first
+	dir         *rundir.Dir
 }
 
 func (b *benchmark) addFlags(command *cobra.Command) {
@@ -76,25 +76,25 @@ func (b *benchmark) claim() (err error) {
 	if b.out == "" {
 		return nil
 	}
-	b.dir, err = record.Claim(b.out)
+	b.dir, err = rundir.Claim(b.out)
 	if err != nil {
 		return err
 	}
-	if b.dir.Has(record.SummaryFile) || b.dir.Has(report.SweepFile) {
+	if b.dir.Has(rundir.SummaryFile) || b.dir.Has(report.SweepFile) {
 		return fault.Input("%s holds a run or a sweep, whose report this would replace; choose another --out", b.out)
 	}
-	if b.dir.Has(timing.File) && !b.force {
+	if b.dir.Has(benchfile.File) && !b.force {
 		return fault.Input("%s holds the results of a benchmark; replace them with --force, or choose another --out", b.out)
 	}
 	return b.dir.CheckRoom(0)
 }
 
 func (b *benchmark) save(hosts []string) error {
-	b.results.Provenance = record.NewProvenance(hosts, b.args)
+	b.results.Provenance = rundir.NewProvenance(hosts, b.args)
 	if b.dir == nil {
 		return nil
 	}
-	return store.WriteFile(b.dir.File(timing.File), b.results.Write)
+	return store.WriteFile(b.dir.File(benchfile.File), b.results.Write)
 }
 
 func (b *benchmark) finish() error {
@@ -111,7 +111,7 @@ func (b *benchmark) finish() error {
 }
 
 // listFlag takes whole numbers with commas between, and leaves them in rising order.
-func listFlag[T int | int64](command *cobra.Command, target *[]T, name, initial, usage string, within setting.Range) {
+func listFlag[T int | int64](command *cobra.Command, target *[]T, name, initial, usage string, within settings.Range) {
 	checkedFlag(command, name, "list", initial, usage, func(text string) (string, error) {
 		*target = nil
 		for item := range strings.SplitSeq(text, ",") {
@@ -129,7 +129,7 @@ func listFlag[T int | int64](command *cobra.Command, target *[]T, name, initial,
 
 func (a *app) benchKernelsCommand() *cobra.Command {
 	b := &benchmark{app: a}
-	var shapes []timing.Shape
+	var shapes []benchfile.Shape
 	var bits string
 	command := &cobra.Command{
 		Use:   "kernels",
@@ -162,13 +162,13 @@ takes the rows in shuffled order. The default tables are larger than most caches
 	return command
 }
 
-func parseShapes(text string) (shapes []timing.Shape, err error) {
+func parseShapes(text string) (shapes []benchfile.Shape, err error) {
 	for item := range strings.SplitSeq(strings.ReplaceAll(text, " ", ""), ",") {
 		parts := regexp.MustCompile(`^([^x:]+)x([^x:]+)(?::([^x:]+))?$`).FindStringSubmatch(item)
 		if parts == nil {
 			return nil, fmt.Errorf("%q is not ROWSxFEATURES or ROWSxFEATURES:NONZEROS", item)
 		}
-		var shape timing.Shape
+		var shape benchfile.Shape
 		for i, field := range []*int{&shape.Rows, &shape.Features, &shape.Nonzeros} {
 			value, err := wholeFrom(1, schema.MaxFeatures-1).Parse(cmp.Or(parts[i+1], parts[2]))
 			if err != nil {
@@ -187,7 +187,7 @@ func parseShapes(text string) (shapes []timing.Shape, err error) {
 func (a *app) benchAllreduceCommand() *cobra.Command {
 	b, s := &benchmark{app: a}, &starter{app: a}
 	var features []int
-	measure := func(comm collective.Comm) (*timing.Allreduce, error) {
+	measure := func(comm collective.Comm) (*benchfile.Allreduce, error) {
 		return bench.Allreduce(comm, features, b.results.Repeats)
 	}
 	command := &cobra.Command{

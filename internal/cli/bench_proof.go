@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"localsgd/bench"
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/setting"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/timing"
-	"localsgd/internal/training"
 )
 
 // proofPart is the hidden flag of a part that measures Newton rounds.
@@ -36,7 +36,7 @@ func (s *scaling) proofWorkers() []int {
 
 // measureProofs follows the runs of Local SGD. There is no proof without stored rows and a penalty.
 func (s *scaling) measureProofs(comm collective.Comm) error {
-	if s.Tol == 0 || s.config.Synthetic != "" || s.config.L2 != "" && s.config.L2 != setting.PerRow && setting.Number(s.config.L2) == 0 {
+	if s.Tol == 0 || s.config.Synthetic != "" || s.config.L2 != "" && s.config.L2 != settings.PerRow && settings.Number(s.config.L2) == 0 {
 		s.Tol = 0
 		return nil
 	}
@@ -58,16 +58,16 @@ func (s *scaling) measureProofs(comm collective.Comm) error {
 	return nil
 }
 
-func (s *scaling) prover(workers int) func(collective.Comm) (*timing.Proof, error) {
-	return func(comm collective.Comm) (*timing.Proof, error) {
-		config := setting.Without(s.config, setting.OfSGD)
-		config.Method, config.Workers, config.Tol = setting.Newton, workers, s.Tol
-		job, err := training.New(s.source, config)
+func (s *scaling) prover(workers int) func(collective.Comm) (*benchfile.Proof, error) {
+	return func(comm collective.Comm) (*benchfile.Proof, error) {
+		config := settings.Without(s.config, settings.OfSGD)
+		config.Method, config.Workers, config.Tol = settings.Newton, workers, s.Tol
+		job, err := run.New(s.source, config)
 		if err == nil {
 			err = job.Load(comm)
 		}
-		if err != nil && fault.Code(err) == fault.BadInput { // too few rows or too little memory must not lose the other results
-			return &timing.Proof{Workers: workers, Refused: err.Error()}, nil
+		if err != nil && fault.Code(err) == fault.BadInput {
+			return &benchfile.Proof{Workers: workers, Refused: err.Error()}, nil
 		} else if err != nil {
 			return nil, err
 		}

@@ -9,33 +9,33 @@ import (
 	"github.com/spf13/pflag"
 
 	"localsgd/bench"
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/fit"
+	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/setting"
-	"localsgd/internal/shard"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/timing"
-	"localsgd/internal/training"
 	"localsgd/kernels"
 )
 
 // scaling is one run of bench strong or bench weak.
 type scaling struct {
-	timing.Scaling
+	benchfile.Scaling
 	benchmark *benchmark
 	starter   *starter
 	command   *cobra.Command
-	// shape is that of the generated data, if there is no other.
-	shape     timing.Shape
+
+	shape     benchfile.Shape
 	generated bool
 	target    float64
-	// source and config are what train would be given, but for the workers.
-	source training.Source
+
+	source run.Source
 	config fit.Config
 	step   fit.Value
-	// proving says that this job is a part that measures Newton rounds.
+
 	proving bool
 }
 
@@ -75,15 +75,15 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	}
 	c := s.command
 	c.Flags().SortFlags = false
-	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, shard.MaxWorkers))
+	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, load.MaxWorkers))
 	listFlag(c, &s.LocalSteps, "local-steps", "1,16,256,4096", "lengths of a round N", wholeFrom(1, 1<<40))
 	numberFlag(c, &s.Steps, "steps", "262144", steps, wholeFrom(1, 1<<40), nil)
 	syntaxFlag(c, "step", "safe", "step size, or safe (1/2L)", positive.Or("safe"), func(text string) { s.step = fit.Value(text) })
 	numberFlag(c, &s.target, "target", "auto", "quality to time the way to; auto is one that every P reaches", positive, map[string]float64{"auto": 0})
-	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out", setting.Fraction, map[string]float64{"off": 0})
+	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out", settings.Fraction, map[string]float64{"off": 0})
 	c.Flags().BoolVar(&s.proving, proofPart, false, "")
 	c.Flags().Lookup(proofPart).Hidden = true
-	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, shard.MaxShardRows), nil)
+	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, load.MaxShardRows), nil)
 	numberFlag(c, &s.shape.Features, "dim", "1000", "features to generate", wholeFrom(1, schema.MaxFeatures-1), nil)
 	numberFlag(c, &s.shape.Nonzeros, "nonzeros", "0", "non-zeros in a generated row; 0 for dense rows", wholeFrom(0, 1<<23), nil)
 	s.benchmark.addFlags(c)
@@ -99,7 +99,7 @@ func (s *scaling) settle(args []string) error {
 		return fault.Input("after --: %w", err)
 	}
 	s.generated = given.flags.NArg() == 0 && !given.flags.Changed("synthetic")
-	benchSets, generatedTakes := append(setting.Names(setting.BenchSets), "json", "quiet", "mpi", "timeout"), setting.Names(setting.Generated)
+	benchSets, generatedTakes := append(settings.Names(settings.BenchSets), "json", "quiet", "mpi", "timeout"), settings.Names(settings.Generated)
 	var err error
 	given.flags.Visit(func(flag *pflag.Flag) {
 		if slices.Contains(benchSets, flag.Name) {
@@ -120,13 +120,13 @@ func (s *scaling) settle(args []string) error {
 	if s.shape.Nonzeros == 0 {
 		s.shape.Nonzeros = s.shape.Features
 	}
-	s.source, s.config = training.Source{Files: given.flags.Args()}, given.config
+	s.source, s.config = run.Source{Files: given.flags.Args()}, given.config
 	if s.generated {
 		s.source.Generate = s.generate
 	}
 	// The benchmark gives each of its runs a schedule and a length.
 	s.config.Schedule, s.config.Steps, s.config.Step, s.config.Threads = "1", 1, s.step, 1
-	_, err = training.New(s.source, s.config)
+	_, err = run.New(s.source, s.config)
 	return err
 }
 
@@ -169,7 +169,7 @@ func (s *scaling) planWorkers(ranks int) error {
 	case launched:
 		s.Planned = slices.Compact([]int{1, ranks})
 	default:
-		most := min(s.starter.mostRanks(), shard.MaxWorkers)
+		most := min(s.starter.mostRanks(), load.MaxWorkers)
 		for workers := 1; workers < most; workers *= 2 {
 			s.Planned = append(s.Planned, workers)
 		}
@@ -193,10 +193,10 @@ func measureOn[T any](s *scaling, comm collective.Comm, workers int, measure fun
 	return size, err
 }
 
-func (s *scaling) measurer(workers int) func(collective.Comm) (*timing.Size, error) {
-	return func(comm collective.Comm) (*timing.Size, error) {
+func (s *scaling) measurer(workers int) func(collective.Comm) (*benchfile.Size, error) {
+	return func(comm collective.Comm) (*benchfile.Size, error) {
 		s.config.Workers = workers
-		job, err := training.New(s.source, s.config)
+		job, err := run.New(s.source, s.config)
 		if err != nil {
 			return nil, err
 		}
@@ -215,17 +215,17 @@ func (s *scaling) measurer(workers int) func(collective.Comm) (*timing.Size, err
 	}
 }
 
-func (s *scaling) quality() timing.Quality {
+func (s *scaling) quality() benchfile.Quality {
 	switch {
 	case s.config.Synthetic != "":
-		return timing.ExcessRisk
-	case s.generated && s.Weak: // the objective changes with the rows
-		return timing.TestLoss
+		return benchfile.ExcessRisk
+	case s.generated && s.Weak:
+		return benchfile.TestLoss
 	}
-	return timing.Objective
+	return benchfile.Objective
 }
 
-func (s *scaling) generate(comm collective.Comm, precision kernels.Precision, workers int) (*shard.Data, error) {
+func (s *scaling) generate(comm collective.Comm, precision kernels.Precision, workers int) (*load.Data, error) {
 	const heldOut = 8192
 	shape := s.shape
 	if s.Weak {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -20,9 +20,9 @@ import (
 type app struct {
 	args           []string
 	stdout, stderr io.Writer
-	// alarm is standard error on every rank, for what only this rank can know.
+
 	alarm io.Writer
-	// results is standard output on every rank.
+
 	results io.Writer
 	first   bool
 }
@@ -70,7 +70,7 @@ signal (continue with --resume).`,
 		Example: `  localsgd train customers.csv --label churned --out run
   localsgd predict run/model.npz new.csv --proba
   mpirun -n 4 localsgd train data.svm --test test.svm --out big`,
-		Version:       record.Version(),
+		Version:       rundir.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

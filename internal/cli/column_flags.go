@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/internal/data/schema"
-	"localsgd/internal/setting"
-	"localsgd/internal/training"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
 )
 
 // The settings of train that say how to read data: those that new data for a model may
@@ -20,10 +20,10 @@ var (
 // addColumnFlags adds newDataFlags and any more, and fills in the choice before the command runs.
 func addColumnFlags(command *cobra.Command, choice *schema.Choice, more ...string) {
 	o := &trainOptions{flags: command.Flags()}
-	for _, s := range setting.All {
+	for _, s := range settings.All {
 		if slices.Contains(newDataFlags, s.Name) || slices.Contains(more, s.Name) {
 			o.addSetting(command, s)
 		}
 	}
-	command.PreRun = func(*cobra.Command, []string) { *choice = training.ColumnChoice(&o.config) }
+	command.PreRun = func(*cobra.Command, []string) { *choice = run.ColumnChoice(&o.config) }
 }

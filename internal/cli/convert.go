@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"localsgd/internal/shard"
+	"localsgd/internal/data/load"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
 )
 
 func (a *app) convertCommand() *cobra.Command {
-	var c shard.Conversion
+	var c load.Conversion
 	var precision string
 	var force bool
 	command := &cobra.Command{
@@ -35,11 +35,11 @@ Memory does not grow with the data; the directory of --out needs room for it twi
 			if _, err := os.Stat(c.Out); err == nil && !force {
 				return writeAgain(c.Out, fault.Input("%s exists; replace it with --force, or choose another --out", c.Out), func(path string) error {
 					c.Out = path
-					_, err := shard.Convert(c)
+					_, err := load.Convert(c)
 					return err
 				})
 			}
-			done, err := shard.Convert(c)
+			done, err := load.Convert(c)
 			if err != nil {
 				return err
 			}

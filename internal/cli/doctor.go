@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/bench"
+	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/timing"
 	"localsgd/kernels"
 )
 
@@ -35,9 +35,9 @@ just as you start train. It exits with 0 if the ranks can talk, whatever it has 
   srun --nodes 2 --ntasks 8 --mpi=pmix localsgd doctor`,
 		Args: cobra.NoArgs,
 		RunE: onAllRanks(func(*cobra.Command, []string) error {
-			// Before MPI starts, since that is what may fail.
+
 			e := &examination{library: collective.Library(), launcher: collective.DetectLauncher()}
-			line(a.stdout, "localsgd", "%s", record.Version())
+			line(a.stdout, "localsgd", "%s", rundir.Version())
 			line(a.stdout, "mpi", "%s", e.library)
 			line(a.stdout, "launcher", "%s", cmp.Or(e.launcher.Name, "none"))
 			return a.withRanks(l, func(comm collective.Comm) error {
@@ -57,20 +57,20 @@ just as you start train. It exits with 0 if the ranks can talk, whatever it has 
 type examination struct {
 	library  string
 	launcher collective.Launcher
-	// mpirun is what the one on the path says of itself. It is asked only if no launcher is at work.
+
 	mpirun string
-	// tasks are those of the SLURM allocation, if there is one.
+
 	tasks  int
 	layout cluster.Layout
 	ranks  []rankFacts
-	// link is nil for one rank.
-	link *timing.Allreduce
+
+	link *benchfile.Allreduce
 }
 
 type rankFacts struct {
 	Version, BLAS string
 	Tier          kernels.Tier
-	// Offered counts the processors that the rank had before it was bound.
+
 	Threads, Offered int
 	NoHugePages      bool
 }
@@ -80,7 +80,7 @@ func (e *examination) examine(comm collective.Comm) (err error) {
 	e.tasks = cluster.Allocated().Tasks
 	hugePages, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled") // unknown is not wrong
 	e.ranks = cluster.Gather(comm, rankFacts{
-		record.Version(), kernels.BLASLibrary(), kernels.Fastest(), e.layout.Threads(comm.Rank()), cluster.OfferedCPUs(),
+		rundir.Version(), kernels.BLASLibrary(), kernels.Fastest(), e.layout.Threads(comm.Rank()), cluster.OfferedCPUs(),
 		strings.Contains(string(hugePages), "[never]"),
 	})
 	if e.launcher.Name == "" {

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/run"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/evaluate"
-	"localsgd/internal/setting"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/training"
 )
 
 // evaluation is one run of the evaluate command.
@@ -50,7 +50,7 @@ DATA is read as train reads --test. The ranks of a launcher share the rows.`,
 	flags.SortFlags = false
 	flags.BoolVar(&e.json, "json", false, "print the figures as JSON")
 	flags.StringVar(&e.out, "out", "", "`directory` for a page of plots, and for the figures and curves as files")
-	numberFlag(command, &e.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", setting.Fraction, nil)
+	numberFlag(command, &e.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction, nil)
 	addColumnFlags(command, &e.job.Input.Columns)
 	addDialectFlags(command, &e.job.Input.Dialect)
 	numberFlag(command, &e.job.Input.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096), map[string]int{"auto": 0})
@@ -60,14 +60,14 @@ DATA is read as train reads --test. The ranks of a launcher share the rows.`,
 
 func (e *evaluation) run(comm collective.Comm, modelPath string, paths []string) (err error) {
 	job := &e.job
-	job.Model, err = training.LoadModel(modelPath)
+	job.Model, err = run.LoadModel(modelPath)
 	if err == nil && e.first {
 		err = e.checkOut()
 	}
 	if err := cluster.Agree(comm, err); err != nil {
 		return err
 	}
-	job.Loss, job.Effects, job.Input.Paths = training.LossOf(&job.Model.Meta), e.out != "", paths
+	job.Loss, job.Effects, job.Input.Paths = run.LossOf(&job.Model.Meta), e.out != "", paths
 	job.Input.Threads = cmp.Or(job.Input.Threads, cluster.Locate(comm).Threads(comm.Rank()))
 	result, err := job.Run(comm)
 	if err != nil {
@@ -86,7 +86,7 @@ func (e *evaluation) checkOut() error {
 	if info, err := os.Stat(e.out); err == nil && !info.IsDir() {
 		return fault.Input("%s is a file; --out takes a directory", e.out)
 	}
-	for _, name := range []string{record.SummaryFile, report.SweepFile} {
+	for _, name := range []string{rundir.SummaryFile, report.SweepFile} {
 		if _, err := os.Stat(filepath.Join(e.out, name)); err == nil {
 			return fault.Input("%s holds a run or a sweep, which has a report of its own; give another --out, such as %s", e.out, filepath.Join(e.out, "evaluation"))
 		}
@@ -98,7 +98,7 @@ func (e *evaluation) show(result *evaluate.Result, subject string) error {
 	for _, note := range result.Notes {
 		e.note("%s", note)
 	}
-	stored := &record.Evaluation{Figures: *result.Figures, Threshold: e.job.Threshold, LargestWeights: result.Effects}
+	stored := &rundir.Evaluation{Figures: *result.Figures, Threshold: e.job.Threshold, LargestWeights: result.Effects}
 	page := report.OfEvaluation(subject, stored)
 	if !e.json {
 		page.Print(e.stdout)

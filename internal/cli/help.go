@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"localsgd/internal/setting"
+	"localsgd/internal/run/settings"
 )
 
 // FlagGroup is a heading of a command's help, with its flags.
@@ -26,14 +26,14 @@ func FlagGroups(command *cobra.Command) (groups []FlagGroup) {
 		return nil
 	}
 	keys := map[string]string{}
-	for _, s := range setting.All {
+	for _, s := range settings.All {
 		keys[s.Name] = s.Tag("group")
 	}
-	for _, group := range setting.Groups {
+	for _, group := range settings.Groups {
 		flags := pflag.NewFlagSet(group.Key, pflag.ContinueOnError)
 		flags.SortFlags = false
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if cmp.Or(keys[flag.Name], setting.RunGroup) == group.Key {
+			if cmp.Or(keys[flag.Name], settings.RunGroup) == group.Key {
 				flags.AddFlag(flag)
 			}
 		})

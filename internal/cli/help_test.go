@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"localsgd/fit"
-	"localsgd/internal/setting"
+	"localsgd/internal/run/settings"
 )
 
 func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
@@ -14,16 +14,16 @@ func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
 		t.Fatal(out.String())
 	}
 	sections := map[string]string{}
-	for _, group := range setting.Groups {
+	for _, group := range settings.Groups {
 		_, after, _ := strings.Cut(out.String(), "\n"+group.Title+":")
 		sections[group.Key], _, _ = strings.Cut(after, "\n\n")
 	}
-	for _, s := range setting.All {
+	for _, s := range settings.All {
 		line := "\n      --" + s.Name + " "
 		if !strings.Contains(sections[s.Tag("group")], line) || strings.Count(out.String(), line) != 1 {
 			t.Errorf("--%s is not once in the help, under the group %q", s.Name, s.Tag("group"))
 		}
-		if s.Tag("group") == "sgd" && !s.Is(setting.OfSGD) {
+		if s.Tag("group") == "sgd" && !s.Is(settings.OfSGD) {
 			t.Errorf("--%s does not select Local SGD, as its heading says", s.Name)
 		}
 	}

@@ -11,11 +11,11 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/model"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/scoring/predict"
-	"localsgd/internal/setting"
 	"localsgd/internal/sys/cluster"
-	"localsgd/internal/training"
 )
 
 // prediction is one run of the predict command.
@@ -58,7 +58,7 @@ error. Memory does not grow with the data.`,
 	flags.SortFlags = false
 	flags.BoolVar(&p.job.Proba, "proba", false, "print probabilities: the positive class's, or for softmax each class's with commas between")
 	flags.BoolVar(&p.job.Scores, "scores", false, "print the linear scores, before any link: one, or for softmax each class's with commas between")
-	numberFlag(command, &p.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", setting.Fraction, nil)
+	numberFlag(command, &p.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction, nil)
 	flags.StringArrayVar(&p.job.Keep, "keep", nil, "print CSV with a header: these `columns`, and then the prediction; may be repeated")
 	flags.StringVar(&p.out, "out", "", "`file` to write in place of standard output")
 	addColumnFlags(command, &p.job.Columns)
@@ -73,10 +73,10 @@ error. Memory does not grow with the data.`,
 func addDialectFlags(command *cobra.Command, dialect *raw.Dialect) {
 	stores := map[string]func(string){
 		"encoding":  func(text string) { dialect.Encoding = text },
-		"separator": func(text string) { dialect.Separator, _ = raw.ParseSeparator(text) }, // the syntax has checked it
+		"separator": func(text string) { dialect.Separator, _ = raw.ParseSeparator(text) },
 		"header":    func(text string) { dialect.Header = text },
 	}
-	for _, s := range setting.All {
+	for _, s := range settings.All {
 		if store := stores[s.Name]; store != nil {
 			syntaxFlag(command, s.Name, "", s.Help, s.Syntax, store)
 		}
@@ -87,14 +87,14 @@ func (p *prediction) toFile() bool { return p.out != "" && p.out != "-" }
 
 func (p *prediction) run(comm collective.Comm, modelPath string, paths []string) (err error) {
 	job := &p.job
-	job.Model, err = training.LoadModel(modelPath)
+	job.Model, err = run.LoadModel(modelPath)
 	if err == nil {
 		err = job.Check(modelPath)
 	}
 	if err := cluster.Agree(comm, err); err != nil {
 		return err
 	}
-	job.Paths, job.Loss = paths, training.LossOf(&job.Model.Meta).Value
+	job.Paths, job.Loss = paths, run.LossOf(&job.Model.Meta).Value
 	var result *predict.Result
 	if p.toFile() {
 		job.Threads = cmp.Or(job.Threads, cluster.Locate(comm).Threads(comm.Rank()))
@@ -113,7 +113,7 @@ func (p *prediction) run(comm collective.Comm, modelPath string, paths []string)
 	return nil
 }
 
-func (p *prediction) printFigures(m *model.Model, figures *model.Figures) {
+func (p *prediction) printFigures(m *modelfile.Model, figures *modelfile.Figures) {
 	if figures.Rows == 0 {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"localsgd/internal/run"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/training"
 	"localsgd/jobs"
 )
 
@@ -118,7 +118,7 @@ func parsePoint(args []string) (flags map[string]string, files []string, err err
 	if err != nil {
 		return nil, nil, err
 	}
-	job, err := options.check(training.Source{Files: options.flags.Args()})
+	job, err := options.check(run.Source{Files: options.flags.Args()})
 	if err != nil {
 		return nil, nil, err
 	}

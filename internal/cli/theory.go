@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/setting"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/training"
 )
 
 func (a *app) theoryCommand() *cobra.Command {
@@ -35,9 +35,9 @@ takes hundreds of passes over the rows; under mpirun the ranks share them.`,
 			case runs > 0 && !synthetic:
 				return fault.Input("--runs needs --synthetic; to measure on data, use localsgd sweep")
 			case options.timeout < 0:
-				return setting.ErrNegativeTime
+				return settings.ErrNegativeTime
 			}
-			job, err := training.NewForTheory(training.Source{Files: paths}, options.config)
+			job, err := run.NewForTheory(run.Source{Files: paths}, options.config)
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ takes hundreds of passes over the rows; under mpirun the ranks share them.`,
 		"json":      "print JSON in place of the tables",
 	}
 	command.Flags().SortFlags = false
-	for _, name := range append(setting.Names(setting.Theory), "json", "mpi", "timeout") {
+	for _, name := range append(settings.Names(settings.Theory), "json", "mpi", "timeout") {
 		flag := options.flags.Lookup(name)
 		if usage, ok := usages[name]; ok {
 			flag.Usage = usage
@@ -67,7 +67,7 @@ takes hundreds of passes over the rows; under mpirun the ranks share them.`,
 	return command
 }
 
-func (a *app) advise(comm collective.Comm, job *training.Job, runs int, asJSON bool) error {
+func (a *app) advise(comm collective.Comm, job *run.Job, runs int, asJSON bool) error {
 	job.Note, job.Passed = func(text string) { a.note("%s", text) }, a.showPasses()
 	advice, obstacle, err := job.Advise(comm, runs)
 	if err != nil {

@@ -12,12 +12,12 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/report"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/reproduce"
-	"localsgd/internal/train"
 )
 
 const claimsFile = "claims.json"
@@ -34,7 +34,7 @@ type reproduction struct {
 }
 
 func (a *app) reproduceCommand() *cobra.Command {
-	r := &reproduction{app: a, lab: theory.Lab{Train: train.Run}}
+	r := &reproduction{app: a, lab: theory.Lab{Train: sgd.Run}}
 	command := &cobra.Command{
 		Use:   "reproduce --out DIR",
 		Short: "Check each result of the theory against real runs",

@@ -5,13 +5,13 @@ import (
 	"io"
 
 	"localsgd/internal/report"
+	"localsgd/internal/run"
 	"localsgd/internal/theory"
-	"localsgd/internal/training"
 )
 
 func figure(f theory.Figure) string { return report.Number(float64(f), 3) }
 
-func printAdvice(w io.Writer, job *training.Job, a *theory.Advice, obstacle string) {
+func printAdvice(w io.Writer, job *run.Job, a *theory.Advice, obstacle string) {
 	task := job.Task
 	line(w, "data", "%s", task.About)
 	line(w, "problem", "%s loss, l2 %g, scale %s", task.Meta.Loss, task.Meta.L2, task.Meta.Scale)

@@ -11,11 +11,11 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit"
-	"localsgd/internal/record"
+	"localsgd/internal/run"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/train"
-	"localsgd/internal/training"
 )
 
 func (a *app) trainCommand() *cobra.Command {
@@ -37,7 +37,7 @@ and SIGHUP save a checkpoint and exit with 75.`,
   localsgd train data.svm --method sgd --workers 32 --schedule 256 --step 0.03 --epochs 20`,
 		Annotations: map[string]string{grouped: "yes"},
 		RunE: onAllRanks(func(_ *cobra.Command, paths []string) error {
-			if _, err := options.check(training.Source{Files: paths}); err != nil {
+			if _, err := options.check(run.Source{Files: paths}); err != nil {
 				return err
 			}
 			t := &trainRun{app: a, trainOptions: options, paths: paths}
@@ -58,14 +58,14 @@ type trainRun struct {
 	*trainOptions
 	paths   []string
 	comm    collective.Comm
-	job     *training.Job
-	monitor train.Monitor
-	// joined is set once comm is.
+	job     *run.Job
+	monitor sgd.Monitor
+
 	joined, loaded atomic.Bool
-	// loading is the timer of the line that explains a long silence.
+
 	loading *time.Timer
 	display progressDisplay
-	// drawing guards the display against a warning in the middle of the rounds.
+
 	drawing sync.Mutex
 }
 
@@ -94,10 +94,10 @@ func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 }
 
 // Supervise implements [training.Supervisor].
-func (t *trainRun) Supervise(job *training.Job) {
+func (t *trainRun) Supervise(job *run.Job) {
 	t.job, job.Settings.Monitor = job, &t.monitor
 	job.NewDir, job.Command = true, t.args
-	job.Flags = record.Settings{"json": t.json, "quiet": t.quiet, "mpi": t.mode, "timeout": t.timeout.String()}
+	job.Flags = rundir.Settings{"json": t.json, "quiet": t.quiet, "mpi": t.mode, "timeout": t.timeout.String()}
 	if !t.quiet {
 		job.Passed = t.showPasses()
 	}

@@ -5,12 +5,12 @@ import (
 	"io"
 
 	"localsgd/internal/report"
+	"localsgd/internal/run"
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/training"
 )
 
 // crossValidationPlan is what comes before the last fit, if anything does.
-func crossValidationPlan(job *training.Job) string {
+func crossValidationPlan(job *run.Job) string {
 	plan := job.Config.CrossValidation()
 	if plan == nil {
 		return ""

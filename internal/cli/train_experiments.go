@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
-	"localsgd/internal/setting"
+	"localsgd/internal/run"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/training"
 )
 
 // printShards gives a line to each of a few shards, and of many to the largest, the median and the smallest.
-func printShards(w io.Writer, data *record.Data) {
+func printShards(w io.Writer, data *rundir.Data) {
 	if data == nil || len(data.Shards) < 2 {
 		return
 	}
@@ -27,7 +27,7 @@ func printShards(w io.Writer, data *record.Data) {
 	if len(shown) > most {
 		slices.SortStableFunc(shown, func(a, b int) int { return cmp.Compare(shards[b].Rows, shards[a].Rows) })
 		shown = []int{shown[0], shown[len(shown)/2], shown[len(shown)-1]}
-		line(w, heading, "the largest, the median and the smallest; %s lists all", record.SummaryFile)
+		line(w, heading, "the largest, the median and the smallest; %s lists all", rundir.SummaryFile)
 		heading = ""
 	}
 	for _, i := range shown {
@@ -43,13 +43,13 @@ func printShards(w io.Writer, data *record.Data) {
 }
 
 // sgdName names Local SGD with the experiments that change it.
-func sgdName(job *training.Job) string {
+func sgdName(job *run.Job) string {
 	c, name := job.Config, "Local SGD"
-	if c.Method == setting.Scaffold {
+	if c.Method == settings.Scaffold {
 		name = "SCAFFOLD"
 	}
 	var parts []string
-	if setting.Number(c.Prox) > 0 {
+	if settings.Number(c.Prox) > 0 {
 		parts = append(parts, "FedProx with mu "+c.Text("prox"))
 	}
 	if n := job.Settings.Participants(c.Workers); n < c.Workers {
@@ -70,7 +70,7 @@ func sgdName(job *training.Job) string {
 	return name
 }
 
-func printModelled(w io.Writer, job *training.Job, s *record.Summary) {
+func printModelled(w io.Writer, job *run.Job, s *rundir.Summary) {
 	if s.ModelledSeconds == nil {
 		return
 	}

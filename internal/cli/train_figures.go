@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"localsgd/internal/record"
 	"localsgd/internal/report"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/inference"
 	"localsgd/internal/scoring/metrics"
 )
@@ -51,7 +51,7 @@ func printCoefficients(w io.Writer, dir string, found *inference.Result) {
 	if found == nil {
 		return
 	}
-	line(w, "table", "%s, with %s", filepath.Join(dir, record.CoefficientsFile), counted(len(found.Coefficients), "coefficient"))
+	line(w, "table", "%s, with %s", filepath.Join(dir, rundir.CoefficientsFile), counted(len(found.Coefficients), "coefficient"))
 	if table := report.CoefficientTable(&found.Summary, found.Coefficients); !table.Folded {
 		fmt.Fprint(w, "\n", table)
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"localsgd/fit"
-	"localsgd/internal/setting"
+	"localsgd/internal/run"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/training"
 )
 
 // trainOptions are train's flags: the settings of a Config, and those of the process.
@@ -24,7 +24,7 @@ type trainOptions struct {
 func (o *trainOptions) addFlags(command *cobra.Command) {
 	o.flags = command.Flags()
 	o.flags.SortFlags = false
-	for _, s := range setting.All {
+	for _, s := range settings.All {
 		o.addSetting(command, s)
 	}
 	o.flags.BoolVar(&o.json, "json", false, "print summary.json on standard output")
@@ -33,7 +33,7 @@ func (o *trainOptions) addFlags(command *cobra.Command) {
 }
 
 // addSetting leaves the field at zero unless the flag is given.
-func (o *trainOptions) addSetting(command *cobra.Command, s setting.Setting) {
+func (o *trainOptions) addSetting(command *cobra.Command, s settings.Setting) {
 	if s.Parse != nil {
 		value := &checked{Syntax: s.Syntax, text: s.Default, store: func(text string) { s.Store(&o.config, text) }}
 		value.addTo(command, s.Name, s.Help)
@@ -56,10 +56,10 @@ func (o *trainOptions) addSetting(command *cobra.Command, s setting.Setting) {
 }
 
 // check finds the mistakes that need neither the data nor MPI.
-func (o *trainOptions) check(source training.Source) (*training.Job, error) {
-	job, err := training.New(source, o.config)
+func (o *trainOptions) check(source run.Source) (*run.Job, error) {
+	job, err := run.New(source, o.config)
 	if err == nil && o.timeout < 0 {
-		return nil, setting.ErrNegativeTime
+		return nil, settings.ErrNegativeTime
 	}
 	return job, err
 }

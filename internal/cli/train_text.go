@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"localsgd/fit"
-	"localsgd/internal/record"
 	"localsgd/internal/report"
-	"localsgd/internal/setting"
+	"localsgd/internal/run"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/train"
-	"localsgd/internal/training"
+	"localsgd/internal/solver/sgd"
 )
 
 func commas[T int | int64](n T) string { return report.Count(n) }
@@ -48,7 +48,7 @@ func (t *trainRun) announce() {
 		commas(job.Config.Workers), counted(t.comm.Size(), "rank"), counted(job.Settings.Threads, "thread"), task.Kernel)
 	printShards(t.stderr, task.Data)
 
-	if job.Config.Method == setting.Newton {
+	if job.Config.Method == settings.Newton {
 		line(t.stderr, "plan", "%s", newtonPlan(job))
 	} else {
 		line(t.stderr, "plan", "%s", sgdPlan(job))
@@ -58,7 +58,7 @@ func (t *trainRun) announce() {
 	}
 }
 
-func newtonPlan(job *training.Job) string {
+func newtonPlan(job *run.Job) string {
 	plan, goal := crossValidationPlan(job)+"Newton rounds", "proven"
 	if job.Settings.Schedule != nil {
 		plan += ", schedule " + shorten(job.Config.Text("schedule"))
@@ -77,12 +77,12 @@ func newtonPlan(job *training.Job) string {
 	}
 }
 
-func sgdPlan(job *training.Job) string {
+func sgdPlan(job *run.Job) string {
 	step, length := job.Config.Text("step"), "until the objective stops improving"
 	if job.Settings.Step == 0 && !job.Steered {
 		step = fmt.Sprintf("%.3g (safe)", job.Task.Problem.Facts().SafeStep)
 	}
-	if job.Settings.Decay != (train.Decay{}) {
+	if job.Settings.Decay != (sgd.Decay{}) {
 		step += " with " + job.Config.Text("decay") + " decay"
 	}
 	if job.Settings.Steps > 0 {
@@ -116,11 +116,11 @@ func (t *trainRun) printResult(result *fit.Result) error {
 	return nil
 }
 
-func (t *trainRun) printSteps(s *record.Summary, result *train.Result) {
+func (t *trainRun) printSteps(s *rundir.Summary, result *sgd.Result) {
 	w, job := t.stdout, t.job
 	line(w, "trained", "%s a worker in %s (%s)", counted(s.Steps, "step"), counted(s.Rounds, "round"), counted(s.Gradients, "gradient"))
 	var chosen []string
-	if _, fixed := job.Settings.Schedule.(train.List); !fixed {
+	if _, fixed := job.Settings.Schedule.(sgd.List); !fixed {
 		shortest, longest := s.Steps, int64(0)
 		for _, stretch := range result.Schedule {
 			shortest, longest = min(shortest, stretch.Steps), max(longest, stretch.Steps)
@@ -130,7 +130,7 @@ func (t *trainRun) printSteps(s *record.Summary, result *train.Result) {
 	if job.Steered {
 		chosen = append(chosen, fmt.Sprintf("last step %.3g", s.StepSize))
 	}
-	if job.Settings.Momentum == train.Ramp && result.Momentum > 0 {
+	if job.Settings.Momentum == sgd.Ramp && result.Momentum > 0 {
 		chosen = append(chosen, fmt.Sprintf("momentum %.3g", result.Momentum))
 	}
 	if result.Recoveries > 0 {
@@ -141,10 +141,10 @@ func (t *trainRun) printSteps(s *record.Summary, result *train.Result) {
 	}
 }
 
-func (t *trainRun) printOutcome(s *record.Summary, result *train.Result) {
+func (t *trainRun) printOutcome(s *rundir.Summary, result *sgd.Result) {
 	w, job := t.stdout, t.job
 	printChoice(w, s.CrossValidation)
-	if s.Method == setting.Newton {
+	if s.Method == settings.Newton {
 		steps := ""
 		if s.Steps > 0 {
 			steps = counted(s.Steps, "local step") + " a worker and "
@@ -175,6 +175,6 @@ func (t *trainRun) printOutcome(s *record.Summary, result *train.Result) {
 	}
 	line(w, "time", "%.3g s: %s", s.Seconds.Total, strings.Join(parts, ", "))
 	printModelled(w, job, s)
-	line(w, "model", "%s", filepath.Join(job.Dir, record.ModelFile))
+	line(w, "model", "%s", filepath.Join(job.Dir, rundir.ModelFile))
 	printCoefficients(w, job.Dir, job.Outcome.StdErrors)
 }

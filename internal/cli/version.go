@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/kernels"
 )
 
@@ -16,7 +16,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Short: "Print the version and the linked libraries",
 		Args:  cobra.NoArgs,
 		RunE: a.onFirstRank(func(*cobra.Command, []string) error {
-			line(a.stdout, "localsgd", "%s", record.Version())
+			line(a.stdout, "localsgd", "%s", rundir.Version())
 			line(a.stdout, "go", "%s %s/%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			line(a.stdout, "mpi", "%s", collective.Library())
 			line(a.stdout, "blas", "%s", kernels.BLASLibrary())

@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/record"
+	"localsgd/bench/benchfile"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/timing"
 )
 
 // OfBenchmark makes the page for a benchmark's results.
-func OfBenchmark(r *timing.Results) *Page {
+func OfBenchmark(r *benchfile.Results) *Page {
 	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.", Counted(r.Repeats, "repeat"))}
 	switch {
 	case r.Kernels != nil:
@@ -26,7 +26,7 @@ func OfBenchmark(r *timing.Results) *Page {
 }
 
 // halfRange is the spread of repeats, as a share of their median.
-func halfRange(s timing.Sample) string {
+func halfRange(s benchfile.Sample) string {
 	if s.Min == s.Max { // one repeat
 		return Missing
 	}
@@ -34,14 +34,14 @@ func halfRange(s timing.Sample) string {
 }
 
 // unsteady warns if the repeats of some figure lie far apart.
-func unsteady(figures []timing.Sample) []Block {
-	if !slices.ContainsFunc(figures, func(s timing.Sample) bool { return s.Max > 1.5*s.Min }) {
+func unsteady(figures []benchfile.Sample) []Block {
+	if !slices.ContainsFunc(figures, func(s benchfile.Sample) bool { return s.Max > 1.5*s.Min }) {
 		return nil
 	}
 	return []Block{Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the work too short to time.")}
 }
 
-func (s *Series) addSample(x float64, y timing.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
+func (s *Series) addSample(x float64, y benchfile.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
 
 func times(factor float64) string {
 	if !finite(factor) {
@@ -50,7 +50,7 @@ func times(factor float64) string {
 	return Number(factor, 3) + "x"
 }
 
-func addKernels(p *Page, k *timing.Kernels) {
+func addKernels(p *Page, k *benchfile.Kernels) {
 	p.Title = "The local step on one core"
 	table := &Table{
 		Header: []string{"rows x features : non-zeros", "size", "kernel", "ns a row", "spread", "BLAS-1 / this", "this / streaming", "loss"},
@@ -58,7 +58,7 @@ func addKernels(p *Page, k *timing.Kernels) {
 	}
 	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
 	var figures []Block
-	var samples []timing.Sample
+	var samples []benchfile.Sample
 	for _, t := range k.Tables {
 		name := fmt.Sprintf("dense %s x %s", Count(t.Rows), Count(t.Features))
 		if t.Sparse() {
@@ -85,7 +85,7 @@ func addKernels(p *Page, k *timing.Kernels) {
 	section.Add(append(unsteady(samples), figures...)...)
 }
 
-func describeJob(job timing.Job) string {
+func describeJob(job benchfile.Job) string {
 	return Counted(job.Ranks, "rank") + " on " + Counted(len(job.Hosts), "host")
 }
 
@@ -94,12 +94,12 @@ var splitNames = []string{"compute", "waiting", "communication", "averaging"}
 const splitNote = "Minimum / mean / maximum over the ranks. Waiting is for the slowest rank to reach the Allreduce, and communication is " +
 	"the rest of it. Averaging is the passes over the model before and after it."
 
-func splitParts(s timing.Split) []record.Spread {
-	return []record.Spread{s.Compute, s.Waiting, s.Communication, s.Averaging}
+func splitParts(s benchfile.Split) []rundir.Spread {
+	return []rundir.Spread{s.Compute, s.Waiting, s.Communication, s.Averaging}
 }
 
 // splitCells writes each part's minimum, mean and maximum in one unit, of which perSecond make a second.
-func splitCells(s timing.Split, perSecond float64) (cells []string) {
+func splitCells(s benchfile.Split, perSecond float64) (cells []string) {
 	for _, part := range splitParts(s) {
 		cells = append(cells, Number(part.Min*perSecond, 3)+" / "+Number(part.Mean*perSecond, 3)+" / "+Number(part.Max*perSecond, 3))
 	}
@@ -126,11 +126,11 @@ func shareBar(label string, parts ...float64) Bar {
 	return bar
 }
 
-func splitBar(label string, s timing.Split) Bar {
+func splitBar(label string, s benchfile.Split) Bar {
 	return shareBar(label, s.Compute.Mean, s.Waiting.Mean, s.Communication.Mean, s.Averaging.Mean)
 }
 
-func addAllreduce(p *Page, a *timing.Allreduce) {
+func addAllreduce(p *Page, a *benchfile.Allreduce) {
 	p.Title = "A round on " + describeJob(a.Job)
 	table := &Table{
 		Header: []string{"features", "rows", "message", "bare Allreduce", "spread", "one pass", "our round", "spread", "ratio", "local step"},
@@ -139,7 +139,7 @@ func addAllreduce(p *Page, a *timing.Allreduce) {
 	split := &Table{Header: splitHeader("µs", "features"), Note: splitNote}
 	bars := &Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
 	round, bare, pass := Series{Label: "our round"}, Series{Label: "bare Allreduce"}, Series{Label: "one pass over the model"}
-	ratio, bandwidth, samples := Series{}, 0.0, []timing.Sample{}
+	ratio, bandwidth, samples := Series{}, 0.0, []benchfile.Sample{}
 	for _, m := range a.Messages {
 		table.Add(Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
 			Duration(m.Bare.Median), halfRange(m.Bare), Duration(m.Pass.Median), Duration(m.Round.Median), halfRange(m.Round),
@@ -152,7 +152,7 @@ func addAllreduce(p *Page, a *timing.Allreduce) {
 		bare.addSample(d, m.Bare)
 		pass.addSample(d, m.Pass)
 		ratio.addSample(d, m.Ratio)
-		bandwidth = max(bandwidth, timing.Costs{Ranks: a.Ranks, Bytes: m.Bytes, Sustained: m.Bare}.Bandwidth())
+		bandwidth = max(bandwidth, benchfile.Costs{Ranks: a.Ranks, Bytes: m.Bytes, Sustained: m.Bare}.Bandwidth())
 	}
 	section := p.Add("Our round beside a bare Allreduce")
 	if a.Ranks == 1 {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/inference"
 )
 
@@ -52,7 +52,7 @@ func (p *Page) addCoefficients(dir string, about *inference.Summary) {
 	for _, warning := range about.Warnings {
 		section.Add(Caution(warning + "."))
 	}
-	if coefficients, err := record.ReadCoefficients(dir); err != nil {
+	if coefficients, err := rundir.ReadCoefficients(dir); err != nil {
 		section.Add(Caution("There is no table: " + err.Error()))
 	} else {
 		section.Add(CoefficientTable(about, coefficients))

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/bench/benchfile"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/timing"
 )
 
 // SweepFile is the name of a sweep's list of runs.
@@ -31,18 +31,18 @@ func Of(dir string, tol float64) (*Page, error) {
 	switch {
 	case has(SweepFile):
 		return ofSweep(dir, tol)
-	case has(record.SummaryFile):
+	case has(rundir.SummaryFile):
 		return ofRun(dir)
-	case has(timing.File):
-		results, err := timing.Read(dir)
+	case has(benchfile.File):
+		results, err := benchfile.Read(dir)
 		if err != nil {
 			return nil, err
 		}
 		return OfBenchmark(results), nil
-	case has(record.CheckpointFile):
+	case has(rundir.CheckpointFile):
 		return nil, fault.Input("%s holds a run that has not ended; wait for it, or finish it with train --resume", dir)
 	}
-	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out", dir, record.SummaryFile, SweepFile, timing.File)
+	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out", dir, rundir.SummaryFile, SweepFile, benchfile.File)
 }
 
 // nameOf is a directory's own name, even if it was given as ".".
@@ -66,7 +66,7 @@ func commandLine(words []string) string {
 }
 
 // provenance is a table of what made some results.
-func provenance(p record.Provenance) *Table {
+func provenance(p rundir.Provenance) *Table {
 	const mostHosts = 8
 	hosts := strings.Join(p.Hosts[:min(len(p.Hosts), mostHosts)], ", ")
 	if len(p.Hosts) > mostHosts {

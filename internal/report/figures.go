@@ -8,12 +8,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/metrics"
 )
 
 // OfEvaluation makes the page for a model on some data.
-func OfEvaluation(subject string, e *record.Evaluation) *Page {
+func OfEvaluation(subject string, e *rundir.Evaluation) *Page {
 	p := &Page{Title: "Evaluation of " + subject}
 	p.addFigures("Figures", &e.Figures, e.Threshold)
 	p.Add("Largest weights", weightBars(e.LargestWeights, e.Classes, "these rows")...)
@@ -21,11 +21,11 @@ func OfEvaluation(subject string, e *record.Evaluation) *Page {
 }
 
 // addTest adds what a run has measured of its model.
-func (p *Page) addTest(dir string, s *record.Summary) {
+func (p *Page) addTest(dir string, s *rundir.Summary) {
 	var classes []string
 	if s.Test != nil && s.Test.Rows > 0 { // a run that predates the figures has no count
 		figures, unreadable := *s.Test, error(nil)
-		figures.Curves, unreadable = record.ReadCurves(dir, s)
+		figures.Curves, unreadable = rundir.ReadCurves(dir, s)
 		section := p.addFigures("On the test rows", &figures, 0)
 		if unreadable != nil {
 			section.Add(Caution("Some plots are missing: " + unreadable.Error()))
@@ -126,7 +126,7 @@ func rankingCharts(f *metrics.Figures) []Block {
 		&Chart{Name: "roc", Title: "ROC curve", X: unitAxis("false positive rate"), Y: unitAxis("recall"), Series: []Series{roc, guess(0, 1)}},
 		&Chart{
 			Name: "precision-recall", Title: "Precision against recall", X: unitAxis("recall"), Y: unitAxis("precision"), Series: []Series{precision, guess(share, share)},
-			Caption: record.ThresholdsFile + " has the threshold of each point.",
+			Caption: rundir.ThresholdsFile + " has the threshold of each point.",
 		},
 	}
 }

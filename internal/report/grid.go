@@ -15,40 +15,39 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/train"
 )
 
 // grid is a sweep's results so far.
 type grid struct {
-	// keys are those that take more than one value, and values lists them in rising order.
 	keys   []string
 	values map[string][]string
 	points []*point
-	// train is what all runs were given.
+
 	train                     []string
 	runs, completed, diverged int
 	unreadable                []error
-	// optima holds those that were looked for, by their directories.
+
 	optima map[string]*optimum
-	// shared is a sentence with the settings that the labels of [[runs]] leave out, or empty.
+
 	shared string
 }
 
 // point is one setting of the grid, with its repeats.
 type point struct {
 	values map[string]string
-	// name is that of its table in [[runs]].
+
 	name     string
 	planned  int
 	diverged int
-	// done holds the completed repeats, dirs their directories and optima their optima, or nil.
-	done   []*record.Summary
+
+	done   []*rundir.Summary
 	optima []*optimum
 	dirs   []string
-	// any is a repeat that has ended, one way or the other, or nil.
-	any *record.Summary
+
+	any *rundir.Summary
 }
 
 func readGrid(dir string) (*grid, error) {
@@ -64,7 +63,7 @@ func readGrid(dir string) (*grid, error) {
 			Values             map[string]string
 		}
 	}
-	format := record.SweepFormat
+	format := rundir.SweepFormat
 	format.Corrupt, format.Foreign = "%s is corrupt (%w); restore it, or repeat the sweep", "%s does not list the runs of a localsgd sweep"
 	if err := format.Decode(path, text, &manifest, func() bool { return len(manifest.Runs) > 0 }); err != nil {
 		return nil, err
@@ -97,13 +96,13 @@ func readGrid(dir string) (*grid, error) {
 
 func (g *grid) readRun(p *point, dir string, o *optimum) {
 	p.planned++
-	switch s, err := record.ReadSummary(dir); {
+	switch s, err := rundir.ReadSummary(dir); {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		g.unreadable = append(g.unreadable, err)
-	case s.Status == train.Diverged:
+	case s.Status == sgd.Diverged:
 		p.diverged, p.any, g.diverged = p.diverged+1, cmp.Or(p.any, s), g.diverged+1
-	case s.Status == train.Completed && s.Objective != nil:
+	case s.Status == sgd.Completed && s.Objective != nil:
 		if !o.suits(s) {
 			o = nil
 		}
@@ -200,11 +199,11 @@ func (p *point) state() string {
 }
 
 func (p *point) gaveUp() bool {
-	return slices.ContainsFunc(p.done, func(s *record.Summary) bool { return s.Converged != nil && !*s.Converged })
+	return slices.ContainsFunc(p.done, func(s *rundir.Summary) bool { return s.Converged != nil && !*s.Converged })
 }
 
 func (p *point) emulated() bool {
-	return slices.ContainsFunc(p.done, func(s *record.Summary) bool { return s.Oversubscribed })
+	return slices.ContainsFunc(p.done, func(s *rundir.Summary) bool { return s.Oversubscribed })
 }
 
 // spread is a figure over repeats. It is NaN if there are none.
@@ -223,7 +222,7 @@ func spreadOf(values []float64) spread {
 	return s
 }
 
-func (p *point) over(figure func(*record.Summary) float64) spread {
+func (p *point) over(figure func(*rundir.Summary) float64) spread {
 	var values []float64
 	for _, s := range p.done {
 		if p.sound() {
@@ -234,16 +233,16 @@ func (p *point) over(figure func(*record.Summary) float64) spread {
 }
 
 func (p *point) quality(q *quality) spread {
-	return p.over(func(s *record.Summary) float64 { return q.of(final(s)) })
+	return p.over(func(s *rundir.Summary) float64 { return q.of(final(s)) })
 }
 
 // trainingTime leaves out loading and evaluation, which are not the setting's doing.
-func trainingTime(s *record.Summary) float64 { return s.Seconds.Compute + s.Seconds.Sync }
+func trainingTime(s *rundir.Summary) float64 { return s.Seconds.Compute + s.Seconds.Sync }
 
 func (p *point) seconds() float64 { return p.over(trainingTime).mean }
 
 func (p *point) rounds() float64 {
-	return p.over(func(s *record.Summary) float64 { return float64(s.Rounds) }).mean
+	return p.over(func(s *rundir.Summary) float64 { return float64(s.Rounds) }).mean
 }
 
 // least is the point with the lowest figure, or nil if none has one.

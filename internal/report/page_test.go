@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/timing"
+	"localsgd/bench/benchfile"
 )
 
 // hostile is text that would do harm in a page, a drawing, a file name, a terminal or a shell.
@@ -23,7 +23,7 @@ const hostile = "<script>alert(1)</script></svg>\"' onload=x $(id) %s%d ../\x1b[
 // saved is a page as it was written and printed.
 type saved struct {
 	html, terminal string
-	// plots holds the text in each SVG file, by its name.
+
 	plots map[string]string
 }
 
@@ -191,7 +191,7 @@ func TestPagesOfStoredBenchmarks(t *testing.T) {
 		"strong":    {"time to target", "4* 1 16", "predicted", "a model, not a measurement", "shared one host's memory", "4,096"},
 		"weak":      {"test loss", "A projection needs"},
 	} {
-		results, err := timing.Read(filepath.Join("..", "timing", "testdata", "v1", name))
+		results, err := benchfile.Read(filepath.Join("..", "timing", "testdata", "v1", name))
 		if err != nil {
 			t.Fatal(err)
 		}

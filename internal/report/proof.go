@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
-	"localsgd/internal/setting"
-	"localsgd/internal/train"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
+	"localsgd/internal/solver/sgd"
 )
 
-func isNewton(s *record.Summary) bool { return s.Method == setting.Newton }
+func isNewton(s *rundir.Summary) bool { return s.Method == settings.Newton }
 
 // gapAxis is that of a proven bound, in percent.
 var gapAxis = Axis{Label: "proven gap, %", Log: true}
 
-func gapPercent(p train.Point) float64 { return 100 * orNaN(p.GapBound) }
+func gapPercent(p sgd.Point) float64 { return 100 * orNaN(p.GapBound) }
 
 // provenWithin is Missing for a bound that says nothing.
 func provenWithin(bound float64) string {
@@ -37,11 +37,11 @@ func roundsAxis(last int64) Axis {
 }
 
 // newtonCharts follow a run of Newton rounds from its start.
-func newtonCharts(s *record.Summary, trace []train.Point) (blocks []Block) {
+func newtonCharts(s *rundir.Summary, trace []sgd.Point) (blocks []Block) {
 	if len(trace) == 0 {
 		return nil
 	}
-	curve := func(label string, axis progressAxis, y Axis, of func(train.Point) float64) Series {
+	curve := func(label string, axis progressAxis, y Axis, of func(sgd.Point) float64) Series {
 		series := Series{Label: label}
 		for _, point := range trace {
 			if y.shows(of(point)) {
@@ -58,7 +58,7 @@ func newtonCharts(s *record.Summary, trace []train.Point) (blocks []Block) {
 			break
 		}
 		chart := &Chart{Title: "Proven gap against " + axis.name, X: Axis{Label: axis.label}, Y: Axis{Label: "% above the optimum", Log: true}, Series: []Series{
-			bound, curve("above the last model", axis, gapAxis, func(p train.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
+			bound, curve("above the last model", axis, gapAxis, func(p sgd.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
 		}}
 		if tol, ok := s.Settings["tol"].(float64); ok {
 			ends := []float64{axis.of(trace[0]), axis.of(last)}
@@ -71,7 +71,7 @@ func newtonCharts(s *record.Summary, trace []train.Point) (blocks []Block) {
 	}
 	for _, q := range []*quality{objective, testFigure(last.Test)} {
 		if q != nil {
-			series := curve("", byRounds, q.axis(), func(p train.Point) float64 { return q.of(p.Evaluation) })
+			series := curve("", byRounds, q.axis(), func(p sgd.Point) float64 { return q.of(p.Evaluation) })
 			blocks = append(blocks, &Chart{Title: capital(q.name) + " against rounds", X: rounds, Y: q.axis(), Series: []Series{series}})
 		}
 	}
@@ -79,11 +79,11 @@ func newtonCharts(s *record.Summary, trace []train.Point) (blocks []Block) {
 }
 
 // applies is false for a setting that the run's method does not have.
-func applies(s *record.Summary, name string) bool {
-	ofSGD := func(each setting.Setting) bool {
-		return each.Name == strings.ReplaceAll(name, "_", "-") && each.Is(setting.OfSGD) && !each.Is(setting.OfNewton)
+func applies(s *rundir.Summary, name string) bool {
+	ofSGD := func(each settings.Setting) bool {
+		return each.Name == strings.ReplaceAll(name, "_", "-") && each.Is(settings.OfSGD) && !each.Is(settings.OfNewton)
 	}
-	return !isNewton(s) || name != "step_steered" && name != "momentum_ramped" && !slices.ContainsFunc(setting.All, ofSGD)
+	return !isNewton(s) || name != "step_steered" && name != "momentum_ramped" && !slices.ContainsFunc(settings.All, ofSGD)
 }
 
 // hasNewton reports whether any of some settings took Newton rounds.

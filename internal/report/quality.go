@@ -3,19 +3,18 @@ package report
 import (
 	"math"
 
-	"localsgd/internal/record"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
+	"localsgd/bench/benchfile"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 )
 
 // quality is a figure by which models are compared. Lower is better.
 type quality struct {
-	// label is the name with its unit.
 	name, label string
-	// of is NaN for an evaluation that lacks the figure.
-	of     func(train.Evaluation) float64
+
+	of     func(sgd.Evaluation) float64
 	format func(float64) string
-	// slack is the relative difference that does not matter.
+
 	slack float64
 }
 
@@ -24,30 +23,30 @@ func digits(n int) func(float64) string {
 }
 
 var (
-	objective = &quality{"objective", "objective", timing.Objective.Of, digits(6), 0.01}
+	objective = &quality{"objective", "objective", benchfile.Objective.Of, digits(6), 0.01}
 	// An excess risk is a small difference of objectives, and varies far more between seeds.
-	excessRisk = &quality{"excess risk", "excess risk", timing.ExcessRisk.Of, digits(3), 0.1}
-	testError  = &quality{"test error", "test error, %", func(e train.Evaluation) float64 {
+	excessRisk = &quality{"excess risk", "excess risk", benchfile.ExcessRisk.Of, digits(3), 0.1}
+	testError  = &quality{"test error", "test error, %", func(e sgd.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return 100 * (1 - orNaN(e.Test.Accuracy))
 	}, func(percent float64) string { return Percent(percent/100, 2) }, 0.01}
-	testRMSE = &quality{"test RMSE", "test RMSE", func(e train.Evaluation) float64 {
+	testRMSE = &quality{"test RMSE", "test RMSE", func(e sgd.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return orNaN(e.Test.RMSE)
 	}, digits(5), 0.01}
 	// Models of the same rows differ far less in their loss than in their distance from the optimum.
-	testLoss = &quality{"test loss", "test loss", func(e train.Evaluation) float64 {
+	testLoss = &quality{"test loss", "test loss", func(e sgd.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return e.Test.Loss
 	}, digits(5), 0.002}
 	// testMisranked is 1 - AUC, which only a run's end has.
-	testMisranked = &quality{"1 - test AUC", "1 - test AUC", func(e train.Evaluation) float64 {
+	testMisranked = &quality{"1 - test AUC", "1 - test AUC", func(e sgd.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
@@ -66,7 +65,7 @@ func (q *quality) traced() *quality {
 // axis is linear for the shares of errors, which may well be 0.
 func (q *quality) axis() Axis { return Axis{Label: q.label, Log: q != testError && q != testMisranked} }
 
-func trainingFigure(e train.Evaluation) *quality {
+func trainingFigure(e sgd.Evaluation) *quality {
 	if e.ExcessRisk != nil {
 		return excessRisk
 	}
@@ -74,7 +73,7 @@ func trainingFigure(e train.Evaluation) *quality {
 }
 
 // testFigure is nil without test rows.
-func testFigure(scores *train.Scores) *quality {
+func testFigure(scores *sgd.Scores) *quality {
 	switch {
 	case scores != nil && scores.Accuracy != nil:
 		return testError
@@ -84,6 +83,6 @@ func testFigure(scores *train.Scores) *quality {
 	return nil
 }
 
-func final(s *record.Summary) train.Evaluation {
-	return train.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
+func final(s *rundir.Summary) sgd.Evaluation {
+	return sgd.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
 }

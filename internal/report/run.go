@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
-	"localsgd/internal/train"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 )
 
 const sharedCores = "Workers shared cores, so the times are not a cluster's. The model is the one that a cluster would give."
 
 func ofRun(dir string) (*Page, error) {
-	s, err := record.ReadSummary(dir)
+	s, err := rundir.ReadSummary(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func ofRun(dir string) (*Page, error) {
 	p.addCoefficients(dir, s.StdErrors)
 	p.addTest(dir, s)
 	p.addCrossValidation(s.CrossValidation)
-	if trace, err := record.ReadTrace(dir); err != nil {
+	if trace, err := rundir.ReadTrace(dir); err != nil {
 		result.Add(Caution("There are no curves: " + err.Error()))
 	} else if isNewton(s) {
 		p.Add("Progress", newtonCharts(s, trace)...)
@@ -50,11 +50,11 @@ func ofRun(dir string) (*Page, error) {
 	return p, nil
 }
 
-func describeProblem(s *record.Summary) string {
+func describeProblem(s *rundir.Summary) string {
 	return fmt.Sprintf("%s; %v loss, l2 %v.", describeData(s), s.Settings["loss"], s.Settings["l2"])
 }
 
-func describeData(s *record.Summary) string {
+func describeData(s *rundir.Summary) string {
 	if s.Data == nil {
 		return fmt.Sprintf("Synthetic %v problem", s.Settings["synthetic"])
 	}
@@ -66,21 +66,21 @@ func describeData(s *record.Summary) string {
 	return fmt.Sprintf("%s: %s x %s, %s", paths, Counted(s.Data.Rows, "row"), Counted(s.Data.Features, "feature"), s.Data.Storage)
 }
 
-func outcome(s *record.Summary) string {
+func outcome(s *rundir.Summary) string {
 	work := fmt.Sprintf("%s a worker in %s", Counted(s.Steps, "step"), Counted(s.Rounds, "round"))
 	if isNewton(s) {
 		work = fmt.Sprintf("%s and %s passes over the rows", Counted(s.Rounds, "Newton round"), Count(s.Passes))
 	}
 	work += fmt.Sprintf(", with %s on %s", Counted(s.Workers, "worker"), Counted(s.Ranks, "rank"))
 	switch s.Status {
-	case train.Diverged:
+	case sgd.Diverged:
 		if isNewton(s) {
 			return fmt.Sprintf("The objective overflowed, after %s. Rescale the labels, or try --scale standard.", work)
 		}
 		return fmt.Sprintf("The run diverged at step size %s, after %s. Try a smaller step.", Number(s.StepSize, 3), work)
-	case train.Interrupted:
+	case sgd.Interrupted:
 		return fmt.Sprintf("The run was stopped after %s. Finish it with train --resume.", work)
-	case train.Completed:
+	case sgd.Completed:
 	}
 	text := "Objective " + Number(orNaN(s.Objective), 6)
 	if bound := provenWithin(orNaN(s.GapBound)); bound != Missing {
@@ -98,13 +98,13 @@ func outcome(s *record.Summary) string {
 // progressAxis is a way to measure how far a run has come.
 type progressAxis struct {
 	name, label string
-	of          func(train.Point) float64
+	of          func(sgd.Point) float64
 }
 
 var (
-	bySteps      = progressAxis{"steps", "steps a worker", func(p train.Point) float64 { return float64(p.Steps) }}
-	byRounds     = progressAxis{"rounds", "rounds", func(p train.Point) float64 { return float64(p.Round) }}
-	bySeconds    = progressAxis{"seconds", "seconds of training, evaluation included", func(p train.Point) float64 { return p.Seconds }}
+	bySteps      = progressAxis{"steps", "steps a worker", func(p sgd.Point) float64 { return float64(p.Steps) }}
+	byRounds     = progressAxis{"rounds", "rounds", func(p sgd.Point) float64 { return float64(p.Round) }}
+	bySeconds    = progressAxis{"seconds", "seconds of training, evaluation included", func(p sgd.Point) float64 { return p.Seconds }}
 	progressAxes = []progressAxis{bySteps, byRounds, bySeconds}
 )
 
@@ -114,20 +114,20 @@ const (
 	sparseTrace Paragraph = "There are few points, since the model is evaluated only between rounds and, by default, only while that costs little. Train with --eval-every log for whole curves."
 )
 
-func progressCharts(trace []train.Point) (blocks []Block) {
+func progressCharts(trace []sgd.Point) (blocks []Block) {
 	// The starting model has no place on a log axis.
-	trace = slices.DeleteFunc(trace, func(p train.Point) bool { return p.Steps == 0 })
+	trace = slices.DeleteFunc(trace, func(p sgd.Point) bool { return p.Steps == 0 })
 	if len(trace) == 0 {
 		return nil
 	}
 	if len(trace) < fewPoints {
 		blocks = append(blocks, sparseTrace)
 	}
-	if slices.ContainsFunc(trace, func(p train.Point) bool { return p.Sampled }) {
+	if slices.ContainsFunc(trace, func(p sgd.Point) bool { return p.Sampled }) {
 		blocks = append(blocks, Paragraph("Some objectives on the way were measured on a sample of the rows."))
 	}
 	// chart leaves out a figure that the run lacks, or that never changed.
-	chart := func(title string, axis int, y Axis, of func(train.Point) float64, always bool) {
+	chart := func(title string, axis int, y Axis, of func(sgd.Point) float64, always bool) {
 		var series Series
 		for _, point := range trace {
 			if value := of(point); y.shows(value) {
@@ -141,15 +141,15 @@ func progressCharts(trace []train.Point) (blocks []Block) {
 	last := trace[len(trace)-1].Evaluation
 	main := trainingFigure(last)
 	for i, axis := range progressAxes {
-		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p train.Point) float64 { return main.of(p.Evaluation) }, true)
+		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p sgd.Point) float64 { return main.of(p.Evaluation) }, true)
 	}
-	tested := slices.IndexFunc(trace, func(p train.Point) bool { return p.Test != nil })
+	tested := slices.IndexFunc(trace, func(p sgd.Point) bool { return p.Test != nil })
 	if test := testFigure(trace[max(0, tested)].Test); test != nil {
-		chart(capital(test.name), 0, test.axis(), func(p train.Point) float64 { return test.of(p.Evaluation) }, true)
+		chart(capital(test.name), 0, test.axis(), func(p sgd.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
-	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p train.Point) float64 { return float64(p.LocalSteps) }, false)
-	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p train.Point) float64 { return p.StepSize }, false)
-	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p train.Point) float64 { return p.Drift }, false)
+	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p sgd.Point) float64 { return float64(p.LocalSteps) }, false)
+	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p sgd.Point) float64 { return p.StepSize }, false)
+	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p sgd.Point) float64 { return p.Drift }, false)
 	return blocks
 }
 
@@ -157,11 +157,11 @@ var runParts = []string{"compute", "sync", "evaluate", "load", "checkpoint"}
 
 const syncNote = "Sync is the Allreduce, the wait for the slowest rank, and the passes over the model around it."
 
-func partsOf[T any](s record.Seconds[T]) []T {
+func partsOf[T any](s rundir.Seconds[T]) []T {
 	return []T{s.Compute, s.Sync, s.Evaluate, s.Load, s.Checkpoint}
 }
 
-func runTimes(s *record.Summary) []Block {
+func runTimes(s *rundir.Summary) []Block {
 	table := &Table{Header: []string{"part", "share", "quickest rank", "mean", "slowest rank"}, Note: syncNote}
 	if isNewton(s) {
 		table.Note = "Sync is the messages, and the wait for the slowest rank in them."

@@ -6,20 +6,20 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/bench/benchfile"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/timing"
-	"localsgd/internal/train"
 )
 
 // scalingPage makes the sections of a strong or weak scaling benchmark.
 type scalingPage struct {
-	*timing.Scaling
+	*benchfile.Scaling
 	quality string
 }
 
 const emulatedNote = "Where marked *, workers shared cores: the quality is right, but the time is not a cluster's."
 
-func addScaling(p *Page, scaling *timing.Scaling) {
+func addScaling(p *Page, scaling *benchfile.Scaling) {
 	last := scaling.Sizes[len(scaling.Sizes)-1]
 	s := scalingPage{scaling, strings.ReplaceAll(string(last.Quality), "_", " ")}
 	p.Title = fmt.Sprintf("Strong scaling: %s steps divided among the workers", Count(s.Steps))
@@ -31,8 +31,8 @@ func addScaling(p *Page, scaling *timing.Scaling) {
 	if len(s.Sizes) < len(s.Planned) {
 		section.Add(Caution(fmt.Sprintf("The benchmark has measured only %d of its %d numbers of workers.", len(s.Sizes), len(s.Planned))))
 	}
-	var samples []timing.Sample
-	s.each(func(size *timing.Size, run *timing.Run) {
+	var samples []benchfile.Sample
+	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		if !size.Oversubscribed {
 			samples = append(samples, run.Seconds)
 		}
@@ -47,17 +47,17 @@ func addScaling(p *Page, scaling *timing.Scaling) {
 }
 
 // each visits the completed runs.
-func (s scalingPage) each(visit func(size *timing.Size, run *timing.Run)) {
+func (s scalingPage) each(visit func(size *benchfile.Size, run *benchfile.Run)) {
 	for i := range s.Sizes {
 		for j := range s.Sizes[i].Runs {
-			if run := &s.Sizes[i].Runs[j]; run.Status == train.Completed {
+			if run := &s.Sizes[i].Runs[j]; run.Status == sgd.Completed {
 				visit(&s.Sizes[i], run)
 			}
 		}
 	}
 }
 
-func workersOf(size *timing.Size) string {
+func workersOf(size *benchfile.Size) string {
 	if size.Oversubscribed {
 		return Count(size.Workers) + "*"
 	}
@@ -72,8 +72,8 @@ func orNaN(value *float64) float64 {
 }
 
 // quickest is the run that reached the target first, of those with a core a worker.
-func (s scalingPage) quickest() (bestSize *timing.Size, best *timing.Run) {
-	s.each(func(size *timing.Size, run *timing.Run) {
+func (s scalingPage) quickest() (bestSize *benchfile.Size, best *benchfile.Run) {
+	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		if !size.Oversubscribed && run.SecondsToTarget != nil && (best == nil || *run.SecondsToTarget < *best.SecondsToTarget) {
 			bestSize, best = size, run
 		}
@@ -114,7 +114,7 @@ func (s scalingPage) table() *Table {
 	for _, size := range s.Sizes {
 		for j, run := range size.Runs {
 			first := []string{workersOf(&size), Count(len(size.Hosts)), Count(run.LocalSteps)}
-			if run.Status != train.Completed {
+			if run.Status != sgd.Completed {
 				table.Add(append(first, Missing, Missing, Missing, Missing, Missing, string(run.Status), Missing)...)
 				continue
 			}
@@ -129,19 +129,19 @@ func (s scalingPage) table() *Table {
 			}
 		}
 	}
-	if slices.ContainsFunc(s.Sizes, func(size timing.Size) bool { return size.Oversubscribed }) {
+	if slices.ContainsFunc(s.Sizes, func(size benchfile.Size) bool { return size.Oversubscribed }) {
 		table.Note += " " + emulatedNote
 	}
 	return table
 }
 
 // byLength makes a series for each N, of a figure against the workers.
-func (s scalingPage) byLength(figure func(size *timing.Size, run *timing.Run) timing.Sample) []Series {
+func (s scalingPage) byLength(figure func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample) []Series {
 	series := make([]Series, len(s.LocalSteps))
 	for i, n := range s.LocalSteps {
 		series[i] = Series{Label: "N = " + Count(n), Colour: i + 1}
 	}
-	s.each(func(size *timing.Size, run *timing.Run) {
+	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		if i := slices.Index(s.LocalSteps, run.LocalSteps); i >= 0 {
 			series[i].addSample(float64(size.Workers), figure(size, run))
 		}
@@ -150,17 +150,17 @@ func (s scalingPage) byLength(figure func(size *timing.Size, run *timing.Run) ti
 }
 
 // inProportion gives a figure that follows from a run's time the same spread, or its inverse.
-func inProportion(value *float64, size *timing.Size, run *timing.Run, power float64) timing.Sample {
+func inProportion(value *float64, size *benchfile.Size, run *benchfile.Run, power float64) benchfile.Sample {
 	if size.Oversubscribed {
 		value = nil
 	}
 	one := orNaN(value) * math.Pow(run.Seconds.Min/run.Seconds.Median, power)
 	other := orNaN(value) * math.Pow(run.Seconds.Max/run.Seconds.Median, power)
-	return timing.Sample{Median: orNaN(value), Min: min(one, other), Max: max(one, other)}
+	return benchfile.Sample{Median: orNaN(value), Min: min(one, other), Max: max(one, other)}
 }
 
 func (s scalingPage) speedUps() []Series {
-	return s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+	return s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 		return inProportion(run.SpeedUp, size, run, -1)
 	})
 }
@@ -179,12 +179,12 @@ func (s scalingPage) charts() (charts []Block) {
 	}
 	workers := Axis{Label: "workers P", Log: true, Ticks: TicksAt(counts...)}
 	if len(timed) > 1 {
-		efficiency := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+		efficiency := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 			return inProportion(run.Efficiency, size, run, -1)
 		})
 		flat := ideal(timed...)
 		flat.Y = slices.Repeat([]float64{1}, len(timed))
-		toTarget := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
+		toTarget := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 			return inProportion(run.SecondsToTarget, size, run, 1)
 		})
 		charts = append(charts,
@@ -192,8 +192,8 @@ func (s scalingPage) charts() (charts []Block) {
 			&Chart{Title: "Efficiency", X: workers, Y: Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
 			&Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: Axis{Label: "seconds", Log: true}, Series: toTarget})
 	}
-	quality := s.byLength(func(size *timing.Size, run *timing.Run) timing.Sample {
-		return timing.Summarise([]float64{size.Quality.Of(run.Final)})
+	quality := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
+		return benchfile.Summarise([]float64{size.Quality.Of(run.Final)})
 	})
 	target := Series{Label: "target", X: counts, Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: Dotted, Colour: Neutral}
 	return append(charts, &Chart{Title: "Quality at the end", X: workers, Y: Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
@@ -203,7 +203,7 @@ func (s scalingPage) split() []Block {
 	table := &Table{Header: splitHeader("ms", "P", "N"), Note: splitNote}
 	var figures []Block
 	var bars *Bars
-	s.each(func(size *timing.Size, run *timing.Run) {
+	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		table.Add(append([]string{workersOf(size), Count(run.LocalSteps)}, splitCells(run.Split, 1e3)...)...)
 		if title := fmt.Sprintf("P = %s: %s", workersOf(size), describeJob(size.Job)); bars == nil || bars.Title != title {
 			bars = &Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time", Parts: splitNames}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/timing"
+	"localsgd/bench/benchfile"
 )
 
 // proofs shows the time to a proven optimum: measured where each worker had a core, and modelled beyond.
@@ -19,7 +19,7 @@ func (s scalingPage) proofs() []Block {
 	}
 	measured, modelled, rounds := Series{Label: "measured", Style: Points, Colour: 1}, Series{Label: "model", Style: Dashed, Colour: 1}, Series{}
 	var cautions []Block
-	var quickest, link *timing.Proof
+	var quickest, link *benchfile.Proof
 	base, worst := math.NaN(), 0.0
 	for i := range s.Proofs {
 		p := &s.Proofs[i]
@@ -63,7 +63,7 @@ func (s scalingPage) proofs() []Block {
 	}
 	if link != nil {
 		text := fmt.Sprintf("The modelled times add one worker's measured work to the run's messages, which were timed on %s and scaled to P. They ignore congestion and stragglers, so expect a real job to be slower. Where there is a measurement, the model is off by up to %s.",
-			describeJob(timing.Job{Ranks: link.Ranks, Hosts: link.Hosts}), Percent(worst, 0))
+			describeJob(benchfile.Job{Ranks: link.Ranks, Hosts: link.Hosts}), Percent(worst, 0))
 		if len(link.Hosts) == 1 {
 			text += " One host's memory is far quicker than a network."
 		}

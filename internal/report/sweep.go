@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 )
 
 var (
@@ -25,15 +25,15 @@ var (
 // sweepPage judges a grid.
 type sweepPage struct {
 	*grid
-	// judge ranks the settings, but only among those that agree on the keys in apart.
+
 	judge *quality
 	apart []string
 	slack float64
-	// training is the figure that the runs minimised, and test is nil without test rows.
+
 	training, test *quality
-	// chosen is the recommended setting of each group that has one.
+
 	chosen []*point
-	// proven says that the objective decides, and is measured from its optimum.
+
 	proven bool
 }
 
@@ -359,7 +359,7 @@ func (s *sweepPage) table(points []*point) *Table {
 			cells = append(cells, aboveOptimum.format(p.gap().mean))
 		}
 		if proofs {
-			cells = append(cells, provenWithin(p.gapBound()), Count(p.over(func(s *record.Summary) float64 { return s.Passes }).mean))
+			cells = append(cells, provenWithin(p.gapBound()), Count(p.over(func(s *rundir.Summary) float64 { return s.Passes }).mean))
 		}
 		cells = append(cells, Count(p.rounds()), timeOf(p), Percent(p.timeParts()[1]/p.seconds(), 0))
 		if unequal {

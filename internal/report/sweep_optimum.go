@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"localsgd/internal/record"
-	"localsgd/internal/train"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 )
 
 // optimum is the end of a Newton run: F* is at most value, and at least value - within.
@@ -21,7 +21,7 @@ func (g *grid) readOptimum(sweep, dir string) *optimum {
 		return o
 	}
 	g.optima[dir] = nil
-	if s, err := record.ReadSummary(filepath.Join(sweep, dir)); err == nil && s.Objective != nil && orNaN(s.GapBound) < closestGap/100 {
+	if s, err := rundir.ReadSummary(filepath.Join(sweep, dir)); err == nil && s.Objective != nil && orNaN(s.GapBound) < closestGap/100 {
 		g.optima[dir] = &optimum{*s.Objective, *s.Objective * max(*s.GapBound, finestGap)}
 	}
 	return g.optima[dir]
@@ -32,7 +32,7 @@ func (o *optimum) gap(objective float64) float64 { return max(objective-o.value,
 
 // suits is false if a run ended below the optimum by more than 32-bit sums explain, and so
 // must have minimised something else.
-func (o *optimum) suits(s *record.Summary) bool {
+func (o *optimum) suits(s *rundir.Summary) bool {
 	return o != nil && *s.Objective >= o.value*(1-1e-6)-o.within
 }
 
@@ -43,15 +43,15 @@ func (g *grid) knowsOptima() bool {
 
 // gap is F - F* at the end of the repeats.
 func (p *point) gap() spread {
-	return p.over(func(s *record.Summary) float64 { return p.optima[slices.Index(p.done, s)].gap(*s.Objective) })
+	return p.over(func(s *rundir.Summary) float64 { return p.optima[slices.Index(p.done, s)].gap(*s.Objective) })
 }
 
 // aboveOptimum is the objective less the optimum's, once [point.traces] has subtracted that.
 var aboveOptimum = &quality{objective.name, "F - F*", objective.of, func(gap float64) string { return scientific(gap, 2) }, objective.slack}
 
 // measureFrom leaves out objectives that were taken on a sample, whose noise would swamp the gap.
-func (o *optimum) measureFrom(trace []train.Point) []train.Point {
-	trace = slices.DeleteFunc(trace, func(at train.Point) bool { return at.Sampled })
+func (o *optimum) measureFrom(trace []sgd.Point) []sgd.Point {
+	trace = slices.DeleteFunc(trace, func(at sgd.Point) bool { return at.Sampled })
 	for i := range trace {
 		trace[i].Objective = o.gap(trace[i].Objective)
 	}

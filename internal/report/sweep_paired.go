@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/setting"
+	"localsgd/internal/run/settings"
 )
 
 // pairedKey stands for the keys of [[runs]] together. No flag has such a name.
@@ -31,8 +31,8 @@ func (g *grid) joinPaired(keys, paired []string) []string {
 // labelPaired keeps the labels short. A setting that differs only because Newton rounds cannot
 // take it is said once, in g.shared, and a method is not said twice.
 func (g *grid) labelPaired(keys []string) {
-	stepping := keep(g.points, func(p *point) bool { return p.values["method"] != setting.Newton })
-	newtons := keep(g.points, func(p *point) bool { return p.values["method"] == setting.Newton })
+	stepping := keep(g.points, func(p *point) bool { return p.values["method"] != settings.Newton })
+	newtons := keep(g.points, func(p *point) bool { return p.values["method"] == settings.Newton })
 	shared := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		return key == "method" || len(partition(stepping, keys...)) < 2 || len(partition(stepping, key)) > 1 ||
 			slices.ContainsFunc(newtons, func(p *point) bool { return p.values[key] != "" })

@@ -12,7 +12,7 @@ import (
 
 	"gonum.org/v1/plot/vg"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 )
 
 func read(t *testing.T, path ...string) string {
@@ -47,7 +47,7 @@ func saveIn(t *testing.T, dir string, blocks ...Block) {
 }
 
 func TestErrorsAreMeasuredFromTheProvenOptimum(t *testing.T) {
-	dir := writeSweep(t, 1, func(v values, _ int) *record.Summary { return result(v, 1+magnitude(v["schedule"])/4, 1) }, []string{"schedule", "1", "2"})
+	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1+magnitude(v["schedule"])/4, 1) }, []string{"schedule", "1", "2"})
 	says(t, reportOn(t, dir, 0).html, "no proven optimum", "% above the best run")
 
 	amend(t, dir, func(_, run map[string]any) { run["optimum"] = "optima/a" })
@@ -56,7 +56,7 @@ func TestErrorsAreMeasuredFromTheProvenOptimum(t *testing.T) {
 		s.GapBound = bound
 		writeRun(t, filepath.Join(dir, "optima/a"), s)
 	}
-	write(t, filepath.Join(dir, "runs/0", record.TraceFile), "round,steps,seconds,objective,sampled,bytes,modelled_seconds\n1,512,1,2,0,80,7\n2,768,1,0.1,1,99,8\n3,1024,2,1.25,0,160,9\n")
+	write(t, filepath.Join(dir, "runs/0", rundir.TraceFile), "round,steps,seconds,objective,sampled,bytes,modelled_seconds\n1,512,1,2,0,80,7\n2,768,1,0.1,1,99,8\n3,1024,2,1.25,0,160,9\n")
 	prove(0.75, new(1e-8))
 	page, err := Of(dir, 0)
 	if err != nil || page.Save(dir) != nil {
@@ -80,7 +80,7 @@ func TestErrorsAreMeasuredFromTheProvenOptimum(t *testing.T) {
 }
 
 func TestEveryKeyThatVariesIsInEachCurvesTitleOrLegend(t *testing.T) {
-	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 		if v["partition"] == "contiguous" && v["schedule"] == "oneshot" {
 			return result(v, 1.03, 1)
 		}
@@ -94,7 +94,7 @@ func TestEveryKeyThatVariesIsInEachCurvesTitleOrLegend(t *testing.T) {
 
 func TestUnequalWorkIsNotRankedInSilence(t *testing.T) {
 	sweep := func(batches ...string) string {
-		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			work := magnitude(v["schedule"]) * magnitude(v["batch"])
 			s := result(v, 1+1/work, 1)
 			if s.Rounds = 100; len(batches) > 1 {
@@ -111,7 +111,7 @@ func TestUnequalWorkIsNotRankedInSilence(t *testing.T) {
 }
 
 func TestOfTwoEqualResultsTheOneWithLessWorkIsChosen(t *testing.T) {
-	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 		s := result(v, 1+1e-4/magnitude(v["batch"]), 1)
 		s.Gradients, s.Oversubscribed = int64(400*magnitude(v["batch"])), true
 		return s
@@ -120,7 +120,7 @@ func TestOfTwoEqualResultsTheOneWithLessWorkIsChosen(t *testing.T) {
 }
 
 func TestSettingsThatGoTogetherShareALine(t *testing.T) {
-	dir := writeSweep(t, 1, func(v values, _ int) *record.Summary { return result(v, 1, 1) }, []string{"prox", "0", "0.1"}, []string{"partition", "random", "contiguous"})
+	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }, []string{"prox", "0", "0.1"}, []string{"partition", "random", "contiguous"})
 	amend(t, dir, func(manifest, run map[string]any) {
 		manifest["grid"], manifest["paired"] = []string{"prox", "method", "partition"}, []string{"prox", "method"}
 		if v := run["values"].(map[string]any); v["prox"] == "0" {
@@ -138,7 +138,7 @@ func TestSettingsThatGoTogetherShareALine(t *testing.T) {
 
 func TestWhatOnlyNewtonRoundsLackIsSaidOnce(t *testing.T) {
 	plot := func(secondName string) string {
-		dir := writeSweep(t, 1, func(v values, _ int) *record.Summary { return result(v, 1, 1) }, []string{"method", "sgd", "scaffold", "newton"})
+		dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }, []string{"method", "sgd", "scaffold", "newton"})
 		amend(t, dir, func(manifest, run map[string]any) {
 			manifest["grid"], manifest["paired"] = []string{"method", "step"}, []string{"method", "step"}
 			v := run["values"].(map[string]any)
@@ -164,7 +164,7 @@ func TestPowersOfTenHaveRaisedExponents(t *testing.T) {
 
 func TestASweepNamedSweepSaysSoOnce(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "sweep")
-	if err := os.Rename(writeSweep(t, 1, func(v values, _ int) *record.Summary { return result(v, 1, 1) }), dir); err != nil {
+	if err := os.Rename(writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }), dir); err != nil {
 		t.Fatal(err)
 	}
 	if page, err := Of(dir, 0); err != nil || page.Title != "Sweep" {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 )
 
 // Large grids are drawn in part, the best parts first.
@@ -228,7 +228,7 @@ func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale)
 func (p *point) timeParts() []float64 {
 	parts := make([]float64, len(runParts))
 	for i := range parts {
-		parts[i] = p.over(func(s *record.Summary) float64 { return partsOf(s.Seconds)[i] }).mean
+		parts[i] = p.over(func(s *rundir.Summary) float64 { return partsOf(s.Seconds)[i] }).mean
 	}
 	return parts
 }

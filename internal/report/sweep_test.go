@@ -11,19 +11,19 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/train"
 )
 
 type values = map[string]string
 
 // result is a completed run of 1,024 steps, with P and N taken from the grid.
-func result(v values, objective, seconds float64) *record.Summary {
-	s := &record.Summary{
-		Status: train.Completed, Workers: 1, Steps: 1024, Rounds: 1, Objective: &objective,
-		Seconds: record.Seconds[float64]{Compute: seconds / 2, Sync: seconds / 2, Load: 100, Total: 100 + seconds},
-		Data:    &record.Data{Paths: []string{"data.svm"}},
+func result(v values, objective, seconds float64) *rundir.Summary {
+	s := &rundir.Summary{
+		Status: sgd.Completed, Workers: 1, Steps: 1024, Rounds: 1, Objective: &objective,
+		Seconds: rundir.Seconds[float64]{Compute: seconds / 2, Sync: seconds / 2, Load: 100, Total: 100 + seconds},
+		Data:    &rundir.Data{Paths: []string{"data.svm"}},
 	}
 	if p := magnitude(v["workers"]); finite(p) {
 		s.Workers = int(p)
@@ -45,18 +45,18 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-func writeRun(t *testing.T, dir string, s *record.Summary) {
+func writeRun(t *testing.T, dir string, s *rundir.Summary) {
 	t.Helper()
 	var summary strings.Builder
 	if err := s.Write(&summary); err != nil {
 		t.Fatal(err)
 	}
-	write(t, filepath.Join(dir, record.SummaryFile), summary.String())
-	write(t, filepath.Join(dir, record.TraceFile), "round,steps,seconds,objective,excess_risk,test_accuracy\n0,0,0,9,9,0.5\n1,512,1,2,2,0.8\n2,1024,2,1,1,1\n")
+	write(t, filepath.Join(dir, rundir.SummaryFile), summary.String())
+	write(t, filepath.Join(dir, rundir.TraceFile), "round,steps,seconds,objective,excess_risk,test_accuracy\n0,0,0,9,9,0.5\n1,512,1,2,2,0.8\n2,1024,2,1,1,1\n")
 }
 
 // writeSweep makes a directory for axes such as {"step", "0.1", "1"}. A nil run is missing.
-func writeSweep(t *testing.T, repeats int, run func(v values, seed int) *record.Summary, axes ...[]string) string {
+func writeSweep(t *testing.T, repeats int, run func(v values, seed int) *rundir.Summary, axes ...[]string) string {
 	t.Helper()
 	dir, points, keys := t.TempDir(), []values{{}}, []string{}
 	for _, axis := range axes {
@@ -97,14 +97,14 @@ func reportOn(t *testing.T, dir string, tol float64) saved {
 }
 
 func TestTheFastestSettingThatReachedTheBestQuality(t *testing.T) {
-	dir := writeSweep(t, 2, func(v values, seed int) *record.Summary {
+	dir := writeSweep(t, 2, func(v values, seed int) *rundir.Summary {
 		objective := map[string]float64{"1": 1, "16": 1.005, "oneshot": 1.02}[v["schedule"]]
 		seconds := map[string]float64{"1": 40, "16": 8, "oneshot": 4}[v["schedule"]] / magnitude(v["workers"])
 		s := result(v, objective, seconds)
 		s.Oversubscribed = s.Workers == 8
-		if v["step"] == "9" { // best of all when it does not diverge
+		if v["step"] == "9" {
 			if s = result(v, 0.5, 0.1); seed == 2 {
-				s.Status, s.Objective = train.Diverged, nil
+				s.Status, s.Objective = sgd.Diverged, nil
 			}
 		}
 		return s
@@ -127,7 +127,7 @@ func TestTheFastestSettingThatReachedTheBestQuality(t *testing.T) {
 
 func TestDifferencesThatTheRepeatsCannotTellApartDoNotDecide(t *testing.T) {
 	for noise, want := range map[float64]string{0.01: "N = 1:", 0.3: "N = 64:"} {
-		dir := writeSweep(t, 2, func(v values, seed int) *record.Summary {
+		dir := writeSweep(t, 2, func(v values, seed int) *rundir.Summary {
 			n := magnitude(v["schedule"])
 			s := result(v, 5, 1/n)
 			s.Data, s.ExcessRisk = nil, new(1e-4*(1+n/256+noise*float64(2*seed-3)))
@@ -138,7 +138,7 @@ func TestDifferencesThatTheRepeatsCannotTellApartDoNotDecide(t *testing.T) {
 }
 
 func TestEmulatedTimesAreNeverRanked(t *testing.T) {
-	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+	s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 		s := result(v, 1, magnitude(v["schedule"]))
 		s.Oversubscribed = true
 		return s
@@ -151,11 +151,11 @@ func TestEmulatedTimesAreNeverRanked(t *testing.T) {
 
 func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 	sweep := func(tested bool) saved {
-		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			s := result(v, 1+magnitude(v["l2"])+magnitude(v["step"]), 1)
 			if tested {
-				// With a rare class, accuracy favours the model that never predicts it.
-				s.Test = &train.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
+
+				s.Test = &sgd.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
 			}
 			return s
 		}, []string{"l2", "0", "0.1", "1"}, []string{"step", "0.5", "2"}), 0)
@@ -166,11 +166,11 @@ func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 
 func TestDifferentLossesAreComparedByAUC(t *testing.T) {
 	sweep := func(hasAUC bool) string {
-		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			s := result(v, 1, 1)
-			s.Test = &train.Scores{Loss: 0.1, Accuracy: new(0.97), AUC: new(0.62)}
+			s.Test = &sgd.Scores{Loss: 0.1, Accuracy: new(0.97), AUC: new(0.62)}
 			if v["loss"] == "logistic" {
-				s.Test = &train.Scores{Loss: 0.2, Accuracy: new(0.96), AUC: new(0.78)}
+				s.Test = &sgd.Scores{Loss: 0.2, Accuracy: new(0.96), AUC: new(0.78)}
 			}
 			if !hasAUC {
 				s.Test.AUC = nil
@@ -184,24 +184,24 @@ func TestDifferentLossesAreComparedByAUC(t *testing.T) {
 
 func TestAnUnfinishedSweep(t *testing.T) {
 	axes := [][]string{{"workers", "2", "4"}, {"schedule", "1", "auto", "oneshot"}}
-	dir := writeSweep(t, 2, func(v values, seed int) *record.Summary {
+	dir := writeSweep(t, 2, func(v values, seed int) *rundir.Summary {
 		s := result(v, 1, 1)
 		if v["workers"] == "4" {
-			s.Status, s.Objective = train.Interrupted, nil
+			s.Status, s.Objective = sgd.Interrupted, nil
 		}
 		if v["schedule"] == "oneshot" || seed == 2 {
 			return nil
 		}
 		return s
 	}, axes...)
-	write(t, filepath.Join(dir, "runs/1", record.SummaryFile), `{"format": 9}`)
-	write(t, filepath.Join(dir, "runs/0", record.TraceFile), "steps\nmany\n")
+	write(t, filepath.Join(dir, "runs/1", rundir.SummaryFile), `{"format": 9}`)
+	write(t, filepath.Join(dir, "runs/0", rundir.TraceFile), "steps\nmany\n")
 	s := reportOn(t, dir, 0)
 	says(t, s.terminal, "no result for 9 of its 12 runs", "1 run could not be read", "format 9", "2 auto 1/2 1.00000", "4 1 0/2 no result", "Some curves are missing")
 	if strings.Contains(s.terminal, "as good as any") {
 		t.Error("the page says how often to talk before the runs are in")
 	}
-	says(t, reportOn(t, writeSweep(t, 1, func(values, int) *record.Summary { return nil }, axes...), 0).terminal, "No setting has a result", "6 of its 6 runs")
+	says(t, reportOn(t, writeSweep(t, 1, func(values, int) *rundir.Summary { return nil }, axes...), 0).terminal, "No setting has a result", "6 of its 6 runs")
 }
 
 func TestGridsOfEveryShapeGiveAPageOfBoundedSize(t *testing.T) {
@@ -216,7 +216,7 @@ func TestGridsOfEveryShapeGiveAPageOfBoundedSize(t *testing.T) {
 		{{"kernel", "blas", "avx2"}, {"momentum", "0", "0.5", "ramp"}}, {count("l2", 2)},
 		{count("workers", 7), count("schedule", 9), count("step", 8), count("batch", 2)},
 	} {
-		s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *record.Summary {
+		s := reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			return result(v, 1+math.Abs(math.Sin(float64(len(fmt.Sprint(v)))+min(magnitude(v["schedule"]), 99))), 1)
 		}, axes...), 0)
 		if lines := strings.Count(s.terminal, "\n"); lines > 100 || len(s.plots) > 50 || len(s.plots) < 4 || len(s.html) > 2<<20 {
@@ -226,10 +226,10 @@ func TestGridsOfEveryShapeGiveAPageOfBoundedSize(t *testing.T) {
 }
 
 func TestUsersTextInRecordsStaysText(t *testing.T) {
-	poisoned := func(v values, _ int) *record.Summary {
+	poisoned := func(v values, _ int) *rundir.Summary {
 		s := result(v, 1, 1)
-		s.Data.Paths, s.Notes, s.Settings = []string{hostile}, []string{hostile}, record.Settings{hostile: hostile, "loss": hostile}
-		s.Provenance = record.Provenance{Hosts: []string{hostile}, Command: []string{hostile}, JobID: hostile}
+		s.Data.Paths, s.Notes, s.Settings = []string{hostile}, []string{hostile}, rundir.Settings{hostile: hostile, "loss": hostile}
+		s.Provenance = rundir.Provenance{Hosts: []string{hostile}, Command: []string{hostile}, JobID: hostile}
 		return s
 	}
 	run := filepath.Join(t.TempDir(), "<script>")
@@ -240,10 +240,10 @@ func TestUsersTextInRecordsStaysText(t *testing.T) {
 }
 
 func TestRepeatsAreAveragedAtTheSameSteps(t *testing.T) {
-	at := func(steps int64, objective float64) train.Point {
-		return train.Point{Steps: steps, Evaluation: train.Evaluation{Objective: objective}}
+	at := func(steps int64, objective float64) sgd.Point {
+		return sgd.Point{Steps: steps, Evaluation: sgd.Evaluation{Objective: objective}}
 	}
-	got := meanCurve([][]train.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}}, bySteps.of, progressAxes[0].of, func(p train.Point) float64 { return p.Objective })
+	got := meanCurve([][]sgd.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}}, bySteps.of, progressAxes[0].of, func(p sgd.Point) float64 { return p.Objective })
 	if !slices.Equal(got.X, []float64{10, 20, 50}) || !slices.Equal(got.Y, []float64{7, 4, 1}) || got.Low[0] != 6 || got.High[0] != 8 {
 		t.Errorf("got %+v", got)
 	}
@@ -252,7 +252,7 @@ func TestRepeatsAreAveragedAtTheSameSteps(t *testing.T) {
 func TestOtherDirectoriesAreRefused(t *testing.T) {
 	for want, file := range map[string][2]string{
 		"holds no summary.json": {"data.svm", ""},
-		"has not ended":         {record.CheckpointFile, ""},
+		"has not ended":         {rundir.CheckpointFile, ""},
 		"format 4":              {SweepFile, `{"format": 4, "runs": 7}`},
 		"corrupt":               {SweepFile, `{"format": 1,`},
 		"does not list":         {SweepFile, `{}`},

@@ -6,16 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"localsgd/internal/record"
-	"localsgd/internal/train"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/sgd"
 )
 
 // slice is the part of a grid whose runs are followed through time. One key has a line for each
 // of its values, at that value's best step. Each setting of the other keys has a panel.
 type slice struct {
-	// lines is that one key, or empty; others are the panels' keys, but for the workers.
 	lines, others []string
-	// panels hold a point for each line.
+
 	panels [][]*point
 	about  string
 }
@@ -71,8 +70,8 @@ func (s *sweepPage) label(p *point, cut slice) string {
 }
 
 var (
-	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p train.Point) float64 { return float64(p.Bytes) }}
-	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p train.Point) float64 { return orNaN(p.ModelledSeconds) }}
+	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p sgd.Point) float64 { return float64(p.Bytes) }}
+	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p sgd.Point) float64 { return orNaN(p.ModelledSeconds) }}
 )
 
 func (s *sweepPage) progress() (blocks []Block) {
@@ -82,7 +81,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		figure, name = aboveOptimum, aboveOptimum.label
 	}
 	blocks = append(blocks, Paragraph(cut.about+"A run of one round has one point."))
-	y := func(at train.Point) float64 { return figure.of(at.Evaluation) }
+	y := func(at sgd.Point) float64 { return figure.of(at.Evaluation) }
 	var unreadable error
 	charts := map[string][]*Chart{}
 	longest := 0
@@ -90,7 +89,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		if gap := s.gapChart(points, cut); gap != nil {
 			blocks = append(blocks, gap)
 		}
-		traces := make([][][]train.Point, len(points))
+		traces := make([][][]sgd.Point, len(points))
 		for i, p := range points {
 			var err error
 			traces[i], err = p.traces(y, s.proven)
@@ -127,7 +126,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 }
 
 // curves draws a panel along one axis, and names the settings that have no place on it.
-func (s *sweepPage) curves(points []*point, traces [][][]train.Point, cut slice, axis progressAxis, y func(train.Point) float64) *Chart {
+func (s *sweepPage) curves(points []*point, traces [][][]sgd.Point, cut slice, axis progressAxis, y func(sgd.Point) float64) *Chart {
 	chart := &Chart{X: Axis{Label: axis.label, Log: true}}
 	if axis.name == bySeconds.name && slices.ContainsFunc(points, (*point).emulated) {
 		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included", "Workers shared cores, so these times are not a cluster's. "
@@ -152,14 +151,14 @@ func (s *sweepPage) curves(points []*point, traces [][][]train.Point, cut slice,
 }
 
 // traces reads the points of each repeat that have a figure, less the start.
-func (p *point) traces(figure func(train.Point) float64, fromOptimum bool) (traces [][]train.Point, unreadable error) {
+func (p *point) traces(figure func(sgd.Point) float64, fromOptimum bool) (traces [][]sgd.Point, unreadable error) {
 	for i, dir := range p.dirs {
-		trace, err := record.ReadTrace(dir)
+		trace, err := rundir.ReadTrace(dir)
 		unreadable = cmp.Or(unreadable, err)
 		if fromOptimum {
 			trace = p.optima[i].measureFrom(trace)
 		}
-		trace = slices.DeleteFunc(trace, func(at train.Point) bool { return at.Round == 0 || !finite(figure(at)) })
+		trace = slices.DeleteFunc(trace, func(at sgd.Point) bool { return at.Round == 0 || !finite(figure(at)) })
 		if len(trace) > 0 {
 			traces = append(traces, trace)
 		}
@@ -169,14 +168,14 @@ func (p *point) traces(figure func(train.Point) float64, fromOptimum bool) (trac
 
 // meanCurve averages repeats where, along steps or rounds, the first was evaluated. Repeats
 // with automatic settings are evaluated elsewhere, and may end sooner.
-func meanCurve(traces [][]train.Point, along, x, y func(train.Point) float64) (series Series) {
+func meanCurve(traces [][]sgd.Point, along, x, y func(sgd.Point) float64) (series Series) {
 	if len(traces) == 0 {
 		return series
 	}
 	for _, at := range traces[0] {
 		var xs, ys []float64
 		for _, trace := range traces {
-			i, exact := slices.BinarySearchFunc(trace, along(at), func(p train.Point, place float64) int { return cmp.Compare(along(p), place) })
+			i, exact := slices.BinarySearchFunc(trace, along(at), func(p sgd.Point, place float64) int { return cmp.Compare(along(p), place) })
 			if exact {
 				xs, ys = append(xs, x(trace[i])), append(ys, y(trace[i]))
 			} else if i > 0 && i < len(trace) {
@@ -220,14 +219,14 @@ func (s *sweepPage) scaling() []Block {
 		return c
 	}
 	quality := chart("Error against P", scale.Axis, points, scale.of)
-	throughput := func(s *record.Summary) float64 { return float64(s.Gradients) / trainingTime(s) }
+	throughput := func(s *rundir.Summary) float64 { return float64(s.Gradients) / trainingTime(s) }
 	about := "Speed-up is in gradients a second, against the fastest setting with the fewest workers. It always favours long rounds, so read it with the error beside it."
 	beside := []Block{quality}
 	if hasNewton(points) {
-		throughput = func(s *record.Summary) float64 { return 1 / trainingTime(s) }
+		throughput = func(s *rundir.Summary) float64 { return 1 / trainingTime(s) }
 		about = "Speed-up is in the time of a whole run, against the fastest setting with the fewest workers."
 		beside = []Block{chart("Rounds against P", Axis{Label: "rounds", Log: true}, points, func(p *point) spread {
-			return p.over(func(s *record.Summary) float64 { return float64(s.Rounds) })
+			return p.over(func(s *rundir.Summary) float64 { return float64(s.Rounds) })
 		})}
 		if !s.allClosest() {
 			beside = append(beside, quality)
@@ -245,7 +244,7 @@ func (s *sweepPage) scaling() []Block {
 	base := first.over(throughput).mean / float64(first.any.Workers)
 	x, _ = s.place("workers", timed)
 	speedUp := chart("Speed-up", Axis{Label: "speed-up over one worker", Log: true}, timed, func(p *point) spread {
-		return p.over(func(s *record.Summary) float64 { return throughput(s) / base })
+		return p.over(func(s *rundir.Summary) float64 { return throughput(s) / base })
 	})
 	speedUp.Series = append(speedUp.Series, ideal(float64(first.any.Workers), float64(timed[len(timed)-1].any.Workers)))
 	text := cut.about + about

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/internal/record"
+	"localsgd/internal/run/rundir"
 )
 
 // sameWork is the greatest ratio of work that counts as equal.
@@ -12,7 +12,7 @@ const sameWork = 1.1
 
 // work counts the gradients of single rows that all workers took. A Newton round's pass counts one for each row.
 func (p *point) work() float64 {
-	return p.over(func(s *record.Summary) float64 {
+	return p.over(func(s *rundir.Summary) float64 {
 		if isNewton(s) && s.Data != nil {
 			return s.Passes * float64(s.Data.Rows)
 		}

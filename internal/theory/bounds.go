@@ -3,7 +3,7 @@ package theory
 import (
 	"math"
 
-	"localsgd/internal/train"
+	"localsgd/internal/solver/sgd"
 )
 
 // Bounds are the inequalities B1 to B7, at the end of a plan with a constant
@@ -24,7 +24,7 @@ func onlyIf(holds bool, bound float64) float64 {
 	return math.Inf(1)
 }
 
-func (b Bounds) constant() bool { return b.Decay == train.Decay{} }
+func (b Bounds) constant() bool { return b.Decay == sgd.Decay{} }
 
 // Safe reports whether the step meets the condition of B1, B2, B6 and B7.
 func (b Bounds) Safe() bool { return b.constant() && b.Step <= b.SafeStep()*rounding }

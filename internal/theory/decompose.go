@@ -4,8 +4,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 )
 
 // Decomposition splits one run's error. With pre the mean of the iterates before
@@ -14,11 +14,11 @@ import (
 //	Error = H(pre - optimum) = Initial + Noise + Residual
 type Decomposition struct {
 	Error []float64
-	// Initial is what is left of the start, and falls as 1/K.
+
 	Initial []float64
-	// Noise is minus the mean of the samples' errors, and falls as 1/sqrt(T).
+
 	Noise []float64
-	// Residual comes from the change in the Hessian. Averaging does not remove it.
+
 	Residual []float64
 	Pre      []float64
 }
@@ -34,7 +34,7 @@ func (d Decomposition) Gap() float64 {
 // samples' gradients are drawn again rather than read off the steps, so the parts
 // add up only if the trainer really does Local SGD. It cannot be checkpointed.
 type Watched struct {
-	train.Problem
+	sgd.Problem
 	population *synthetic.Population
 	watchers   []*watcher
 }
@@ -54,8 +54,8 @@ func Watch(comm collective.Comm, population *synthetic.Population, team syntheti
 }
 
 // Workers implements [train.Problem].
-func (w *Watched) Workers() []train.Worker {
-	workers := make([]train.Worker, len(w.watchers))
+func (w *Watched) Workers() []sgd.Worker {
+	workers := make([]sgd.Worker, len(w.watchers))
 	for i, watcher := range w.watchers {
 		workers[i] = watcher
 	}
@@ -64,7 +64,7 @@ func (w *Watched) Workers() []train.Worker {
 
 // Decompose takes the result of a run from zero with [train.All] and no momentum.
 // All ranks call it together.
-func (w *Watched) Decompose(comm collective.Comm, result *train.Result) Decomposition {
+func (w *Watched) Decompose(comm collective.Comm, result *sgd.Result) Decomposition {
 	dim, steps := w.population.Dim(), float64(result.Steps)
 	sums := make([]float64, 3*dim)
 	for _, watcher := range w.watchers {
@@ -82,15 +82,14 @@ func (w *Watched) Decompose(comm collective.Comm, result *train.Result) Decompos
 }
 
 type watcher struct {
-	train.Worker
+	sgd.Worker
 	population *synthetic.Population
 	sampler    *synthetic.Sampler
 	batch      int
-	// left is where the last step ended, before any averaging. Its mean over the
-	// workers is the consensus, if the averaging is right.
+
 	left                          []float64
 	model, sampled, exact, linear []float64
-	sums                          []float64 // of the initial, noise and residual parts
+	sums                          []float64
 }
 
 func (w *watcher) Advance(done int64, rates []float64) {

@@ -9,8 +9,8 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
-	"localsgd/internal/train"
 )
 
 // Table is the objective of a data set, as one rank holds it.
@@ -69,7 +69,7 @@ func (t Table) Estimate(start []float64) *Constants {
 
 // minimise takes Newton rounds as far as the rows' precision allows. Each shard is a worker.
 func (t Table) minimise() (optimum []float64, settled bool) {
-	data := train.Dataset{Spec: objective.Spec(t), Seed: 1}
+	data := sgd.Dataset{Spec: objective.Spec(t), Seed: 1}
 	var own, sizes []int
 	for _, rows := range t.Shards {
 		own = append(own, rows.Len())
@@ -82,7 +82,7 @@ func (t Table) minimise() (optimum []float64, settled bool) {
 	}
 	data.Workers, data.Uneven = len(sizes), slices.Max(sizes) > slices.Min(sizes)+1
 	// The constants belong to the rows as stored, so their rounding sets no limit here.
-	result, _ := train.RunNewton(data, train.Settings{Tol: 1e-12, AsStored: true}) // only a checkpoint can fail
+	result, _ := sgd.RunNewton(data, sgd.Settings{Tol: 1e-12, AsStored: true}) // only a checkpoint can fail
 	if result.Model == nil {
 		return make([]float64, objective.NewEngine(data.Spec).Size), false
 	}

@@ -12,22 +12,22 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/model"
 	"localsgd/internal/objective"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/kernels"
 )
 
 // textbook is a table with its objective written out in full.
 type textbook struct {
-	meta            model.Meta
-	x               [][]float64 // each ends with the intercept's 1 or 0
+	meta            modelfile.Meta
+	x               [][]float64
 	labels, weights []float64
 }
 
 const features = 4
 
 func newTextbook(loss string, intercept bool, rows int) *textbook {
-	b := &textbook{meta: model.Meta{Loss: loss, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: features}}}
+	b := &textbook{meta: modelfile.Meta{Loss: loss, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: features}}}
 	b.meta.Labels = make([]schema.Label, map[schema.Task]int{schema.Binary: 2, schema.Multiclass: 3}[objective.TaskOf(loss)])
 	draws := rand.New(rand.NewPCG(3, 4))
 	for i := range rows {

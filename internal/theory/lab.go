@@ -8,14 +8,14 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 )
 
 // A Trainer is [train.Run], or in tests a broken stand-in.
-type Trainer func(collective.Comm, train.Problem, train.Settings) (*train.Result, error)
+type Trainer func(collective.Comm, sgd.Problem, sgd.Settings) (*sgd.Result, error)
 
 // Lab measures expectations by repeating runs. Each run stays on one thread, and
 // the runs are shared among the ranks, so the results depend on the seed alone.
@@ -66,12 +66,12 @@ func (l Lab) Repeat(runs int, once func(seed uint64) []float64, samples ...*Samp
 }
 
 // Run trains in this process alone, and returns nil if the run diverged.
-func (l Lab) Run(problem train.Problem, settings train.Settings) *train.Result {
+func (l Lab) Run(problem sgd.Problem, settings sgd.Settings) *sgd.Result {
 	result, err := l.Train(collective.Solo(), problem, settings)
 	if err != nil { // only settings without an end are refused, and there are no files
 		panic(fmt.Sprintf("theory: the trainer refused a plan: %v", err))
 	}
-	if result.Status != train.Completed {
+	if result.Status != sgd.Completed {
 		return nil
 	}
 	return result
@@ -107,7 +107,7 @@ type Parts struct{ Initial, Noise, Residual, Error, Gap, PreRisk Sample }
 
 // Decompose trains on a population again and again, watching every step. It ignores the plan's average.
 func (l Lab) Decompose(p *synthetic.Population, plan Plan, runs int) (parts Parts) {
-	plan.Average = train.All
+	plan.Average = sgd.All
 	l.Repeat(runs, func(seed uint64) []float64 {
 		watched := Watch(collective.Solo(), p, plan.Team(seed))
 		result := l.Run(watched, plan.Settings())

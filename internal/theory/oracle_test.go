@@ -10,14 +10,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 )
 
-var lab = Lab{Comm: collective.Solo(), Threads: 2, Seed: 1, Train: train.Run}
+var lab = Lab{Comm: collective.Solo(), Threads: 2, Seed: 1, Train: sgd.Run}
 
-func list(text string) train.List {
-	schedule, err := train.ParseList(text)
+func list(text string) sgd.List {
+	schedule, err := sgd.ParseList(text)
 	if err != nil {
 		panic(err)
 	}
@@ -30,20 +30,20 @@ func small(kind synthetic.Kind, l2 float64) *synthetic.Population {
 	})
 }
 
-var uneven = Plan{Workers: 4, Steps: 20, Schedule: list("1,4,10,5"), Step: 0.2, Average: train.All}
+var uneven = Plan{Workers: 4, Steps: 20, Schedule: list("1,4,10,5"), Step: 0.2, Average: sgd.All}
 
 func variations() map[string]Plan {
 	plans := map[string]Plan{}
 	for name, change := range map[string]func(*Plan){
 		"uneven":     func(*Plan) {},
 		"serial":     func(p *Plan) { p.Workers = 1 },
-		"mini-batch": func(p *Plan) { p.Schedule = train.Every(1) },
-		"one-shot":   func(p *Plan) { p.Schedule = train.OneShot() },
-		"sqrt":       func(p *Plan) { p.Decay = train.Decay{Power: 0.5} },
-		"inverse":    func(p *Plan) { p.Decay = train.Decay{Inverse: true, Mu: 1} },
+		"mini-batch": func(p *Plan) { p.Schedule = sgd.Every(1) },
+		"one-shot":   func(p *Plan) { p.Schedule = sgd.OneShot() },
+		"sqrt":       func(p *Plan) { p.Decay = sgd.Decay{Power: 0.5} },
+		"inverse":    func(p *Plan) { p.Decay = sgd.Decay{Inverse: true, Mu: 1} },
 		"batch":      func(p *Plan) { p.Batch = 3 },
-		"cut tail":   func(p *Plan) { p.Steps, p.Average = 23, train.Tail },
-		"last":       func(p *Plan) { p.Average = train.Last },
+		"cut tail":   func(p *Plan) { p.Steps, p.Average = 23, sgd.Tail },
+		"last":       func(p *Plan) { p.Average = sgd.Last },
 	} {
 		plan := uneven
 		change(&plan)
@@ -83,7 +83,7 @@ func TestPlanHasTheTrainersRounds(t *testing.T) {
 		plan := uneven
 		plan.Schedule = list(text)
 		result := lab.Run(synthetic.NewProblem(lab.Comm, small(synthetic.Additive, 0), plan.Team(1)), plan.Settings())
-		if got := train.List(slices.Collect(plan.stretches())); got.String() != result.Schedule.String() {
+		if got := sgd.List(slices.Collect(plan.stretches())); got.String() != result.Schedule.String() {
 			t.Errorf("%s: planned %v, ran %v", text, got, result.Schedule)
 		}
 	}
@@ -101,7 +101,7 @@ func TestBoundsHoldOnQuadratics(t *testing.T) {
 		c := Of(p)
 		plan := Plan{
 			Workers: 1 << draws.IntN(5), Batch: 1 + draws.IntN(3), Steps: 1 + draws.Int64N(300), Step: c.SafeStep() * math.Exp2(1-7*draws.Float64()),
-			Schedule: list([]string{"1", "2", "1,4,10,5", "30", "1000"}[draws.IntN(5)]), Average: []train.Average{train.All, train.Tail, train.Last}[draws.IntN(3)],
+			Schedule: list([]string{"1", "2", "1,4,10,5", "30", "1000"}[draws.IntN(5)]), Average: []sgd.Average{sgd.All, sgd.Tail, sgd.Last}[draws.IntN(3)],
 		}
 		b, m := Bounds{c, plan}, Oracle(p, plan)
 		for name, pair := range map[string][2]float64{
@@ -123,7 +123,7 @@ func TestBoundsHoldOnQuadratics(t *testing.T) {
 func TestBoundsHoldInRuns(t *testing.T) {
 	for _, p := range []*synthetic.Population{small(synthetic.Logistic, 0.1), small(synthetic.Logistic, 0), small(synthetic.LeastSquares, 0.1), small(synthetic.Additive, 0)} {
 		for _, n := range []int64{1, 10, 200} {
-			plan := Plan{Workers: 4, Steps: 200, Schedule: train.Every(n), Step: Of(p).SafeStep(), Average: train.Tail}
+			plan := Plan{Workers: 4, Steps: 200, Schedule: sgd.Every(n), Step: Of(p).SafeStep(), Average: sgd.Tail}
 			b, m, parts := Bounds{Of(p), plan}, lab.Measure(p, plan, 30), lab.Decompose(p, plan, 30)
 			check := func(name string, sample Sample, bound float64) {
 				if math.IsInf(bound, 0) || !(sample.Mean() <= bound) {
@@ -144,7 +144,7 @@ func TestBoundsHoldInRuns(t *testing.T) {
 // The values are the formulas of docs/method.md, with the sums written out.
 func TestBoundsAreTheFormulas(t *testing.T) {
 	c := &Constants{L: 2, Mu: 0.5, Convexity: 0.5, Largest: 1, Noise: 3, NoiseAnywhere: 4, Distance: 2}
-	b := Bounds{c, Plan{Workers: 4, Steps: 8, Schedule: train.Every(3), Step: 0.1}}
+	b := Bounds{c, Plan{Workers: 4, Steps: 8, Schedule: sgd.Every(3), Step: 0.1}}
 	rho := func(j float64) float64 { return math.Pow(0.95, j) }
 	small := func(j, q float64) float64 { return 4*rho(j) + 2*3*0.1*(1-rho(j))/(0.5*q) }
 	mean := 0.0
@@ -155,7 +155,7 @@ func TestBoundsAreTheFormulas(t *testing.T) {
 	c.M = 0.7
 	miniBatch, oneShot := b.Rates()
 	got = append(got, b.B6(), float64(miniBatch.Bias), float64(miniBatch.Variance), float64(oneShot.Variance))
-	b.Plan.Schedule = train.Every(1)
+	b.Plan.Schedule = sgd.Every(1)
 	got = append(got, b.B1(), b.B7())
 	q1, q2 := 0.8+4/0.4, 0.49*32*0.01*3/0.25
 	want := []float64{
@@ -188,12 +188,12 @@ func TestDecompositionCloses(t *testing.T) {
 }
 
 func TestScheduleFollowsTheTheorem(t *testing.T) {
-	run := func(p *synthetic.Population, plan Plan) train.List {
+	run := func(p *synthetic.Population, plan Plan) sgd.List {
 		settings := plan.Settings()
 		settings.Schedule = Of(p).Schedule(plan.Workers)
 		return lab.Run(synthetic.NewProblem(lab.Comm, p, plan.Team(1)), settings).Schedule
 	}
-	quadratic, plan := small(synthetic.LeastSquares, 0), Plan{Workers: 4, Steps: 20_100, Step: 0.01, Average: train.Tail}
+	quadratic, plan := small(synthetic.LeastSquares, 0), Plan{Workers: 4, Steps: 20_100, Step: 0.01, Average: sgd.Tail}
 	if got := run(quadratic, plan).String(); got != "250x80,100" {
 		t.Errorf("with mu = 0.1 the rounds are %s", got)
 	}
@@ -213,7 +213,7 @@ func TestScheduleFollowsTheTheorem(t *testing.T) {
 		t.Errorf("%d rounds were forecast, and %d run", forecast, ran)
 	}
 
-	plan.Decay = train.Decay{Power: 0.5}
+	plan.Decay = sgd.Decay{Power: 0.5}
 	rounds = run(quadratic, plan)
 	if rounds[1].Steps != int64(250*math.Sqrt(251)) {
 		t.Errorf("with a decaying step the rounds are %v", rounds)

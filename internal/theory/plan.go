@@ -3,32 +3,31 @@ package theory
 import (
 	"iter"
 
-	"localsgd/internal/train"
+	"localsgd/internal/solver/sgd"
 )
 
 // Plan is a run of plain Local SGD, without momentum.
 type Plan struct {
-	// Batch is the number of samples in a local step; 0 means 1.
 	Workers, Batch int
-	// Steps is K, the number that each worker takes.
+
 	Steps    int64
-	Schedule train.List
+	Schedule sgd.List
 	Step     float64
-	Decay    train.Decay
-	Average  train.Average
+	Decay    sgd.Decay
+	Average  sgd.Average
 }
 
 // Settings make the trainer carry out the plan, and evaluate only at its end.
-func (p Plan) Settings() train.Settings {
-	return train.Settings{Schedule: p.Schedule, Step: p.Step, Decay: p.Decay, Average: p.Average, Steps: p.Steps}
+func (p Plan) Settings() sgd.Settings {
+	return sgd.Settings{Schedule: p.Schedule, Step: p.Step, Decay: p.Decay, Average: p.Average, Steps: p.Steps}
 }
 
 func (p Plan) batch() float64 { return float64(max(1, p.Batch)) }
 
 // stretches yields the rounds as they are run: the last length repeats, and the
 // last round is cut to fit.
-func (p Plan) stretches() iter.Seq[train.Stretch] {
-	return func(yield func(train.Stretch) bool) {
+func (p Plan) stretches() iter.Seq[sgd.Stretch] {
+	return func(yield func(sgd.Stretch) bool) {
 		left := p.Steps
 		for i, s := range p.Schedule {
 			fitting := left / s.Steps
@@ -45,7 +44,7 @@ func (p Plan) stretches() iter.Seq[train.Stretch] {
 			}
 		}
 		if left > 0 {
-			yield(train.Stretch{Steps: left, Rounds: 1})
+			yield(sgd.Stretch{Steps: left, Rounds: 1})
 		}
 	}
 }
@@ -61,11 +60,11 @@ func (p Plan) Rounds() (count, longest, last int64) {
 // firstAveraged is the first j whose iterate counts in the plan's answer.
 func (p Plan) firstAveraged() int64 {
 	switch p.Average {
-	case train.All:
+	case sgd.All:
 		return 1
-	case train.Tail:
+	case sgd.Tail:
 		return p.Steps/2 + 1
-	case train.Last:
+	case sgd.Last:
 	}
 	return p.Steps
 }

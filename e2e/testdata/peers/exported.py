@@ -205,7 +205,7 @@ def many_categories():
 
 def released():
     X = draws.normal(size=(50, 5))
-    for model in ["e2e/testdata/v1/runs/fixed-finished/model.npz", "internal/model/testdata/v1/binary.npz"]:
+    for model in ["e2e/testdata/v1/runs/fixed-finished/model.npz", "internal/scoring/modelfile/testdata/v1/binary.npz"]:
         graph = Graph(REPOSITORY / model)
         narrow = X[:, : graph.proto.graph.input[0].type.tensor_type.shape.dim[1].dim_value]
         np.savez("new.npz", X=narrow)
@@ -215,7 +215,7 @@ def released():
     Graph(REPOSITORY / "e2e/testdata/v1/table/finished/model.npz").agrees("new.csv", {"X": X})
     towns = draws.choice(["oslo", "Rio", "Lima", ""], 50).tolist()
     write_table("new.csv", {"@x": cells(X[:, 0]), "day": ["1970-01-03"] * 50, "town": towns})
-    Graph(REPOSITORY / "internal/model/testdata/v1/table.npz").agrees("new.csv", {"@x": X[:, 0], "day": [2] * 50, "town": towns})
+    Graph(REPOSITORY / "internal/scoring/modelfile/testdata/v1/table.npz").agrees("new.csv", {"@x": X[:, 0], "day": [2] * 50, "town": towns})
 
 
 def manual():

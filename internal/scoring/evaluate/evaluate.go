@@ -6,23 +6,23 @@ import (
 	"math"
 
 	"localsgd/collective"
+	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/model"
 	"localsgd/internal/objective"
 	"localsgd/internal/scoring/metrics"
-	"localsgd/internal/shard"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
 )
 
 // Job is one rank's part in an evaluation.
 type Job struct {
-	Model *model.Model
+	Model *modelfile.Model
 	Loss  objective.Loss
-	// Input has the paths, the columns and the threads.
-	Input shard.Options
-	// Threshold, unless it is 0, is the probability above which a row is positive.
+
+	Input load.Options
+
 	Threshold float64
-	// Effects asks for the largest weights, which take two numbers a feature on each thread.
+
 	Effects bool
 }
 
@@ -35,7 +35,7 @@ type Result struct {
 
 // sink scores the rows of a piece.
 type sink struct {
-	model   *model.Model
+	model   *modelfile.Model
 	scores  []float64
 	tally   *metrics.Tally
 	moments *moments
@@ -63,7 +63,7 @@ func (j *Job) Run(comm collective.Comm) (*Result, error) {
 		threads[i] = newMoments(m)
 	}
 	j.Input.Known = &m.Schema
-	sinks, notes, err := shard.Scan(comm, j.Input, func(thread int) *sink {
+	sinks, notes, err := load.Scan(comm, j.Input, func(thread int) *sink {
 		return &sink{m, make([]float64, m.Outputs()), metrics.NewTally(&j.Loss, 0), threads[thread]}
 	})
 	if err != nil {

@@ -7,16 +7,15 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/model"
+	"localsgd/internal/scoring/modelfile"
 )
 
 // moments are one thread's sums for the features' standard deviations.
 type moments struct {
-	// sums holds the number of rows, and then each feature's sum and sum of squares.
 	sums []float64
 }
 
-func newMoments(m *model.Model) *moments { return &moments{make([]float64, 1+2*m.Features)} }
+func newMoments(m *modelfile.Model) *moments { return &moments{make([]float64, 1+2*m.Features)} }
 
 func (m *moments) add(row *raw.Row) {
 	m.sums[0]++

@@ -4,22 +4,21 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/model"
+	"localsgd/internal/scoring/modelfile"
 )
 
 // Effect is one of a model's weights.
 type Effect struct {
 	Feature string `json:"feature"`
-	// Class is set if the model has a score for each.
+
 	Class  string  `json:"class,omitempty"`
 	Weight float64 `json:"weight"`
-	// Standardised is the weight times the feature's standard deviation, which is the
-	// same in any units.
+
 	Standardised float64 `json:"standardised"`
 }
 
 // LargestEffects returns the few weights that move the scores most, the largest first.
-func LargestEffects(m *model.Model, deviations []float32) (effects []Effect) {
+func LargestEffects(m *modelfile.Model, deviations []float32) (effects []Effect) {
 	const most = 12
 	type candidate struct {
 		place int

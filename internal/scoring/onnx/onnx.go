@@ -14,13 +14,13 @@ import (
 	"slices"
 
 	"localsgd/internal/data/schema"
-	"localsgd/internal/model"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
 )
 
 // Write encodes the model, or names what ONNX cannot express. With wide, the input of an
 // all-numeric model has 64 bits even where 32 seem to be enough.
-func Write(w io.Writer, m *model.Model, wide bool) error {
+func Write(w io.Writer, m *modelfile.Model, wide bool) error {
 	encoded, err := encode(m, wide)
 	if err != nil {
 		return fault.Input("ONNX cannot express this model: %w; score it with the Go package localsgd/model, or with predict", err)
@@ -32,14 +32,14 @@ func Write(w io.Writer, m *model.Model, wide bool) error {
 // exporter builds the graph of one model.
 type exporter struct {
 	graph
-	model *model.Model
-	// terms add up to the scores, less the intercepts.
+	model *modelfile.Model
+
 	terms []string
-	// properties are the model's metadata, in JSON.
+
 	properties [][2]string
 }
 
-func encode(m *model.Model, wide bool) (message, error) {
+func encode(m *modelfile.Model, wide bool) (message, error) {
 	if err := checkExpressible(&m.Schema); err != nil {
 		return nil, err
 	}

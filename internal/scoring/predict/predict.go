@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"localsgd/collective"
+	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/model"
-	"localsgd/internal/shard"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
@@ -22,26 +22,25 @@ import (
 
 // Job says what to predict, and how to write it.
 type Job struct {
-	Model *model.Model
-	// Loss is the value of the model's loss.
+	Model *modelfile.Model
+
 	Loss    func(scores []float64, label float64) float64
 	Paths   []string
 	Columns schema.Choice
 	Dialect raw.Dialect
 	Threads int
 
-	// Keep names the columns to copy. With any, the output is CSV with a header.
 	Keep  []string
 	Proba bool
-	// Scores asks for the linear scores, before any link.
+
 	Scores bool
-	// Threshold, unless it is 0, is the probability above which a row is positive.
+
 	Threshold float64
 }
 
 // Result is what rank 0 has found.
 type Result struct {
-	Figures *model.Figures
+	Figures *modelfile.Figures
 	Notes   []string
 }
 
@@ -68,19 +67,19 @@ func (j *Job) Check(name string) error {
 // batch is the lines of some rows, and how the labelled ones have fared.
 type batch struct {
 	Text     []byte
-	Outcomes []model.Outcome
+	Outcomes []modelfile.Outcome
 }
 
 // Run writes the lines to out, which only rank 0 uses. All ranks call it together, and get the same error.
 func (j *Job) Run(comm collective.Comm, out io.Writer) (*Result, error) {
 	result, lines := &Result{Figures: j.Model.NewFigures(j.Loss)}, bufio.NewWriterSize(out, 1<<16)
-	stream := shard.Stream[batch]{
+	stream := load.Stream[batch]{
 		Paths: j.Paths, Columns: j.Columns, Dialect: j.Dialect, Schema: &j.Model.Schema, FirstUnused: j.Model.FirstUnused(), Keep: j.Keep, Threads: j.Threads,
 		Begin: func(kept []string) error {
 			_, err := lines.Write(j.header(kept))
 			return err
 		},
-		NewAdder: func() func(*batch, *shard.StreamRow) { return j.newAdder(result.Figures) },
+		NewAdder: func() func(*batch, *load.StreamRow) { return j.newAdder(result.Figures) },
 		Take: func(b *batch) error {
 			for _, outcome := range b.Outcomes {
 				result.Figures.Count(outcome)
@@ -136,7 +135,7 @@ func (j *Job) header(kept []string) (line []byte) {
 	return append(line[:len(line)-1], '\n')
 }
 
-func (j *Job) newAdder(figures *model.Figures) func(*batch, *shard.StreamRow) {
+func (j *Job) newAdder(figures *modelfile.Figures) func(*batch, *load.StreamRow) {
 	m := j.Model
 	scores, classes := make([]float64, m.Outputs()), j.classes()
 	if len(j.Keep) > 0 {
@@ -144,10 +143,10 @@ func (j *Job) newAdder(figures *model.Figures) func(*batch, *shard.StreamRow) {
 			classes[i] = string(appendCell(nil, []byte(name)))
 		}
 	}
-	return func(b *batch, row *shard.StreamRow) {
+	return func(b *batch, row *load.StreamRow) {
 		m.Score(scores, &row.Row.Row)
 		class := m.Class(scores)
-		var outcome model.Outcome
+		var outcome modelfile.Outcome
 		if row.Known {
 			outcome = figures.Judge(scores, row.Target, row.Weight)
 		}

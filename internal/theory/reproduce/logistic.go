@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"localsgd/collective"
+	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
-	"localsgd/internal/shard"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 	"localsgd/kernels"
 )
 
@@ -21,7 +21,7 @@ func classification() *synthetic.Population {
 	return synthetic.New(synthetic.Spec{Kind: synthetic.Logistic, Variances: filled(5, 1), Truth: filled(5, 2/math.Sqrt(5)), L2: 0.02})
 }
 
-func solo(p *synthetic.Population, plan theory.Plan, seed uint64) train.Problem {
+func solo(p *synthetic.Population, plan theory.Plan, seed uint64) sgd.Problem {
 	return synthetic.NewProblem(collective.Solo(), p, plan.Team(seed))
 }
 
@@ -49,16 +49,16 @@ func drawTable(p *synthetic.Population, rows int, seed uint64) *sharedTable {
 }
 
 // measure returns the excess risks and the rounds of some runs.
-func (t *sharedTable) measure(s *study, plan theory.Plan, schedule train.Schedule, runs int) (risk, rounds theory.Sample) {
-	data := &shard.Data{
+func (t *sharedTable) measure(s *study, plan theory.Plan, schedule sgd.Schedule, runs int) (risk, rounds theory.Sample) {
+	data := &load.Data{
 		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(), Shards: slices.Repeat([]*kernels.Rows{t.rows}, plan.Workers),
 		Workers: plan.Workers, Rows: int64(plan.Workers * t.rows.Len()),
 	}
 	settings := plan.Settings()
 	settings.Schedule = schedule
 	s.Repeat(runs, func(seed uint64) []float64 {
-		options := train.TableOptions{Loss: t.loss, L2: t.l2, Sampling: train.Replace, Seed: seed}
-		result := s.Run(train.NewTable(collective.Solo(), data, options), settings)
+		options := sgd.TableOptions{Loss: t.loss, L2: t.l2, Sampling: sgd.Replace, Seed: seed}
+		result := s.Run(sgd.NewTable(collective.Solo(), data, options), settings)
 		if result == nil {
 			return nil
 		}
@@ -79,11 +79,11 @@ func logisticTable(s *study) {
 	adaptive, bounded := s.claim("--schedule theory is near mini-batch"), s.claim(withinB7)
 	summary := &report.Table{Folded: true, Title: "Rounds and risks", Header: []string{"run", "schedule", "rounds", "excess risk", "over mini-batch"}}
 	for i, plan := range []theory.Plan{{Workers: 32, Steps: 16_000}, {Workers: 8, Steps: 100_000}} {
-		plan.Step, plan.Average = 0.05, train.Tail
+		plan.Step, plan.Average = 0.05, sgd.Tail
 		name, star, runs := fmt.Sprintf("P = %d", plan.Workers), int64(table.Threshold(plan.Step, plan.Workers)), s.runs(32)
 		var miniBatch theory.Sample
 		for _, n := range []int64{1, star, 4 * star, 16 * star, plan.Steps} {
-			plan.Schedule = train.Every(n)
+			plan.Schedule = sgd.Every(n)
 			risk, rounds := table.measure(s, plan, plan.Schedule, runs)
 			if n == 1 {
 				miniBatch = risk
@@ -122,7 +122,7 @@ func decomposition(s *study) {
 		f := s.figure("e6-"+name, name+" averaging", "", ticked("steps K", lengths...), logAxis("mean length"))
 		var series []theory.Parts
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 32, Steps: steps, Schedule: []train.List{train.Every(1), train.OneShot()}[i], Step: 0.1, Average: train.All}
+			plan := theory.Plan{Workers: 32, Steps: steps, Schedule: []sgd.List{sgd.Every(1), sgd.OneShot()}[i], Step: 0.1, Average: sgd.All}
 			parts, moments, b := s.Decompose(population, plan, s.runs(6)), s.Measure(population, plan, s.runs(6)), bounds(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", name, steps)
 			f.measured("error", x, parts.Error)

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/report"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 )
 
 func filled(dim int, value float64) []float64 { return slices.Repeat([]float64{value}, dim) }
@@ -30,18 +30,18 @@ func againstOracle(s *study) {
 	s.Add(report.Paragraph("On a quadratic, a recursion gives every second moment of a run exactly. Here it is set against many short runs: " +
 		"three features of variance 1, 0.5 and 0.1, and 20 steps of 0.2, with additive noise and with least squares. " +
 		"Four workers take uneven rounds of 1, 4, 10 and 5 steps; each other run changes one thing: one worker, mini-batch or one-shot averaging, a step of 0.2/sqrt(j), three samples a step, or the tail average."))
-	plain := theory.Plan{Workers: 4, Steps: 20, Step: 0.2, Schedule: train.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1}, {Steps: 5, Rounds: 1}}, Average: train.All}
+	plain := theory.Plan{Workers: 4, Steps: 20, Step: 0.2, Schedule: sgd.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1}, {Steps: 5, Rounds: 1}}, Average: sgd.All}
 	cases := []struct {
 		name   string
 		change func(*theory.Plan)
 	}{
 		{"serial", func(p *theory.Plan) { p.Workers = 1 }},
-		{"N=1", func(p *theory.Plan) { p.Schedule = train.Every(1) }},
-		{"N=K", func(p *theory.Plan) { p.Schedule = train.OneShot() }},
+		{"N=1", func(p *theory.Plan) { p.Schedule = sgd.Every(1) }},
+		{"N=K", func(p *theory.Plan) { p.Schedule = sgd.OneShot() }},
 		{"uneven", func(*theory.Plan) {}},
-		{"decay", func(p *theory.Plan) { p.Decay = train.Decay{Power: 0.5} }},
+		{"decay", func(p *theory.Plan) { p.Decay = sgd.Decay{Power: 0.5} }},
 		{"batch", func(p *theory.Plan) { p.Batch = 3 }},
-		{"tail", func(p *theory.Plan) { p.Average = train.Tail }},
+		{"tail", func(p *theory.Plan) { p.Average = sgd.Tail }},
 	}
 	for _, kind := range []synthetic.Kind{synthetic.Additive, synthetic.LeastSquares} {
 		population := synthetic.New(synthetic.Spec{
@@ -85,13 +85,13 @@ func stepSizes(s *study) {
 	var final []theory.Sample
 	for _, rule := range []struct {
 		name  string
-		decay train.Decay
+		decay sgd.Decay
 	}{
-		{"constant", train.Decay{}}, {"1/sqrt(j)", train.Decay{Power: 0.5}},
-		{"1/(mu j)", train.Decay{Inverse: true, Mu: c.Mu}}, {"1/(10 mu j)", train.Decay{Inverse: true, Mu: 10 * c.Mu}},
+		{"constant", sgd.Decay{}}, {"1/sqrt(j)", sgd.Decay{Power: 0.5}},
+		{"1/(mu j)", sgd.Decay{Inverse: true, Mu: c.Mu}}, {"1/(10 mu j)", sgd.Decay{Inverse: true, Mu: 10 * c.Mu}},
 	} {
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 1, Steps: steps, Schedule: train.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: train.All}
+			plan := theory.Plan{Workers: 1, Steps: steps, Schedule: sgd.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(max(128, 2e6/float64(steps+1000)))), theory.Oracle(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", rule.name, steps)
 			last.compare(rule.name, x, got.LastRisk, exact.LastRisk)
@@ -123,7 +123,7 @@ func speedUp(s *study) {
 	for truth, start := range []string{"from the optimum", "from afar"} {
 		population := regression(dim, 1, float64(truth))
 		for _, workers := range teams {
-			plan := theory.Plan{Workers: workers, Steps: steps, Schedule: train.Every(10), Step: 0.1, Average: train.All}
+			plan := theory.Plan{Workers: workers, Steps: steps, Schedule: sgd.Every(10), Step: 0.1, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(max(64, 1024/float64(workers)))), theory.Oracle(population, plan)
 			x, at, ideal, limit := float64(workers), fmt.Sprintf("%s, P = %d", start, workers), dim/(2*float64(workers*steps)), bounds(population, plan).Risk()
 			f.compare(start, x, got.Risk, exact.Risk)
@@ -143,7 +143,7 @@ func speedUp(s *study) {
 
 func threshold(s *study) {
 	const dim = 10
-	plan := theory.Plan{Workers: 16, Steps: 16_000, Step: 1.0 / 160, Average: train.All}
+	plan := theory.Plan{Workers: 16, Steps: 16_000, Step: 1.0 / 160, Average: sgd.All}
 	s.Add(report.Paragraph("Additive noise in 10 dimensions, 16 workers, 16,000 steps of 1/160 from the optimum; mu = 0.1, so N* = 100. " +
 		"The consensus does not depend on the schedule at all: N shows only in how far a worker strays. Up to N* the bound B5 is twice the bound for the consensus. " +
 		"That factor of 2 is between bounds: the true ratio at N* is near 3, and more if the curvatures differ."))
@@ -164,7 +164,7 @@ func threshold(s *study) {
 		f.Rules = []report.Tick{{Value: star, Label: "N*"}}
 		var miniBatch theory.Sample
 		for _, n := range problem.lengths {
-			plan.Schedule = train.Every(n)
+			plan.Schedule = sgd.Every(n)
 			got, exact, b := s.Measure(population, plan, s.runs(48)), theory.Oracle(population, plan), bounds(population, plan)
 			x, at := float64(n), fmt.Sprintf("%s, N = %d", problem.name, n)
 			f.compare("worker", x, got.Local, exact.Local())
@@ -212,7 +212,7 @@ func leastSquares(s *study) {
 		var miniBatch, ratio theory.Sample
 		var exactMiniBatch float64
 		for _, n := range lengths {
-			plan := theory.Plan{Workers: 16, Steps: steps, Schedule: train.Every(n), Step: step, Average: train.All}
+			plan := theory.Plan{Workers: 16, Steps: steps, Schedule: sgd.Every(n), Step: step, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(64)), theory.Oracle(population, plan)
 			at := fmt.Sprintf("%s, N = %d", name, n)
 			f.compare(name, float64(n), got.Risk, exact.Risk)
@@ -247,7 +247,7 @@ func squareRootStep(s *study) {
 	asGood, saves := s.claim("N* is as good as mini-batch averaging"), s.claim("rounds are sqrt(T)/(c mu P^1.5) steps long")
 	for _, steps := range lengths {
 		x, at := float64(steps), fmt.Sprintf("K = %d", steps)
-		plan := theory.Plan{Workers: workers, Steps: steps, Step: c / math.Sqrt(x), Average: train.All}
+		plan := theory.Plan{Workers: workers, Steps: steps, Step: c / math.Sqrt(x), Average: sgd.All}
 		settings := plan.Settings()
 		settings.Schedule = constants.Schedule(workers)
 		chosen := s.Run(solo(population, plan, s.Seed), settings)
@@ -260,7 +260,7 @@ func squareRootStep(s *study) {
 
 		var risks []theory.Sample
 		for i, name := range []string{"mini-batch", "theory"} {
-			plan.Schedule = []train.List{train.Every(1), chosen.Schedule}[i]
+			plan.Schedule = []sgd.List{sgd.Every(1), chosen.Schedule}[i]
 			got, exact, limit := s.Measure(population, plan, s.runs(max(48, 4e5/x))), theory.Oracle(population, plan), bounds(population, plan).Risk()
 			risk.compare(name, x, got.Risk, exact.Risk)
 			risk.bound(name, "B7, "+name, x, limit)

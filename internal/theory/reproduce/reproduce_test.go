@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
-	"localsgd/internal/train"
 )
 
 func run(trainer theory.Trainer, effort float64, name string) *Results {
@@ -25,7 +25,7 @@ const testEffort = 0.25
 func TestEveryClaimHolds(t *testing.T) {
 	for _, e := range Experiments {
 		t.Run(e.Name, func(t *testing.T) {
-			results := run(train.Run, testEffort, e.Name)
+			results := run(sgd.Run, testEffort, e.Name)
 			if len(results.Claims) == 0 {
 				t.Error("it claims nothing")
 			}
@@ -43,40 +43,40 @@ func TestEveryClaimHolds(t *testing.T) {
 
 // tampered is a problem whose workers have been changed.
 type tampered struct {
-	train.Problem
-	workers []train.Worker
+	sgd.Problem
+	workers []sgd.Worker
 }
 
-func (p tampered) Workers() []train.Worker { return p.workers }
+func (p tampered) Workers() []sgd.Worker { return p.workers }
 
-func withWorkers(change func(train.Worker) train.Worker) theory.Trainer {
-	return func(comm collective.Comm, problem train.Problem, settings train.Settings) (*train.Result, error) {
+func withWorkers(change func(sgd.Worker) sgd.Worker) theory.Trainer {
+	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
 		broken := tampered{Problem: problem}
 		for _, worker := range problem.Workers() {
 			broken.workers = append(broken.workers, change(worker))
 		}
-		return train.Run(comm, broken, settings)
+		return sgd.Run(comm, broken, settings)
 	}
 }
 
-func withSettings(change func(*train.Settings)) theory.Trainer {
-	return func(comm collective.Comm, problem train.Problem, settings train.Settings) (*train.Result, error) {
+func withSettings(change func(*sgd.Settings)) theory.Trainer {
+	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
 		change(&settings)
-		return train.Run(comm, problem, settings)
+		return sgd.Run(comm, problem, settings)
 	}
 }
 
-type deaf struct{ train.Worker }
+type deaf struct{ sgd.Worker }
 
 func (deaf) SetModel([]float64) float64 { return 0 }
 
 // forgetful draws the same samples in every round.
-type forgetful struct{ train.Worker }
+type forgetful struct{ sgd.Worker }
 
 func (w forgetful) Advance(_ int64, rates []float64) { w.Worker.Advance(0, rates) }
 
 // leaky loses a millionth of the consensus, which no statistic could see.
-type leaky struct{ train.Worker }
+type leaky struct{ sgd.Worker }
 
 func (w leaky) SetModel(model []float64) float64 {
 	return w.Worker.SetModel(floats.ScaleTo(make([]float64, len(model)), 1-1e-6, model))
@@ -85,14 +85,14 @@ func (w leaky) SetModel(model []float64) float64 {
 // The same experiment, at the same effort, holds in [TestEveryClaimHolds].
 func TestBrokenTrainersFail(t *testing.T) {
 	for name, trainer := range map[string]theory.Trainer{
-		"steps a tenth too long": withSettings(func(s *train.Settings) { s.Step *= 1.1 }),
-		"no decay":               withSettings(func(s *train.Settings) { s.Decay = train.Decay{} }),
-		"the wrong average":      withSettings(func(s *train.Settings) { s.Average = train.All }),
-		"the wrong schedule":     withSettings(func(s *train.Settings) { s.Schedule = train.Every(3) }),
-		"hidden momentum":        withSettings(func(s *train.Settings) { s.Momentum = 0.2 }),
-		"divergence":             withSettings(func(s *train.Settings) { s.Step *= 100 }),
-		"no averaging":           withWorkers(func(w train.Worker) train.Worker { return deaf{w} }),
-		"repeated samples":       withWorkers(func(w train.Worker) train.Worker { return forgetful{w} }),
+		"steps a tenth too long": withSettings(func(s *sgd.Settings) { s.Step *= 1.1 }),
+		"no decay":               withSettings(func(s *sgd.Settings) { s.Decay = sgd.Decay{} }),
+		"the wrong average":      withSettings(func(s *sgd.Settings) { s.Average = sgd.All }),
+		"the wrong schedule":     withSettings(func(s *sgd.Settings) { s.Schedule = sgd.Every(3) }),
+		"hidden momentum":        withSettings(func(s *sgd.Settings) { s.Momentum = 0.2 }),
+		"divergence":             withSettings(func(s *sgd.Settings) { s.Step *= 100 }),
+		"no averaging":           withWorkers(func(w sgd.Worker) sgd.Worker { return deaf{w} }),
+		"repeated samples":       withWorkers(func(w sgd.Worker) sgd.Worker { return forgetful{w} }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			results := run(trainer, testEffort, "oracle")
@@ -107,8 +107,8 @@ func TestBrokenTrainersFail(t *testing.T) {
 }
 
 func TestNoClaimSurvivesDivergence(t *testing.T) {
-	diverge := func(collective.Comm, train.Problem, train.Settings) (*train.Result, error) {
-		return &train.Result{Status: train.Diverged}, nil
+	diverge := func(collective.Comm, sgd.Problem, sgd.Settings) (*sgd.Result, error) {
+		return &sgd.Result{Status: sgd.Diverged}, nil
 	}
 	for _, e := range Experiments {
 		results := run(diverge, 0, e.Name)
@@ -122,8 +122,8 @@ func TestNoClaimSurvivesDivergence(t *testing.T) {
 }
 
 func TestTheDecompositionSeesALeak(t *testing.T) {
-	for leaks, trainer := range map[bool]theory.Trainer{false: train.Run, true: withWorkers(func(w train.Worker) train.Worker { return leaky{w} })} {
-		brief := func(comm collective.Comm, problem train.Problem, settings train.Settings) (*train.Result, error) {
+	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run, true: withWorkers(func(w sgd.Worker) sgd.Worker { return leaky{w} })} {
+		brief := func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
 			settings.Steps = 50
 			return trainer(comm, problem, settings)
 		}

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/internal/report"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/internal/train"
 )
 
 // crossing is the length of a round at which a worker is twice as far from the optimum,
@@ -27,9 +27,9 @@ func (s *study) findCrossing(p *synthetic.Population, workers int, step float64,
 	c := crossing{workers, step, constants.Threshold(step, workers), math.NaN()}
 	// The run ends with a whole round, once the start's squared distance has shrunk by e^12.
 	longest := int64(1) << max(0, int(math.Ceil(math.Log2(c.threshold))))
-	plan := theory.Plan{Workers: workers, Step: step, Average: train.Last, Steps: longest * int64(math.Ceil(6/(constants.Mu*step)/float64(longest)))}
+	plan := theory.Plan{Workers: workers, Step: step, Average: sgd.Last, Steps: longest * int64(math.Ceil(6/(constants.Mu*step)/float64(longest)))}
 	distances := func(n int64) (consensus, worker float64) {
-		plan.Schedule = train.Every(n)
+		plan.Schedule = sgd.Every(n)
 		if theory.HasOracle(p) {
 			exact := theory.Oracle(p, plan)
 			return exact.Consensus, exact.Local()

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
-	"localsgd/internal/train"
 )
 
 // With equal curvatures h, a worker's squared distance is 1 + (P-1)(1 - (1 - eta h)^2N) times mini-batch's.
@@ -21,7 +21,7 @@ func TestTheCrossingOnAQuadraticIsThatOfTheFormula(t *testing.T) {
 }
 
 func TestTheCrossingOnALogisticLossIsNearTheThreshold(t *testing.T) {
-	s := &study{Lab: theory.Lab{Comm: collective.Solo(), Threads: 2, Seed: 1, Train: train.Run}}
+	s := &study{Lab: theory.Lab{Comm: collective.Solo(), Threads: 2, Seed: 1, Train: sgd.Run}}
 	if c := s.findCrossing(classification(), 8, 1.0/16, 16); !(c.length > c.threshold/10 && c.length < c.threshold) {
 		t.Errorf("got %+v", c)
 	}

@@ -6,14 +6,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
-	"localsgd/internal/train"
 )
 
 // Team says who samples a population.
 type Team struct {
-	// Workers counts those of all ranks, and Batch the samples in a step.
 	Workers, Batch int
 	Seed           uint64
 }
@@ -21,8 +20,8 @@ type Team struct {
 // Problem is the [train.Problem] of a population.
 type Problem struct {
 	population *Population
-	facts      train.Facts
-	workers    []train.Worker
+	facts      sgd.Facts
+	workers    []sgd.Worker
 }
 
 // The vectors of a model's length that a worker and a [Population] hold.
@@ -41,7 +40,7 @@ func NewProblem(comm collective.Comm, population *Population, team Team) *Proble
 	if population.Kind != Logistic {
 		convexity, _ = population.Curvatures()
 	}
-	p := &Problem{population: population, facts: train.Facts{
+	p := &Problem{population: population, facts: sgd.Facts{
 		Size: dim, Penalised: dim, L2: population.L2, Workers: team.Workers, FirstWorker: first, Batch: batch,
 		SafeStep: 1 / (2 * population.Smoothness()), Convexity: convexity,
 		Baseline: population.Objective(make([]float64, dim)),
@@ -61,14 +60,14 @@ func NewProblem(comm collective.Comm, population *Population, team Team) *Proble
 }
 
 // Facts implements [train.Problem].
-func (p *Problem) Facts() train.Facts { return p.facts }
+func (p *Problem) Facts() sgd.Facts { return p.facts }
 
 // Workers implements [train.Problem].
-func (p *Problem) Workers() []train.Worker { return p.workers }
+func (p *Problem) Workers() []sgd.Worker { return p.workers }
 
 // Evaluate implements [train.Problem]. It is exact, and sends no message.
-func (p *Problem) Evaluate(model []float64) train.Evaluation {
-	return train.Evaluation{Objective: p.population.Objective(model), ExcessRisk: new(p.population.ExcessRisk(model))}
+func (p *Problem) Evaluate(model []float64) sgd.Evaluation {
+	return sgd.Evaluation{Objective: p.population.Objective(model), ExcessRisk: new(p.population.ExcessRisk(model))}
 }
 
 type worker struct {

@@ -1,0 +1,165 @@
+package load
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+)
+
+// input is a source of records, with the decoder that makes rows of them.
+type input struct {
+	*source.Input
+	*schema.Decoder
+	// A matrix's missing values take these means. lacksMeans says that one has found none.
+	matrix     bool
+	means      []float64
+	lacksMeans atomic.Bool
+}
+
+// open opens files. All ranks call it together.
+func (l *loader) open(paths []string, request schema.Request) (*input, error) {
+	hints := l.hints(request)
+	records, err := source.Open(l.comm, l.Threads, paths, hints)
+	if err != nil {
+		return nil, err
+	}
+	in, err := l.decode(records, request)
+	if err != nil || records.Headers()[0].Columns == nil {
+		return in, err
+	}
+	if request.Known == nil {
+		in.Stated().Table.Dialect = hints.Dialect
+	}
+	return in, nil
+}
+
+// hints adds what the user has said of the files to what the request tells of them.
+func (l *loader) hints(request schema.Request) raw.Hints {
+	hints := request.Hints()
+	hints.EmptyRows, hints.FirstRules = l.emptyRows, request.Choice.FirstRules
+	var kept raw.Dialect
+	if known := request.Known; known != nil {
+		hints.OneFeature = known.Features == 1
+		if known.Table != nil {
+			kept, hints.OneFeature = known.Table.Dialect, known.Table.FeatureColumns() == 1
+		}
+	}
+	hints.Dialect = l.Dialect.Or(kept)
+	if hints.Dialect != l.Dialect.Or(raw.Dialect{}) {
+		l.note("the files are read with %s, as the training data was; give auto for a flag that does not suit them", hints.Dialect)
+	}
+	return hints
+}
+
+func (l *loader) openTraining() (*input, error) {
+	choice, err := l.withClients(l.Columns)
+	if err != nil {
+		return nil, err
+	}
+	request := schema.Request{Known: l.Known, Choice: choice, Labelled: true, Grows: true}
+	switch {
+	case len(l.Paths) > 0 && l.Rows != nil:
+		return nil, fault.Input("there are both files and rows in memory to train on; give one or the other")
+	case len(l.Paths) > 0:
+		return l.open(l.Paths, request)
+	}
+	records, err := source.OpenRows(l.comm, l.Rows)
+	if err != nil {
+		return nil, err
+	}
+	return l.decode(records, request)
+}
+
+// decode needs no agreement, since all ranks have the same headers.
+func (l *loader) decode(records *source.Input, request schema.Request) (*input, error) {
+	decoder, notes, err := schema.NewDecoder(records.Headers(), request)
+	if err != nil {
+		records.Close()
+		return nil, err
+	}
+	l.notes = append(l.notes, notes...)
+	return &input{Input: records, Decoder: decoder, matrix: records.Headers()[0].Matrix != nil, means: request.Known.FeatureMeans()}, nil
+}
+
+// eachRow visits all the rows, in order, on one thread of one process.
+func (in *input) eachRow(visit func(row *schema.Row) error) error {
+	var row schema.Row
+	return in.Each(func(r *raw.Record) error {
+		if err := in.Decode(r, &row); err != nil {
+			return err
+		}
+		return visit(&row)
+	})
+}
+
+// lookAhead profiles the first rows of a table's files.
+func (l *loader) lookAhead(in *input) *schema.Outlook {
+	const enoughFiles = 8 // once one is not plain
+	var outlook *schema.Outlook
+	if l.comm.Rank() == 0 {
+		sample, add := in.NewProfile(nil)
+		outlook = in.Outlook(sample)
+		for file, sampled := 0, in.Stated().Table != nil; file < len(in.Files) && sampled && (outlook.Plain || file < enoughFiles); file++ {
+			sampled = in.Sample(file, add)
+			outlook = in.Outlook(sample)
+			outlook.Plain = outlook.Plain && sampled
+		}
+	}
+	return cluster.FromRoot(l.comm, outlook)
+}
+
+// profile reads a whole input to settle its features. A column of a table whose first rows
+// were all numbers, and which turns out to hold categories, takes a second pass.
+func (l *loader) profile(in *input, outlook *schema.Outlook) error {
+	all := l.profileOnce(in, outlook)
+	if in.Incomplete(all) {
+		all = l.profileOnce(in, in.Outlook(all))
+	}
+	notes, err := in.Settle(all, l.forEach)
+	if err != nil {
+		return fault.Input("%s: %w", in.Files[0].Name, err)
+	}
+	l.notes = append(l.notes, notes...)
+	return nil
+}
+
+func (l *loader) forEach(n int, work func(i int)) { cluster.ForEach(n, l.Threads, work) }
+
+func (l *loader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile {
+	pieces := in.Read(l.comm.Rank(), l.comm.Size())
+	defer pieces.Close()
+	parts := make([]*schema.Profile, l.Threads)
+	cluster.OnThreads(l.Threads, func(thread int) {
+		part, add := in.NewProfile(outlook)
+		parts[thread] = part
+		// The pass that stages the rows reports any fault, with its line.
+		for scratch := new(source.Scratch); ; {
+			if _, err := pieces.Next(scratch, add); errors.Is(err, io.EOF) {
+				return
+			}
+		}
+	})
+	for _, part := range parts[1:] {
+		parts[0].Merge(part, l.forEach)
+	}
+	return l.mergeRanks(parts[0])
+}
+
+// mergeRanks adds up every rank's profile in a tree, so that no rank holds more than two.
+func (l *loader) mergeRanks(mine *schema.Profile) *schema.Profile {
+	comm, rank := l.comm, l.comm.Rank()
+	for step := 1; step < comm.Size(); step *= 2 {
+		if rank%(2*step) == step {
+			cluster.Send(comm, mine, rank-step)
+		} else if rank%(2*step) == 0 && rank+step < comm.Size() {
+			mine.Merge(cluster.Receive[*schema.Profile](comm, rank+step), l.forEach)
+		}
+	}
+	return cluster.FromRoot(comm, mine)
+}

@@ -1,0 +1,169 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"sync"
+	"unsafe"
+
+	"localsgd/collective"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
+	"localsgd/kernels"
+	"localsgd/kernels/rows/spill"
+	"localsgd/kernels/simd"
+)
+
+// Rows that memory cannot hold go to files twice: as staged pieces, which every pass reads back
+// one at a time, and then as the values of the shards. A row's label and address stay in memory.
+
+// spillDir is where a rank may spill, and what it has found out about that.
+type spillDir struct {
+	once sync.Once
+	// staged holds pieces, unless there is an obstacle.
+	staged   *spill.File
+	obstacle error
+}
+
+// stagedFile returns the file for staged pieces, or else the reason why there is none.
+func (l *loader) stagedFile() (*spill.File, error) {
+	l.spill.once.Do(func() {
+		if _, l.spill.obstacle = l.spillRoom(); l.spill.obstacle == nil {
+			l.spill.staged, l.spill.obstacle = l.createSpill()
+		}
+	})
+	return l.spill.staged, l.spill.obstacle
+}
+
+func (l *loader) createSpill() (*spill.File, error) {
+	file, err := spill.Create(l.Spill)
+	if err != nil {
+		return nil, l.cannotSpill(err)
+	}
+	return file, nil
+}
+
+func (l *loader) spillRoom() (float64, error) {
+	room, inMemory, err := spill.Room(l.Spill)
+	if inMemory && l.Spill == "" && !l.Memory.Chosen {
+		err = errors.New("its files are held in memory")
+	}
+	return room, l.cannotSpill(err)
+}
+
+func (l *loader) cannotSpill(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot take the rest (%w)", spill.Dir(l.Spill), cause)
+}
+
+// checkStaged reports any failure to read or write staged pieces. All ranks call it together.
+func (l *loader) checkStaged() error {
+	if l.spill.staged == nil {
+		return l.spillFailed(nil)
+	}
+	return l.spillFailed(l.spill.staged.Err())
+}
+
+// dropStaged gives back the disk space of the staged pieces.
+func (l *loader) dropStaged() {
+	if l.spill.staged != nil {
+		l.spill.staged.Close()
+	}
+	l.spill = spillDir{}
+}
+
+// spilledPiece is where a piece's packed rows lie in a file.
+type spilledPiece struct {
+	file   *spill.File
+	offset int64
+	size   int
+}
+
+var pieceBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// read returns the rows in a buffer, which goes back to pieceBuffers. After an error it is empty.
+func (p *spilledPiece) read() *[]byte {
+	buffer := pieceBuffers.Get().(*[]byte)
+	if cap(*buffer) < p.size {
+		*buffer = make([]byte, p.size, p.size+p.size/4)
+	}
+	*buffer = (*buffer)[:p.size]
+	if !p.file.Read(*buffer, p.offset) {
+		*buffer = (*buffer)[:0]
+	}
+	return buffer
+}
+
+var changeSeed = maphash.MakeSeed()
+
+// visit lends the rows to a function, and writes them back if that has changed them.
+func (p *spilledPiece) visit(use func(data []byte)) {
+	buffer := p.read()
+	defer pieceBuffers.Put(buffer)
+	before := maphash.Bytes(changeSeed, *buffer)
+	use(*buffer)
+	if maphash.Bytes(changeSeed, *buffer) != before {
+		p.file.Write(*buffer, p.offset)
+	}
+}
+
+// storage says where shards are to go.
+type storage struct {
+	spilled bool
+	// window is how much of a spilled file may be resident.
+	window int
+	// taken is the rank's memory that the rows and the need have.
+	taken float64
+}
+
+// placeRows decides whether a need and so many rows fit in memory, or else on disk.
+// All ranks call it together, and agree.
+func (l *loader) placeRows(need memory.Need, layout kernels.Layout, staged *stage) (storage, error) {
+	ranks := float64(l.comm.Size())
+	all, addresses := float64(layout.Bytes(int(staged.Rows), int(staged.Nonzeros))), float64(staged.Rows)*float64(unsafe.Sizeof(simd.RowInfo{}))
+	inMemory, onDisk := need, need
+	inMemory.Shared += all
+	const shuffleBytes = 8 // a copy of each visit
+	// Reads that were announced before the window was last emptied may fill it a second time.
+	onDisk.Shared, onDisk.Each = onDisk.Shared+addresses+shuffleBytes*float64(staged.Rows), onDisk.Each+2*spill.GroupBytes
+	if l.Memory.Addresses { // a slab's addresses are given back only after the shards have taken theirs
+		inMemory.Shared += ranks * float64(staged.held)
+	}
+	refusal := l.Memory.Check(inMemory, l.comm.Size())
+	anyRank := []float64{0}
+	if refusal != nil {
+		anyRank[0] = 1
+	}
+	l.comm.Allreduce(anyRank, collective.Max)
+	if anyRank[0] == 0 {
+		return storage{taken: need.Each + (need.Shared+all)/ranks}, nil
+	}
+	least, values := onDisk.Each+onDisk.Shared/ranks, (all-addresses)/ranks
+	room, obstacle := l.spillRoom()
+	var err error
+	switch {
+	case refusal == nil && obstacle == nil: // another rank has less memory
+	case l.Memory.Addresses:
+		err = cmp.Or(refusal, obstacle) // a mapped file takes addresses too
+	case need.Each >= l.Memory.Bytes || least >= inMemory.Each+inMemory.Shared/ranks:
+		err = cmp.Or(refusal, obstacle)
+	case least > l.Memory.Bytes:
+		err = fmt.Errorf("%w. With its rows on disk, a rank would still need %s", cmp.Or(refusal, obstacle), memory.Format(least+l.Memory.Used))
+	case obstacle != nil:
+		err = fmt.Errorf("%w. Or give --spill another directory, since %w", cmp.Or(refusal, errors.New("another rank lacks memory")), obstacle)
+	case values > room:
+		err = fmt.Errorf("%w. Or give --spill a directory with %s free for each rank; %s has %s", refusal, memory.Format(2*values), spill.Dir(l.Spill), memory.Format(room))
+	}
+	if err := cluster.Agree(l.comm, err); err != nil {
+		return storage{}, fault.Input("%w", err)
+	}
+	window := math.Min(2*spill.GroupBytes*float64(l.Threads), spill.GroupBytes+(l.Memory.Bytes-least)/4)
+	l.note("%s: the rows take %s, more than the memory allows, so they are kept in %s and read in blocks", staged.Name(), memory.Format(all), spill.Dir(l.Spill))
+	return storage{spilled: true, window: int(window), taken: least + 2*(window-spill.GroupBytes)}, nil
+}

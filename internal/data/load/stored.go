@@ -1,0 +1,106 @@
+package load
+
+import (
+	"math"
+	"unsafe"
+
+	"localsgd/internal/data/source/raw"
+	"localsgd/kernels/simd"
+)
+
+// An array's rows are packed straight from the file's bytes, to the very bytes that
+// [header.shape] and [putPacked] would give them.
+
+// takesStored reports whether the rows need nothing done to them before they are packed.
+func (s *stager) takesStored() bool {
+	return s.in.matrix && s.in.PassesRows() && s.conformer == nil && s.how.transform == nil
+}
+
+// packStored stages a row whose column 0 has the index first.
+func (s *stager) packStored(h *header, row *raw.Stored, first uint32) error {
+	if row.Singles != nil {
+		return packStored(s, h, row, row.Singles, first)
+	}
+	return packStored(s, h, row, row.Doubles, first)
+}
+
+func packStored[From float32 | float64](s *stager, h *header, row *raw.Stored, values []From, first uint32) error {
+	nonzeros, negativeZeros := len(values), false
+	if row.Dense {
+		for len(values) > 0 && values[len(values)-1] == 0 {
+			values = values[:len(values)-1]
+		}
+		for len(values) > 0 && values[0] == 0 {
+			values, first = values[1:], first+1
+		}
+		nonzeros, negativeZeros = countNonzeros(values)
+		h.shapeRun(nonzeros, first, uint32(len(values)), s.Precision)
+	} else if h.shape(row.Index, s.Precision); h.first != scattered {
+		h.first += first
+	}
+	s.seen.Nonzeros += int64(nonzeros)
+	room, err := s.room(h.size())
+	if err != nil {
+		return err
+	}
+	*(*header)(unsafe.Pointer(&room[0])) = *h
+	if r := packedAt(room); r.valueBytes == 4 {
+		putStored(r, valuesOf[float32](r), row, values, first, negativeZeros)
+	} else {
+		putStored(r, valuesOf[float64](r), row, values, first, negativeZeros)
+	}
+	return nil
+}
+
+func putStored[To, From float32 | float64](r packedRow, to []To, row *raw.Stored, values []From, first uint32, negativeZeros bool) {
+	index, positiveZero := r.index(), From(0) // adding it turns -0 into 0
+	switch {
+	case row.Dense && r.first != scattered && !negativeZeros:
+		simd.Convert(to, values)
+	case row.Dense && r.first != scattered:
+		for k, value := range values[:len(to)] {
+			to[k] = To(value + positiveZero)
+		}
+	case row.Dense: // the last value is not zero, so every store has room
+		n := 0
+		for k, value := range values {
+			to[n], index[n] = To(value), first+uint32(k)
+			n += isNonzero(value)
+		}
+	case r.first != scattered:
+		for k, value := range values {
+			to[first+row.Index[k]-r.first] = To(value)
+		}
+	default:
+		index, to = index[:len(values)], to[:len(values)]
+		for k, feature := range row.Index[:len(values)] {
+			to[k], index[k] = To(values[k]), first+feature
+		}
+	}
+}
+
+// countNonzeros also says whether a zero may be negative.
+func countNonzeros[T float32 | float64](values []T) (n int, negativeZeros bool) {
+	if singles, ok := any(values).([]float32); ok {
+		zeros, negative := simd.CountZeros(singles)
+		return len(values) - zeros, negative > 0
+	}
+	for _, value := range values {
+		n += isNonzero(value)
+	}
+	return n, true
+}
+
+// isNonzero is 0 or 1, by an integer test that needs no branch.
+func isNonzero[T float32 | float64](value T) int {
+	var magnitude uint64
+	if unsafe.Sizeof(value) == 4 {
+		magnitude = uint64(math.Float32bits(float32(value)) << 1)
+	} else {
+		magnitude = math.Float64bits(float64(value)) << 1
+	}
+	if magnitude != 0 {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,190 @@
+// Package run carries out what a Config asks for: it claims the run directory, loads
+// the problem, trains, and records the outcome. It never prints or exits.
+//
+// Package fit is its public face. The theory and bench commands load their problems
+// through it, as train does. Start reading at [Job.Run].
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"localsgd/collective"
+	"localsgd/fit/config"
+	"localsgd/internal/data/load"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/kernels"
+)
+
+// Source is the training data: one of its fields, or none for a synthetic problem.
+type Source struct {
+	Files []string
+	Rows  *load.Rows
+
+	Generate func(comm collective.Comm, precision kernels.Precision, workers int) (*load.Data, error)
+}
+
+// names are what messages and records call the data.
+func (s Source) names() []string {
+	switch {
+	case s.Generate != nil:
+		return []string{"Generated data"}
+	case s.Rows != nil:
+		return []string{"the data in memory"}
+	}
+	return s.Files
+}
+
+// Job is one rank's part in one run. It can be used once.
+type Job struct {
+	Config *settings.Values
+	Caller
+
+	Settings sgd.Settings
+
+	Steered bool
+	Layout  cluster.Layout
+
+	Task *Task
+
+	Dir string
+
+	ResumesFrom string
+
+	Outcome *Outcome
+
+	source Source
+	comm   *cluster.Meter
+	tier   kernels.Tier
+	dir    *rundir.Dir
+	past   earlier
+
+	workersOpen bool
+}
+
+// Caller is what a job's caller adds to it before it starts. All of it is optional.
+type Caller struct {
+	Note func(text string)
+
+	Warn func(text string)
+
+	Began func()
+
+	Watch func() (stop func())
+
+	Passed func(passes int, spent time.Duration)
+
+	NewDir bool
+
+	Command []string
+	Flags   rundir.Settings
+}
+
+// A Supervisor is an observer of package fit that has access to the job before it
+// starts. The train command is one: it shows more than the public interface promises.
+type Supervisor interface {
+	Supervise(job *Job)
+}
+
+// New checks a Config, and fills in what follows from it alone. It opens no file.
+func New(source Source, asked config.Config) (*Job, error) {
+	if len(source.Files) > 0 && source.Rows != nil {
+		return nil, fault.Input("the source has both files and rows; give one")
+	}
+	c, err := settings.Resolve(asked, source.names())
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{Config: c, source: source}
+	j.Note, j.Began, j.Watch, j.Passed = func(string) {}, func() {}, func() func() { return func() {} }, func(int, time.Duration) {}
+	j.Warn = j.Note
+	decay, _ := sgd.ParseDecay(c.Decay) // Resolve has checked it
+	j.Settings = sgd.Settings{
+		Schedule: fixedSchedule(c.Schedule), Step: settings.Number(c.Step), Decay: decay, Momentum: sgd.Momentum(settings.Number(c.Momentum)),
+		Average: sgd.Average(c.Average), Steps: c.Steps, Rounds: c.Rounds, Tol: c.Tol, MaxSync: c.MaxSync,
+		EvalEvery: sgd.EvalInterval(settings.Number(c.EvalEvery)), Monitor: &sgd.Monitor{},
+	}
+	autoStep := c.Step == "auto" && c.Schedule != "theory" // the theorem knows nothing of a steered step
+	if c.Momentum == "ramp" || c.Momentum == "auto" && c.Schedule == "auto" && autoStep && !c.Overlap {
+		j.Settings.Momentum = sgd.Ramp
+	}
+	switch c.EvalEvery {
+	case "auto":
+		j.Settings.EvalEvery = sgd.EvalAuto
+	case "log":
+		j.Settings.EvalEvery = sgd.EvalLog
+	}
+	// A decay is a plan for the step, which steering would undo, and one round leaves no time to steer.
+	j.Steered = autoStep && decay == sgd.Decay{} && c.Synthetic == "" && c.Schedule != "oneshot"
+	return j, nil
+}
+
+// fixedSchedule is nil for auto, and for theory, which has to wait for the problem.
+func fixedSchedule(schedule config.Value) sgd.Schedule {
+	switch schedule {
+	case "auto", "theory":
+		return nil
+	case "minibatch":
+		return sgd.Every(1)
+	case "oneshot":
+		return sgd.OneShot()
+	}
+	list, _ := sgd.ParseList(string(schedule)) // Resolve has checked it
+	return list
+}
+
+// Files lists the files that the job would read.
+func (j *Job) Files() []string { return slices.Concat(j.source.Files, j.Config.Files()) }
+
+// Load sets Task without training on it. All ranks call it together, and get the same error.
+func (j *Job) Load(comm collective.Comm) error {
+	if err := j.join(comm); err != nil {
+		return err
+	}
+	if err := j.placeWorkers(); err != nil {
+		return err
+	}
+	return j.loadTask()
+}
+
+// join chooses the kernel, which some ranks' processors may lack, and sees that all were asked the same.
+func (j *Job) join(comm collective.Comm) error {
+	j.comm, j.tier = &cluster.Meter{Comm: comm}, kernels.Tier(j.Config.Kernel)
+	if j.tier == "auto" {
+		j.tier = kernels.Fastest()
+	}
+	var err error
+	if !slices.Contains(kernels.Tiers(), j.tier) {
+		err = fault.Input("this processor cannot run --kernel %s; it has %v", j.tier, kernels.Tiers())
+	}
+	if err := cluster.Agree(comm, err); err != nil {
+		return err
+	}
+	return j.checkSameSettings()
+}
+
+// placeWorkers settles the workers and threads. A resumed run keeps its workers,
+// on any number of ranks, and other settings are refused before the data is read.
+func (j *Job) placeWorkers() error {
+	c, ranks := j.Config, j.comm.Size()
+	before, _ := strconv.Atoi(j.past.Identity["--workers"])
+	j.workersOpen = c.Workers == 0 && before < 1
+	c.Workers = cmp.Or(c.Workers, max(0, before), ranks)
+	if err := j.checkSameRun(); err != nil {
+		return err
+	}
+	if c.Workers < ranks {
+		return fault.Input("%d ranks need at least as many workers, and there are %d; start fewer ranks, or raise --workers", ranks, c.Workers)
+	}
+	j.Layout = cluster.Locate(j.comm)
+	c.Threads = cmp.Or(c.Threads, j.Layout.Threads(j.comm.Rank()))
+	j.Settings.Threads = c.Threads
+	j.placeExperiment()
+	return nil
+}

@@ -1,0 +1,102 @@
+package run
+
+import (
+	"fmt"
+	"math"
+
+	"localsgd/collective"
+	"localsgd/internal/data/load"
+	"localsgd/internal/report"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/fault"
+	"localsgd/kernels"
+)
+
+// newtonMethod is --method newton.
+type newtonMethod struct{ *Job }
+
+func (m newtonMethod) plan(options *load.Options) {
+	options.Centre, options.Footprint = true, newton.Footprint(m.Config.Threads)
+	if m.Config.Anchor > 0 {
+		options.Footprint.RankVectors += 2 // the model, and the solver's copy
+	}
+	m.planFolds(options)
+	// A launcher says how many workers there are to be. Without one, the cores do.
+	if m.workersOpen && m.comm.Size() == 1 && collective.DetectLauncher().Name == "" {
+		options.ChooseWorkers = func(rows, values int64, weights int) int {
+			return newton.Workers(m.Config.Threads, rows, values, weights)
+		}
+	}
+}
+
+func (m newtonMethod) adopt(task *Task, _ *load.Data) {
+	if m.tier == kernels.BLAS {
+		task.Kernel = string(kernels.Portable)
+		task.Notes = append(task.Notes, "--kernel blas is a step of --method sgd; Newton rounds take the portable kernels in its place")
+	}
+}
+
+func (m newtonMethod) train() (*sgd.Result, error) {
+	settings := m.Settings
+	settings.AllRounds = settings.Rounds > 0 && !m.Config.Given("tol")
+	if plan := m.Config.CrossValidation(); plan != nil {
+		return m.crossValidate(*plan, settings)
+	}
+	return sgd.RunNewton(*m.Task.Dataset, settings)
+}
+
+func (m newtonMethod) judge(o *Outcome) {
+	result := o.Result
+	within := result.Verdict == newton.Proven || result.Verdict == newton.Estimated
+	if result.Verdict != newton.ExactFit {
+		o.Summary.Converged = &within
+	}
+	distance := "nothing is proven of its distance from the optimum"
+	if result.GapBound != nil {
+		distance = "it is proven within " + report.Bound(*result.GapBound) + " of the optimum"
+	} else if result.Decrement < math.Inf(1) {
+		distance = "it is an estimated " + report.Bound(result.Decrement) + " above the optimum"
+	}
+	remedy := "A larger --l2, --scale standard or fewer workers make the problem easier"
+	if m.Task.Dataset.L1+m.Task.Dataset.L2 == 0 {
+		remedy = "With no penalty there is no proof, and may be no optimum; give --l2 a small value"
+	}
+	warn := func(format string, args ...any) {
+		o.Warnings = append(o.Warnings, "did not converge: "+fmt.Sprintf(format, args...))
+	}
+	switch result.Verdict {
+	case newton.Separable:
+		warn("the classes separate, so with --l2 0 there is no optimum and the weights would grow for ever. The model gets every training row right, but its probabilities mean little; give --l2 a value above 0")
+	case newton.BelowPrecision:
+		if m.precision() == kernels.Float32 {
+			warn("--tol %g is below what 32-bit rows allow; %s. Give --precision 64", m.Settings.Tol, distance)
+		} else {
+			warn("--tol %g is below what 64-bit sums allow; %s", m.Settings.Tol, distance)
+		}
+	case newton.Stalled:
+		warn("after %s, rounding hides any further gain; %s. %s", report.Counted(result.Rounds, "round"), distance, remedy)
+	case newton.Capped:
+		if m.Settings.Rounds == 0 {
+			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer", report.Counted(result.Rounds, "round"), distance, remedy, m.Settings.Tol)
+		} else if m.Config.Given("tol") {
+			warn("--rounds %d was too few for --tol %g; %s", result.Rounds, m.Settings.Tol, distance)
+		}
+	case newton.ExactFit:
+		m.Note("the model fits every row to rounding, so the optimum is 0 and a relative gap has no meaning")
+	case newton.Proven, newton.Estimated, newton.Overflowed:
+	}
+}
+
+func (newtonMethod) explainDivergence(*sgd.Result) error {
+	return fault.Errorf(fault.Diverged, "the objective is too large for a 64-bit number, and no model was written; rescale the labels, or try --scale standard")
+}
+
+func (m newtonMethod) chosen(result *sgd.Result) rundir.Settings {
+	chosen := rundir.Settings{"step": nil, "momentum": 0, "step_steered": false, "momentum_ramped": false}
+	if result.Steps > 0 && result.Step > 0 {
+		chosen["step"] = result.Step
+	}
+	return chosen
+}

@@ -1,0 +1,101 @@
+package run
+
+import (
+	"fmt"
+
+	"localsgd/internal/data/load"
+	"localsgd/internal/report"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/fault"
+	"localsgd/kernels"
+)
+
+// sgdMethod is --method sgd, and scaffold.
+type sgdMethod struct{ *Job }
+
+func (m sgdMethod) plan(options *load.Options) {
+	options.Centre, options.Footprint = m.Steered, m.Settings.Widen(sgd.FootprintOf(m.Steered), m.corrected(), m.Config.Workers)
+}
+
+func (m sgdMethod) adopt(task *Task, data *load.Data) {
+	c := m.Config
+	if c.NodeRounds > 1 && len(m.Layout.Hosts()) == 1 {
+		task.Notes = append(task.Notes, "there is one host, so --node-rounds averages all workers each time")
+	}
+	if m.corrected() && m.tier == kernels.BLAS {
+		task.Kernel = string(kernels.Portable)
+		task.Notes = append(task.Notes, "--kernel blas has no step for --method scaffold or --prox, which take the portable kernels in its place")
+	} else if c.Batch > 1 && !data.Layout.Sparse && !m.corrected() {
+		task.Kernel = string(kernels.BLAS)
+	}
+	if c.Kernel != "auto" && c.Kernel != task.Kernel && !m.corrected() {
+		task.Notes = append(task.Notes, fmt.Sprintf("--kernel %s takes single rows; batches of dense rows go through BLAS", c.Kernel))
+	}
+	task.Problem = m.newTable(data, task.Dataset.Loss)
+}
+
+// train also proves what it can of the model: by one gradient after a run of a given length,
+// and otherwise by as many Newton rounds as it takes to tell whether --tol was met.
+func (m sgdMethod) train() (*sgd.Result, error) {
+	result, err := sgd.Run(m.comm, m.Task.Problem, m.Settings)
+	if err != nil || result.Status != sgd.Completed || m.Task.Dataset == nil {
+		return result, err
+	}
+	rounds := int64(0)
+	if m.runsToTolerance() {
+		rounds = 100
+	}
+	need := newton.Footprint(m.Config.Threads).Need(float64(m.Task.size), m.Task.Meta.Outputs(), m.Task.Data.Rows, m.Config.Workers, m.comm.Size())
+	if m.checkMemory(need, m.comm.Size()) == nil {
+		sgd.Certify(*m.Task.Dataset, result, m.Settings.Tol, rounds)
+	}
+	return result, nil
+}
+
+func (m sgdMethod) judge(o *Outcome) {
+	facts, result, tol := m.Task.Problem.Facts(), o.Result, m.Settings.Tol
+	distance := "nothing is proven of its distance from the optimum"
+	switch {
+	case result.LeastGap > tol:
+		distance = fmt.Sprintf("it is at least %.2g%% above the optimum", 100*result.LeastGap)
+	case result.GapBound != nil:
+		distance = "it is proven only within " + report.Bound(*result.GapBound) + " of the optimum"
+	case m.Task.Meta.L2 == 0:
+		distance = "with no penalty " + distance
+	}
+	switch {
+	case !m.runsToTolerance():
+	case result.GapBound != nil && *result.GapBound <= tol:
+		o.Summary.Converged = new(true)
+	case result.Capped:
+		o.Summary.Converged = new(false)
+		o.Warnings = append(o.Warnings, fmt.Sprintf(
+			"did not converge: stopped at the cap of %s steps a worker; %s. Try --method newton, --scale standard, a larger --l2 or --tol, or set --epochs to go on for longer",
+			report.Count(result.Steps), distance))
+	default:
+		o.Warnings = append(o.Warnings, fmt.Sprintf(
+			"the objective stopped improving, but that may be a plateau: %s, and --tol is %g. --method newton goes on until it has proven --tol", distance, tol))
+	}
+	if facts.Baseline > 0 && result.Final.Objective > facts.Baseline*1.001 && m.Settings.Start == nil {
+		o.Warnings = append(o.Warnings, fmt.Sprintf(
+			"the model is worse than no model (objective %.4g against %.4g); try a smaller step, such as --step %.2g", result.Final.Objective, facts.Baseline, facts.SafeStep))
+	}
+}
+
+func (m sgdMethod) runsToTolerance() bool { return m.Settings.Steps == 0 && m.Settings.Rounds == 0 }
+
+func (m sgdMethod) explainDivergence(result *sgd.Result) error {
+	safe := m.Task.Problem.Facts().SafeStep
+	advice := fmt.Sprintf("try --step %.2g, the safe step for this data, or --step auto", safe)
+	if result.Step <= safe {
+		advice = fmt.Sprintf("try --step %.2g, less --momentum, or --scale standard", result.Step/10)
+	}
+	return fault.Errorf(fault.Diverged, "diverged by round %d (step %d) at step size %.3g, and no model was written; %s",
+		result.Rounds, result.Steps, result.Step, advice)
+}
+
+func (m sgdMethod) chosen(result *sgd.Result) rundir.Settings {
+	return rundir.Settings{"step": result.Step, "step_steered": m.Steered, "momentum": result.Momentum, "momentum_ramped": m.Settings.Momentum == sgd.Ramp}
+}

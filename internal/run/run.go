@@ -1,0 +1,172 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"runtime/debug"
+	"time"
+
+	"localsgd/collective"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+)
+
+// Run trains, and sets Outcome, which may be a divergence or an interruption. Cancelling
+// ctx on any rank interrupts all. All ranks call it together, and get the same error.
+func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
+	began := time.Now()
+	if j.Config.Memory != "auto" {
+		// By default the heap may double before it is collected. Ours has few pointers, so collecting it is cheap.
+		const garbagePercent = 10
+		defer debug.SetGCPercent(debug.SetGCPercent(garbagePercent))
+	}
+	if err := j.join(comm); err != nil {
+		return err
+	}
+	err := j.openDir()
+	if j.dir != nil {
+		defer j.dir.Release()
+	}
+	if err != nil {
+		return err
+	}
+	if err := j.placeWorkers(); err != nil {
+		return err
+	}
+	if err := j.loadTask(); err != nil {
+		return err
+	}
+	if err := j.checkSameRun(); err != nil {
+		return err
+	}
+	if j.past.Finished {
+		return j.repeatOutcome()
+	}
+	loadTime := time.Since(began)
+	if err := j.inDir(func() error { return j.dir.CheckRoom(8 * j.Task.size) }); err != nil {
+		return err
+	}
+	result, err := j.train(ctx)
+	if err != nil {
+		return err
+	}
+	return j.finish(result, loadTime)
+}
+
+func (j *Job) train(ctx context.Context) (*sgd.Result, error) {
+	for _, note := range j.Task.Notes {
+		j.Note(note)
+	}
+	j.Began()
+	defer j.Watch()()
+	j.comm.Sent = 0 // loading does not count
+	if j.Dir != "" {
+		j.Settings.Checkpoints = &sgd.Checkpoints{Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity()}
+		j.Settings.Checkpoints.Failed = func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") }
+		j.Settings.Checkpoints.BytesSent = &j.comm.Sent
+	}
+	stop := j.Settings.Monitor.Stop
+	defer context.AfterFunc(ctx, stop)()
+	if ctx.Err() != nil { // a short run could end before AfterFunc's goroutine starts
+		stop()
+	}
+	return j.method().train()
+}
+
+// earlier is what the run directory already holds.
+type earlier struct {
+	Dir, Checkpoint string
+
+	Identity                sgd.Identity
+	HasCheckpoint, Finished bool
+}
+
+// openDir claims the run directory on rank 0, if there is to be one, and tells all ranks what it holds.
+func (j *Job) openDir() error {
+	if j.Config.Out == "" && !j.NewDir {
+		return nil
+	}
+	if err := cluster.OnRoot(j.comm, j.claimDir); err != nil {
+		return err
+	}
+	j.past = cluster.FromRoot(j.comm, j.past)
+	j.Dir = j.past.Dir
+	if j.past.Identity != nil {
+		j.past.Identity = settings.Complete(j.past.Identity)
+		if j.past.HasCheckpoint {
+			j.ResumesFrom = j.past.Checkpoint
+		}
+		j.Config.Keep("data-rules", j.past.Identity) // a checkpoint is in the units that those rules gave
+		j.Config.KeepMethod(j.past.Identity["--method"])
+		j.Settings.Tol = j.Config.Tol
+	}
+	return nil
+}
+
+func (j *Job) claimDir() error {
+	dir, err := rundir.Claim(j.Config.Out)
+	if err != nil {
+		return err
+	}
+	j.dir, j.past = dir, earlier{Dir: dir.Path, Checkpoint: dir.File(rundir.CheckpointFile)}
+	switch {
+	case j.Config.Resume && dir.Has(rundir.CheckpointFile):
+		j.past.HasCheckpoint = true
+		j.past.Identity, err = sgd.CheckpointIdentity(j.past.Checkpoint)
+	case j.Config.Resume:
+		var summary *rundir.Summary
+		summary, err = rundir.ReadSummary(dir.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		} else if err == nil && summary.Status != sgd.Interrupted {
+			j.past.Identity, j.past.Finished = summary.Requested, summary.Status != sgd.Completed || dir.Has(rundir.ModelFile)
+			if !j.past.Finished {
+				j.Warn(dir.File(rundir.ModelFile) + " is gone, so the run is trained again from the start")
+			}
+		}
+	case j.Config.Force:
+	case dir.Has(rundir.CheckpointFile):
+		err = fault.Input("%s holds an unfinished run; continue it with --resume, replace it with --force, or choose another --out", dir.Path)
+	case dir.Has(rundir.SummaryFile) || dir.Has(rundir.ModelFile) || dir.Has(rundir.TraceFile):
+		err = fault.Input("%s holds a finished run; replace it with --force, or choose another --out", dir.Path)
+	}
+	if err != nil || j.past.Finished {
+		return err
+	}
+	return dir.CheckRoom(0)
+}
+
+// inDir has rank 0 work in the run directory, if there is one.
+func (j *Job) inDir(work func() error) error {
+	if j.Dir == "" {
+		return nil
+	}
+	return cluster.OnRoot(j.comm, work)
+}
+
+// identity names the settings that decide the model and, once it is loaded, the data.
+func (j *Job) identity() sgd.Identity {
+	identity := j.Config.Identity()
+	if j.Config.NodeRounds > 1 && j.Layout != nil && !j.past.Finished {
+		identity[hostsKey] = j.workersByHost()
+	}
+	if j.Task != nil {
+		identity["data_fingerprint"], identity["init_checksum"] = j.Task.fingerprint, j.Task.initChecksum
+	}
+	// A synthetic problem has no intercept whatever the flag says, and stored runs hold either value.
+	if stored, ok := j.past.Identity["--no-intercept"]; ok && j.Config.Synthetic != "" {
+		identity["--no-intercept"] = stored
+	}
+	return identity
+}
+
+func (j *Job) checkSameRun() error {
+	if changes := j.identity().Differences(j.past.Identity); changes != "" {
+		return fault.Input("cannot resume %s: %s. Repeat the first command, or train into another directory", j.Config.Out, changes)
+	}
+	return nil
+}

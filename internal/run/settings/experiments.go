@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"localsgd/internal/data/load"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/sys/fault"
+)
+
+// Scaffold is Local SGD with control variates, and takes all the settings of [SGD].
+const Scaffold = "scaffold"
+
+// partition keeps the case of a column's name.
+var partition = Syntax{Kind: "word", Parse: load.ParsePartition, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"}}
+
+func parseLink(text string) (string, error) {
+	link, err := sgd.ParseLink(text)
+	return link.String(), err
+}
+
+// unevenShards are an experiment, and so choose Local SGD unless a method is named.
+func (v *Values) unevenShards() bool { return load.Partition(v.Partition).Uneven() }
+
+func parseCodec(text string) (string, error) {
+	_, canonical, err := compress.Parse(text)
+	return canonical, err
+}
+
+// checkExperiments refuses the experiments that do not go together.
+func (v *Values) checkExperiments() error {
+	const (
+		scaffold, prox, participation, overlap, compression = "--method scaffold", "--prox", "--participation", "--overlap", "--compress"
+		nodeRounds, link, stragglers, momentum, maxSync     = "--node-rounds", "--link", "--stragglers", "--momentum", "--max-sync"
+		theory, oneshot, minibatch, uneven                  = "--schedule theory", "--schedule oneshot", "--schedule minibatch", "an uneven --partition"
+	)
+	on := map[string]bool{
+		scaffold: v.Method == Scaffold, prox: Number(v.Prox) > 0, participation: v.Participation < 1, overlap: v.Overlap, compression: v.Compress != "none",
+		nodeRounds: v.NodeRounds > 1, link: v.Link != "none", stragglers: Number(v.Stragglers) > 0, maxSync: v.MaxSync > 0, uneven: v.unevenShards(),
+		momentum: v.Momentum == "ramp" || Number(v.Momentum) > 0, "--schedule " + string(v.Schedule): true,
+	}
+	for _, rule := range []struct {
+		one    string
+		others []string
+		reason string
+	}{
+		{theory, []string{scaffold, prox, participation, overlap, compression, nodeRounds, uneven}, "the theorem is about plain Local SGD on shards that are alike"},
+		{oneshot, []string{scaffold, overlap, compression, participation}, "that needs a next round, and there is none"},
+		{overlap, []string{scaffold, prox, momentum, participation}, "that starts each round from the consensus, which would not have arrived"},
+		{compression, []string{scaffold}, "the control variates cancel only with the exact mean"},
+		{nodeRounds, []string{participation}, "a host may have no worker in a round"},
+		{nodeRounds, []string{minibatch}, "a round of one step cannot be cut into parts"},
+		{nodeRounds, []string{link, stragglers}, "the modelled cluster has one worker on each host"},
+		{maxSync, []string{overlap, link, stragglers}, "it goes by the time that the real Allreduce takes"},
+	} {
+		for _, other := range rule.others {
+			if on[rule.one] && on[other] {
+				return fault.Input("%s does not go with %s: %s; leave out one", rule.one, other, rule.reason)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"localsgd/internal/data/load"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/raw"
+	"localsgd/internal/objective"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/memory"
+)
+
+// Syntax is what a setting's text may be.
+type Syntax struct {
+	Kind string
+
+	Choices []string
+
+	Parse func(text string) (canonical string, err error)
+}
+
+// Custom is a syntax with a parser of its own, which gets its text trimmed and in lower case.
+func Custom(kind string, parse func(string) (string, error)) Syntax {
+	return Syntax{Kind: kind, Parse: func(text string) (string, error) { return parse(strings.ToLower(strings.TrimSpace(text))) }}
+}
+
+// OneOf takes one of some words.
+func OneOf(choices ...string) Syntax {
+	syntax := Custom("word", func(text string) (string, error) {
+		text = strings.ReplaceAll(text, "_", "-")
+		if !slices.Contains(choices, text) {
+			return "", fmt.Errorf("use one of %s", strings.Join(choices, ", "))
+		}
+		return text, nil
+	})
+	syntax.Choices = choices
+	return syntax
+}
+
+// Separator is the syntax of a table's separator, which may be a space and so is not trimmed.
+var Separator = Syntax{Kind: "character", Parse: func(text string) (string, error) {
+	separator, err := raw.ParseSeparator(text)
+	return raw.SeparatorName(separator), err
+}}
+
+// Range is the interval that a number must lie in.
+type Range struct {
+	low, high float64
+	whole     bool
+
+	about string
+}
+
+// WholeFrom is a range of whole numbers.
+func WholeFrom(low, high int64) Range {
+	return Range{float64(low), float64(high), true, fmt.Sprintf("a whole number from %d to %d", low, high)}
+}
+
+// The ranges that other commands' flags share.
+var (
+	Positive    = Range{math.SmallestNonzeroFloat64, math.MaxFloat64, false, "a number above 0"}
+	Fraction    = Range{math.SmallestNonzeroFloat64, math.Nextafter(1, 0), false, "a number between 0 and 1"}
+	NonNegative = Range{0, math.MaxFloat64, false, "a number of 0 or more"}
+)
+
+// Parse accepts any spelling of a number, so that 1e6 is a count too.
+func (r Range) Parse(text string) (float64, error) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(value >= r.low && value <= r.high) || r.whole && value != math.Trunc(value) {
+		return 0, fmt.Errorf("use %s", r.about)
+	}
+	return value, nil
+}
+
+// Or takes a number in the range, or one of some words.
+func (r Range) Or(words ...string) Syntax {
+	kind, notation := "number", byte('g')
+	if r.whole {
+		kind, notation = "count", 'f'
+	}
+	return Custom(kind, func(text string) (string, error) {
+		if slices.Contains(words, text) {
+			return text, nil
+		}
+		value, err := r.Parse(text)
+		if err != nil && len(words) > 0 {
+			err = fmt.Errorf("%w, or %s", err, strings.Join(words, " or "))
+		}
+		return strconv.FormatFloat(value, notation, -1, 64), err
+	})
+}
+
+// What the tags refer to by name.
+var (
+	ranges = map[string]Range{
+		"positive": Positive, "non-negative": NonNegative,
+		"below-one": {0, math.Nextafter(1, 0), false, "a number from 0 to below 1"},
+		"fraction":  Fraction,
+		"share":     {math.SmallestNonzeroFloat64, 1, false, "a number above 0 and up to 1"},
+	}
+	syntaxes = map[string]func(string) (string, error){"steps": parseSchedule, "rule": parseDecay, "link": parseLink, "form": parseCodec, "penalty": parsePenalty, "duration": parseDuration, "encoding": raw.ParseEncoding, "size": parseSize}
+	// constants are those that other packages own.
+	constants = strings.NewReplacer(
+		"FEATURES", strconv.Itoa(schema.MaxFeatures-1), "FOLDS", strconv.Itoa(load.MaxFolds), "WORKERS", strconv.Itoa(load.MaxWorkers), "LOSSES", strings.Join(objective.LossNames(), " "))
+)
+
+func syntaxOf(tag reflect.StructTag) Syntax {
+	get := func(key string) string { return constants.Replace(tag.Get(key)) }
+	words := strings.Fields(get("words"))
+	low, high, bounded := strings.Cut(get("count")+get("number"), "..")
+	switch {
+	case get("syntax") == "character":
+		return Separator
+	case get("syntax") == "partition":
+		return partition
+	case get("syntax") != "":
+		return Custom(get("syntax"), syntaxes[get("syntax")])
+	case get("count") != "":
+		return WholeFrom(int64(Number(low)), int64(Number(high))).Or(words...)
+	case bounded:
+		return Range{Number(low), Number(high), false, "a number from " + low + " to " + high}.Or(words...)
+	case get("number") != "":
+		return ranges[get("number")].Or(words...)
+	case len(words) > 0:
+		return OneOf(words...)
+	}
+	return Syntax{}
+}
+
+func parseSchedule(text string) (string, error) {
+	if word := strings.ReplaceAll(text, "-", ""); slices.Contains([]string{"auto", "theory", "minibatch", "oneshot"}, word) {
+		return word, nil
+	}
+	list, err := sgd.ParseList(text)
+	if err != nil {
+		return "", fmt.Errorf("%w; use auto, N, N1,N2,..., minibatch, oneshot or theory", err)
+	}
+	return list.String(), nil
+}
+
+func parseDecay(text string) (string, error) {
+	_, err := sgd.ParseDecay(text)
+	return text, err
+}
+
+func parseDuration(text string) (string, error) {
+	duration, err := time.ParseDuration(text)
+	return duration.String(), err
+}
+
+func parseSize(text string) (string, error) {
+	if text == "auto" {
+		return text, nil
+	}
+	bytes, err := memory.Parse(text)
+	return strconv.FormatFloat(bytes, 'f', -1, 64), err
+}

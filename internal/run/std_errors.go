@@ -1,0 +1,46 @@
+package run
+
+import (
+	"fmt"
+	"time"
+
+	"localsgd/internal/data/load"
+	"localsgd/internal/report"
+	"localsgd/internal/scoring/inference"
+	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver/sgd"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
+)
+
+// planStdErrors refuses before training a model that is too wide for them.
+func (j *Job) planStdErrors(task *Task, data *load.Data) error {
+	if !j.Config.StdErrors {
+		return nil
+	}
+	if task.size > inference.MaxCoefficients {
+		return fault.Input("--std-errors takes at most %s coefficients, since it inverts a matrix of every pair, and this model has %s; leave out columns with --ignore, or leave out --std-errors",
+			report.Count(inference.MaxCoefficients), report.Count(task.size))
+	}
+	task.inference = &inference.Problem{Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight}
+	return j.checkMemory(memory.Need{
+		Shared: float64(data.Layout.Bytes(int(data.Rows), int(data.Nonzeros))), Each: inference.Bytes(task.size),
+		What: fmt.Sprintf("the Hessians of --std-errors, for %d coefficients", task.size),
+	}, j.comm.Size())
+}
+
+// findStdErrors also finishes the result's fit. It returns nil if none are wanted. All ranks call it together.
+func (j *Job) findStdErrors(result *sgd.Result) *inference.Result {
+	problem := j.Task.inference
+	if problem == nil || result.Status != sgd.Completed {
+		return nil
+	}
+	began, data := time.Now(), *j.Task.Dataset
+	problem.Spec = data.Spec
+	found := inference.Analyse(*problem, result.Model, result.Verdict == newton.Separable)
+	result.Passes, result.Seconds.Compute = result.Passes+found.Passes, result.Seconds.Compute+time.Since(began)
+	if found.Model != nil {
+		sgd.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Settings.Tol)
+	}
+	return found
+}

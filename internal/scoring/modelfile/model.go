@@ -1,0 +1,91 @@
+// Package modelfile holds a trained model: its file, its predictions and its exports.
+// It is pure Go, since the public package model is built on it.
+package modelfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"localsgd/internal/data/npz"
+	"localsgd/internal/data/schema"
+)
+
+// Model is a linear model in the user's own units.
+type Model struct {
+	Meta
+	// Weights are laid out as in package kernels: feature by feature, the intercepts last.
+	Weights []float64
+}
+
+// Meta is all that is needed to read new data the same way, and to interpret the scores.
+type Meta struct {
+	Format int    `json:"format"`
+	Loss   string `json:"loss"`
+	// HuberDelta is set for the Huber loss alone.
+	HuberDelta float64 `json:"huber_delta,omitempty"`
+	// TweediePower is set for the Tweedie loss alone.
+	TweediePower float64 `json:"tweedie_power,omitempty"`
+	L2           float64 `json:"l2"`
+	L1           float64 `json:"l1,omitempty"`
+	// Intercept is false if the intercepts were held at zero.
+	Intercept bool `json:"fit_intercept"`
+	// Scale says how the columns were rescaled when the penalty was applied.
+	Scale schema.Scaling `json:"scale"`
+	schema.Schema
+}
+
+// CheckLoss refuses a model whose loss needs another task than the model's. Scoring needs
+// only the task, so this package has no list of the losses.
+func (m *Meta) CheckLoss(path string, needs schema.Task) error {
+	if needs != m.Task {
+		return corrupt(path, fmt.Errorf("%s: %w", npz.MetaName, m.misfit()))
+	}
+	return nil
+}
+
+func (m *Meta) misfit() error {
+	return fmt.Errorf("the loss %q does not fit a %q task with %d labels", m.Loss, m.Task, len(m.Labels))
+}
+
+func (m *Meta) validate() error {
+	classes := len(m.Labels)
+	fits := map[schema.Task]bool{schema.Regression: classes == 0, schema.Binary: classes == 2, schema.Multiclass: classes >= 2}
+	switch {
+	case m.Format < 1:
+		return errors.New("it has no format")
+	case m.Loss == "" || !fits[m.Task]:
+		return m.misfit()
+	case m.Link != "" && (m.Task != schema.Regression || m.Link != schema.LogLink && m.Link != schema.LogitLink):
+		return fmt.Errorf("a %q task has no link %q", m.Task, m.Link)
+	case m.Loss == "tweedie" && !(m.TweediePower >= 1 && m.TweediePower <= 2):
+		return fmt.Errorf("the Tweedie power %v is out of range", m.TweediePower)
+	case m.Features < 1 || m.Features > schema.MaxFeatures || classes > schema.MaxClasses || m.FirstIndex < 0 || m.FirstIndex > 1:
+		return fmt.Errorf("%d features from index %d and %d labels are out of range", m.Features, m.FirstIndex, classes)
+	case m.Table != nil && m.IDs != nil:
+		return errors.New("it has both a table and ids")
+	case m.IDs != nil:
+		return m.IDs.Validate(m.Features)
+	case m.Table != nil:
+		return m.Table.Validate(m.Features)
+	}
+	return nil
+}
+
+// Widen returns the weights for a schema that grew from the model's. They give the same scores.
+func (m *Model) Widen(grown *schema.Schema) []float64 {
+	outputs := m.Outputs()
+	weights := make([]float64, (grown.Features+1)*outputs)
+	for feature, origin := range m.Origins(grown) {
+		if origin >= 0 {
+			copy(weights[feature*outputs:], m.Weights[origin*outputs:][:outputs])
+		}
+	}
+	copy(weights[grown.Features*outputs:], m.intercepts())
+	return weights
+}
+
+// FirstUnused reports whether the first feature has no weight, as when no training row had it.
+func (m *Model) FirstUnused() bool {
+	return !slices.ContainsFunc(m.Weights[:m.Outputs()], func(weight float64) bool { return weight != 0 })
+}

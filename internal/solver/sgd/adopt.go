@@ -1,0 +1,30 @@
+package sgd
+
+import (
+	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton"
+)
+
+// Adopt ends a completed run at a better model than its own, and measures that one for the last
+// row of the trace. Without a penalty, decrement estimates its gap. All ranks call it together.
+func Adopt(data Dataset, result *Result, model []float64, value, decrement, tol float64) {
+	result.Model, result.Final = model, Evaluation{Objective: value}
+	if data.Test != nil {
+		engine := objective.NewEngine(data.Spec)
+		test := testTotals(engine, data.Test, model)
+		engine.SumOverRanks(&test)
+		result.Final.Test = testScores(engine.Loss.Task, test)
+	}
+	result.Trace[len(result.Trace)-1].Evaluation = result.Final
+	if data.L2 > 0 {
+		before := result.GapBound // still holds, since the objective has not risen
+		if Certify(data, result, tol, 0); before != nil && (result.GapBound == nil || *before < *result.GapBound) {
+			result.GapBound, result.Trace[len(result.Trace)-1].GapBound = before, before
+		}
+		if result.GapBound != nil && *result.GapBound <= tol {
+			result.Verdict = newton.Proven
+		}
+	} else if gap := max(decrement, newton.SmallestGap(data.Shards[0].Layout().Precision)); gap <= tol && result.Verdict != newton.ExactFit {
+		result.Verdict, result.Decrement = newton.Estimated, gap
+	}
+}

@@ -1,0 +1,218 @@
+package sgd
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"localsgd/collective"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/store"
+)
+
+// Checkpoints says where and how often a run is saved.
+type Checkpoints struct {
+	// Path is a zip archive that only rank 0 touches. It holds state.json, and the
+	// run's vectors and the workers' states as little-endian float64s.
+	Path string
+	// Every is the time between checkpoints; 0 saves only when the run is stopped.
+	Every time.Duration
+	// Resume continues from Path, if it exists.
+	Resume bool
+	// Identity names the data and settings. A run resumes only with the same.
+	Identity Identity
+	// BytesSent, if not nil, is a count of the run's traffic that is saved and restored with
+	// it. A checkpoint's own messages are taken off again.
+	BytesSent *int64
+	// Failed, if set, hears of a periodic checkpoint that could not be written. The run
+	// goes on, and it is told again only after one has succeeded.
+	Failed func(error)
+
+	failing bool
+}
+
+// tolerate takes the result of a periodic checkpoint.
+func (c *Checkpoints) tolerate(err error) {
+	if err != nil && !c.failing && c.Failed != nil {
+		c.Failed(err)
+	}
+	c.failing = err != nil
+}
+
+// Identity maps the names of settings to their values.
+type Identity map[string]string
+
+// Differences lists what has changed since an earlier run, for a message.
+func (now Identity) Differences(before Identity) string {
+	var changes []string
+	// A name that the earlier run lacks belongs to a setting that did not exist yet.
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if value, ok := now[name]; ok && value != before[name] {
+			changes = append(changes, fmt.Sprintf("%s was %q and is now %q", name, before[name], value))
+		}
+	}
+	return strings.Join(changes, "; ")
+}
+
+// Format 2 adds the name of the method. Local SGD still writes format 1, so that a
+// program that knows no other method refuses only the checkpoints that it cannot continue.
+const sgdFormat, checkpointFormat = 1, 2
+
+// snapshot is what a method saves, or has restored.
+type snapshot struct {
+	method string
+	// state and schedule are stored as JSON, and must be pointers to be restored.
+	// schedule may be nil.
+	state, schedule any
+	// vectors are the same on all ranks. A nil one is not saved. One that is nil
+	// when it is to be restored is allocated with the size for its name.
+	vectors    map[string]*[]float64
+	vectorSize func(name string) int
+	// workers is zero if they keep nothing between rounds.
+	workers workerStates
+	// beforeSaving, if set, is called by all ranks together.
+	beforeSaving func()
+}
+
+// workerStates are this rank's workers, which start at first of count in all.
+type workerStates struct {
+	count, first int
+	// steps are those that each has taken.
+	steps []int64
+	each  []stateful
+}
+
+// manifest is state.json.
+type manifest struct {
+	Format   int      `json:"format"`
+	Method   string   `json:"method,omitempty"`
+	Identity Identity `json:"identity"`
+	Workers  int      `json:"workers"`
+	State    any      `json:"state"`
+	// Schedule is the state of the settings' schedule.
+	Schedule any `json:"schedule"`
+	// Steps are those that each worker has taken.
+	Steps   []int64  `json:"worker_steps"`
+	Vectors []string `json:"vectors"`
+	// BytesSent is rank 0's.
+	BytesSent int64 `json:"bytes_sent"`
+}
+
+func workerMember(worker int) string { return fmt.Sprintf("worker-%d", worker) }
+
+// save is called by all ranks together. It sends the workers to rank 0 one at a
+// time, so that it never holds them all.
+func (c *Checkpoints) save(comm collective.Comm, take func() snapshot) error {
+	var sent int64
+	if c.BytesSent != nil {
+		sent = *c.BytesSent
+		defer func() { *c.BytesSent = sent }()
+	}
+	s := take()
+	if s.beforeSaving != nil {
+		s.beforeSaving()
+	}
+	m := manifest{Format: checkpointFormat, Method: s.method, Identity: c.Identity, State: s.state, Schedule: s.schedule, BytesSent: sent}
+	if s.method == sgdMethod {
+		m.Format = sgdFormat
+	}
+	workers := s.workers
+	m.Workers, m.Steps = workers.count, slices.Concat(cluster.Gather(comm, workers.steps)...)
+	if comm.Rank() > 0 {
+		for _, w := range workers.each {
+			comm.Send(pages.Bytes(w.State()), 0)
+		}
+		return cluster.Agree(comm, nil)
+	}
+	next := 0
+	nextWorker := func() []byte {
+		worker := next
+		next++
+		if holder := cluster.Holder(worker, workers.count, comm.Size()); holder > 0 {
+			return comm.Receive(holder)
+		}
+		return pages.Bytes(workers.each[worker].State())
+	}
+	err := store.WriteFile(c.Path, func(w io.Writer) error { return writeArchive(w, m, s.vectors, nextWorker) })
+	for next < m.Workers { // after a failure the others are still sending
+		nextWorker()
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot save a checkpoint (any earlier one is still good): %w", err)
+	}
+	return cluster.Agree(comm, err)
+}
+
+func writeArchive(w io.Writer, m manifest, vectors map[string]*[]float64, nextWorker func() []byte) error {
+	archive := zip.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(vectors)) {
+		if vector := *vectors[name]; vector != nil {
+			m.Vectors = append(m.Vectors, name)
+			if err := store.AddMember(archive, name, pages.Bytes(vector)); err != nil {
+				return err
+			}
+		}
+	}
+	for worker := range m.Workers {
+		if err := store.AddMember(archive, workerMember(worker), nextWorker()); err != nil {
+			return err
+		}
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return errors.Join(store.AddMember(archive, "state.json", text), archive.Close())
+}
+
+// CheckpointIdentity reads the identity of a checkpoint, or nil if there is none.
+func CheckpointIdentity(path string) (Identity, error) {
+	archive, text, err := openCheckpoint(path)
+	if archive == nil {
+		return nil, err
+	}
+	defer archive.Close()
+	var m manifest
+	if err := json.Unmarshal(text, &m); err != nil {
+		return nil, corrupt(path, err)
+	}
+	return m.Identity, nil
+}
+
+// openCheckpoint returns nothing if the file does not exist.
+func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, err error) {
+	archive, err = zip.OpenReader(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, corrupt(path, err)
+	}
+	const largestManifest = 1 << 30
+	var version struct{ Format int }
+	manifestText, err = store.ReadMember(&archive.Reader, "state.json", largestManifest)
+	if err == nil {
+		err = json.Unmarshal(manifestText, &version)
+	}
+	if err != nil {
+		err = corrupt(path, err)
+	} else if version.Format < sgdFormat || version.Format > checkpointFormat {
+		err = fault.Input("%s: the checkpoint has format %d, and this localsgd reads formats up to %d; use the version that wrote it, or a later one", path, version.Format, checkpointFormat)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, archive.Close())
+	}
+	return archive, manifestText, nil
+}
+
+func corrupt(path string, err error) error {
+	return fault.Input("%s: the checkpoint is corrupt or unreadable (%w); restore it from a copy, or start again with --force in place of --resume", path, err)
+}

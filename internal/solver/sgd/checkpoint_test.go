@@ -1,0 +1,92 @@
+package sgd
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"localsgd/collective"
+	"localsgd/internal/data/load"
+	"localsgd/internal/objective"
+)
+
+// Stops lie closer together than checks, so every state of the controller is saved.
+func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows    rowSet
+		loss    string
+		workers int
+	}{
+		"one worker":   {draw(300, 20, flatten, noisySign(0, 0)), objective.Logistic, 1},
+		"many workers": {draw(3000, 5, nil, noisySign(0.5, 0)), objective.Logistic, 32},
+		"an exact fit": {draw(100, 3, nil, noisyValue(0)), objective.Squared, 32},
+	} {
+		data := c.rows.load(t, load.Options{Workers: c.workers})
+		want := runAutomatic(t, data, c.loss, 0.01)
+		checkpoints := &Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}
+		got, stops := &Result{}, int64(0)
+		for ; got.Status != Completed; stops++ {
+			table, settings := automatic(data, c.loss, 0.01)
+			settings.Checkpoints, settings.Monitor = checkpoints, &Monitor{}
+			table.workers[0] = stopper{table.workers[0], settings.Monitor, got.Steps + 100 + got.Steps/8}
+			var err error
+			got, err = Run(collective.Solo(), table, settings)
+			if err != nil || got.Status == Diverged {
+				t.Fatalf("%s, after %d stops: %v", name, stops, err)
+			}
+		}
+		if !slices.Equal(got.Model, want.Model) || got.Steps != want.Steps || stops < 15 {
+			t.Errorf("%s: after %d stops, %d steps and %v; unbroken, %d and %v", name, stops, got.Steps, got.Model, want.Steps, want.Model)
+		}
+	}
+}
+
+// stopper asks for a stop once its worker has come so far.
+type stopper struct {
+	Worker
+	monitor *Monitor
+	at      int64
+}
+
+func (s stopper) Advance(done int64, rates []float64) {
+	s.Worker.Advance(done, rates)
+	if done >= s.at {
+		s.monitor.Stop()
+	}
+}
+
+func TestAutomaticRoundsStayShortWhenRoundsAreCounted(t *testing.T) {
+	for _, workers := range []int{1, 3} {
+		table, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
+		settings.Rounds = 500
+		if result := mustRun(t, table, settings); result.Rounds != 500 || result.Steps > 500*300 {
+			t.Errorf("P = %d: %d steps in %d rounds", workers, result.Steps, result.Rounds)
+		}
+	}
+}
+
+func TestAnotherMethodKeepsItsOwnState(t *testing.T) {
+	type state struct{ Gap float64 }
+	settings := Settings{Checkpoints: &Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}}
+	of := func(method string, s *state, model, moves *[]float64) snapshot {
+		return snapshot{method: method, state: s, vectors: map[string]*[]float64{"model": model, "moves": moves}, vectorSize: func(string) int { return 2 }}
+	}
+	s := newSession(collective.Solo(), settings)
+	s.monitor.Stop()
+	stop, save := s.requests()
+	err := s.answer(stop, save, func() snapshot { return of("other", &state{0.25}, &[]float64{1, 2}, &[]float64{3, 4, 5}) })
+	if err != nil || s.status != Interrupted {
+		t.Fatal(s.status, err)
+	}
+
+	var got state
+	var model []float64
+	moves := make([]float64, 3)
+	found, err := settings.Checkpoints.load(s.comm, of("other", &got, &model, &moves))
+	if !found || err != nil || got.Gap != 0.25 || !slices.Equal(slices.Concat(model, moves), []float64{1, 2, 3, 4, 5}) {
+		t.Errorf("found %v, with %v, %v and %v: %v", found, got, model, moves, err)
+	}
+	if _, err := settings.Checkpoints.load(s.comm, of(sgdMethod, &got, &model, &moves)); err == nil {
+		t.Error("one method resumed from another's checkpoint")
+	}
+}

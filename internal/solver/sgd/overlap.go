@@ -1,0 +1,89 @@
+package sgd
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
+)
+
+// overlapped lets the mean of one round travel during the steps of the next, as in CoCoD-SGD
+// (Shen et al., 2019). When it has arrived, each worker puts it in place of its own part in it:
+//
+//	model += (the last round's mean) - (the worker's model after the last round)
+//
+// The consensus and the flags are therefore a round late, but for the last round, which waits.
+type overlapped struct {
+	reducedRounds
+	// travelling is the message that is under way, and mean its front.
+	travelling, mean []float64
+	// sent holds the workers' models that went into it.
+	sent [][]float64
+	last bool
+}
+
+func newOverlapped(rounds reducedRounds) *overlapped {
+	t := rounds.team
+	o := &overlapped{reducedRounds: rounds, travelling: pages.Make[float64](t.facts.Size + flagCount), sent: t.newVectors()}
+	o.mean, t.betweenChunks = o.travelling[:t.facts.Size], o.transfer.poll
+	return o
+}
+
+func (o *overlapped) advance(p roundPlan) bool {
+	o.last = p.last
+	return o.team.advance(p)
+}
+
+func (o *overlapped) average(message []float64) {
+	size := len(o.mean)
+	o.transfer.finish()
+	threads := o.team.threads
+	if float64(size*len(o.sent)) < threadCost {
+		threads = 1
+	}
+	cluster.ForEach(len(o.sent), threads, func(i int) {
+		w := o.team.workers[i]
+		w.Model(floats.SubTo(o.sent[i], o.mean, o.sent[i]), 1, true)
+		w.SetModel(o.sent[i])
+	})
+	flags := slices.Clone(message[size:])
+	copy(message, o.travelling)
+	copy(o.travelling[size:], flags)
+	o.reducer.rebase(o.mean)
+	o.transfer.start(o.reducer.phases(o.travelling))
+
+	switch {
+	case o.last:
+		o.transfer.finish()
+		copy(message, o.travelling)
+	case message[size+flagStop]+message[size+flagSave] > 0:
+		// A checkpoint follows, which must hold the new mean. It also answers the requests that went with that.
+		o.transfer.finish()
+		clear(o.travelling[size:])
+	}
+}
+
+func (o *overlapped) restart(consensus []float64) float64 {
+	weights := consensus[:o.team.facts.Penalised]
+	return floats.Dot(weights, weights)
+}
+
+// reset leaves things as if all workers had sent the model.
+func (o *overlapped) reset(model []float64) {
+	o.transfer.finish()
+	o.reducedRounds.reset(model)
+	copy(o.mean, model)
+	for _, sent := range o.sent {
+		copy(sent, model)
+	}
+}
+
+func (o *overlapped) keep(to *snapshot) {
+	o.reducedRounds.keep(to)
+	to.vectors["late-mean"] = &o.mean
+	to.workers.withVectors(o.sent)
+}
+
+func (o *overlapped) settle() { o.transfer.finish() }

@@ -1,0 +1,139 @@
+package sgd
+
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/collective"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/pages"
+)
+
+// evalPlan is what is to be measured after a round. After most it is nothing.
+// A check reads a sample for the controller, and an evaluation all rows for the trace.
+type evalPlan struct {
+	last, check, evaluate bool
+	// drift and lossDrift are sums over this rank's workers.
+	drift, lossDrift float64
+}
+
+// planEvaluation also measures the drift, which is gone once the workers have been given the consensus.
+func (r *sgd) planEvaluation(mean []float64) evalPlan {
+	p := evalPlan{last: r.steps == r.settings.Steps || r.rounds == r.settings.Rounds, check: r.control.Due(r.steps)}
+	p.evaluate = p.last || r.evaluator.due(r.rounds, r.steps, &r.facts)
+	if (p.evaluate || p.check) && r.facts.Workers > 1 {
+		r.clock.charge(&r.seconds.Sync)
+		p.drift = r.team.drift(mean, r.scratch)
+		if p.check {
+			p.lossDrift = r.team.sumOver(r.scratch, func(worker int, model []float64) float64 { return r.table.LossDrift(worker, model, mean) })
+		}
+		r.clock.charge(&r.seconds.Evaluate)
+	}
+	return p
+}
+
+// review steers the run, extends its trace, and ends it when the time has come.
+// It takes the squared length of the consensus's weights.
+func (r *sgd) review(p evalPlan, squaredNorm float64) {
+	exploded := r.evaluator.exploded(squaredNorm, r.consensus.model[r.facts.Penalised:], r.facts.L2)
+	if !exploded && !p.check && !p.evaluate {
+		return
+	}
+	defer r.clock.charge(&r.seconds.Evaluate)
+	if exploded {
+		if p.last {
+			r.status = Diverged
+		} else {
+			r.apply(r.control.Recover(r.steps, r.step), nil)
+		}
+		return
+	}
+	drifts := []float64{p.drift, p.lossDrift}
+	r.comm.Allreduce(drifts, collective.Sum)
+	floats.Scale(1/float64(r.facts.Workers), drifts)
+	point := Point{LocalSteps: r.lengths[len(r.lengths)-1].Steps, StepSize: r.rate(), Drift: drifts[0]}
+
+	if p.check && !p.last {
+		switch r.check(&point, drifts[1]) {
+		case control.GoBack, control.GiveUp:
+			return
+		case control.Finish, control.StopAtCap:
+			p.last, p.evaluate = true, true
+		case control.Continue, control.Verify:
+			if !p.evaluate && r.settings.EvalEvery == EvalAuto && r.settings.Average != Last {
+				r.record(point)
+			}
+		}
+	}
+	if p.evaluate {
+		r.evaluate(point, p.last)
+	}
+}
+
+// check shows the recent mean to the controller, and puts its objective in point.
+func (r *sgd) check(point *Point, lossDrift float64) control.Action {
+	recent := r.averager.update(r.steps)
+	sample, partial := r.table.Sample(recent)
+	point.Objective, point.Sampled = sample.Objective, partial
+	seen := control.Observation{
+		Sample: sample, Diverged: r.evaluator.diverged(sample.Objective, divergedOnTheWay), Baseline: r.evaluator.baseline,
+		Steps: r.steps, RoundLength: point.LocalSteps, Step: r.step, Rate: point.StepSize, LossDrift: lossDrift,
+	}
+	decision := r.control.Check(seen)
+	r.apply(decision, recent)
+	if decision.Action == control.Verify {
+		gain, curvature := r.table.Search(recent, r.control.PlanSearch(seen))
+		decision = r.control.Verified(seen, gain, curvature)
+		r.apply(decision, recent)
+	}
+	return decision.Action
+}
+
+// apply carries out the controller's decision about a model.
+func (r *sgd) apply(d control.Decision, observed []float64) {
+	c := r.consensus
+	r.step = d.Step
+	if d.Best {
+		if c.best == nil {
+			c.best = pages.Make[float64](len(observed))
+		}
+		copy(c.best, observed)
+	}
+	if d.ResetVelocity {
+		clear(c.velocity)
+	}
+	switch d.Action {
+	case control.GoBack:
+		copy(c.model, c.best)
+		r.protocol.reset(c.model)
+		r.averager.reset()
+	case control.GiveUp:
+		r.status = Diverged
+	case control.StopAtCap:
+		r.capped = true
+	case control.Continue, control.Verify, control.Finish:
+	}
+}
+
+// evaluate measures the run's answer so far, which it leaves in scratch.
+func (r *sgd) evaluate(point Point, last bool) {
+	if r.settings.Average == Tail && !r.control.Checks && r.steps <= r.averager.tailStart {
+		r.averager.update(r.steps) // changes no bit of the result, since the tail has yet to begin
+	}
+	point.Evaluation, point.Sampled = r.problem.Evaluate(r.averager.estimate(r.steps, last, r.consensus.model)), false
+	r.evaluator.last = r.steps
+	limit := float64(divergedOnTheWay)
+	if last {
+		limit = divergedAtTheEnd
+	}
+	if r.evaluator.diverged(point.Objective, limit) {
+		// A steered run may yet recover at its next check.
+		if last || !r.control.SteersStep {
+			r.status = Diverged
+		}
+		return
+	}
+	if last {
+		r.status = Completed
+	}
+	r.record(point)
+}

@@ -1,0 +1,128 @@
+package sgd
+
+import (
+	"cmp"
+	"math"
+
+	"localsgd/collective"
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/pages"
+)
+
+// newSGD puts a run together, at its start or where its checkpoint left it.
+func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, error) {
+	r := &sgd{session: newSession(comm, settings), settings: settings, problem: problem, facts: problem.Facts()}
+	r.table, _ = problem.(Checkable)
+	if err := r.settings.resolve(r.facts, r.table != nil); err != nil {
+		return nil, err
+	}
+	r.team = newTeam(problem, settings.Threads, r.monitor)
+	r.scratch = pages.Make[float64](r.facts.Size)
+	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0)
+	r.protocol = r.newProtocol()
+	if r.facts.Workers > 1 {
+		r.roundBytes = bytesOf(r.protocol.messages()) * float64(r.team.participants) / float64(r.facts.Workers)
+	}
+	r.averager = newAverager(comm, r.team, settings.Average, r.settings.Steps, r.scratch)
+	r.control = control.New(r.controlConfig())
+	r.evaluator.every = settings.EvalEvery
+
+	resumed, err := r.resume()
+	if err == nil && !resumed {
+		r.begin()
+	}
+	return r, err
+}
+
+// resolve fills in the settings that follow from the others.
+func (s *Settings) resolve(facts Facts, canStop bool) error {
+	if list, fixed := s.Schedule.(List); fixed {
+		total := list.stepsIn(s.Rounds)
+		if s.Rounds > 0 && (s.Steps == 0 || total < s.Steps) {
+			s.Steps = total
+		}
+		if s.Steps == MaxSteps || s.Steps == 0 && list[0].Steps == MaxSteps {
+			return fault.Input("a one-shot run needs a length: give --steps or --epochs")
+		}
+	}
+	if s.Steps == 0 && s.Rounds == 0 && !canStop {
+		return fault.Input("this problem has no end of its own: give --steps or --rounds")
+	}
+	if s.Decay.Inverse {
+		s.Decay.Mu = cmp.Or(s.Decay.Mu, facts.Convexity)
+		if s.Decay.Mu == 0 {
+			return fault.Input("--decay inverse is min(step, 1/(mu j)), and with --l2 0 no mu is known; use inverse:MU, or power:1 for step/j")
+		}
+	}
+	return nil
+}
+
+// controlConfig leaves to the controller whatever the settings leave open.
+func (r *sgd) controlConfig() control.Config {
+	s, f := &r.settings, &r.facts
+	c := control.Config{
+		Stops: s.Steps == 0 && s.Rounds == 0, CountsRounds: s.Rounds > 0,
+		Ramp: s.Momentum == Ramp, Beta: max(0, float64(s.Momentum)), Tol: s.Tol, MaxSync: s.MaxSync,
+		Workers: r.team.participants, Batch: f.Batch, ModelSize: f.Size, L2: f.L2, StepCost: f.StepCost,
+		PassSteps: float64(r.team.chunk), // fresh samples have no pass
+	}
+	if r.table != nil {
+		var steerable bool
+		c.Data, steerable = r.table.Describe()
+		c.SteersStep = steerable && s.Step == 0
+		c.Checks = c.SteersStep || c.Stops || s.Schedule == nil
+		c.PassSteps = math.Ceil(float64(c.Rows) / float64(f.Workers*f.Batch))
+	}
+	return c
+}
+
+// begin sets the first model and the first step size.
+func (r *sgd) begin() {
+	s, model := &r.settings, r.consensus.model
+	if s.Start != nil {
+		copy(model, s.Start)
+	} else if r.table != nil {
+		r.table.Start(model)
+	}
+	r.protocol.reset(model)
+	r.step = cmp.Or(s.Step, r.facts.SafeStep)
+	r.evaluator.baseline = r.facts.Baseline
+
+	var first Point
+	if s.EvalEvery != 0 && !r.control.Checks || s.Start != nil {
+		first.Evaluation = r.problem.Evaluate(model)
+		r.evaluator.baseline = math.Max(r.evaluator.baseline, first.Objective)
+	}
+	if r.control.Checks {
+		sample, partial := r.table.Sample(model)
+		first = Point{Evaluation: Evaluation{Objective: sample.Objective}, Sampled: partial}
+		r.apply(r.control.Start(control.Observation{Sample: sample, Step: r.step}), model)
+	}
+	if s.EvalEvery != 0 {
+		r.record(first)
+	}
+	r.clock.charge(&r.seconds.Evaluate)
+}
+
+// outcome is the result of a run that has ended. The last evaluation left the model in scratch.
+func (r *sgd) outcome() *Result {
+	result := r.result(r.scratch)
+	result.Schedule, result.Step, result.Momentum = r.lengths, r.step, r.control.CurrentBeta()
+	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Gap, r.control.Step.Recoveries
+	if r.table != nil {
+		data, _ := r.table.Describe()
+		result.Passes = (float64(r.steps)*float64(r.team.participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)
+	}
+	return result
+}
+
+// tally brings the count of measured rows up to date. All ranks call it together.
+func (r *sgd) tally() int64 {
+	if r.table != nil {
+		rows := []float64{float64(r.table.Measured())}
+		r.comm.Allreduce(rows, collective.Sum)
+		r.measured += int64(rows[0])
+	}
+	return r.measured
+}

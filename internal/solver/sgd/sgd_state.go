@@ -1,0 +1,126 @@
+package sgd
+
+import "localsgd/internal/solver/sgd/control"
+
+// sgdMethod names Local SGD in a checkpoint. It is empty, as in checkpoints that know of no other.
+const sgdMethod = ""
+
+// experimentMethod names it with an experiment, which a program that lacks them must not continue.
+const experimentMethod = "sgd-experiment"
+
+// sgdState is Local SGD's part of a checkpoint's state.json. It is a stored format:
+// its keys keep their meaning whatever becomes of the structures that it is copied from.
+type sgdState struct {
+	Rounds int64 `json:"rounds"`
+	Steps  int64 `json:"steps"`
+	// Length is that of a round that has been paused, or 0.
+	Length   int64         `json:"length"`
+	Step     float64       `json:"step"`
+	Lengths  List          `json:"schedule"`
+	Momentum savedMomentum `json:"momentum"`
+	Average  struct {
+		Pending  int64 `json:"pending"`
+		Counted  int64 `json:"counted"`
+		RecentAt int64 `json:"recent_at"`
+	} `json:"average"`
+	Controller struct {
+		NextCheck int64          `json:"due"`
+		History   []savedCheck   `json:"checks"`
+		Reach     float64        `json:"reach"`
+		Step      savedStep      `json:"step"`
+		Shortfall savedShortfall `json:"shortfall"`
+		Rounds    struct {
+			Drift   float64 `json:"drift"`
+			Longest float64 `json:"longest"`
+			Link    struct {
+				Shortest float64 `json:"shortest"`
+			} `json:"link"`
+		} `json:"rounds"`
+	} `json:"controller"`
+	Trace struct {
+		Points    []Point `json:"points"`
+		Evaluated int64   `json:"evaluated"`
+		Baseline  float64 `json:"baseline"`
+	} `json:"tracer"`
+	Seconds  Seconds `json:"nanoseconds"`
+	Measured int64   `json:"rows_measured"`
+}
+
+type savedMomentum struct {
+	Age       int64   `json:"age"`
+	Stride    float64 `json:"stride"`
+	Shrinkage float64 `json:"pull"`
+}
+
+type savedCheck struct {
+	Steps     int64   `json:"steps"`
+	Objective float64 `json:"objective"`
+}
+
+type savedStep struct {
+	Caution    float64 `json:"caution"`
+	Recoveries int     `json:"recoveries"`
+	Trial      bool    `json:"trial"`
+	Predicted  float64 `json:"promise"`
+	Gap        float64 `json:"gap"`
+	Cleared    float64 `json:"cleared"`
+}
+
+type savedShortfall struct {
+	Steps     int64   `json:"steps"`
+	Gain      float64 `json:"gain"`
+	Curvature float64 `json:"curvature"`
+}
+
+// snapshotOf joins a state to the run's vectors and workers.
+func (r *sgd) snapshotOf(state *sgdState) snapshot {
+	workers := workerStates{count: r.facts.Workers, first: r.facts.FirstWorker, steps: r.team.steps}
+	for _, w := range r.team.workers {
+		workers.each = append(workers.each, w)
+	}
+	s := snapshot{
+		method: sgdMethod, state: state, schedule: r.settings.Schedule, workers: workers, vectorSize: func(string) int { return r.facts.Size },
+		vectors: map[string]*[]float64{
+			"consensus": &r.consensus.model, "velocity": &r.consensus.velocity, "best": &r.consensus.best,
+			"total": &r.averager.total, "recent": &r.averager.recent,
+		},
+	}
+	r.protocol.keep(&s)
+	return s
+}
+
+func (r *sgd) snapshot() snapshot {
+	s := &sgdState{Rounds: r.rounds, Steps: r.steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.seconds, Measured: r.tally()}
+	s.Average.Pending, s.Average.Counted, s.Average.RecentAt = r.averager.pending, r.averager.counted, r.averager.recentAt
+	s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline = r.trace, r.evaluator.last, r.evaluator.baseline
+	from, to := &r.control.State, &s.Controller
+	s.Momentum, to.Shortfall = savedMomentum(from.Momentum), savedShortfall(from.Shortfall)
+	to.NextCheck, to.Reach, to.Step = from.NextCheck, from.Reach, savedStep(from.Step)
+	to.Rounds.Drift, to.Rounds.Longest, to.Rounds.Link.Shortest = from.Rounds.Drift, from.Rounds.Longest, from.Rounds.Shortest
+	for _, check := range from.History {
+		to.History = append(to.History, savedCheck(check))
+	}
+	return r.snapshotOf(s)
+}
+
+// resume continues from the checkpoint, if there is one and that is asked for.
+func (r *sgd) resume() (resumed bool, err error) {
+	s := &sgdState{}
+	resumed, err = r.checkpoints.load(r.comm, r.snapshotOf(s))
+	if !resumed || err != nil {
+		return false, err
+	}
+	r.rounds, r.steps, r.length, r.step, r.lengths, r.seconds = s.Rounds, s.Steps, s.Length, s.Step, s.Lengths, s.Seconds
+	r.measured, r.bytes = s.Measured, float64(s.Rounds)*r.roundBytes
+	r.averager.pending, r.averager.counted, r.averager.recentAt = s.Average.Pending, s.Average.Counted, s.Average.RecentAt
+	r.trace, r.evaluator.last, r.evaluator.baseline = s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline
+	from, to := &s.Controller, &r.control.State
+	to.Momentum, to.Shortfall = control.MomentumState(s.Momentum), control.Shortfall(from.Shortfall)
+	to.NextCheck, to.Reach, to.Step = from.NextCheck, from.Reach, control.StepState(from.Step)
+	to.Rounds = control.RoundState{Drift: from.Rounds.Drift, Longest: from.Rounds.Longest, Shortest: from.Rounds.Link.Shortest}
+	for _, check := range from.History {
+		to.History = append(to.History, control.Check(check))
+	}
+	r.clock.charge(&r.seconds.Checkpoint)
+	return true, nil
+}

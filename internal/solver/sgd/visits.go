@@ -1,0 +1,184 @@
+package sgd
+
+import (
+	"math"
+	"slices"
+
+	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/sys/cluster"
+	"localsgd/kernels"
+)
+
+// A steered run keeps a few long or heavy rows from setting the step for all. A
+// row's length is its weight times its squared norm.
+//
+//   - A long row is visited several times a pass, each time at a part of its weight.
+//   - If it also has many values, those visits would be nearly all of the work. It gets
+//     fewer, and the step is cut on each to what is stable for that row.
+//   - If it outweighs much of its shard, its worker would fit it at the cost of the
+//     other rows, and the others would never see it. Every worker gets a part of it,
+//     unless the shards are meant to differ.
+const (
+	// A visit is at most longVisit times the mean length, so a pass grows by at most
+	// 1/longVisit. Log-odds forgive longer visits.
+	longVisit, longLogOddsVisit = 2, 8
+	// A row is costly if it has more than costlyRow times the mean number of values.
+	costlyRow = 8
+	// A row is shared if its visits are more than 1/sharedPart of a shard's rows, and at
+	// least one for every sharingWorkers workers. So a shard grows at most a few times.
+	sharedPart, sharingWorkers = 256, 4
+	// Sharing copies the shards, so it is done only for data of at most so many bytes.
+	mostCopied = 256 << 20
+)
+
+// length is what a row's curvature is proportional to.
+func (t *Table) length(shard *kernels.Rows, row int) float64 {
+	return shard.Weight(row) * (shard.SquaredNorm(row) + t.interceptRate)
+}
+
+// visitsOf says how often a pass visits a row, and whether that is too seldom to bring it down to the longest visit.
+func (t *Table) visitsOf(shard *kernels.Rows, row int) (times int, damped bool) {
+	length := t.length(shard, row)
+	if !(length > t.longestVisit && length < math.MaxFloat32) {
+		return 1, false
+	}
+	excess, damped := t.costly[rowOf{shard, row}]
+	return int(math.Ceil(length / t.longestVisit / max(1, excess))), damped
+}
+
+// visitLength is the length of one visit to a row, as far as it limits the step.
+func (t *Table) visitLength(shard *kernels.Rows, row int) float64 {
+	times, damped := t.visitsOf(shard, row)
+	if damped {
+		return t.longestVisit
+	}
+	return t.length(shard, row) / float64(times)
+}
+
+type rowOf struct {
+	shard *kernels.Rows
+	row   int
+}
+
+// findCostly notes a shard's rows that are both long and costly, and marks them in the result, which is nil if there are none.
+func (t *Table) findCostly(shard *kernels.Rows) (marks []bool) {
+	if !t.data.Layout.Sparse {
+		return nil
+	}
+	most := costlyRow * (float64(t.data.Nonzeros)/float64(t.data.Rows) + fixedCost/sparseCost)
+	var index []uint32
+	var values []float64
+	for row := range shard.Len() {
+		if t.length(shard, row) <= t.longestVisit {
+			continue
+		}
+		index, values = shard.Row(row, index[:0], values[:0])
+		if excess := float64(len(values)) / most; excess > 1 {
+			if marks == nil {
+				marks = make([]bool, shard.Len())
+			}
+			t.costly[rowOf{shard, row}], marks[row] = excess, true
+		}
+	}
+	return marks
+}
+
+// damp lowers the gain of the visits to costly rows, where a step would not be stable.
+func (t *Table) damp(visits []kernels.Visit, rates []float64, shard *kernels.Rows, costly []bool) {
+	stable := control.StableChange(t.Loss.BoundedSlope()) * float64(t.Batch) / t.Loss.Curvature()
+	for i := range visits {
+		if v := &visits[i]; costly[v.Row] {
+			v.Gain = min(v.Gain, float32(stable/(rates[i/t.Batch]*t.length(shard, int(v.Row)))))
+		}
+	}
+}
+
+// sharedRow is a row on its way to all workers.
+type sharedRow struct {
+	Label, Weight float64
+	Index         []uint32
+	Values        []float64
+}
+
+// shareHeavyRows returns the rows that this rank's workers step on: their shards, or
+// copies in which each has an equal part of every heavy row. All ranks call it together.
+func (t *Table) shareHeavyRows() []*kernels.Rows {
+	data, workers := t.data, float64(t.data.Workers)
+	if math.IsInf(t.longestVisit, 1) || workers == 1 || t.Uneven || data.Layout.Bytes(int(data.Rows), int(data.Nonzeros)) > mostCopied {
+		return data.Shards
+	}
+	least := max(1, float64(data.Rows)/workers/sharedPart, workers/sharingWorkers)
+	isHeavy := func(shard *kernels.Rows, row int) bool {
+		times, damped := t.visitsOf(shard, row)
+		return float64(times) > least && !damped
+	}
+	var own []sharedRow
+	for _, shard := range data.Shards {
+		for row := range shard.Len() {
+			if isHeavy(shard, row) {
+				index, values := shard.Row(row, nil, nil)
+				own = append(own, sharedRow{shard.Label(row), shard.Weight(row) / workers, index, values})
+			}
+		}
+	}
+	heavy := slices.Concat(cluster.Gather(t.comm, own)...)
+	if len(heavy) == 0 {
+		return data.Shards
+	}
+	var copies []*kernels.Rows
+	for _, shard := range data.Shards {
+		copies = append(copies, copyRows(data.Layout, func(yield func(sharedRow)) {
+			for _, r := range heavy {
+				yield(r)
+			}
+			var r sharedRow
+			for row := range shard.Len() {
+				if !isHeavy(shard, row) {
+					r.Index, r.Values = shard.Row(row, r.Index[:0], r.Values[:0])
+					r.Label, r.Weight = shard.Label(row), shard.Weight(row)
+					yield(r)
+				}
+			}
+		}))
+	}
+	return copies
+}
+
+// copyRows goes through the rows twice: to measure them, and to store them.
+func copyRows(layout kernels.Layout, each func(yield func(sharedRow))) *kernels.Rows {
+	count, nonzeros := 0, 0
+	each(func(r sharedRow) { count, nonzeros = count+1, nonzeros+len(r.Values) })
+	rows, next := kernels.NewRows(layout, count, nonzeros), 0
+	each(func(r sharedRow) {
+		rows.Set(next, r.Label, r.Weight, r.Index, r.Values)
+		next++
+	})
+	return rows
+}
+
+// shardGain makes every row count alike, however many visits its shard's pass has.
+func (t *Table) shardGain(visits int, shard *kernels.Rows) float64 {
+	if !t.Steered {
+		return 1
+	}
+	if t.Uneven {
+		return float64(visits) / float64(shard.Len())
+	}
+	return float64(visits) * float64(t.data.Workers) / float64(t.data.Rows)
+}
+
+func (t *Table) listVisits(pass []kernels.Visit, shard *kernels.Rows, gain float64) {
+	if len(pass) == shard.Len() {
+		for row := range pass {
+			pass[row] = kernels.Visit{Row: uint32(row), Gain: float32(gain)}
+		}
+		return
+	}
+	pass = pass[:0]
+	for row := range shard.Len() {
+		times, _ := t.visitsOf(shard, row)
+		for range times {
+			pass = append(pass, kernels.Visit{Row: uint32(row), Gain: float32(gain / float64(times))})
+		}
+	}
+}
