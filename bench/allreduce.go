@@ -9,6 +9,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
@@ -44,7 +45,7 @@ func timeMessage(comm collective.Comm, features, repeats int) (*benchfile.Messag
 	}
 	problem := sgd.NewTable(comm, data, sgd.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-4, Intercept: true, Sampling: sgd.Shuffle})
 	// Copying a start touches the message's pages before the first round does.
-	settings := sgd.Settings{Schedule: sgd.Every(1), Average: sgd.Last, Start: make([]float64, problem.Facts().Size)}
+	settings := sgd.Settings{Schedule: solver.Every(1), Average: sgd.Last, Start: make([]float64, problem.Facts().Size)}
 	warmUp, err := clockRun(comm, problem, settings, 1, 1)
 	if err != nil {
 		return nil, err

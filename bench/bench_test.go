@@ -9,6 +9,7 @@ import (
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
@@ -61,7 +62,7 @@ func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
 			t.Error("three workers on one rank are not marked")
 		}
 		for i, run := range size.Runs {
-			settings.Steps, settings.Schedule = 1000, sgd.Every(plan.LocalSteps[i])
+			settings.Steps, settings.Schedule = 1000, solver.Every(plan.LocalSteps[i])
 			fresh, err := sgd.Run(collective.Solo(), problemOf(t, small, 3), settings)
 			if err != nil {
 				t.Fatal(err)
@@ -82,7 +83,7 @@ func TestADivergedRunIsNotTimed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if run := size.Runs[0]; run.Status != sgd.Diverged || run.Seconds != (benchfile.Sample{}) {
+	if run := size.Runs[0]; run.Status != solver.Diverged || run.Seconds != (benchfile.Sample{}) {
 		t.Errorf("got %+v", run)
 	}
 }

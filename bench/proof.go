@@ -6,22 +6,22 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
 )
 
 // Proof takes Newton rounds until the settings' tolerance is proven. It times them if each
 // worker has a core, and measures apart the costs that predict that time. All ranks call it together.
-func Proof(data sgd.Dataset, settings sgd.Settings, repeats int) (*benchfile.Proof, error) {
+func Proof(data solver.Dataset, settings newton.Settings, repeats int) (*benchfile.Proof, error) {
 	comm := data.Comm
 	data.Test, settings.EvalEvery = nil, 0
-	run := func(comm collective.Comm, shards int) (*sgd.Result, error) {
+	run := func(comm collective.Comm, shards int) (*solver.Result, error) {
 		runtime.GC()
 		part := data
 		part.Comm, part.Shards = comm, data.Shards[:shards]
 		slowest(data.Comm, 0)
-		return sgd.RunNewton(part, settings)
+		return newton.Run(part, settings)
 	}
 	recording := &recorder{Comm: comm}
 	counted, err := run(recording, len(data.Shards)) // the warm-up too
@@ -30,7 +30,7 @@ func Proof(data sgd.Dataset, settings sgd.Settings, repeats int) (*benchfile.Pro
 	}
 	proof := &benchfile.Proof{
 		Workers: data.Workers, Job: describeJob(comm, data.Workers),
-		Proven: counted.Verdict == newton.Proven, Rounds: counted.Rounds, Passes: counted.Passes, GapBound: counted.GapBound,
+		Proven: counted.Verdict == solver.Proven, Rounds: counted.Rounds, Passes: counted.Passes, GapBound: counted.GapBound,
 	}
 	if !proof.Proven {
 		return proof, nil

@@ -6,11 +6,12 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 )
 
 // trainAfresh trains a problem whose workers may have been used before.
-func trainAfresh(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
+func trainAfresh(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 	for _, worker := range problem.Workers() {
 		worker.ClearSum()
 	}
@@ -73,7 +74,7 @@ type clockedRun struct {
 
 // clockRun trains for some steps in rounds of n, and evaluates only afterwards.
 func clockRun(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, steps, n int64) (clockedRun, error) {
-	settings.Steps, settings.Schedule, settings.EvalEvery = steps, sgd.Every(n), 0
+	settings.Steps, settings.Schedule, settings.EvalEvery = steps, solver.Every(n), 0
 	rounds := (steps + n - 1) / n
 	if comm.Size() == 1 {
 		rounds = 1 // to learn the message's length; the rest would time only the clock

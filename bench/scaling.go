@@ -6,6 +6,7 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 )
 
@@ -33,7 +34,7 @@ func Scaling(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, p
 		probe.measure(&size.Costs)
 		for i := range size.Runs {
 			run := &size.Runs[i]
-			if run.Status != sgd.Completed {
+			if run.Status != solver.Completed {
 				continue
 			}
 			repeat, err := clockRun(comm, problem, settings, steps, run.LocalSteps)
@@ -60,13 +61,13 @@ func (p closelyWatched) Facts() sgd.Facts {
 
 // trace finds a run's quality as it goes. Runs repeat exactly, so the timed ones follow the same curve.
 func trace(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, steps, n int64, quality benchfile.Quality) (benchfile.Run, error) {
-	settings.Steps, settings.Schedule, settings.EvalEvery = steps, sgd.Every(n), sgd.EvalAuto
+	settings.Steps, settings.Schedule, settings.EvalEvery = steps, solver.Every(n), solver.EvalAuto
 	result, err := trainAfresh(comm, closelyWatched{problem}, settings)
 	if err != nil {
 		return benchfile.Run{}, err
 	}
 	run := benchfile.Run{LocalSteps: n, Steps: steps, Status: result.Status}
-	if result.Status == sgd.Completed {
+	if result.Status == solver.Completed {
 		run.Rounds, run.Final = result.Rounds, result.Final
 		for _, point := range result.Trace {
 			run.Curve = append(run.Curve, benchfile.Reading{Steps: point.Steps, Quality: quality.Of(point.Evaluation)})

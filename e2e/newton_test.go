@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
@@ -39,7 +39,7 @@ func (d desk) fellShort(flags, why string) *rundir.Summary {
 	return s
 }
 
-func (d desk) trace(run string) []sgd.Point {
+func (d desk) trace(run string) []solver.Point {
 	d.Helper()
 	trace, err := rundir.ReadTrace(d.path(run))
 	d.check(err)

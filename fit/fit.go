@@ -19,7 +19,7 @@ import (
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
 	stored "localsgd/internal/scoring/modelfile"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/model"
@@ -129,11 +129,11 @@ func resultOf(job *run.Job) (*Result, error) {
 		result.GapBound = *summary.GapBound
 	}
 	switch summary.Status {
-	case sgd.Diverged:
+	case solver.Diverged:
 		return result, ending{outcome.Divergence, ErrDiverged}
-	case sgd.Interrupted:
+	case solver.Interrupted:
 		return result, fault.Errorf(fault.Interrupted, "%w in round %d", ErrInterrupted, summary.Rounds+1)
-	case sgd.Completed:
+	case solver.Completed:
 	}
 	if summary.Objective == nil {
 		return nil, fmt.Errorf("%s: the summary has no objective; train again with --force", job.Dir)

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/store"
 )
 
@@ -31,7 +31,7 @@ type figure struct{ name, text string }
 
 // figures flattens a summary. New columns go at the end.
 func figures(s *rundir.Summary) []figure {
-	var test sgd.Scores
+	var test solver.Scores
 	var testLoss, passes *float64
 	if s.Passes > 0 { // a synthetic problem has no rows
 		passes = &s.Passes

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/dirlock"
 )
 
@@ -66,7 +66,7 @@ func readRuns(dir string) (*manifest, []Run, error) {
 // result returns a run's summary if that is final.
 func result(dir string, e *entry) (*rundir.Summary, error) {
 	summary, err := rundir.ReadSummary(filepath.Join(dir, e.Dir))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && summary.Status == sgd.Interrupted {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && summary.Status == solver.Interrupted {
 		return nil, nil
 	}
 	return summary, err
@@ -91,7 +91,7 @@ func judge(dir string, e *entry, q queue, sweeping bool) Run {
 	switch run.summary, err = result(dir, e); {
 	case err != nil:
 		return is(Failed, "%v", err)
-	case run.summary != nil && run.summary.Status == sgd.Diverged:
+	case run.summary != nil && run.summary.Status == solver.Diverged:
 		return is(Diverged, "by round %d", run.summary.Rounds)
 	case run.summary != nil:
 		return is(Completed, "")

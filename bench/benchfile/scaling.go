@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 // Plan says which runs a scaling benchmark makes at each number of workers.
@@ -34,7 +34,7 @@ const (
 )
 
 // Of picks the figure from an evaluation, or gives NaN if that lacks it.
-func (q Quality) Of(e sgd.Evaluation) float64 {
+func (q Quality) Of(e solver.Evaluation) float64 {
 	switch {
 	case q == Objective:
 		return e.Objective
@@ -75,16 +75,16 @@ type Size struct {
 // Run is the repeats of one number of workers and one length of round. One that
 // has diverged has only LocalSteps, Steps and Status.
 type Run struct {
-	LocalSteps int64      `json:"local_steps"`
-	Steps      int64      `json:"steps"`
-	Rounds     int64      `json:"rounds"`
-	Status     sgd.Status `json:"status"`
+	LocalSteps int64         `json:"local_steps"`
+	Steps      int64         `json:"steps"`
+	Rounds     int64         `json:"rounds"`
+	Status     solver.Status `json:"status"`
 
 	Seconds Sample `json:"seconds"`
 	Split   Split  `json:"split"`
 
-	Curve []Reading      `json:"curve"`
-	Final sgd.Evaluation `json:"final"`
+	Curve []Reading         `json:"curve"`
+	Final solver.Evaluation `json:"final"`
 
 	Predicted       *float64 `json:"predicted_seconds"`
 	SpeedUp         *float64 `json:"speed_up"`
@@ -141,7 +141,7 @@ func (s *Scaling) Derive(target float64) {
 	for _, size := range s.Sizes {
 		for i := range size.Runs {
 			run := &size.Runs[i]
-			if run.Status != sgd.Completed {
+			if run.Status != solver.Completed {
 				continue
 			}
 			run.SecondsToTarget = nil
@@ -175,7 +175,7 @@ func (s *Scaling) Derive(target float64) {
 // workers. A slower run, such as the one with the same N, would flatter the others.
 func (s *Scaling) baseline() (rate float64) {
 	for _, run := range s.Sizes[0].Runs {
-		if run.Status == sgd.Completed && !s.Sizes[0].Oversubscribed {
+		if run.Status == solver.Completed && !s.Sizes[0].Oversubscribed {
 			rate = max(rate, float64(run.Steps)/run.Seconds.Median)
 		}
 	}
@@ -188,7 +188,7 @@ func (s *Scaling) commonTarget() (target float64) {
 	for _, size := range s.Sizes {
 		best := math.Inf(1)
 		for _, run := range size.Runs {
-			if run.Status == sgd.Completed {
+			if run.Status == solver.Completed {
 				best = min(best, size.Quality.Of(run.Final))
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
@@ -76,8 +76,8 @@ func TestStepsForAShareOfTheTime(t *testing.T) {
 
 func measured(n, steps int64, seconds float64, curve ...Reading) Run {
 	return Run{
-		LocalSteps: n, Steps: steps, Status: sgd.Completed, Seconds: exactly(seconds),
-		Curve: curve, Final: sgd.Evaluation{Objective: curve[len(curve)-1].Quality},
+		LocalSteps: n, Steps: steps, Status: solver.Completed, Seconds: exactly(seconds),
+		Curve: curve, Final: solver.Evaluation{Objective: curve[len(curve)-1].Quality},
 	}
 }
 
@@ -88,7 +88,7 @@ func threeSizes() *Scaling {
 			measured(100, 800, 800, Reading{100, 1}, Reading{200, 4}, Reading{600, 2}, Reading{800, 1}),
 		}},
 		{Workers: 2, Job: Job{Ranks: 2}, Quality: Objective, Costs: plainLink, Runs: []Run{
-			{LocalSteps: 1, Steps: 400, Status: sgd.Diverged},
+			{LocalSteps: 1, Steps: 400, Status: solver.Diverged},
 			measured(100, 400, 500, Reading{400, 2}),
 		}},
 		{Workers: 8, Job: Job{Ranks: 2, Oversubscribed: true}, Quality: Objective, Runs: []Run{

@@ -13,7 +13,7 @@ import (
 	"localsgd/fit"
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -59,7 +59,7 @@ type trainRun struct {
 	paths   []string
 	comm    collective.Comm
 	job     *run.Job
-	monitor sgd.Monitor
+	monitor solver.Monitor
 
 	joined, loaded atomic.Bool
 

@@ -11,7 +11,7 @@ import (
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
-	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 )
 
@@ -116,11 +116,11 @@ func (t *trainRun) printResult(result *fit.Result) error {
 	return nil
 }
 
-func (t *trainRun) printSteps(s *rundir.Summary, result *sgd.Result) {
+func (t *trainRun) printSteps(s *rundir.Summary, result *solver.Result) {
 	w, job := t.stdout, t.job
 	line(w, "trained", "%s a worker in %s (%s)", counted(s.Steps, "step"), counted(s.Rounds, "round"), counted(s.Gradients, "gradient"))
 	var chosen []string
-	if _, fixed := job.Settings.Schedule.(sgd.List); !fixed {
+	if _, fixed := job.Settings.Schedule.(solver.List); !fixed {
 		shortest, longest := s.Steps, int64(0)
 		for _, stretch := range result.Schedule {
 			shortest, longest = min(shortest, stretch.Steps), max(longest, stretch.Steps)
@@ -141,7 +141,7 @@ func (t *trainRun) printSteps(s *rundir.Summary, result *sgd.Result) {
 	}
 }
 
-func (t *trainRun) printOutcome(s *rundir.Summary, result *sgd.Result) {
+func (t *trainRun) printOutcome(s *rundir.Summary, result *solver.Result) {
 	w, job := t.stdout, t.job
 	printChoice(w, s.CrossValidation)
 	if s.Method == settings.Newton {
@@ -156,7 +156,7 @@ func (t *trainRun) printOutcome(s *rundir.Summary, result *sgd.Result) {
 	objective := fmt.Sprintf("%.6g", *s.Objective)
 	if s.GapBound != nil && *s.GapBound < 1 {
 		objective += ", proven within " + report.Bound(*s.GapBound) + " of the optimum"
-	} else if result.Verdict == newton.Estimated {
+	} else if result.Verdict == solver.Estimated {
 		objective += ", estimated within " + report.Bound(result.Decrement) + " of the optimum (with no penalty there is no proof)"
 	}
 	if s.ExcessRisk != nil {

@@ -16,7 +16,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
@@ -100,9 +100,9 @@ func (g *grid) readRun(p *point, dir string, o *optimum) {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		g.unreadable = append(g.unreadable, err)
-	case s.Status == sgd.Diverged:
+	case s.Status == solver.Diverged:
 		p.diverged, p.any, g.diverged = p.diverged+1, cmp.Or(p.any, s), g.diverged+1
-	case s.Status == sgd.Completed && s.Objective != nil:
+	case s.Status == solver.Completed && s.Objective != nil:
 		if !o.suits(s) {
 			o = nil
 		}

@@ -191,7 +191,7 @@ func TestPagesOfStoredBenchmarks(t *testing.T) {
 		"strong":    {"time to target", "4* 1 16", "predicted", "a model, not a measurement", "shared one host's memory", "4,096"},
 		"weak":      {"test loss", "A projection needs"},
 	} {
-		results, err := benchfile.Read(filepath.Join("..", "timing", "testdata", "v1", name))
+		results, err := benchfile.Read(filepath.Join("..", "..", "bench", "benchfile", "testdata", "v1", name))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 func isNewton(s *rundir.Summary) bool { return s.Method == settings.Newton }
@@ -15,7 +15,7 @@ func isNewton(s *rundir.Summary) bool { return s.Method == settings.Newton }
 // gapAxis is that of a proven bound, in percent.
 var gapAxis = Axis{Label: "proven gap, %", Log: true}
 
-func gapPercent(p sgd.Point) float64 { return 100 * orNaN(p.GapBound) }
+func gapPercent(p solver.Point) float64 { return 100 * orNaN(p.GapBound) }
 
 // provenWithin is Missing for a bound that says nothing.
 func provenWithin(bound float64) string {
@@ -37,11 +37,11 @@ func roundsAxis(last int64) Axis {
 }
 
 // newtonCharts follow a run of Newton rounds from its start.
-func newtonCharts(s *rundir.Summary, trace []sgd.Point) (blocks []Block) {
+func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 	if len(trace) == 0 {
 		return nil
 	}
-	curve := func(label string, axis progressAxis, y Axis, of func(sgd.Point) float64) Series {
+	curve := func(label string, axis progressAxis, y Axis, of func(solver.Point) float64) Series {
 		series := Series{Label: label}
 		for _, point := range trace {
 			if y.shows(of(point)) {
@@ -58,7 +58,7 @@ func newtonCharts(s *rundir.Summary, trace []sgd.Point) (blocks []Block) {
 			break
 		}
 		chart := &Chart{Title: "Proven gap against " + axis.name, X: Axis{Label: axis.label}, Y: Axis{Label: "% above the optimum", Log: true}, Series: []Series{
-			bound, curve("above the last model", axis, gapAxis, func(p sgd.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
+			bound, curve("above the last model", axis, gapAxis, func(p solver.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
 		}}
 		if tol, ok := s.Settings["tol"].(float64); ok {
 			ends := []float64{axis.of(trace[0]), axis.of(last)}
@@ -71,7 +71,7 @@ func newtonCharts(s *rundir.Summary, trace []sgd.Point) (blocks []Block) {
 	}
 	for _, q := range []*quality{objective, testFigure(last.Test)} {
 		if q != nil {
-			series := curve("", byRounds, q.axis(), func(p sgd.Point) float64 { return q.of(p.Evaluation) })
+			series := curve("", byRounds, q.axis(), func(p solver.Point) float64 { return q.of(p.Evaluation) })
 			blocks = append(blocks, &Chart{Title: capital(q.name) + " against rounds", X: rounds, Y: q.axis(), Series: []Series{series}})
 		}
 	}

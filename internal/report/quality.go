@@ -5,14 +5,14 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 // quality is a figure by which models are compared. Lower is better.
 type quality struct {
 	name, label string
 
-	of     func(sgd.Evaluation) float64
+	of     func(solver.Evaluation) float64
 	format func(float64) string
 
 	slack float64
@@ -26,27 +26,27 @@ var (
 	objective = &quality{"objective", "objective", benchfile.Objective.Of, digits(6), 0.01}
 	// An excess risk is a small difference of objectives, and varies far more between seeds.
 	excessRisk = &quality{"excess risk", "excess risk", benchfile.ExcessRisk.Of, digits(3), 0.1}
-	testError  = &quality{"test error", "test error, %", func(e sgd.Evaluation) float64 {
+	testError  = &quality{"test error", "test error, %", func(e solver.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return 100 * (1 - orNaN(e.Test.Accuracy))
 	}, func(percent float64) string { return Percent(percent/100, 2) }, 0.01}
-	testRMSE = &quality{"test RMSE", "test RMSE", func(e sgd.Evaluation) float64 {
+	testRMSE = &quality{"test RMSE", "test RMSE", func(e solver.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return orNaN(e.Test.RMSE)
 	}, digits(5), 0.01}
 	// Models of the same rows differ far less in their loss than in their distance from the optimum.
-	testLoss = &quality{"test loss", "test loss", func(e sgd.Evaluation) float64 {
+	testLoss = &quality{"test loss", "test loss", func(e solver.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
 		return e.Test.Loss
 	}, digits(5), 0.002}
 	// testMisranked is 1 - AUC, which only a run's end has.
-	testMisranked = &quality{"1 - test AUC", "1 - test AUC", func(e sgd.Evaluation) float64 {
+	testMisranked = &quality{"1 - test AUC", "1 - test AUC", func(e solver.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
 		}
@@ -65,7 +65,7 @@ func (q *quality) traced() *quality {
 // axis is linear for the shares of errors, which may well be 0.
 func (q *quality) axis() Axis { return Axis{Label: q.label, Log: q != testError && q != testMisranked} }
 
-func trainingFigure(e sgd.Evaluation) *quality {
+func trainingFigure(e solver.Evaluation) *quality {
 	if e.ExcessRisk != nil {
 		return excessRisk
 	}
@@ -73,7 +73,7 @@ func trainingFigure(e sgd.Evaluation) *quality {
 }
 
 // testFigure is nil without test rows.
-func testFigure(scores *sgd.Scores) *quality {
+func testFigure(scores *solver.Scores) *quality {
 	switch {
 	case scores != nil && scores.Accuracy != nil:
 		return testError
@@ -83,6 +83,6 @@ func testFigure(scores *sgd.Scores) *quality {
 	return nil
 }
 
-func final(s *rundir.Summary) sgd.Evaluation {
-	return sgd.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
+func final(s *rundir.Summary) solver.Evaluation {
+	return solver.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 const sharedCores = "Workers shared cores, so the times are not a cluster's. The model is the one that a cluster would give."
@@ -73,14 +73,14 @@ func outcome(s *rundir.Summary) string {
 	}
 	work += fmt.Sprintf(", with %s on %s", Counted(s.Workers, "worker"), Counted(s.Ranks, "rank"))
 	switch s.Status {
-	case sgd.Diverged:
+	case solver.Diverged:
 		if isNewton(s) {
 			return fmt.Sprintf("The objective overflowed, after %s. Rescale the labels, or try --scale standard.", work)
 		}
 		return fmt.Sprintf("The run diverged at step size %s, after %s. Try a smaller step.", Number(s.StepSize, 3), work)
-	case sgd.Interrupted:
+	case solver.Interrupted:
 		return fmt.Sprintf("The run was stopped after %s. Finish it with train --resume.", work)
-	case sgd.Completed:
+	case solver.Completed:
 	}
 	text := "Objective " + Number(orNaN(s.Objective), 6)
 	if bound := provenWithin(orNaN(s.GapBound)); bound != Missing {
@@ -98,13 +98,13 @@ func outcome(s *rundir.Summary) string {
 // progressAxis is a way to measure how far a run has come.
 type progressAxis struct {
 	name, label string
-	of          func(sgd.Point) float64
+	of          func(solver.Point) float64
 }
 
 var (
-	bySteps      = progressAxis{"steps", "steps a worker", func(p sgd.Point) float64 { return float64(p.Steps) }}
-	byRounds     = progressAxis{"rounds", "rounds", func(p sgd.Point) float64 { return float64(p.Round) }}
-	bySeconds    = progressAxis{"seconds", "seconds of training, evaluation included", func(p sgd.Point) float64 { return p.Seconds }}
+	bySteps      = progressAxis{"steps", "steps a worker", func(p solver.Point) float64 { return float64(p.Steps) }}
+	byRounds     = progressAxis{"rounds", "rounds", func(p solver.Point) float64 { return float64(p.Round) }}
+	bySeconds    = progressAxis{"seconds", "seconds of training, evaluation included", func(p solver.Point) float64 { return p.Seconds }}
 	progressAxes = []progressAxis{bySteps, byRounds, bySeconds}
 )
 
@@ -114,20 +114,20 @@ const (
 	sparseTrace Paragraph = "There are few points, since the model is evaluated only between rounds and, by default, only while that costs little. Train with --eval-every log for whole curves."
 )
 
-func progressCharts(trace []sgd.Point) (blocks []Block) {
+func progressCharts(trace []solver.Point) (blocks []Block) {
 	// The starting model has no place on a log axis.
-	trace = slices.DeleteFunc(trace, func(p sgd.Point) bool { return p.Steps == 0 })
+	trace = slices.DeleteFunc(trace, func(p solver.Point) bool { return p.Steps == 0 })
 	if len(trace) == 0 {
 		return nil
 	}
 	if len(trace) < fewPoints {
 		blocks = append(blocks, sparseTrace)
 	}
-	if slices.ContainsFunc(trace, func(p sgd.Point) bool { return p.Sampled }) {
+	if slices.ContainsFunc(trace, func(p solver.Point) bool { return p.Sampled }) {
 		blocks = append(blocks, Paragraph("Some objectives on the way were measured on a sample of the rows."))
 	}
 	// chart leaves out a figure that the run lacks, or that never changed.
-	chart := func(title string, axis int, y Axis, of func(sgd.Point) float64, always bool) {
+	chart := func(title string, axis int, y Axis, of func(solver.Point) float64, always bool) {
 		var series Series
 		for _, point := range trace {
 			if value := of(point); y.shows(value) {
@@ -141,15 +141,15 @@ func progressCharts(trace []sgd.Point) (blocks []Block) {
 	last := trace[len(trace)-1].Evaluation
 	main := trainingFigure(last)
 	for i, axis := range progressAxes {
-		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p sgd.Point) float64 { return main.of(p.Evaluation) }, true)
+		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p solver.Point) float64 { return main.of(p.Evaluation) }, true)
 	}
-	tested := slices.IndexFunc(trace, func(p sgd.Point) bool { return p.Test != nil })
+	tested := slices.IndexFunc(trace, func(p solver.Point) bool { return p.Test != nil })
 	if test := testFigure(trace[max(0, tested)].Test); test != nil {
-		chart(capital(test.name), 0, test.axis(), func(p sgd.Point) float64 { return test.of(p.Evaluation) }, true)
+		chart(capital(test.name), 0, test.axis(), func(p solver.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
-	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p sgd.Point) float64 { return float64(p.LocalSteps) }, false)
-	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p sgd.Point) float64 { return p.StepSize }, false)
-	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p sgd.Point) float64 { return p.Drift }, false)
+	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p solver.Point) float64 { return float64(p.LocalSteps) }, false)
+	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p solver.Point) float64 { return p.StepSize }, false)
+	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p solver.Point) float64 { return p.Drift }, false)
 	return blocks
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"localsgd/bench/benchfile"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/memory"
 )
 
@@ -50,7 +50,7 @@ func addScaling(p *Page, scaling *benchfile.Scaling) {
 func (s scalingPage) each(visit func(size *benchfile.Size, run *benchfile.Run)) {
 	for i := range s.Sizes {
 		for j := range s.Sizes[i].Runs {
-			if run := &s.Sizes[i].Runs[j]; run.Status == sgd.Completed {
+			if run := &s.Sizes[i].Runs[j]; run.Status == solver.Completed {
 				visit(&s.Sizes[i], run)
 			}
 		}
@@ -114,7 +114,7 @@ func (s scalingPage) table() *Table {
 	for _, size := range s.Sizes {
 		for j, run := range size.Runs {
 			first := []string{workersOf(&size), Count(len(size.Hosts)), Count(run.LocalSteps)}
-			if run.Status != sgd.Completed {
+			if run.Status != solver.Completed {
 				table.Add(append(first, Missing, Missing, Missing, Missing, Missing, string(run.Status), Missing)...)
 				continue
 			}

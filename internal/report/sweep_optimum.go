@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 // optimum is the end of a Newton run: F* is at most value, and at least value - within.
@@ -50,8 +50,8 @@ func (p *point) gap() spread {
 var aboveOptimum = &quality{objective.name, "F - F*", objective.of, func(gap float64) string { return scientific(gap, 2) }, objective.slack}
 
 // measureFrom leaves out objectives that were taken on a sample, whose noise would swamp the gap.
-func (o *optimum) measureFrom(trace []sgd.Point) []sgd.Point {
-	trace = slices.DeleteFunc(trace, func(at sgd.Point) bool { return at.Sampled })
+func (o *optimum) measureFrom(trace []solver.Point) []solver.Point {
+	trace = slices.DeleteFunc(trace, func(at solver.Point) bool { return at.Sampled })
 	for i := range trace {
 		trace[i].Objective = o.gap(trace[i].Objective)
 	}

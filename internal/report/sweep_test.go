@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
@@ -21,7 +21,7 @@ type values = map[string]string
 // result is a completed run of 1,024 steps, with P and N taken from the grid.
 func result(v values, objective, seconds float64) *rundir.Summary {
 	s := &rundir.Summary{
-		Status: sgd.Completed, Workers: 1, Steps: 1024, Rounds: 1, Objective: &objective,
+		Status: solver.Completed, Workers: 1, Steps: 1024, Rounds: 1, Objective: &objective,
 		Seconds: rundir.Seconds[float64]{Compute: seconds / 2, Sync: seconds / 2, Load: 100, Total: 100 + seconds},
 		Data:    &rundir.Data{Paths: []string{"data.svm"}},
 	}
@@ -104,7 +104,7 @@ func TestTheFastestSettingThatReachedTheBestQuality(t *testing.T) {
 		s.Oversubscribed = s.Workers == 8
 		if v["step"] == "9" {
 			if s = result(v, 0.5, 0.1); seed == 2 {
-				s.Status, s.Objective = sgd.Diverged, nil
+				s.Status, s.Objective = solver.Diverged, nil
 			}
 		}
 		return s
@@ -155,7 +155,7 @@ func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 			s := result(v, 1+magnitude(v["l2"])+magnitude(v["step"]), 1)
 			if tested {
 
-				s.Test = &sgd.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
+				s.Test = &solver.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
 			}
 			return s
 		}, []string{"l2", "0", "0.1", "1"}, []string{"step", "0.5", "2"}), 0)
@@ -168,9 +168,9 @@ func TestDifferentLossesAreComparedByAUC(t *testing.T) {
 	sweep := func(hasAUC bool) string {
 		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			s := result(v, 1, 1)
-			s.Test = &sgd.Scores{Loss: 0.1, Accuracy: new(0.97), AUC: new(0.62)}
+			s.Test = &solver.Scores{Loss: 0.1, Accuracy: new(0.97), AUC: new(0.62)}
 			if v["loss"] == "logistic" {
-				s.Test = &sgd.Scores{Loss: 0.2, Accuracy: new(0.96), AUC: new(0.78)}
+				s.Test = &solver.Scores{Loss: 0.2, Accuracy: new(0.96), AUC: new(0.78)}
 			}
 			if !hasAUC {
 				s.Test.AUC = nil
@@ -187,7 +187,7 @@ func TestAnUnfinishedSweep(t *testing.T) {
 	dir := writeSweep(t, 2, func(v values, seed int) *rundir.Summary {
 		s := result(v, 1, 1)
 		if v["workers"] == "4" {
-			s.Status, s.Objective = sgd.Interrupted, nil
+			s.Status, s.Objective = solver.Interrupted, nil
 		}
 		if v["schedule"] == "oneshot" || seed == 2 {
 			return nil
@@ -240,10 +240,10 @@ func TestUsersTextInRecordsStaysText(t *testing.T) {
 }
 
 func TestRepeatsAreAveragedAtTheSameSteps(t *testing.T) {
-	at := func(steps int64, objective float64) sgd.Point {
-		return sgd.Point{Steps: steps, Evaluation: sgd.Evaluation{Objective: objective}}
+	at := func(steps int64, objective float64) solver.Point {
+		return solver.Point{Steps: steps, Evaluation: solver.Evaluation{Objective: objective}}
 	}
-	got := meanCurve([][]sgd.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}}, bySteps.of, progressAxes[0].of, func(p sgd.Point) float64 { return p.Objective })
+	got := meanCurve([][]solver.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}}, bySteps.of, progressAxes[0].of, func(p solver.Point) float64 { return p.Objective })
 	if !slices.Equal(got.X, []float64{10, 20, 50}) || !slices.Equal(got.Y, []float64{7, 4, 1}) || got.Low[0] != 6 || got.High[0] != 8 {
 		t.Errorf("got %+v", got)
 	}

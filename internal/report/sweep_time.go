@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 // slice is the part of a grid whose runs are followed through time. One key has a line for each
@@ -70,8 +70,8 @@ func (s *sweepPage) label(p *point, cut slice) string {
 }
 
 var (
-	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p sgd.Point) float64 { return float64(p.Bytes) }}
-	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p sgd.Point) float64 { return orNaN(p.ModelledSeconds) }}
+	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p solver.Point) float64 { return float64(p.Bytes) }}
+	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p solver.Point) float64 { return orNaN(p.ModelledSeconds) }}
 )
 
 func (s *sweepPage) progress() (blocks []Block) {
@@ -81,7 +81,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		figure, name = aboveOptimum, aboveOptimum.label
 	}
 	blocks = append(blocks, Paragraph(cut.about+"A run of one round has one point."))
-	y := func(at sgd.Point) float64 { return figure.of(at.Evaluation) }
+	y := func(at solver.Point) float64 { return figure.of(at.Evaluation) }
 	var unreadable error
 	charts := map[string][]*Chart{}
 	longest := 0
@@ -89,7 +89,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 		if gap := s.gapChart(points, cut); gap != nil {
 			blocks = append(blocks, gap)
 		}
-		traces := make([][][]sgd.Point, len(points))
+		traces := make([][][]solver.Point, len(points))
 		for i, p := range points {
 			var err error
 			traces[i], err = p.traces(y, s.proven)
@@ -126,7 +126,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 }
 
 // curves draws a panel along one axis, and names the settings that have no place on it.
-func (s *sweepPage) curves(points []*point, traces [][][]sgd.Point, cut slice, axis progressAxis, y func(sgd.Point) float64) *Chart {
+func (s *sweepPage) curves(points []*point, traces [][][]solver.Point, cut slice, axis progressAxis, y func(solver.Point) float64) *Chart {
 	chart := &Chart{X: Axis{Label: axis.label, Log: true}}
 	if axis.name == bySeconds.name && slices.ContainsFunc(points, (*point).emulated) {
 		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included", "Workers shared cores, so these times are not a cluster's. "
@@ -151,14 +151,14 @@ func (s *sweepPage) curves(points []*point, traces [][][]sgd.Point, cut slice, a
 }
 
 // traces reads the points of each repeat that have a figure, less the start.
-func (p *point) traces(figure func(sgd.Point) float64, fromOptimum bool) (traces [][]sgd.Point, unreadable error) {
+func (p *point) traces(figure func(solver.Point) float64, fromOptimum bool) (traces [][]solver.Point, unreadable error) {
 	for i, dir := range p.dirs {
 		trace, err := rundir.ReadTrace(dir)
 		unreadable = cmp.Or(unreadable, err)
 		if fromOptimum {
 			trace = p.optima[i].measureFrom(trace)
 		}
-		trace = slices.DeleteFunc(trace, func(at sgd.Point) bool { return at.Round == 0 || !finite(figure(at)) })
+		trace = slices.DeleteFunc(trace, func(at solver.Point) bool { return at.Round == 0 || !finite(figure(at)) })
 		if len(trace) > 0 {
 			traces = append(traces, trace)
 		}
@@ -168,14 +168,14 @@ func (p *point) traces(figure func(sgd.Point) float64, fromOptimum bool) (traces
 
 // meanCurve averages repeats where, along steps or rounds, the first was evaluated. Repeats
 // with automatic settings are evaluated elsewhere, and may end sooner.
-func meanCurve(traces [][]sgd.Point, along, x, y func(sgd.Point) float64) (series Series) {
+func meanCurve(traces [][]solver.Point, along, x, y func(solver.Point) float64) (series Series) {
 	if len(traces) == 0 {
 		return series
 	}
 	for _, at := range traces[0] {
 		var xs, ys []float64
 		for _, trace := range traces {
-			i, exact := slices.BinarySearchFunc(trace, along(at), func(p sgd.Point, place float64) int { return cmp.Compare(along(p), place) })
+			i, exact := slices.BinarySearchFunc(trace, along(at), func(p solver.Point, place float64) int { return cmp.Compare(along(p), place) })
 			if exact {
 				xs, ys = append(xs, x(trace[i])), append(ys, y(trace[i]))
 			} else if i > 0 && i < len(trace) {

@@ -8,7 +8,9 @@ import (
 	"localsgd/internal/report"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
+	"localsgd/internal/solver/newton"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 )
@@ -23,7 +25,7 @@ func (j *Job) planFolds(options *load.Options) {
 }
 
 // crossValidate trains, and makes the penalties that it chose the task's.
-func (j *Job) crossValidate(plan crossval.Plan, options sgd.Settings) (*sgd.Result, error) {
+func (j *Job) crossValidate(plan crossval.Plan, options sgd.Settings) (*solver.Result, error) {
 	task := j.Task
 	plan.Classes = task.Meta.Task != schema.Regression
 	if j.Config.L2 == settings.PerRow {
@@ -32,7 +34,7 @@ func (j *Job) crossValidate(plan crossval.Plan, options sgd.Settings) (*sgd.Resu
 	if plan.Metric != crossval.Loss && !plan.Classes {
 		return nil, fault.Input("--metric %s needs classes, and the labels are fitted as quantities; leave it out, or add --loss softmax", plan.Metric)
 	}
-	result, err := sgd.CrossValidate(*task.Dataset, options, plan)
+	result, err := newton.CrossValidate(*task.Dataset, NewtonSettings(options), plan)
 	if err != nil || result.Choice == nil {
 		return result, err
 	}

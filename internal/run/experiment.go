@@ -13,6 +13,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/solver/sgd/federated/compress"
 	"localsgd/internal/sys/cluster"
@@ -21,7 +22,7 @@ import (
 
 // experimentOf leaves out what has to wait for the ranks and the data.
 func experimentOf(c *settings.Values) sgd.Experiment {
-	link, _ := sgd.ParseLink(c.Link) // Resolve has checked it
+	link, _ := solver.ParseLink(c.Link) // Resolve has checked it
 	codec, _, _ := compress.Parse(c.Compress)
 	return sgd.Experiment{
 		Scaffold: c.Method == settings.Scaffold, Participation: c.Participation, Overlap: c.Overlap, Codec: codec, NodeRounds: c.NodeRounds,

@@ -3,7 +3,7 @@ package run
 import (
 	"fmt"
 
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -13,7 +13,7 @@ import (
 func (j *Job) checkSameSettings() error {
 	const remedy = "For a run of its own in each task, add --mpi off"
 	type request struct {
-		Identity sgd.Identity
+		Identity solver.Identity
 		Out      string
 	}
 	mine := request{j.Config.Identity(), j.Config.Out}

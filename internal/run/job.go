@@ -16,6 +16,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
@@ -108,7 +109,7 @@ func New(source Source, asked config.Config) (*Job, error) {
 	j.Settings = sgd.Settings{
 		Schedule: fixedSchedule(c.Schedule), Step: settings.Number(c.Step), Decay: decay, Momentum: sgd.Momentum(settings.Number(c.Momentum)),
 		Average: sgd.Average(c.Average), Steps: c.Steps, Rounds: c.Rounds, Tol: c.Tol, MaxSync: c.MaxSync,
-		EvalEvery: sgd.EvalInterval(settings.Number(c.EvalEvery)), Monitor: &sgd.Monitor{},
+		EvalEvery: solver.EvalInterval(settings.Number(c.EvalEvery)), Monitor: &solver.Monitor{},
 	}
 	autoStep := c.Step == "auto" && c.Schedule != "theory" // the theorem knows nothing of a steered step
 	if c.Momentum == "ramp" || c.Momentum == "auto" && c.Schedule == "auto" && autoStep && !c.Overlap {
@@ -116,9 +117,9 @@ func New(source Source, asked config.Config) (*Job, error) {
 	}
 	switch c.EvalEvery {
 	case "auto":
-		j.Settings.EvalEvery = sgd.EvalAuto
+		j.Settings.EvalEvery = solver.EvalAuto
 	case "log":
-		j.Settings.EvalEvery = sgd.EvalLog
+		j.Settings.EvalEvery = solver.EvalLog
 	}
 	// A decay is a plan for the step, which steering would undo, and one round leaves no time to steer.
 	j.Steered = autoStep && decay == sgd.Decay{} && c.Synthetic == "" && c.Schedule != "oneshot"
@@ -126,16 +127,16 @@ func New(source Source, asked config.Config) (*Job, error) {
 }
 
 // fixedSchedule is nil for auto, and for theory, which has to wait for the problem.
-func fixedSchedule(schedule config.Value) sgd.Schedule {
+func fixedSchedule(schedule config.Value) solver.Schedule {
 	switch schedule {
 	case "auto", "theory":
 		return nil
 	case "minibatch":
-		return sgd.Every(1)
+		return solver.Every(1)
 	case "oneshot":
-		return sgd.OneShot()
+		return solver.OneShot()
 	}
-	list, _ := sgd.ParseList(string(schedule)) // Resolve has checked it
+	list, _ := solver.ParseList(string(schedule)) // Resolve has checked it
 	return list
 }
 

@@ -4,7 +4,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 // A method is what a job does differently under each value of --method.
@@ -13,12 +13,12 @@ type method interface {
 
 	adopt(task *Task, data *load.Data)
 
-	train() (*sgd.Result, error)
+	train() (*solver.Result, error)
 
 	judge(o *Outcome)
-	explainDivergence(result *sgd.Result) error
+	explainDivergence(result *solver.Result) error
 
-	chosen(result *sgd.Result) rundir.Settings
+	chosen(result *solver.Result) rundir.Settings
 }
 
 func (j *Job) method() method {

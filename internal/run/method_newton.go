@@ -8,6 +8,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/report"
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
@@ -38,19 +39,19 @@ func (m newtonMethod) adopt(task *Task, _ *load.Data) {
 	}
 }
 
-func (m newtonMethod) train() (*sgd.Result, error) {
+func (m newtonMethod) train() (*solver.Result, error) {
 	settings := m.Settings
 	settings.AllRounds = settings.Rounds > 0 && !m.Config.Given("tol")
 	if plan := m.Config.CrossValidation(); plan != nil {
 		return m.crossValidate(*plan, settings)
 	}
-	return sgd.RunNewton(*m.Task.Dataset, settings)
+	return newton.Run(*m.Task.Dataset, NewtonSettings(settings))
 }
 
 func (m newtonMethod) judge(o *Outcome) {
 	result := o.Result
-	within := result.Verdict == newton.Proven || result.Verdict == newton.Estimated
-	if result.Verdict != newton.ExactFit {
+	within := result.Verdict == solver.Proven || result.Verdict == solver.Estimated
+	if result.Verdict != solver.ExactFit {
 		o.Summary.Converged = &within
 	}
 	distance := "nothing is proven of its distance from the optimum"
@@ -67,36 +68,44 @@ func (m newtonMethod) judge(o *Outcome) {
 		o.Warnings = append(o.Warnings, "did not converge: "+fmt.Sprintf(format, args...))
 	}
 	switch result.Verdict {
-	case newton.Separable:
+	case solver.Separable:
 		warn("the classes separate, so with --l2 0 there is no optimum and the weights would grow for ever. The model gets every training row right, but its probabilities mean little; give --l2 a value above 0")
-	case newton.BelowPrecision:
+	case solver.BelowPrecision:
 		if m.precision() == kernels.Float32 {
 			warn("--tol %g is below what 32-bit rows allow; %s. Give --precision 64", m.Settings.Tol, distance)
 		} else {
 			warn("--tol %g is below what 64-bit sums allow; %s", m.Settings.Tol, distance)
 		}
-	case newton.Stalled:
+	case solver.Stalled:
 		warn("after %s, rounding hides any further gain; %s. %s", report.Counted(result.Rounds, "round"), distance, remedy)
-	case newton.Capped:
+	case solver.Capped:
 		if m.Settings.Rounds == 0 {
 			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer", report.Counted(result.Rounds, "round"), distance, remedy, m.Settings.Tol)
 		} else if m.Config.Given("tol") {
 			warn("--rounds %d was too few for --tol %g; %s", result.Rounds, m.Settings.Tol, distance)
 		}
-	case newton.ExactFit:
+	case solver.ExactFit:
 		m.Note("the model fits every row to rounding, so the optimum is 0 and a relative gap has no meaning")
-	case newton.Proven, newton.Estimated, newton.Overflowed:
+	case solver.Proven, solver.Estimated, solver.Overflowed:
 	}
 }
 
-func (newtonMethod) explainDivergence(*sgd.Result) error {
+func (newtonMethod) explainDivergence(*solver.Result) error {
 	return fault.Errorf(fault.Diverged, "the objective is too large for a 64-bit number, and no model was written; rescale the labels, or try --scale standard")
 }
 
-func (m newtonMethod) chosen(result *sgd.Result) rundir.Settings {
+func (m newtonMethod) chosen(result *solver.Result) rundir.Settings {
 	chosen := rundir.Settings{"step": nil, "momentum": 0, "step_steered": false, "momentum_ramped": false}
 	if result.Steps > 0 && result.Step > 0 {
 		chosen["step"] = result.Step
 	}
 	return chosen
+}
+
+// NewtonSettings picks what Newton rounds read.
+func NewtonSettings(s sgd.Settings) newton.Settings {
+	return newton.Settings{
+		Schedule: s.Schedule, Tol: s.Tol, Rounds: s.Rounds, AllRounds: s.AllRounds, EvalEvery: s.EvalEvery,
+		Start: s.Start, Cluster: s.Cluster(), Checkpoints: s.Checkpoints, Monitor: s.Monitor,
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/report"
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
@@ -38,9 +39,9 @@ func (m sgdMethod) adopt(task *Task, data *load.Data) {
 
 // train also proves what it can of the model: by one gradient after a run of a given length,
 // and otherwise by as many Newton rounds as it takes to tell whether --tol was met.
-func (m sgdMethod) train() (*sgd.Result, error) {
+func (m sgdMethod) train() (*solver.Result, error) {
 	result, err := sgd.Run(m.comm, m.Task.Problem, m.Settings)
-	if err != nil || result.Status != sgd.Completed || m.Task.Dataset == nil {
+	if err != nil || result.Status != solver.Completed || m.Task.Dataset == nil {
 		return result, err
 	}
 	rounds := int64(0)
@@ -49,7 +50,7 @@ func (m sgdMethod) train() (*sgd.Result, error) {
 	}
 	need := newton.Footprint(m.Config.Threads).Need(float64(m.Task.size), m.Task.Meta.Outputs(), m.Task.Data.Rows, m.Config.Workers, m.comm.Size())
 	if m.checkMemory(need, m.comm.Size()) == nil {
-		sgd.Certify(*m.Task.Dataset, result, m.Settings.Tol, rounds)
+		newton.Certify(*m.Task.Dataset, result, m.Settings.Tol, rounds)
 	}
 	return result, nil
 }
@@ -86,7 +87,7 @@ func (m sgdMethod) judge(o *Outcome) {
 
 func (m sgdMethod) runsToTolerance() bool { return m.Settings.Steps == 0 && m.Settings.Rounds == 0 }
 
-func (m sgdMethod) explainDivergence(result *sgd.Result) error {
+func (m sgdMethod) explainDivergence(result *solver.Result) error {
 	safe := m.Task.Problem.Facts().SafeStep
 	advice := fmt.Sprintf("try --step %.2g, the safe step for this data, or --step auto", safe)
 	if result.Step <= safe {
@@ -96,6 +97,6 @@ func (m sgdMethod) explainDivergence(result *sgd.Result) error {
 		result.Rounds, result.Steps, result.Step, advice)
 }
 
-func (m sgdMethod) chosen(result *sgd.Result) rundir.Settings {
+func (m sgdMethod) chosen(result *solver.Result) rundir.Settings {
 	return rundir.Settings{"step": result.Step, "step_steered": m.Steered, "momentum": result.Momentum, "momentum_ramped": m.Settings.Momentum == sgd.Ramp}
 }

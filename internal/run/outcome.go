@@ -13,7 +13,7 @@ import (
 	"localsgd/internal/scoring/inference"
 	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/scoring/modelfile"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -22,7 +22,7 @@ import (
 type Outcome struct {
 	Summary *rundir.Summary
 
-	Result *sgd.Result
+	Result *solver.Result
 
 	Model *modelfile.Model
 
@@ -34,13 +34,13 @@ type Outcome struct {
 }
 
 // finish sets Outcome, and writes the run directory.
-func (j *Job) finish(result *sgd.Result, loadTime time.Duration) error {
+func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 	stdErrors := j.findStdErrors(result)
 	j.measureTest(result)
 	o := &Outcome{Summary: j.summarise(result, loadTime), Result: result, StdErrors: stdErrors, Warnings: j.Task.warnings}
 	var files []rundir.File
 	switch result.Status {
-	case sgd.Completed:
+	case solver.Completed:
 		j.checkOverfitting(o)
 		o.Model = &modelfile.Model{Meta: j.Task.Meta, Weights: j.Task.toUser(result.Model)}
 		weights := o.Model.Weights[:o.Model.Features*o.Model.Outputs()]
@@ -58,9 +58,9 @@ func (j *Job) finish(result *sgd.Result, loadTime time.Duration) error {
 			o.Summary.StdErrors, o.Warnings = &stdErrors.Summary, append(o.Warnings, stdErrors.Warnings...)
 			files = append(files, rundir.File{Name: rundir.CoefficientsFile, Write: stdErrors.WriteCSV})
 		}
-	case sgd.Diverged:
+	case solver.Diverged:
 		o.Divergence = j.method().explainDivergence(result)
-	case sgd.Interrupted:
+	case solver.Interrupted:
 	}
 	if j.Dir != "" {
 		o.Summary.List(files)
@@ -89,7 +89,7 @@ func (j *Job) repeatOutcome() error {
 	if err := json.Unmarshal(j.comm.Broadcast(text.Bytes(), 0), &j.Outcome.Summary); err != nil {
 		return err
 	}
-	if j.Outcome.Summary.Status == sgd.Diverged {
+	if j.Outcome.Summary.Status == solver.Diverged {
 		j.Outcome.Divergence = fault.Errorf(fault.Diverged, "the run in %s diverged, and would again; try a smaller --step, with --force in place of --resume", j.Dir)
 	} else {
 		j.Note(j.Dir + " is finished; there is nothing to resume")
@@ -98,7 +98,7 @@ func (j *Job) repeatOutcome() error {
 }
 
 // summarise gathers the ranks' timings. All ranks call it together.
-func (j *Job) summarise(result *sgd.Result, loadTime time.Duration) *rundir.Summary {
+func (j *Job) summarise(result *solver.Result, loadTime time.Duration) *rundir.Summary {
 	task, c := j.Task, j.Config
 	s := &rundir.Summary{
 		Status: result.Status, Method: c.Method, GapBound: result.GapBound, Passes: result.Passes, BytesSent: new(cluster.FromRoot(j.comm, j.comm.Sent)),
@@ -112,7 +112,7 @@ func (j *Job) summarise(result *sgd.Result, loadTime time.Duration) *rundir.Summ
 	if j.Settings.Modelled() {
 		s.ModelledSeconds = new(cluster.FromRoot(j.comm, result.Seconds.Modelled))
 	}
-	if result.Status == sgd.Completed {
+	if result.Status == solver.Completed {
 		s.Objective = &result.Final.Objective
 	}
 	spent := result.Seconds
@@ -136,7 +136,7 @@ func (j *Job) summarise(result *sgd.Result, loadTime time.Duration) *rundir.Summ
 }
 
 // resolvedSettings gives every setting's value, with what each auto came to.
-func (j *Job) resolvedSettings(result *sgd.Result) rundir.Settings {
+func (j *Job) resolvedSettings(result *solver.Result) rundir.Settings {
 	settings, meta := j.Config.Summary(), &j.Task.Meta
 	maps.Copy(settings, j.Flags)
 	maps.Copy(settings, rundir.Settings{
@@ -148,7 +148,7 @@ func (j *Job) resolvedSettings(result *sgd.Result) rundir.Settings {
 		asked := j.Config.Summary()
 		settings["l1"], settings["l2"] = asked["l1"], asked["l2"]
 	}
-	if _, fixed := j.Settings.Schedule.(sgd.List); !fixed {
+	if _, fixed := j.Settings.Schedule.(solver.List); !fixed {
 		settings["schedule"] = result.Schedule.String()
 	}
 	if j.Dir != "" {

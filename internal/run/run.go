@@ -10,7 +10,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -57,7 +57,7 @@ func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 	return j.finish(result, loadTime)
 }
 
-func (j *Job) train(ctx context.Context) (*sgd.Result, error) {
+func (j *Job) train(ctx context.Context) (*solver.Result, error) {
 	for _, note := range j.Task.Notes {
 		j.Note(note)
 	}
@@ -65,7 +65,7 @@ func (j *Job) train(ctx context.Context) (*sgd.Result, error) {
 	defer j.Watch()()
 	j.comm.Sent = 0 // loading does not count
 	if j.Dir != "" {
-		j.Settings.Checkpoints = &sgd.Checkpoints{Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity()}
+		j.Settings.Checkpoints = &solver.Checkpoints{Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity()}
 		j.Settings.Checkpoints.Failed = func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") }
 		j.Settings.Checkpoints.BytesSent = &j.comm.Sent
 	}
@@ -81,7 +81,7 @@ func (j *Job) train(ctx context.Context) (*sgd.Result, error) {
 type earlier struct {
 	Dir, Checkpoint string
 
-	Identity                sgd.Identity
+	Identity                solver.Identity
 	HasCheckpoint, Finished bool
 }
 
@@ -116,14 +116,14 @@ func (j *Job) claimDir() error {
 	switch {
 	case j.Config.Resume && dir.Has(rundir.CheckpointFile):
 		j.past.HasCheckpoint = true
-		j.past.Identity, err = sgd.CheckpointIdentity(j.past.Checkpoint)
+		j.past.Identity, err = solver.CheckpointIdentity(j.past.Checkpoint)
 	case j.Config.Resume:
 		var summary *rundir.Summary
 		summary, err = rundir.ReadSummary(dir.Path)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
-		} else if err == nil && summary.Status != sgd.Interrupted {
-			j.past.Identity, j.past.Finished = summary.Requested, summary.Status != sgd.Completed || dir.Has(rundir.ModelFile)
+		} else if err == nil && summary.Status != solver.Interrupted {
+			j.past.Identity, j.past.Finished = summary.Requested, summary.Status != solver.Completed || dir.Has(rundir.ModelFile)
 			if !j.past.Finished {
 				j.Warn(dir.File(rundir.ModelFile) + " is gone, so the run is trained again from the start")
 			}
@@ -149,7 +149,7 @@ func (j *Job) inDir(work func() error) error {
 }
 
 // identity names the settings that decide the model and, once it is loaded, the data.
-func (j *Job) identity() sgd.Identity {
+func (j *Job) identity() solver.Identity {
 	identity := j.Config.Identity()
 	if j.Config.NodeRounds > 1 && j.Layout != nil && !j.past.Finished {
 		identity[hostsKey] = j.workersByHost()

@@ -7,8 +7,8 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/report"
 	"localsgd/internal/scoring/inference"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
 )
@@ -30,17 +30,17 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 }
 
 // findStdErrors also finishes the result's fit. It returns nil if none are wanted. All ranks call it together.
-func (j *Job) findStdErrors(result *sgd.Result) *inference.Result {
+func (j *Job) findStdErrors(result *solver.Result) *inference.Result {
 	problem := j.Task.inference
-	if problem == nil || result.Status != sgd.Completed {
+	if problem == nil || result.Status != solver.Completed {
 		return nil
 	}
 	began, data := time.Now(), *j.Task.Dataset
 	problem.Spec = data.Spec
-	found := inference.Analyse(*problem, result.Model, result.Verdict == newton.Separable)
+	found := inference.Analyse(*problem, result.Model, result.Verdict == solver.Separable)
 	result.Passes, result.Seconds.Compute = result.Passes+found.Passes, result.Seconds.Compute+time.Since(began)
 	if found.Model != nil {
-		sgd.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Settings.Tol)
+		newton.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Settings.Tol)
 	}
 	return found
 }

@@ -14,6 +14,7 @@ import (
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/inference"
 	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
@@ -28,7 +29,7 @@ import (
 type Task struct {
 	Problem sgd.Problem
 
-	Dataset *sgd.Dataset
+	Dataset *solver.Dataset
 
 	About string
 
@@ -81,7 +82,7 @@ func (j *Job) stepsEach(workers int) int64 {
 	if c.Epochs == 0 {
 		return c.Steps
 	}
-	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/float64(j.Settings.Participants(workers)*c.Batch)), sgd.MaxSteps-1))
+	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/float64(j.Settings.Participants(workers)*c.Batch)), solver.MaxSteps-1))
 }
 
 func (j *Job) availableMemory() memory.Limit {
@@ -174,7 +175,7 @@ func (j *Job) dataTask() (*Task, error) {
 	task.warnings = data.Warnings
 	task.Meta, task.Notes, task.fingerprint, task.size = meta, data.Notes, data.Fingerprint, (meta.Features+1)*meta.Outputs()
 	c.Workers = data.Workers
-	task.Dataset = &sgd.Dataset{
+	task.Dataset = &solver.Dataset{
 		Spec:    objective.Spec{Comm: j.comm, Shards: data.Shards, Loss: LossOf(&meta), L1: meta.L1, L2: meta.L2, Intercept: meta.Intercept, Tier: j.tier, Threads: c.Threads},
 		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: uint64(*c.Seed), Test: data.Test, Uneven: options.Partition.Uneven(),
 	}
@@ -241,7 +242,7 @@ func (j *Job) generatedTask() (*Task, error) {
 	}
 	described := describeData(j.source.names(), data)
 	c, loss := j.Config, objective.NewLoss(objective.Logistic, objective.Parameters{})
-	return &Task{Problem: j.newTable(data, loss), Data: described, About: aboutShape(described), Dataset: &sgd.Dataset{
+	return &Task{Problem: j.newTable(data, loss), Data: described, About: aboutShape(described), Dataset: &solver.Dataset{
 		Spec:    objective.Spec{Comm: j.comm, Shards: data.Shards, Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Tier: j.tier, Threads: c.Threads},
 		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: uint64(*c.Seed),
 	}}, nil

@@ -5,15 +5,15 @@ import (
 
 	"localsgd/internal/objective"
 	"localsgd/internal/scoring/metrics"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 )
 
 // measureTest gives a completed run the figures that are too costly for its trace. All
 // ranks call it together.
-func (j *Job) measureTest(result *sgd.Result) {
+func (j *Job) measureTest(result *solver.Result) {
 	traced := result.Final.Test
-	if result.Status != sgd.Completed || traced == nil {
+	if result.Status != solver.Completed || traced == nil {
 		return
 	}
 	defer func(sent int64) { j.comm.Sent = sent }(j.comm.Sent) // these messages are no part of training

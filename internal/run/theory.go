@@ -9,6 +9,7 @@ import (
 	"localsgd/fit/config"
 	"localsgd/internal/report"
 	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
@@ -45,7 +46,7 @@ func NewForTheory(source Source, c config.Config) (*Job, error) {
 func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obstacle string, err error) {
 	c, s := j.Config, &j.Settings
 	plan := theory.Plan{Workers: cmp.Or(c.Workers, comm.Size()), Batch: c.Batch, Decay: s.Decay, Average: s.Average}
-	plan.Schedule, _ = s.Schedule.(sgd.List)
+	plan.Schedule, _ = s.Schedule.(solver.List)
 	c.Workers = comm.Size() // the constants do not depend on the workers, so each rank holds a single shard
 	showShards := c.Given("partition") && c.Synthetic == ""
 	if showShards {

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"localsgd/internal/report"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/theory/synthetic"
 )
 
@@ -126,7 +126,7 @@ func (c *Constants) Advise(plan Plan) *Advice {
 	k.Noise, k.NoiseAnywhere, k.Distance, k.Minimum = Figure(c.Noise), Figure(c.NoiseAnywhere), Figure(c.Distance), Figure(c.Minimum)
 	a.Rates.MiniBatch, a.Rates.OneShot = Bounds{c, plan}.Rates()
 
-	add := func(name string, schedule sgd.List) *Outlook {
+	add := func(name string, schedule solver.List) *Outlook {
 		b := Bounds{c, plan}
 		b.Plan.Schedule = schedule
 		o := &Outlook{Name: name, plan: b.Plan, Bounds: map[string]Figure{
@@ -137,7 +137,7 @@ func (c *Constants) Advise(plan Plan) *Advice {
 		a.Schedules = append(a.Schedules, o)
 		return o
 	}
-	add("minibatch", sgd.Every(1))
+	add("minibatch", solver.Every(1))
 	if c.Obstacle() == "" {
 		o := add("theory", c.Forecast(plan))
 		_, longest, _ := o.plan.Rounds()
@@ -151,7 +151,7 @@ func (c *Constants) Advise(plan Plan) *Advice {
 			add(plan.Schedule.String(), plan.Schedule)
 		}
 	}
-	add("oneshot", sgd.OneShot())
+	add("oneshot", solver.OneShot())
 	return a
 }
 

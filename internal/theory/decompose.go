@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory/synthetic"
 )
@@ -64,7 +65,7 @@ func (w *Watched) Workers() []sgd.Worker {
 
 // Decompose takes the result of a run from zero with [train.All] and no momentum.
 // All ranks call it together.
-func (w *Watched) Decompose(comm collective.Comm, result *sgd.Result) Decomposition {
+func (w *Watched) Decompose(comm collective.Comm, result *solver.Result) Decomposition {
 	dim, steps := w.population.Dim(), float64(result.Steps)
 	sums := make([]float64, 3*dim)
 	for _, watcher := range w.watchers {

@@ -8,8 +8,8 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 )
 
@@ -69,7 +69,7 @@ func (t Table) Estimate(start []float64) *Constants {
 
 // minimise takes Newton rounds as far as the rows' precision allows. Each shard is a worker.
 func (t Table) minimise() (optimum []float64, settled bool) {
-	data := sgd.Dataset{Spec: objective.Spec(t), Seed: 1}
+	data := solver.Dataset{Spec: objective.Spec(t), Seed: 1}
 	var own, sizes []int
 	for _, rows := range t.Shards {
 		own = append(own, rows.Len())
@@ -82,11 +82,11 @@ func (t Table) minimise() (optimum []float64, settled bool) {
 	}
 	data.Workers, data.Uneven = len(sizes), slices.Max(sizes) > slices.Min(sizes)+1
 	// The constants belong to the rows as stored, so their rounding sets no limit here.
-	result, _ := sgd.RunNewton(data, sgd.Settings{Tol: 1e-12, AsStored: true}) // only a checkpoint can fail
+	result, _ := newton.Run(data, newton.Settings{Tol: 1e-12, AsStored: true}) // only a checkpoint can fail
 	if result.Model == nil {
 		return make([]float64, objective.NewEngine(data.Spec).Size), false
 	}
-	return result.Model, slices.Contains([]newton.Verdict{newton.Proven, newton.Estimated, newton.ExactFit}, result.Verdict)
+	return result.Model, slices.Contains([]solver.Verdict{solver.Proven, solver.Estimated, solver.ExactFit}, result.Verdict)
 }
 
 // negligible is the ratio of eigenvalues below which the smaller may be rounding.

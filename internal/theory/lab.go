@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
@@ -15,7 +16,7 @@ import (
 )
 
 // A Trainer is [train.Run], or in tests a broken stand-in.
-type Trainer func(collective.Comm, sgd.Problem, sgd.Settings) (*sgd.Result, error)
+type Trainer func(collective.Comm, sgd.Problem, sgd.Settings) (*solver.Result, error)
 
 // Lab measures expectations by repeating runs. Each run stays on one thread, and
 // the runs are shared among the ranks, so the results depend on the seed alone.
@@ -66,12 +67,12 @@ func (l Lab) Repeat(runs int, once func(seed uint64) []float64, samples ...*Samp
 }
 
 // Run trains in this process alone, and returns nil if the run diverged.
-func (l Lab) Run(problem sgd.Problem, settings sgd.Settings) *sgd.Result {
+func (l Lab) Run(problem sgd.Problem, settings sgd.Settings) *solver.Result {
 	result, err := l.Train(collective.Solo(), problem, settings)
 	if err != nil { // only settings without an end are refused, and there are no files
 		panic(fmt.Sprintf("theory: the trainer refused a plan: %v", err))
 	}
-	if result.Status != sgd.Completed {
+	if result.Status != solver.Completed {
 		return nil
 	}
 	return result

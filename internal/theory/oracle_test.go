@@ -10,14 +10,15 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory/synthetic"
 )
 
 var lab = Lab{Comm: collective.Solo(), Threads: 2, Seed: 1, Train: sgd.Run}
 
-func list(text string) sgd.List {
-	schedule, err := sgd.ParseList(text)
+func list(text string) solver.List {
+	schedule, err := solver.ParseList(text)
 	if err != nil {
 		panic(err)
 	}
@@ -37,8 +38,8 @@ func variations() map[string]Plan {
 	for name, change := range map[string]func(*Plan){
 		"uneven":     func(*Plan) {},
 		"serial":     func(p *Plan) { p.Workers = 1 },
-		"mini-batch": func(p *Plan) { p.Schedule = sgd.Every(1) },
-		"one-shot":   func(p *Plan) { p.Schedule = sgd.OneShot() },
+		"mini-batch": func(p *Plan) { p.Schedule = solver.Every(1) },
+		"one-shot":   func(p *Plan) { p.Schedule = solver.OneShot() },
 		"sqrt":       func(p *Plan) { p.Decay = sgd.Decay{Power: 0.5} },
 		"inverse":    func(p *Plan) { p.Decay = sgd.Decay{Inverse: true, Mu: 1} },
 		"batch":      func(p *Plan) { p.Batch = 3 },
@@ -83,7 +84,7 @@ func TestPlanHasTheTrainersRounds(t *testing.T) {
 		plan := uneven
 		plan.Schedule = list(text)
 		result := lab.Run(synthetic.NewProblem(lab.Comm, small(synthetic.Additive, 0), plan.Team(1)), plan.Settings())
-		if got := sgd.List(slices.Collect(plan.stretches())); got.String() != result.Schedule.String() {
+		if got := solver.List(slices.Collect(plan.stretches())); got.String() != result.Schedule.String() {
 			t.Errorf("%s: planned %v, ran %v", text, got, result.Schedule)
 		}
 	}
@@ -123,7 +124,7 @@ func TestBoundsHoldOnQuadratics(t *testing.T) {
 func TestBoundsHoldInRuns(t *testing.T) {
 	for _, p := range []*synthetic.Population{small(synthetic.Logistic, 0.1), small(synthetic.Logistic, 0), small(synthetic.LeastSquares, 0.1), small(synthetic.Additive, 0)} {
 		for _, n := range []int64{1, 10, 200} {
-			plan := Plan{Workers: 4, Steps: 200, Schedule: sgd.Every(n), Step: Of(p).SafeStep(), Average: sgd.Tail}
+			plan := Plan{Workers: 4, Steps: 200, Schedule: solver.Every(n), Step: Of(p).SafeStep(), Average: sgd.Tail}
 			b, m, parts := Bounds{Of(p), plan}, lab.Measure(p, plan, 30), lab.Decompose(p, plan, 30)
 			check := func(name string, sample Sample, bound float64) {
 				if math.IsInf(bound, 0) || !(sample.Mean() <= bound) {
@@ -144,7 +145,7 @@ func TestBoundsHoldInRuns(t *testing.T) {
 // The values are the formulas of docs/method.md, with the sums written out.
 func TestBoundsAreTheFormulas(t *testing.T) {
 	c := &Constants{L: 2, Mu: 0.5, Convexity: 0.5, Largest: 1, Noise: 3, NoiseAnywhere: 4, Distance: 2}
-	b := Bounds{c, Plan{Workers: 4, Steps: 8, Schedule: sgd.Every(3), Step: 0.1}}
+	b := Bounds{c, Plan{Workers: 4, Steps: 8, Schedule: solver.Every(3), Step: 0.1}}
 	rho := func(j float64) float64 { return math.Pow(0.95, j) }
 	small := func(j, q float64) float64 { return 4*rho(j) + 2*3*0.1*(1-rho(j))/(0.5*q) }
 	mean := 0.0
@@ -155,7 +156,7 @@ func TestBoundsAreTheFormulas(t *testing.T) {
 	c.M = 0.7
 	miniBatch, oneShot := b.Rates()
 	got = append(got, b.B6(), float64(miniBatch.Bias), float64(miniBatch.Variance), float64(oneShot.Variance))
-	b.Plan.Schedule = sgd.Every(1)
+	b.Plan.Schedule = solver.Every(1)
 	got = append(got, b.B1(), b.B7())
 	q1, q2 := 0.8+4/0.4, 0.49*32*0.01*3/0.25
 	want := []float64{
@@ -188,7 +189,7 @@ func TestDecompositionCloses(t *testing.T) {
 }
 
 func TestScheduleFollowsTheTheorem(t *testing.T) {
-	run := func(p *synthetic.Population, plan Plan) sgd.List {
+	run := func(p *synthetic.Population, plan Plan) solver.List {
 		settings := plan.Settings()
 		settings.Schedule = Of(p).Schedule(plan.Workers)
 		return lab.Run(synthetic.NewProblem(lab.Comm, p, plan.Team(1)), settings).Schedule

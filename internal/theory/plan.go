@@ -3,6 +3,7 @@ package theory
 import (
 	"iter"
 
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 )
 
@@ -11,7 +12,7 @@ type Plan struct {
 	Workers, Batch int
 
 	Steps    int64
-	Schedule sgd.List
+	Schedule solver.List
 	Step     float64
 	Decay    sgd.Decay
 	Average  sgd.Average
@@ -26,8 +27,8 @@ func (p Plan) batch() float64 { return float64(max(1, p.Batch)) }
 
 // stretches yields the rounds as they are run: the last length repeats, and the
 // last round is cut to fit.
-func (p Plan) stretches() iter.Seq[sgd.Stretch] {
-	return func(yield func(sgd.Stretch) bool) {
+func (p Plan) stretches() iter.Seq[solver.Stretch] {
+	return func(yield func(solver.Stretch) bool) {
 		left := p.Steps
 		for i, s := range p.Schedule {
 			fitting := left / s.Steps
@@ -44,7 +45,7 @@ func (p Plan) stretches() iter.Seq[sgd.Stretch] {
 			}
 		}
 		if left > 0 {
-			yield(sgd.Stretch{Steps: left, Rounds: 1})
+			yield(solver.Stretch{Steps: left, Rounds: 1})
 		}
 	}
 }

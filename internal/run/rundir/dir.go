@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"localsgd/internal/scoring/modelfile"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/dirlock"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
@@ -109,7 +109,7 @@ type File struct {
 
 // Save writes a run's results; trained is nil if it has no model. Nothing that the
 // directory held is touched until all the new files are on the disk.
-func (d *Dir) Save(summary *Summary, trace []sgd.Point, trained *modelfile.Model, others ...File) error {
+func (d *Dir) Save(summary *Summary, trace []solver.Point, trained *modelfile.Model, others ...File) error {
 	names := []string{TraceFile, SummaryFile}
 	writers := []func(io.Writer) error{func(w io.Writer) error { return writeTrace(w, trace) }, summary.Write}
 	if trained != nil {
@@ -143,7 +143,7 @@ func (d *Dir) Save(summary *Summary, trace []sgd.Point, trained *modelfile.Model
 			err = store.Commit(d.File(name))
 		}
 	}
-	if err == nil && summary.Status != sgd.Interrupted {
+	if err == nil && summary.Status != solver.Interrupted {
 		err = d.removeCheckpoint()
 	}
 	if err != nil {
@@ -154,7 +154,7 @@ func (d *Dir) Save(summary *Summary, trace []sgd.Point, trained *modelfile.Model
 
 // SaveOrRescue is [Dir.Save], except that a model which does not fit here is saved in a new
 // directory elsewhere. The error then says where.
-func (d *Dir) SaveOrRescue(summary *Summary, trace []sgd.Point, trained *modelfile.Model, others ...File) error {
+func (d *Dir) SaveOrRescue(summary *Summary, trace []solver.Point, trained *modelfile.Model, others ...File) error {
 	err := d.Save(summary, trace, trained, others...)
 	if err == nil || trained == nil {
 		return err

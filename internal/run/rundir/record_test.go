@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
 )
@@ -26,11 +26,11 @@ func claim(t *testing.T, path string) *Dir {
 
 func TestWhatIsSavedIsReadBack(t *testing.T) {
 	dir := claim(t, t.TempDir())
-	summary := &Summary{Status: sgd.Diverged, Method: "newton", GapBound: new(1e-5), BytesSent: new(int64(0)), Workers: 4, Steps: 1 << 52, StepSize: 0.1, Requested: sgd.Identity{"--step": "0.1"}}
-	trace := []sgd.Point{
-		{Evaluation: sgd.Evaluation{Objective: math.Ln2}},
-		{Round: 3, Steps: 1 << 52, Seconds: 1e-7, Sampled: true, LocalSteps: 9, StepSize: 0.1, Drift: 1e300, GapBound: new(3e-9), Evaluation: sgd.Evaluation{
-			Objective: 1.0 / 3, ExcessRisk: new(0.0), Test: &sgd.Scores{Loss: 0.25, Accuracy: new(1.0)},
+	summary := &Summary{Status: solver.Diverged, Method: "newton", GapBound: new(1e-5), BytesSent: new(int64(0)), Workers: 4, Steps: 1 << 52, StepSize: 0.1, Requested: solver.Identity{"--step": "0.1"}}
+	trace := []solver.Point{
+		{Evaluation: solver.Evaluation{Objective: math.Ln2}},
+		{Round: 3, Steps: 1 << 52, Seconds: 1e-7, Sampled: true, LocalSteps: 9, StepSize: 0.1, Drift: 1e300, GapBound: new(3e-9), Evaluation: solver.Evaluation{
+			Objective: 1.0 / 3, ExcessRisk: new(0.0), Test: &solver.Scores{Loss: 0.25, Accuracy: new(1.0)},
 		}},
 	}
 	if err := dir.Save(summary, trace, nil); err != nil {
@@ -46,19 +46,19 @@ func TestWhatIsSavedIsReadBack(t *testing.T) {
 
 func TestASaveThatFailsLeavesTheEarlierRun(t *testing.T) {
 	dir := claim(t, t.TempDir())
-	if err := dir.Save(&Summary{Status: sgd.Completed}, make([]sgd.Point, 1), nil); err != nil {
+	if err := dir.Save(&Summary{Status: solver.Completed}, make([]solver.Point, 1), nil); err != nil {
 		t.Fatal(err)
 	}
 	// The last file to be prepared meets a full disk.
 	if err := os.Symlink("/dev/full", dir.File(SummaryFile+store.PartialSuffix)); err != nil {
 		t.Fatal(err)
 	}
-	err := dir.Save(&Summary{Status: sgd.Diverged}, make([]sgd.Point, 2), nil)
+	err := dir.Save(&Summary{Status: solver.Diverged}, make([]solver.Point, 2), nil)
 	if err == nil || !strings.Contains(err.Error(), "no space left") {
 		t.Errorf("got %v", err)
 	}
 	summary, err := ReadSummary(dir.Path)
-	if trace, _ := ReadTrace(dir.Path); err != nil || summary.Status != sgd.Completed || len(trace) != 1 {
+	if trace, _ := ReadTrace(dir.Path); err != nil || summary.Status != solver.Completed || len(trace) != 1 {
 		t.Errorf("left %+v and %v: %v", summary, trace, err)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"localsgd/internal/scoring/inference"
 	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/store"
 )
 
@@ -39,9 +39,9 @@ var SweepFormat = store.JSONFormat{
 
 // Summary is summary.json.
 type Summary struct {
-	Format int        `json:"format"`
-	Status sgd.Status `json:"status"`
-	Method string     `json:"method"`
+	Format int           `json:"format"`
+	Status solver.Status `json:"status"`
+	Method string        `json:"method"`
 
 	Converged *bool `json:"converged,omitempty"`
 
@@ -65,9 +65,9 @@ type Summary struct {
 
 	NonzeroWeights *int `json:"nonzero_weights,omitempty"`
 
-	Objective  *float64    `json:"objective"`
-	ExcessRisk *float64    `json:"excess_risk,omitempty"`
-	Test       *sgd.Scores `json:"test,omitempty"`
+	Objective  *float64       `json:"objective"`
+	ExcessRisk *float64       `json:"excess_risk,omitempty"`
+	Test       *solver.Scores `json:"test,omitempty"`
 
 	LargestWeights []metrics.Effect   `json:"largest_weights,omitempty"`
 	StdErrors      *inference.Summary `json:"std_errors,omitempty"`
@@ -85,10 +85,10 @@ type Summary struct {
 
 	Data *Data `json:"data,omitempty"`
 
-	Settings   Settings     `json:"settings"`
-	Requested  sgd.Identity `json:"requested"`
-	Notes      []string     `json:"notes,omitempty"`
-	Provenance Provenance   `json:"provenance"`
+	Settings   Settings        `json:"settings"`
+	Requested  solver.Identity `json:"requested"`
+	Notes      []string        `json:"notes,omitempty"`
+	Provenance Provenance      `json:"provenance"`
 }
 
 // Seconds says where the time went.

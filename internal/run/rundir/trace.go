@@ -8,59 +8,59 @@ import (
 	"slices"
 	"strconv"
 
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
 // column ties a column of trace.csv to a field of a point. A cell may be empty.
 type column struct {
 	name string
-	get  func(*sgd.Point) *float64
-	set  func(*sgd.Point, float64)
+	get  func(*solver.Point) *float64
+	set  func(*solver.Point, float64)
 }
 
-func plain[T int64 | float64](name string, field func(*sgd.Point) *T) column {
-	return column{name, func(p *sgd.Point) *float64 { return new(float64(*field(p))) }, func(p *sgd.Point, v float64) { *field(p) = T(v) }}
+func plain[T int64 | float64](name string, field func(*solver.Point) *T) column {
+	return column{name, func(p *solver.Point) *float64 { return new(float64(*field(p))) }, func(p *solver.Point, v float64) { *field(p) = T(v) }}
 }
 
-func tested(name string, get func(*sgd.Scores) *float64, set func(*sgd.Scores, float64)) column {
-	return column{name, func(p *sgd.Point) *float64 {
+func tested(name string, get func(*solver.Scores) *float64, set func(*solver.Scores, float64)) column {
+	return column{name, func(p *solver.Point) *float64 {
 		if p.Test == nil {
 			return nil
 		}
 		return get(p.Test)
-	}, func(p *sgd.Point, v float64) {
+	}, func(p *solver.Point, v float64) {
 		if p.Test == nil {
-			p.Test = &sgd.Scores{}
+			p.Test = &solver.Scores{}
 		}
 		set(p.Test, v)
 	}}
 }
 
 var columns = []column{
-	plain("round", func(p *sgd.Point) *int64 { return &p.Round }),
-	plain("steps", func(p *sgd.Point) *int64 { return &p.Steps }),
-	plain("seconds", func(p *sgd.Point) *float64 { return &p.Seconds }),
-	plain("objective", func(p *sgd.Point) *float64 { return &p.Objective }),
-	{"excess_risk", func(p *sgd.Point) *float64 { return p.ExcessRisk }, func(p *sgd.Point, v float64) { p.ExcessRisk = &v }},
-	tested("test_loss", func(s *sgd.Scores) *float64 { return &s.Loss }, func(s *sgd.Scores, v float64) { s.Loss = v }),
-	tested("test_accuracy", func(s *sgd.Scores) *float64 { return s.Accuracy }, func(s *sgd.Scores, v float64) { s.Accuracy = &v }),
-	tested("test_rmse", func(s *sgd.Scores) *float64 { return s.RMSE }, func(s *sgd.Scores, v float64) { s.RMSE = &v }),
-	plain("local_steps", func(p *sgd.Point) *int64 { return &p.LocalSteps }),
-	plain("step_size", func(p *sgd.Point) *float64 { return &p.StepSize }),
-	plain("drift", func(p *sgd.Point) *float64 { return &p.Drift }),
-	{"sampled", func(p *sgd.Point) *float64 {
+	plain("round", func(p *solver.Point) *int64 { return &p.Round }),
+	plain("steps", func(p *solver.Point) *int64 { return &p.Steps }),
+	plain("seconds", func(p *solver.Point) *float64 { return &p.Seconds }),
+	plain("objective", func(p *solver.Point) *float64 { return &p.Objective }),
+	{"excess_risk", func(p *solver.Point) *float64 { return p.ExcessRisk }, func(p *solver.Point, v float64) { p.ExcessRisk = &v }},
+	tested("test_loss", func(s *solver.Scores) *float64 { return &s.Loss }, func(s *solver.Scores, v float64) { s.Loss = v }),
+	tested("test_accuracy", func(s *solver.Scores) *float64 { return s.Accuracy }, func(s *solver.Scores, v float64) { s.Accuracy = &v }),
+	tested("test_rmse", func(s *solver.Scores) *float64 { return s.RMSE }, func(s *solver.Scores, v float64) { s.RMSE = &v }),
+	plain("local_steps", func(p *solver.Point) *int64 { return &p.LocalSteps }),
+	plain("step_size", func(p *solver.Point) *float64 { return &p.StepSize }),
+	plain("drift", func(p *solver.Point) *float64 { return &p.Drift }),
+	{"sampled", func(p *solver.Point) *float64 {
 		if p.Sampled {
 			return new(1.0)
 		}
 		return new(0.0)
-	}, func(p *sgd.Point, v float64) { p.Sampled = v != 0 }},
-	{"gap_bound", func(p *sgd.Point) *float64 { return p.GapBound }, func(p *sgd.Point, v float64) { p.GapBound = &v }},
-	plain("bytes", func(p *sgd.Point) *int64 { return &p.Bytes }),
-	{"modelled_seconds", func(p *sgd.Point) *float64 { return p.ModelledSeconds }, func(p *sgd.Point, v float64) { p.ModelledSeconds = &v }},
+	}, func(p *solver.Point, v float64) { p.Sampled = v != 0 }},
+	{"gap_bound", func(p *solver.Point) *float64 { return p.GapBound }, func(p *solver.Point, v float64) { p.GapBound = &v }},
+	plain("bytes", func(p *solver.Point) *int64 { return &p.Bytes }),
+	{"modelled_seconds", func(p *solver.Point) *float64 { return p.ModelledSeconds }, func(p *solver.Point, v float64) { p.ModelledSeconds = &v }},
 }
 
-func writeTrace(w io.Writer, trace []sgd.Point) error {
+func writeTrace(w io.Writer, trace []solver.Point) error {
 	table := csv.NewWriter(w)
 	cells := make([]string, len(columns))
 	for i, c := range columns {
@@ -89,7 +89,7 @@ func formatCell(value *float64) string {
 }
 
 // ReadTrace reads a run directory's trace. Columns are found by name.
-func ReadTrace(dir string) ([]sgd.Point, error) {
+func ReadTrace(dir string) ([]solver.Point, error) {
 	path := filepath.Join(dir, TraceFile)
 	file, err := os.Open(path)
 	if err != nil {
@@ -103,7 +103,7 @@ func ReadTrace(dir string) ([]sgd.Point, error) {
 	if len(rows) == 0 {
 		return nil, fault.Input("%s: the file is empty", path)
 	}
-	trace := make([]sgd.Point, len(rows)-1)
+	trace := make([]solver.Point, len(rows)-1)
 	for _, c := range columns {
 		at := slices.Index(rows[0], c.name)
 		for i, row := range rows[1:] {

@@ -2,7 +2,7 @@ package settings
 
 import (
 	"localsgd/internal/data/load"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated/compress"
 	"localsgd/internal/sys/fault"
 )
@@ -14,7 +14,7 @@ const Scaffold = "scaffold"
 var partition = Syntax{Kind: "word", Parse: load.ParsePartition, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"}}
 
 func parseLink(text string) (string, error) {
-	link, err := sgd.ParseLink(text)
+	link, err := solver.ParseLink(text)
 	return link.String(), err
 }
 

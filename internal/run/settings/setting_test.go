@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"localsgd/fit/config"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 )
 
 func resolve(t *testing.T, c config.Config) *Values {
@@ -56,7 +56,7 @@ func TestDeclarationsAreWellFormed(t *testing.T) {
 }
 
 // These are the keys and spellings that the first release stored.
-var firstIdentity = sgd.Identity{
+var firstIdentity = solver.Identity{
 	"--holdout": "0", "--loss": "auto", "--huber-delta": "1", "--l2": "0.0001", "--no-intercept": "false", "--class-weight": "none",
 	"--scale": "auto", "--synthetic": "", "--dim": "", "--spectrum": "", "--noise": "", "--optimum": "", "--workers": "3",
 	"--schedule": "auto", "--step": "auto", "--decay": "constant", "--momentum": "auto", "--batch": "1", "--steps": "", "--epochs": "",
@@ -67,15 +67,15 @@ var firstIdentity = sgd.Identity{
 func TestTheIdentityKeepsItsSpellings(t *testing.T) {
 	for _, c := range []struct {
 		config  config.Config
-		changes sgd.Identity
+		changes solver.Identity
 	}{
 		{config.Config{Threads: 2, Label: "y"}, nil},
-		{config.Config{L2: "0.0", Seed: new(int64(0)), Momentum: "0"}, sgd.Identity{"--l2": "0", "--seed": "0", "--momentum": "0"}},
+		{config.Config{L2: "0.0", Seed: new(int64(0)), Momentum: "0"}, solver.Identity{"--l2": "0", "--seed": "0", "--momentum": "0"}},
 		{
 			config.Config{Step: "0.00001", Steps: 1e7, Schedule: "4,4, 8", Loss: "Squared_Hinge"},
-			sgd.Identity{"--step": "1e-05", "--steps": "10000000", "--schedule": "4x2,8", "--loss": "squared-hinge"},
+			solver.Identity{"--step": "1e-05", "--steps": "10000000", "--schedule": "4x2,8", "--loss": "squared-hinge"},
 		},
-		{config.Config{Synthetic: "logistic", Rounds: 5}, sgd.Identity{
+		{config.Config{Synthetic: "logistic", Rounds: 5}, solver.Identity{
 			"--synthetic": "logistic", "--rounds": "5", "--dim": "20", "--spectrum": "0", "--optimum": "1",
 			"--l2": "0", "--no-intercept": "true", "--sampling": "replace", "--precision": "64",
 		}},

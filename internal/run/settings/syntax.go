@@ -13,6 +13,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/memory"
 )
@@ -138,7 +139,7 @@ func parseSchedule(text string) (string, error) {
 	if word := strings.ReplaceAll(text, "-", ""); slices.Contains([]string{"auto", "theory", "minibatch", "oneshot"}, word) {
 		return word, nil
 	}
-	list, err := sgd.ParseList(text)
+	list, err := solver.ParseList(text)
 	if err != nil {
 		return "", fmt.Errorf("%w; use auto, N, N1,N2,..., minibatch, oneshot or theory", err)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"localsgd/fit/config"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
 )
 
@@ -71,7 +71,7 @@ func (v *Values) Given(flag string) bool { return v.given[flag] }
 func (v *Values) Text(flag string) string { return v.texts[flag] }
 
 // Keep gives a flag that was left out the value that it has in a stored, complete identity.
-func (v *Values) Keep(flag string, stored sgd.Identity) {
+func (v *Values) Keep(flag string, stored solver.Identity) {
 	for _, s := range All {
 		if s.Name != flag || v.Given(flag) {
 			continue
@@ -100,8 +100,8 @@ func (v *Values) Files() (files []string) {
 
 // Identity names the settings that decide the model. Checkpoints and summaries store it,
 // so its keys and spellings never change.
-func (v *Values) Identity() sgd.Identity {
-	identity := sgd.Identity{}
+func (v *Values) Identity() solver.Identity {
+	identity := solver.Identity{}
 	for _, s := range All {
 		if !s.Is(Incidental) {
 			identity["--"+s.Name] = v.Text(s.Name)
@@ -113,8 +113,8 @@ func (v *Values) Identity() sgd.Identity {
 
 // Complete adds to a stored identity the settings that are younger than it, each with
 // the value that runs had before it existed.
-func Complete(stored sgd.Identity) sgd.Identity {
-	identity := sgd.Identity{}
+func Complete(stored solver.Identity) solver.Identity {
+	identity := solver.Identity{}
 	for _, s := range All {
 		if !s.Is(Incidental) {
 			identity["--"+s.Name] = s.before()

@@ -11,7 +11,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 )
 
@@ -171,7 +171,7 @@ var problems = map[string]func(r *rand.Rand) *problem{
 	},
 }
 
-func (p *problem) dataset(workers, threads int) sgd.Dataset {
+func (p *problem) dataset(workers, threads int) solver.Dataset {
 	layout := kernels.Layout{Features: p.features, Precision: kernels.Float32, Sparse: p.sparse}
 	spec := objective.Spec{
 		Comm: collective.Solo(), Loss: objective.NewLoss(p.loss, objective.Parameters{Classes: p.classes, HuberDelta: 1}),
@@ -189,7 +189,7 @@ func (p *problem) dataset(workers, threads int) sgd.Dataset {
 		}
 		spec.Shards = append(spec.Shards, shard)
 	}
-	return sgd.Dataset{Spec: spec, Workers: workers, Seed: 1}
+	return solver.Dataset{Spec: spec, Workers: workers, Seed: 1}
 }
 
 func (p *problem) totalWeight() (total float64) {

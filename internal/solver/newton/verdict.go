@@ -3,52 +3,20 @@ package newton
 import (
 	"math"
 
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 )
-
-// Verdict says why a run has ended. It is empty while the run should go on.
-type Verdict string
-
-// The verdicts.
-const (
-	// Proven runs have a duality gap within the tolerance.
-	Proven Verdict = "proven"
-	// Estimated runs have no penalty, and a Newton decrement within the tolerance.
-	Estimated Verdict = "estimated"
-	// Separable runs have no penalty and classes that separate, and so no optimum.
-	Separable Verdict = "separable"
-	// ExactFit runs have no penalty, and fit every row to rounding.
-	ExactFit Verdict = "exact fit"
-	// BelowPrecision runs have reached the smallest gap that their rows' precision allows.
-	BelowPrecision Verdict = "below precision"
-	// Stalled runs gain nothing that rounding does not hide.
-	Stalled Verdict = "stalled"
-	// Capped runs have taken all the rounds that they may.
-	Capped Verdict = "capped"
-	// Overflowed runs have an objective that no float64 holds.
-	Overflowed Verdict = "overflowed"
-)
-
-// SmallestGap is the least that is ever claimed. Rounding a value to 32 bits changes it by
-// up to 6e-8, and a mean over some thousand rows by 1e-9: below that, the optimum of the stored
-// rows is not the file's. With 64 bits the limit is the rounding of the sums.
-func SmallestGap(precision kernels.Precision) float64 {
-	if precision == kernels.Float32 {
-		return 1e-9
-	}
-	return 1e-14
-}
 
 func (s *Solver) target() float64 {
 	if s.AsStored {
 		return s.Tol
 	}
-	return max(s.Tol, SmallestGap(s.scores.Precision))
+	return max(s.Tol, solver.SmallestGap(s.scores.Precision))
 }
 
 // Judge decides whether the run ends at the last gradient. If so, the point that it
 // returns comes from fresh scores, and holds for the model as it is.
-func (s *Solver) Judge() (Point, Verdict) {
+func (s *Solver) Judge() (Point, solver.Verdict) {
 	verdict := s.verdict()
 	if verdict != "" && s.Drifted {
 		s.Verified()
@@ -60,7 +28,7 @@ func (s *Solver) Judge() (Point, Verdict) {
 	return s.current, verdict
 }
 
-func (s *Solver) verdict() Verdict {
+func (s *Solver) verdict() solver.Verdict {
 	at, h, unpenalised := &s.current, &s.History, s.unpenalised()
 	last := h.Rounds == s.Rounds && s.Rounds > 0 || s.Rounds == 0 && s.pastCap()
 	// The gradient may go up and down for long on an ill-conditioned problem, but the
@@ -72,35 +40,35 @@ func (s *Solver) verdict() Verdict {
 	lost := unpenalised && h.Rounds > 0 && at.Objective > max(risen*h.LowestObjective, s.exactFit())
 	switch {
 	case !(at.Objective < math.Inf(1)):
-		return Overflowed
+		return solver.Overflowed
 	case unpenalised && at.separated:
-		return Separable
+		return solver.Separable
 	case lost:
-		return Stalled
+		return solver.Stalled
 	case s.AllRounds && !last:
 		return ""
 	case at.Gap() == 0:
-		return Proven
+		return solver.Proven
 	case unpenalised && h.Rounds > 0 && at.Objective <= s.exactFit():
-		return ExactFit
+		return solver.ExactFit
 	case at.Gap() <= s.target() || unpenalised && s.decrementIsSmall():
 		return s.reached()
 	case last:
-		return Capped
+		return solver.Capped
 	case stalled:
-		return Stalled
+		return solver.Stalled
 	}
 	return ""
 }
 
-func (s *Solver) reached() Verdict {
+func (s *Solver) reached() solver.Verdict {
 	switch {
 	case s.Tol < s.target():
-		return BelowPrecision
+		return solver.BelowPrecision
 	case s.unpenalised():
-		return Estimated
+		return solver.Estimated
 	}
-	return Proven
+	return solver.Proven
 }
 
 // pastCap allows any problem some hundreds of rounds, and a small one a minute's work.

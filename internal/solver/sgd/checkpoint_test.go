@@ -8,6 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 )
 
 // Stops lie closer together than checks, so every state of the controller is saved.
@@ -23,15 +24,15 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 	} {
 		data := c.rows.load(t, load.Options{Workers: c.workers})
 		want := runAutomatic(t, data, c.loss, 0.01)
-		checkpoints := &Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}
-		got, stops := &Result{}, int64(0)
-		for ; got.Status != Completed; stops++ {
+		checkpoints := &solver.Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}
+		got, stops := &solver.Result{}, int64(0)
+		for ; got.Status != solver.Completed; stops++ {
 			table, settings := automatic(data, c.loss, 0.01)
-			settings.Checkpoints, settings.Monitor = checkpoints, &Monitor{}
+			settings.Checkpoints, settings.Monitor = checkpoints, &solver.Monitor{}
 			table.workers[0] = stopper{table.workers[0], settings.Monitor, got.Steps + 100 + got.Steps/8}
 			var err error
 			got, err = Run(collective.Solo(), table, settings)
-			if err != nil || got.Status == Diverged {
+			if err != nil || got.Status == solver.Diverged {
 				t.Fatalf("%s, after %d stops: %v", name, stops, err)
 			}
 		}
@@ -44,7 +45,7 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 // stopper asks for a stop once its worker has come so far.
 type stopper struct {
 	Worker
-	monitor *Monitor
+	monitor *solver.Monitor
 	at      int64
 }
 
@@ -67,26 +68,26 @@ func TestAutomaticRoundsStayShortWhenRoundsAreCounted(t *testing.T) {
 
 func TestAnotherMethodKeepsItsOwnState(t *testing.T) {
 	type state struct{ Gap float64 }
-	settings := Settings{Checkpoints: &Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}}
-	of := func(method string, s *state, model, moves *[]float64) snapshot {
-		return snapshot{method: method, state: s, vectors: map[string]*[]float64{"model": model, "moves": moves}, vectorSize: func(string) int { return 2 }}
+	settings := Settings{Checkpoints: &solver.Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}}
+	of := func(method string, s *state, model, moves *[]float64) solver.Snapshot {
+		return solver.Snapshot{Method: method, State: s, Vectors: map[string]*[]float64{"model": model, "moves": moves}, VectorSize: func(string) int { return 2 }}
 	}
-	s := newSession(collective.Solo(), settings)
-	s.monitor.Stop()
-	stop, save := s.requests()
-	err := s.answer(stop, save, func() snapshot { return of("other", &state{0.25}, &[]float64{1, 2}, &[]float64{3, 4, 5}) })
-	if err != nil || s.status != Interrupted {
-		t.Fatal(s.status, err)
+	s := solver.NewSession(collective.Solo(), nil, settings.Checkpoints, false)
+	s.Monitor.Stop()
+	stop, save := s.Requests()
+	err := s.Answer(stop, save, func() solver.Snapshot { return of("other", &state{0.25}, &[]float64{1, 2}, &[]float64{3, 4, 5}) })
+	if err != nil || s.Status != solver.Interrupted {
+		t.Fatal(s.Status, err)
 	}
 
 	var got state
 	var model []float64
 	moves := make([]float64, 3)
-	found, err := settings.Checkpoints.load(s.comm, of("other", &got, &model, &moves))
+	found, err := settings.Checkpoints.Load(s.Comm, of("other", &got, &model, &moves))
 	if !found || err != nil || got.Gap != 0.25 || !slices.Equal(slices.Concat(model, moves), []float64{1, 2, 3, 4, 5}) {
 		t.Errorf("found %v, with %v, %v and %v: %v", found, got, model, moves, err)
 	}
-	if _, err := settings.Checkpoints.load(s.comm, of(sgdMethod, &got, &model, &moves)); err == nil {
+	if _, err := settings.Checkpoints.Load(s.Comm, of(sgdMethod, &got, &model, &moves)); err == nil {
 		t.Error("one method resumed from another's checkpoint")
 	}
 }

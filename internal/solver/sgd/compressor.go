@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated/compress"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
@@ -151,18 +152,18 @@ func (c *compressor) forget() {
 	}
 }
 
-func (c *compressor) messages() []message {
-	return []message{{bytes: float64(flagBytes + c.codec.Bytes(len(c.base))), gathered: c.gathers}}
+func (c *compressor) messages() []solver.Message {
+	return []solver.Message{{Bytes: float64(flagBytes + c.codec.Bytes(len(c.base))), Gathered: c.gathers}}
 }
 
-func (c *compressor) keep(to *snapshot) {
-	to.vectors["base"] = &c.base
-	to.workers.withVectors(c.unsent)
+func (c *compressor) keep(to *solver.Snapshot) {
+	to.Vectors["base"] = &c.base
+	to.Workers.WithVectors(c.unsent)
 	if c.gathers {
 		return
 	}
-	to.vectors["unsent-mean"] = &c.unsentMean
-	to.beforeSaving = func() { // a checkpoint has all ranks' parts, so that other ranks can resume it
+	to.Vectors["unsent-mean"] = &c.unsentMean
+	to.BeforeSaving = func() { // a checkpoint has all ranks' parts, so that other ranks can resume it
 		first, end := c.part(c.comm.Rank())
 		clear(c.unsentMean[:first])
 		clear(c.unsentMean[end:])

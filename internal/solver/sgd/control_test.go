@@ -12,6 +12,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 )
 
 func flatten(_ int, x []float64) {
@@ -84,7 +85,7 @@ func TestWorkersSaveSteps(t *testing.T) {
 		optimum := rows.optimum(t, logistic)
 		settings.Steps, settings.EvalEvery = 400_000/int64(workers), 1
 		trace := mustRun(t, table, settings).Trace
-		near := slices.IndexFunc(trace, func(p Point) bool { return p.Objective < 1.01*optimum })
+		near := slices.IndexFunc(trace, func(p solver.Point) bool { return p.Objective < 1.01*optimum })
 		if near < 0 {
 			t.Fatalf("P = %d never came within 1%%", workers)
 		}
@@ -119,7 +120,7 @@ func TestShardsThatDisagreeStillConverge(t *testing.T) {
 	if excess := sorted.excess(data, result, logistic, sorted.optimum(t, logistic)); excess > 0.01 {
 		t.Errorf("%.2f%% above the optimum", 100*excess)
 	}
-	if longest := slices.MaxFunc(result.Schedule, func(a, b Stretch) int { return cmp.Compare(a.Steps, b.Steps) }); longest.Steps > 200 {
+	if longest := slices.MaxFunc(result.Schedule, func(a, b solver.Stretch) int { return cmp.Compare(a.Steps, b.Steps) }); longest.Steps > 200 {
 		t.Errorf("a round of %d steps, though each worker sees one class", longest.Steps)
 	}
 }
@@ -179,11 +180,11 @@ func TestEvaluationAndThreadsChangeNoBit(t *testing.T) {
 	for name, change := range map[string]func(*Settings){
 		"automatic":      func(*Settings) {},
 		"a given length": func(s *Settings) { s.Steps = 3001 },
-		"fixed":          func(s *Settings) { s.Steps, s.Step, s.Schedule, s.Momentum = 3001, 0.05, Every(70), 0 },
-		"all":            func(s *Settings) { s.Steps, s.Step, s.Schedule, s.Average = 3001, 0.05, Every(70), All },
+		"fixed":          func(s *Settings) { s.Steps, s.Step, s.Schedule, s.Momentum = 3001, 0.05, solver.Every(70), 0 },
+		"all":            func(s *Settings) { s.Steps, s.Step, s.Schedule, s.Average = 3001, 0.05, solver.Every(70), All },
 	} {
-		var want *Result
-		for i, every := range []EvalInterval{0, 1, 7, EvalAuto} {
+		var want *solver.Result
+		for i, every := range []solver.EvalInterval{0, 1, 7, solver.EvalAuto} {
 			table, settings := automatic(data, objective.Logistic, 0.01)
 			change(&settings)
 			settings.EvalEvery, settings.Threads, table.Threads = every, i+1, i+1
@@ -208,7 +209,7 @@ func TestEvaluationAndThreadsChangeNoBit(t *testing.T) {
 type slowLink struct {
 	collective.Comm
 	size    int
-	monitor *Monitor
+	monitor *solver.Monitor
 }
 
 const stepTime, roundTime = 100, 1e6
@@ -222,7 +223,7 @@ func (l slowLink) Allreduce(values []float64, _ collective.Op) {
 func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 	data := draw(3000, 20, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2})
 	table, settings := automatic(data, objective.Logistic, 0.01)
-	settings.Steps, settings.MaxSync, settings.Monitor = 3_000_000, 0.2, &Monitor{}
+	settings.Steps, settings.MaxSync, settings.Monitor = 3_000_000, 0.2, &solver.Monitor{}
 	timed, err := Run(slowLink{collective.Solo(), table.facts.Size, settings.Monitor}, table, settings)
 	if err != nil {
 		t.Fatal(err)
@@ -233,7 +234,7 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 	}
 
 	table, settings = automatic(data, objective.Logistic, 0.01)
-	settings.Schedule, err = ParseList(timed.Schedule.String())
+	settings.Schedule, err = solver.ParseList(timed.Schedule.String())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -245,7 +246,7 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 
 func TestTheTraceMovesOnWhereTheTailBegins(t *testing.T) {
 	table, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2}), objective.Logistic, 0.01)
-	settings.Steps, settings.Step, settings.Schedule, settings.Momentum, settings.EvalEvery = 60, 0.01, Every(10), 0, 1
+	settings.Steps, settings.Step, settings.Schedule, settings.Momentum, settings.EvalEvery = 60, 0.01, solver.Every(10), 0, 1
 	trace := mustRun(t, table, settings).Trace
 	for i := 1; i < 6; i++ {
 		if trace[i].Objective >= trace[i-1].Objective {

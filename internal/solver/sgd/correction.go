@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
 )
@@ -46,9 +47,9 @@ func (p proximal) anchor() {
 	}
 }
 
-func (p proximal) keep(to *snapshot) {
+func (p proximal) keep(to *solver.Snapshot) {
 	p.protocol.keep(to)
-	to.method = experimentMethod
+	to.Method = experimentMethod
 }
 
 // scaffold is SCAFFOLD (Karimireddy et al., 2020), with their second choice of control variate.
@@ -123,15 +124,15 @@ func (s *scaffold) correct(model []float64) {
 	}
 }
 
-func (s *scaffold) messages() []message {
+func (s *scaffold) messages() []solver.Message {
 	if s.team.idle == nil {
 		return s.protocol.messages()
 	}
-	return append(s.protocol.messages(), message{bytes: float64(8 * len(s.change))})
+	return append(s.protocol.messages(), solver.Message{Bytes: float64(8 * len(s.change))})
 }
 
-func (s *scaffold) keep(to *snapshot) {
+func (s *scaffold) keep(to *solver.Snapshot) {
 	s.protocol.keep(to)
-	to.method, to.vectors["variate"], to.vectors["variate-start"] = experimentMethod, &s.shared, &s.start
-	to.workers.withVectors(s.variates)
+	to.Method, to.Vectors["variate"], to.Vectors["variate-start"] = experimentMethod, &s.shared, &s.start
+	to.Workers.WithVectors(s.variates)
 }

@@ -3,12 +3,14 @@ package sgd
 import (
 	"math"
 
+	"localsgd/internal/solver"
+
 	"gonum.org/v1/gonum/floats"
 )
 
 // evaluator decides when a run of Local SGD is evaluated, and whether it has diverged.
 type evaluator struct {
-	every EvalInterval
+	every solver.EvalInterval
 	// last is the step of the last evaluation.
 	last int64
 	// baseline is the worse of the objectives of the zero model and of the start.
@@ -30,7 +32,7 @@ func (e *evaluator) due(rounds, steps int64, facts *Facts) bool {
 	// beside the steps since the last.
 	const spacing, negligibleCost, share = 0.25, 1e7, 0.1
 	since := float64(steps - e.last)
-	cost := facts.EvaluateCost * one(e.every != EvalLog)
+	cost := facts.EvaluateCost * one(e.every != solver.EvalLog)
 	return since >= spacing*float64(e.last) && since*facts.StepCost*share >= cost*min(1, cost/negligibleCost)
 }
 

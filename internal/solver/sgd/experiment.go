@@ -4,11 +4,11 @@ import (
 	"math"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated/compress"
 )
 
 // Experiment holds the departures from plain Local SGD. The zero value has none.
-// Newton rounds read only the modelled cluster.
 type Experiment struct {
 	// Shares are all workers' parts of the rows, or nil if the shards are even.
 	Shares []float64
@@ -25,18 +25,15 @@ type Experiment struct {
 	NodeRounds int64
 	HostRanks  []int
 
-	// Link and Stragglers describe a modelled cluster; see [modelledClock].
-	Link       Link
+	// Link and Stragglers describe a modelled cluster; see [solver.Cluster].
+	Link       solver.Link
 	Stragglers float64
 	// Seed decides who takes part in a round, and who straggles.
 	Seed uint64
 }
 
-// Keys that keep the experiments' draws apart from the others of the same seed.
-const (
-	participationKey = iota + 5<<32
-	stragglerKey
-)
+// participationKey keeps the draws of who takes part apart from the others of the same seed.
+const participationKey = 5 << 32
 
 // Participants is how many of some workers take part in a round.
 func (e *Experiment) Participants(workers int) int {
@@ -46,8 +43,13 @@ func (e *Experiment) Participants(workers int) int {
 	return max(1, int(math.Round(e.Participation*float64(workers))))
 }
 
+// Cluster is the modelled cluster.
+func (e *Experiment) Cluster() solver.Cluster {
+	return solver.Cluster{Link: e.Link, Stragglers: e.Stragglers, Seed: e.Seed}
+}
+
 // Modelled reports whether the run keeps a modelled clock.
-func (e *Experiment) Modelled() bool { return e.Link != Link{} || e.Stragglers > 0 }
+func (e *Experiment) Modelled() bool { return e.Cluster().Modelled() }
 
 // A protocol is how the workers step and agree in a round. [plainRounds] is Local SGD, and
 // each experiment wraps a protocol to change one thing in it.
@@ -62,9 +64,9 @@ type protocol interface {
 	// reset puts all workers at a model, and forgets the earlier rounds.
 	reset(model []float64)
 	// messages lists what a worker would send in a round, if each had a host of its own.
-	messages() []message
+	messages() []solver.Message
 	// keep adds to a checkpoint, which is to be saved or restored.
-	keep(s *snapshot)
+	keep(s *solver.Snapshot)
 	// settle ends any message that is under way.
 	settle()
 }
@@ -84,18 +86,18 @@ func (p plainRounds) average(message []float64) {
 
 func (p plainRounds) restart(consensus []float64) float64 { return p.team.setModels(consensus) }
 func (p plainRounds) reset(model []float64)               { p.team.setModels(model) }
-func (p plainRounds) messages() []message {
-	return []message{{bytes: float64(8 * (p.team.facts.Size + flagCount))}}
+func (p plainRounds) messages() []solver.Message {
+	return []solver.Message{{Bytes: float64(8 * (p.team.facts.Size + flagCount))}}
 }
-func (plainRounds) keep(*snapshot) {}
-func (plainRounds) settle()        {}
+func (plainRounds) keep(*solver.Snapshot) {}
+func (plainRounds) settle()               {}
 
 // newProtocol puts together what the experiment asks for.
 func (r *sgd) newProtocol() protocol {
-	e, comm, t := &r.settings.Experiment, r.comm, r.team
-	var timed *timedComm
+	e, comm, t := &r.settings.Experiment, r.Comm, r.team
+	var timed *solver.TimedComm
 	if e.Modelled() {
-		timed = &timedComm{Comm: comm}
+		timed = &solver.TimedComm{Comm: comm}
 		comm = timed
 	}
 	t.weights, t.participants = e.Shares, e.Participants(t.facts.Workers)
@@ -106,7 +108,7 @@ func (r *sgd) newProtocol() protocol {
 		p = newReducedRounds(comm, t, e)
 	}
 	if e.NodeRounds > 1 {
-		p = newHostRounds(p, &r.session, comm, t, e)
+		p = newHostRounds(p, &r.Session, comm, t, e)
 	}
 	if t.participants < t.facts.Workers {
 		p = newSampled(p, t, e)
@@ -115,32 +117,7 @@ func (r *sgd) newProtocol() protocol {
 		p = newCorrected(p, comm, t, e, r.consensus.message)
 	}
 	if e.Modelled() {
-		p = &modelledRounds{protocol: p, comm: timed, team: t, clock: newModelledClock(e, t.facts.Workers), overlaps: e.Overlap, total: &r.seconds.Modelled}
+		p = &modelledRounds{protocol: p, comm: timed, team: t, clock: e.Cluster(), overlaps: e.Overlap, total: &r.Seconds.Modelled}
 	}
 	return p
-}
-
-// withVectors saves a vector of each worker behind its state.
-func (w *workerStates) withVectors(vectors [][]float64) {
-	for i, vector := range vectors {
-		w.each[i] = stateAndVector{w.each[i], vector}
-	}
-}
-
-type stateful interface {
-	State() []float64
-	Restore(state []float64)
-}
-
-type stateAndVector struct {
-	stateful
-	vector []float64
-}
-
-func (s stateAndVector) State() []float64 { return append(s.stateful.State(), s.vector...) }
-
-func (s stateAndVector) Restore(state []float64) {
-	own := len(state) - len(s.vector)
-	s.stateful.Restore(state[:own])
-	copy(s.vector, state[own:])
 }

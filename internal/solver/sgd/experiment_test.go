@@ -3,6 +3,8 @@ package sgd
 import (
 	"math"
 	"testing"
+
+	"localsgd/internal/solver"
 )
 
 func TestSampledWorkersGiveAnUnbiasedMean(t *testing.T) {
@@ -31,9 +33,9 @@ func TestSampledWorkersGiveAnUnbiasedMean(t *testing.T) {
 
 func TestARoundWaitsForTheSlowestStraggler(t *testing.T) {
 	const rounds, sigma = 20000, 0.5
-	clock, mean := modelledClock{sigma: sigma, seed: 1}, 0.0
+	clock, mean := solver.Cluster{Stragglers: sigma, Seed: 1}, 0.0
 	for round := range int64(rounds) {
-		mean += clock.slowest(round, 2) / rounds
+		mean += clock.Slowest(round, 2) / rounds
 	}
 	// The mean of the larger of two log-normal numbers.
 	if want := math.Exp(sigma*sigma/2) * (1 + math.Erf(sigma/2)); math.Abs(mean/want-1) > 0.015 {

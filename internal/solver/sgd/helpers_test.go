@@ -15,6 +15,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 )
 
@@ -152,28 +153,28 @@ func (s rowSet) optimum(t *testing.T, loss reference) float64 {
 // automatic is what train does with no flags.
 func automatic(data *load.Data, loss string, tol float64) (*Table, Settings) {
 	table := NewTable(collective.Solo(), data, TableOptions{Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1, Steered: true, Tol: tol})
-	return table, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: EvalAuto}
+	return table, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: solver.EvalAuto}
 }
 
-func mustRun(t *testing.T, problem Problem, settings Settings) *Result {
+func mustRun(t *testing.T, problem Problem, settings Settings) *solver.Result {
 	t.Helper()
 	result, err := Run(collective.Solo(), problem, settings)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result.Status != Completed {
+	if result.Status != solver.Completed {
 		t.Fatalf("the run ended as %s after %d steps", result.Status, result.Steps)
 	}
 	return result
 }
 
 // excess is how far above the optimum a result lies, relatively, on the original rows.
-func (s rowSet) excess(data *load.Data, result *Result, loss reference, optimum float64) float64 {
+func (s rowSet) excess(data *load.Data, result *solver.Result, loss reference, optimum float64) float64 {
 	data.Transform.ToUser(result.Model, 1)
 	return s.objective(loss, result.Model)/optimum - 1
 }
 
-func runAutomatic(t *testing.T, data *load.Data, loss string, tol float64) *Result {
+func runAutomatic(t *testing.T, data *load.Data, loss string, tol float64) *solver.Result {
 	t.Helper()
 	table, settings := automatic(data, loss, tol)
 	return mustRun(t, table, settings)

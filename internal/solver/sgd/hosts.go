@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 )
 
@@ -11,7 +12,7 @@ import (
 // host, as in hierarchical Local SGD (Lin et al., 2020).
 type hostRounds struct {
 	protocol
-	session  *session
+	session  *solver.Session
 	team     *team
 	parts    int64
 	sum      *groupSum
@@ -21,7 +22,7 @@ type hostRounds struct {
 	mean   []float64
 }
 
-func newHostRounds(inner protocol, s *session, comm collective.Comm, t *team, e *Experiment) *hostRounds {
+func newHostRounds(inner protocol, s *solver.Session, comm collective.Comm, t *team, e *Experiment) *hostRounds {
 	h := &hostRounds{
 		protocol: inner, session: s, team: t, parts: e.NodeRounds, mean: t.newVector(),
 		sum: newGroupSum(comm, e.HostRanks), transfer: transfer{comm: comm, channel: withinHost},
@@ -50,15 +51,15 @@ func (h *hostRounds) advance(p roundPlan) bool {
 }
 
 func (h *hostRounds) averageHost() {
-	h.session.clock.charge(&h.session.seconds.Compute)
+	h.session.Clock.Charge(&h.session.Seconds.Compute)
 	h.transfer.start(h.sum.phases(h.mean, func() { h.team.shareOfMean(h.mean) }))
 	h.transfer.finish()
 	floats.Scale(1/h.weight, h.mean)
 	h.team.setModels(h.mean)
-	h.session.clock.charge(&h.session.seconds.Sync)
+	h.session.Clock.Charge(&h.session.Seconds.Sync)
 }
 
-func (h *hostRounds) keep(to *snapshot) {
+func (h *hostRounds) keep(to *solver.Snapshot) {
 	h.protocol.keep(to)
-	to.method = experimentMethod
+	to.Method = experimentMethod
 }

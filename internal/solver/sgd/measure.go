@@ -7,14 +7,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/data/load"
-	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/kernels"
 )
 
 // Evaluate implements [Problem].
-func (t *Table) Evaluate(model []float64) Evaluation {
+func (t *Table) Evaluate(model []float64) solver.Evaluation {
 	t.count(t.data.Shards, 1)
 	return evaluate(t.engine, t.data, model)
 }
@@ -30,52 +30,14 @@ func (t *Table) count(shards []*kernels.Rows, every int) {
 func (t *Table) Measured() int64 { return t.measured.Swap(0) }
 
 // evaluate measures a model on all ranks' training and test rows, with one message.
-func evaluate(engine *objective.Engine, data *load.Data, model []float64) Evaluation {
+func evaluate(engine *objective.Engine, data *load.Data, model []float64) solver.Evaluation {
 	var test objective.Totals
 	if data.Test != nil {
-		test = testTotals(engine, data.Test, model)
+		test = solver.TestTotals(engine, data.Test, model)
 	}
 	train := engine.Run(objective.Pass{Shards: data.Shards, Model: model, Visit: engine.AddLoss})
 	engine.SumOverRanks(&train, &test)
-	return Evaluation{Objective: train.Loss/train.Weight + engine.Penalty(model), Test: testScores(engine.Loss.Task, test)}
-}
-
-// testTotals sums over this rank's test rows.
-func testTotals(engine *objective.Engine, rows *kernels.Rows, model []float64) objective.Totals {
-	return engine.Run(objective.Pass{Shards: []*kernels.Rows{rows}, Model: model, Visit: func(r *objective.Row) {
-		if r.Weight > 0 {
-			engine.AddLoss(r)
-			r.Totals.Extra[0] += quality(&engine.Loss, r)
-		}
-	}})
-}
-
-// testScores takes the totals of all ranks. It is nil if no test row counts.
-func testScores(task schema.Task, test objective.Totals) *Scores {
-	if !(test.Weight > 0) {
-		return nil
-	}
-	scores, mean := &Scores{Loss: test.Loss / test.Weight}, test.Extra[0]/test.Weight
-	switch {
-	case task != schema.Regression:
-		scores.Accuracy = &mean
-	case mean < math.Inf(1):
-		scores.RMSE = new(math.Sqrt(mean))
-	}
-	return scores
-}
-
-// quality is a row's squared error, or 1 if its class is right, times its weight.
-func quality(loss *objective.Loss, r *objective.Row) float64 {
-	switch loss.Task {
-	case schema.Binary:
-		return r.Weight * one(r.Scores[0] > 0 == (r.Label > 0))
-	case schema.Multiclass:
-		return r.Weight * one(floats.MaxIdx(r.Scores) == int(r.Label))
-	case schema.Regression:
-	}
-	residual := loss.Link.Mean(r.Scores[0]) - r.Label
-	return r.Weight * residual * residual
+	return solver.Evaluation{Objective: train.Loss/train.Weight + engine.Penalty(model), Test: solver.TestScores(engine.Loss.Task, test)}
 }
 
 // Sample implements [Checkable].

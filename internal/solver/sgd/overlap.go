@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
@@ -80,10 +81,10 @@ func (o *overlapped) reset(model []float64) {
 	}
 }
 
-func (o *overlapped) keep(to *snapshot) {
+func (o *overlapped) keep(to *solver.Snapshot) {
 	o.reducedRounds.keep(to)
-	to.vectors["late-mean"] = &o.mean
-	to.workers.withVectors(o.sent)
+	to.Vectors["late-mean"] = &o.mean
+	to.Workers.WithVectors(o.sent)
 }
 
 func (o *overlapped) settle() { o.transfer.finish() }

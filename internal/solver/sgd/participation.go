@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/random"
 )
 
@@ -75,7 +76,7 @@ func (s *sampled) draw(round int64) {
 	}
 }
 
-func (s *sampled) keep(to *snapshot) {
+func (s *sampled) keep(to *solver.Snapshot) {
 	s.protocol.keep(to)
-	to.method = experimentMethod
+	to.Method = experimentMethod
 }

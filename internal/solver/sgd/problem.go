@@ -1,7 +1,7 @@
 package sgd
 
 import (
-	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 )
 
@@ -10,7 +10,7 @@ type Problem interface {
 	Facts() Facts
 	Workers() []Worker
 	// Evaluate measures a model. All ranks call it together, and get the same answer.
-	Evaluate(model []float64) Evaluation
+	Evaluate(model []float64) solver.Evaluation
 }
 
 // A Checkable problem has rows that the controller can measure. Only such a
@@ -69,13 +69,9 @@ type Facts struct {
 	StepCost, EvaluateCost float64
 }
 
-// Evaluation is what is known of one model.
-type Evaluation struct {
-	Objective float64 `json:"objective"`
-	// ExcessRisk is set where the optimum is known.
-	ExcessRisk *float64 `json:"excess_risk,omitempty"`
-	Test       *Scores  `json:"test,omitempty"`
+func one(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
 }
-
-// Scores measure a model on held-out rows. The round loops fill in only the cheap ones.
-type Scores = metrics.Figures

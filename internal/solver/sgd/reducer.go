@@ -1,6 +1,9 @@
 package sgd
 
-import "localsgd/collective"
+import (
+	"localsgd/collective"
+	"localsgd/internal/solver"
+)
 
 // A reducer finds the workers' mean in phases, so that steps can be taken in between.
 type reducer interface {
@@ -10,8 +13,8 @@ type reducer interface {
 	rebase(model []float64)
 	// forget drops what earlier messages have left unsent.
 	forget()
-	messages() []message
-	keep(s *snapshot)
+	messages() []solver.Message
+	keep(s *solver.Snapshot)
 }
 
 func newReducer(comm collective.Comm, t *team, e *Experiment) reducer {
@@ -65,9 +68,9 @@ func (r reducedRounds) reset(model []float64) {
 	r.restart(model)
 }
 
-func (r reducedRounds) messages() []message { return r.reducer.messages() }
+func (r reducedRounds) messages() []solver.Message { return r.reducer.messages() }
 
-func (r reducedRounds) keep(to *snapshot) {
-	to.method = experimentMethod
+func (r reducedRounds) keep(to *solver.Snapshot) {
+	to.Method = experimentMethod
 	r.reducer.keep(to)
 }

@@ -1,13 +1,13 @@
-// Package sgd holds the round loops, and the schedules, averages and checkpoints around them.
-//
-// Start reading at [RunNewton] in newton.go, whose parts are in package newton, or at [Run]
-// in sgd.go, which is Local SGD on a [Problem] with automatic settings from package control.
+// Package sgd is Local SGD on a [Problem], with its averages and with automatic settings from
+// package control. Start reading at [Run].
 package sgd
+
+import "localsgd/internal/solver"
 
 // Settings say how to train. What is set is obeyed exactly.
 type Settings struct {
 	// Schedule gives the length of each round; nil leaves it to the controller.
-	Schedule Schedule
+	Schedule solver.Schedule
 	// Step is the step size. At 0 the controller steers it if the problem is a
 	// [Table] made to be steered, and otherwise it is the safe step.
 	Step     float64
@@ -21,8 +21,6 @@ type Settings struct {
 	Tol           float64
 	// AllRounds makes Newton rounds take all of Rounds, where they would stop within Tol.
 	AllRounds bool
-	// AsStored lets them go below the gap at which 32-bit rows stop standing for their file.
-	AsStored bool
 	// MaxSync, if positive, lengthens automatic rounds until communication takes
 	// less than this share of the time. It makes a run depend on the clock.
 	MaxSync float64
@@ -30,15 +28,15 @@ type Settings struct {
 	Experiment
 
 	// EvalEvery never changes the model.
-	EvalEvery EvalInterval
+	EvalEvery solver.EvalInterval
 	Threads   int
 	// Start is the first model; nil leaves it to the problem.
 	Start []float64
 
 	// Checkpoints, if not nil, lets the run be saved and resumed.
-	Checkpoints *Checkpoints
+	Checkpoints *solver.Checkpoints
 	// Monitor, if not nil, lets other goroutines watch and stop the run.
-	Monitor *Monitor
+	Monitor *solver.Monitor
 }
 
 // Momentum is applied to the consensus once a round: a beta in [0, 1), or [Ramp].
@@ -46,14 +44,3 @@ type Momentum float64
 
 // Ramp lets the controller raise beta as the run goes.
 const Ramp Momentum = -1
-
-// EvalInterval is the number of rounds between evaluations, 0 for the end only, or a rule.
-type EvalInterval int64
-
-// The rules for evaluations.
-const (
-	// EvalAuto spaces them evenly on a log axis of steps, as far as they cost little.
-	EvalAuto EvalInterval = -1
-	// EvalLog is EvalAuto without regard to the cost.
-	EvalLog EvalInterval = -2
-)

@@ -2,12 +2,13 @@ package sgd
 
 import (
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 )
 
 // sgd is one rank's view of a run of Local SGD.
 type sgd struct {
-	session
+	solver.Session
 	settings Settings
 	problem  Problem
 	table    Checkable // the problem, or nil if it has no rows to check
@@ -25,7 +26,7 @@ type sgd struct {
 	// length is that of the round under way, or 0 between rounds.
 	length int64
 	// lengths lists the finished rounds.
-	lengths List
+	lengths solver.List
 	// roundBytes is what the mean worker sends in a round.
 	roundBytes float64
 	capped     bool
@@ -35,18 +36,18 @@ type sgd struct {
 }
 
 // Run trains by Local SGD, on all ranks together. They all get the same error.
-func Run(comm collective.Comm, problem Problem, settings Settings) (*Result, error) {
+func Run(comm collective.Comm, problem Problem, settings Settings) (*solver.Result, error) {
 	r, err := newSGD(comm, problem, settings)
 	if err != nil {
 		return nil, err
 	}
-	defer r.open(r.team.steps, r.settings.Steps)()
+	defer r.Open(r.team.steps, r.settings.Steps)()
 	defer r.protocol.settle()
 
-	for r.status == "" {
+	for r.Status == "" {
 		// Each worker takes N steps from the consensus.
 		finished := r.protocol.advance(r.planRound())
-		r.clock.charge(&r.seconds.Compute)
+		r.Clock.Charge(&r.Seconds.Compute)
 
 		// One Allreduce averages their models.
 		mean, flags := r.average(finished)
@@ -57,11 +58,11 @@ func Run(comm collective.Comm, problem Problem, settings Settings) (*Result, err
 			// The mean, carried on by any momentum, is the next consensus.
 			r.consensus.moveTo(mean, beta)
 			squaredNorm := r.protocol.restart(r.consensus.model)
-			r.clock.charge(&r.seconds.Sync)
+			r.Clock.Charge(&r.Seconds.Sync)
 			r.review(plan, squaredNorm)
 		}
 
-		if err := r.answer(flags[flagStop], flags[flagSave], r.snapshot); err != nil {
+		if err := r.Answer(flags[flagStop], flags[flagSave], r.snapshot); err != nil {
 			return nil, err
 		}
 	}

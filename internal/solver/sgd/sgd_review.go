@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/sys/pages"
 )
@@ -18,15 +19,15 @@ type evalPlan struct {
 
 // planEvaluation also measures the drift, which is gone once the workers have been given the consensus.
 func (r *sgd) planEvaluation(mean []float64) evalPlan {
-	p := evalPlan{last: r.steps == r.settings.Steps || r.rounds == r.settings.Rounds, check: r.control.Due(r.steps)}
-	p.evaluate = p.last || r.evaluator.due(r.rounds, r.steps, &r.facts)
+	p := evalPlan{last: r.Steps == r.settings.Steps || r.Rounds == r.settings.Rounds, check: r.control.Due(r.Steps)}
+	p.evaluate = p.last || r.evaluator.due(r.Rounds, r.Steps, &r.facts)
 	if (p.evaluate || p.check) && r.facts.Workers > 1 {
-		r.clock.charge(&r.seconds.Sync)
+		r.Clock.Charge(&r.Seconds.Sync)
 		p.drift = r.team.drift(mean, r.scratch)
 		if p.check {
 			p.lossDrift = r.team.sumOver(r.scratch, func(worker int, model []float64) float64 { return r.table.LossDrift(worker, model, mean) })
 		}
-		r.clock.charge(&r.seconds.Evaluate)
+		r.Clock.Charge(&r.Seconds.Evaluate)
 	}
 	return p
 }
@@ -38,19 +39,19 @@ func (r *sgd) review(p evalPlan, squaredNorm float64) {
 	if !exploded && !p.check && !p.evaluate {
 		return
 	}
-	defer r.clock.charge(&r.seconds.Evaluate)
+	defer r.Clock.Charge(&r.Seconds.Evaluate)
 	if exploded {
 		if p.last {
-			r.status = Diverged
+			r.Status = solver.Diverged
 		} else {
-			r.apply(r.control.Recover(r.steps, r.step), nil)
+			r.apply(r.control.Recover(r.Steps, r.step), nil)
 		}
 		return
 	}
 	drifts := []float64{p.drift, p.lossDrift}
-	r.comm.Allreduce(drifts, collective.Sum)
+	r.Comm.Allreduce(drifts, collective.Sum)
 	floats.Scale(1/float64(r.facts.Workers), drifts)
-	point := Point{LocalSteps: r.lengths[len(r.lengths)-1].Steps, StepSize: r.rate(), Drift: drifts[0]}
+	point := solver.Point{LocalSteps: r.lengths[len(r.lengths)-1].Steps, StepSize: r.rate(), Drift: drifts[0]}
 
 	if p.check && !p.last {
 		switch r.check(&point, drifts[1]) {
@@ -59,8 +60,8 @@ func (r *sgd) review(p evalPlan, squaredNorm float64) {
 		case control.Finish, control.StopAtCap:
 			p.last, p.evaluate = true, true
 		case control.Continue, control.Verify:
-			if !p.evaluate && r.settings.EvalEvery == EvalAuto && r.settings.Average != Last {
-				r.record(point)
+			if !p.evaluate && r.settings.EvalEvery == solver.EvalAuto && r.settings.Average != Last {
+				r.Record(point)
 			}
 		}
 	}
@@ -70,13 +71,13 @@ func (r *sgd) review(p evalPlan, squaredNorm float64) {
 }
 
 // check shows the recent mean to the controller, and puts its objective in point.
-func (r *sgd) check(point *Point, lossDrift float64) control.Action {
-	recent := r.averager.update(r.steps)
+func (r *sgd) check(point *solver.Point, lossDrift float64) control.Action {
+	recent := r.averager.update(r.Steps)
 	sample, partial := r.table.Sample(recent)
 	point.Objective, point.Sampled = sample.Objective, partial
 	seen := control.Observation{
 		Sample: sample, Diverged: r.evaluator.diverged(sample.Objective, divergedOnTheWay), Baseline: r.evaluator.baseline,
-		Steps: r.steps, RoundLength: point.LocalSteps, Step: r.step, Rate: point.StepSize, LossDrift: lossDrift,
+		Steps: r.Steps, RoundLength: point.LocalSteps, Step: r.step, Rate: point.StepSize, LossDrift: lossDrift,
 	}
 	decision := r.control.Check(seen)
 	r.apply(decision, recent)
@@ -107,7 +108,7 @@ func (r *sgd) apply(d control.Decision, observed []float64) {
 		r.protocol.reset(c.model)
 		r.averager.reset()
 	case control.GiveUp:
-		r.status = Diverged
+		r.Status = solver.Diverged
 	case control.StopAtCap:
 		r.capped = true
 	case control.Continue, control.Verify, control.Finish:
@@ -115,12 +116,12 @@ func (r *sgd) apply(d control.Decision, observed []float64) {
 }
 
 // evaluate measures the run's answer so far, which it leaves in scratch.
-func (r *sgd) evaluate(point Point, last bool) {
-	if r.settings.Average == Tail && !r.control.Checks && r.steps <= r.averager.tailStart {
-		r.averager.update(r.steps) // changes no bit of the result, since the tail has yet to begin
+func (r *sgd) evaluate(point solver.Point, last bool) {
+	if r.settings.Average == Tail && !r.control.Checks && r.Steps <= r.averager.tailStart {
+		r.averager.update(r.Steps) // changes no bit of the result, since the tail has yet to begin
 	}
-	point.Evaluation, point.Sampled = r.problem.Evaluate(r.averager.estimate(r.steps, last, r.consensus.model)), false
-	r.evaluator.last = r.steps
+	point.Evaluation, point.Sampled = r.problem.Evaluate(r.averager.estimate(r.Steps, last, r.consensus.model)), false
+	r.evaluator.last = r.Steps
 	limit := float64(divergedOnTheWay)
 	if last {
 		limit = divergedAtTheEnd
@@ -128,12 +129,12 @@ func (r *sgd) evaluate(point Point, last bool) {
 	if r.evaluator.diverged(point.Objective, limit) {
 		// A steered run may yet recover at its next check.
 		if last || !r.control.SteersStep {
-			r.status = Diverged
+			r.Status = solver.Diverged
 		}
 		return
 	}
 	if last {
-		r.status = Completed
+		r.Status = solver.Completed
 	}
-	r.record(point)
+	r.Record(point)
 }

@@ -1,6 +1,7 @@
 package sgd
 
 import (
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/sys/pages"
 )
@@ -20,18 +21,18 @@ func (r *sgd) planRound() roundPlan {
 	s := &r.settings
 	if r.length == 0 {
 		if s.Schedule == nil {
-			r.length = r.control.RoundLength(r.steps)
+			r.length = r.control.RoundLength(r.Steps)
 		} else {
-			r.length = s.Schedule.Next(Progress{r.rounds, r.steps, s.Decay.Rate(r.step, r.steps+1), r.consensus.model})
+			r.length = s.Schedule.Next(solver.Progress{r.Rounds, r.Steps, s.Decay.Rate(r.step, r.Steps+1), r.consensus.model})
 		}
 		if s.Steps > 0 {
-			r.length = min(r.length, s.Steps-r.steps)
+			r.length = min(r.length, s.Steps-r.Steps)
 		}
 	}
-	end := r.steps + r.length
+	end := r.Steps + r.length
 	return roundPlan{
-		round: r.rounds, last: end == s.Steps || r.rounds+1 == s.Rounds,
-		from: r.steps, to: end, tailStart: r.averager.tailStart, step: r.step, decay: s.Decay,
+		round: r.Rounds, last: end == s.Steps || r.Rounds+1 == s.Rounds,
+		from: r.Steps, to: end, tailStart: r.averager.tailStart, step: r.step, decay: s.Decay,
 	}
 }
 
@@ -39,9 +40,9 @@ func (r *sgd) planRound() roundPlan {
 func (r *sgd) average(finished bool) (mean, flags []float64) {
 	message := r.consensus.message
 	mean, flags = message[:r.facts.Size], message[r.facts.Size:]
-	flags[flagStop], flags[flagSave] = r.requests()
+	flags[flagStop], flags[flagSave] = r.Requests()
 	flags[flagUnfinished] = one(!finished)
-	flags[flagCompute], flags[flagSync] = float64(r.seconds.Compute), float64(r.seconds.Sync)
+	flags[flagCompute], flags[flagSync] = float64(r.Seconds.Compute), float64(r.Seconds.Sync)
 	r.protocol.average(message)
 	return mean, flags
 }
@@ -49,17 +50,17 @@ func (r *sgd) average(finished bool) (mean, flags []float64) {
 // closeRound counts the round, and returns the momentum to apply after it.
 func (r *sgd) closeRound(flags []float64) (beta float64) {
 	length := r.length
-	r.length, r.lengths = 0, r.lengths.add(length, 1)
-	r.countRound(length)
-	r.bytes = float64(r.rounds) * r.roundBytes
-	r.averager.count(length, r.steps)
+	r.length, r.lengths = 0, r.lengths.Add(length, 1)
+	r.CountRound(length)
+	r.Bytes = float64(r.Rounds) * r.roundBytes
+	r.averager.count(length, r.Steps)
 	return r.control.EndRound(control.Round{
-		Number: r.rounds, Steps: r.steps, Length: length, Rate: r.rate(), Compute: flags[flagCompute], Sync: flags[flagSync],
+		Number: r.Rounds, Steps: r.Steps, Length: length, Rate: r.rate(), Compute: flags[flagCompute], Sync: flags[flagSync],
 	})
 }
 
 // rate is the size of the last step.
-func (r *sgd) rate() float64 { return r.settings.Decay.Rate(r.step, r.steps) }
+func (r *sgd) rate() float64 { return r.settings.Decay.Rate(r.step, r.Steps) }
 
 // consensus is the model that the workers start a round from.
 type consensus struct {

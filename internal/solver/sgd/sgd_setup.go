@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/pages"
@@ -12,17 +13,17 @@ import (
 
 // newSGD puts a run together, at its start or where its checkpoint left it.
 func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, error) {
-	r := &sgd{session: newSession(comm, settings), settings: settings, problem: problem, facts: problem.Facts()}
+	r := &sgd{Session: solver.NewSession(comm, settings.Monitor, settings.Checkpoints, settings.Modelled()), settings: settings, problem: problem, facts: problem.Facts()}
 	r.table, _ = problem.(Checkable)
 	if err := r.settings.resolve(r.facts, r.table != nil); err != nil {
 		return nil, err
 	}
-	r.team = newTeam(problem, settings.Threads, r.monitor)
+	r.team = newTeam(problem, settings.Threads, r.Monitor)
 	r.scratch = pages.Make[float64](r.facts.Size)
 	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0)
 	r.protocol = r.newProtocol()
 	if r.facts.Workers > 1 {
-		r.roundBytes = bytesOf(r.protocol.messages()) * float64(r.team.participants) / float64(r.facts.Workers)
+		r.roundBytes = solver.BytesOf(r.protocol.messages()) * float64(r.team.participants) / float64(r.facts.Workers)
 	}
 	r.averager = newAverager(comm, r.team, settings.Average, r.settings.Steps, r.scratch)
 	r.control = control.New(r.controlConfig())
@@ -37,12 +38,12 @@ func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, err
 
 // resolve fills in the settings that follow from the others.
 func (s *Settings) resolve(facts Facts, canStop bool) error {
-	if list, fixed := s.Schedule.(List); fixed {
-		total := list.stepsIn(s.Rounds)
+	if list, fixed := s.Schedule.(solver.List); fixed {
+		total := list.StepsIn(s.Rounds)
 		if s.Rounds > 0 && (s.Steps == 0 || total < s.Steps) {
 			s.Steps = total
 		}
-		if s.Steps == MaxSteps || s.Steps == 0 && list[0].Steps == MaxSteps {
+		if s.Steps == solver.MaxSteps || s.Steps == 0 && list[0].Steps == solver.MaxSteps {
 			return fault.Input("a one-shot run needs a length: give --steps or --epochs")
 		}
 	}
@@ -89,30 +90,30 @@ func (r *sgd) begin() {
 	r.step = cmp.Or(s.Step, r.facts.SafeStep)
 	r.evaluator.baseline = r.facts.Baseline
 
-	var first Point
+	var first solver.Point
 	if s.EvalEvery != 0 && !r.control.Checks || s.Start != nil {
 		first.Evaluation = r.problem.Evaluate(model)
 		r.evaluator.baseline = math.Max(r.evaluator.baseline, first.Objective)
 	}
 	if r.control.Checks {
 		sample, partial := r.table.Sample(model)
-		first = Point{Evaluation: Evaluation{Objective: sample.Objective}, Sampled: partial}
+		first = solver.Point{Evaluation: solver.Evaluation{Objective: sample.Objective}, Sampled: partial}
 		r.apply(r.control.Start(control.Observation{Sample: sample, Step: r.step}), model)
 	}
 	if s.EvalEvery != 0 {
-		r.record(first)
+		r.Record(first)
 	}
-	r.clock.charge(&r.seconds.Evaluate)
+	r.Clock.Charge(&r.Seconds.Evaluate)
 }
 
 // outcome is the result of a run that has ended. The last evaluation left the model in scratch.
-func (r *sgd) outcome() *Result {
-	result := r.result(r.scratch)
+func (r *sgd) outcome() *solver.Result {
+	result := r.Result(r.scratch)
 	result.Schedule, result.Step, result.Momentum = r.lengths, r.step, r.control.CurrentBeta()
 	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Gap, r.control.Step.Recoveries
 	if r.table != nil {
 		data, _ := r.table.Describe()
-		result.Passes = (float64(r.steps)*float64(r.team.participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)
+		result.Passes = (float64(r.Steps)*float64(r.team.participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)
 	}
 	return result
 }
@@ -121,7 +122,7 @@ func (r *sgd) outcome() *Result {
 func (r *sgd) tally() int64 {
 	if r.table != nil {
 		rows := []float64{float64(r.table.Measured())}
-		r.comm.Allreduce(rows, collective.Sum)
+		r.Comm.Allreduce(rows, collective.Sum)
 		r.measured += int64(rows[0])
 	}
 	return r.measured

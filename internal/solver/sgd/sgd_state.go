@@ -1,6 +1,9 @@
 package sgd
 
-import "localsgd/internal/solver/sgd/control"
+import (
+	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/control"
+)
 
 // sgdMethod names Local SGD in a checkpoint. It is empty, as in checkpoints that know of no other.
 const sgdMethod = ""
@@ -16,7 +19,7 @@ type sgdState struct {
 	// Length is that of a round that has been paused, or 0.
 	Length   int64         `json:"length"`
 	Step     float64       `json:"step"`
-	Lengths  List          `json:"schedule"`
+	Lengths  solver.List   `json:"schedule"`
 	Momentum savedMomentum `json:"momentum"`
 	Average  struct {
 		Pending  int64 `json:"pending"`
@@ -38,12 +41,12 @@ type sgdState struct {
 		} `json:"rounds"`
 	} `json:"controller"`
 	Trace struct {
-		Points    []Point `json:"points"`
-		Evaluated int64   `json:"evaluated"`
-		Baseline  float64 `json:"baseline"`
+		Points    []solver.Point `json:"points"`
+		Evaluated int64          `json:"evaluated"`
+		Baseline  float64        `json:"baseline"`
 	} `json:"tracer"`
-	Seconds  Seconds `json:"nanoseconds"`
-	Measured int64   `json:"rows_measured"`
+	Seconds  solver.Seconds `json:"nanoseconds"`
+	Measured int64          `json:"rows_measured"`
 }
 
 type savedMomentum struct {
@@ -73,14 +76,14 @@ type savedShortfall struct {
 }
 
 // snapshotOf joins a state to the run's vectors and workers.
-func (r *sgd) snapshotOf(state *sgdState) snapshot {
-	workers := workerStates{count: r.facts.Workers, first: r.facts.FirstWorker, steps: r.team.steps}
+func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
+	workers := solver.WorkerStates{Count: r.facts.Workers, First: r.facts.FirstWorker, Steps: r.team.steps}
 	for _, w := range r.team.workers {
-		workers.each = append(workers.each, w)
+		workers.Each = append(workers.Each, w)
 	}
-	s := snapshot{
-		method: sgdMethod, state: state, schedule: r.settings.Schedule, workers: workers, vectorSize: func(string) int { return r.facts.Size },
-		vectors: map[string]*[]float64{
+	s := solver.Snapshot{
+		Method: sgdMethod, State: state, Schedule: r.settings.Schedule, Workers: workers, VectorSize: func(string) int { return r.facts.Size },
+		Vectors: map[string]*[]float64{
 			"consensus": &r.consensus.model, "velocity": &r.consensus.velocity, "best": &r.consensus.best,
 			"total": &r.averager.total, "recent": &r.averager.recent,
 		},
@@ -89,10 +92,10 @@ func (r *sgd) snapshotOf(state *sgdState) snapshot {
 	return s
 }
 
-func (r *sgd) snapshot() snapshot {
-	s := &sgdState{Rounds: r.rounds, Steps: r.steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.seconds, Measured: r.tally()}
+func (r *sgd) snapshot() solver.Snapshot {
+	s := &sgdState{Rounds: r.Rounds, Steps: r.Steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.Seconds, Measured: r.tally()}
 	s.Average.Pending, s.Average.Counted, s.Average.RecentAt = r.averager.pending, r.averager.counted, r.averager.recentAt
-	s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline = r.trace, r.evaluator.last, r.evaluator.baseline
+	s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline = r.Trace, r.evaluator.last, r.evaluator.baseline
 	from, to := &r.control.State, &s.Controller
 	s.Momentum, to.Shortfall = savedMomentum(from.Momentum), savedShortfall(from.Shortfall)
 	to.NextCheck, to.Reach, to.Step = from.NextCheck, from.Reach, savedStep(from.Step)
@@ -106,14 +109,14 @@ func (r *sgd) snapshot() snapshot {
 // resume continues from the checkpoint, if there is one and that is asked for.
 func (r *sgd) resume() (resumed bool, err error) {
 	s := &sgdState{}
-	resumed, err = r.checkpoints.load(r.comm, r.snapshotOf(s))
+	resumed, err = r.Checkpoints.Load(r.Comm, r.snapshotOf(s))
 	if !resumed || err != nil {
 		return false, err
 	}
-	r.rounds, r.steps, r.length, r.step, r.lengths, r.seconds = s.Rounds, s.Steps, s.Length, s.Step, s.Lengths, s.Seconds
-	r.measured, r.bytes = s.Measured, float64(s.Rounds)*r.roundBytes
+	r.Rounds, r.Steps, r.length, r.step, r.lengths, r.Seconds = s.Rounds, s.Steps, s.Length, s.Step, s.Lengths, s.Seconds
+	r.measured, r.Bytes = s.Measured, float64(s.Rounds)*r.roundBytes
 	r.averager.pending, r.averager.counted, r.averager.recentAt = s.Average.Pending, s.Average.Counted, s.Average.RecentAt
-	r.trace, r.evaluator.last, r.evaluator.baseline = s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline
+	r.Trace, r.evaluator.last, r.evaluator.baseline = s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline
 	from, to := &s.Controller, &r.control.State
 	to.Momentum, to.Shortfall = control.MomentumState(s.Momentum), control.Shortfall(from.Shortfall)
 	to.NextCheck, to.Reach, to.Step = from.NextCheck, from.Reach, control.StepState(from.Step)
@@ -121,6 +124,6 @@ func (r *sgd) resume() (resumed bool, err error) {
 	for _, check := range from.History {
 		to.History = append(to.History, control.Check(check))
 	}
-	r.clock.charge(&r.seconds.Checkpoint)
+	r.Clock.Charge(&r.Seconds.Checkpoint)
 	return true, nil
 }

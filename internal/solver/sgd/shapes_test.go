@@ -12,6 +12,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 )
 
@@ -85,7 +86,7 @@ func (s *sparseSet) objective(gradient, model []float64) float64 {
 }
 
 // excess returns a measure of how far above the optimum a result lies, relatively.
-func (s *sparseSet) excess(t *testing.T) func(*Result) float64 {
+func (s *sparseSet) excess(t *testing.T) func(*solver.Result) float64 {
 	t.Helper()
 	scratch := make([]float64, s.features+1)
 	best, err := optimize.Minimize(optimize.Problem{
@@ -95,7 +96,7 @@ func (s *sparseSet) excess(t *testing.T) func(*Result) float64 {
 	if best == nil || floats.Dot(best.Gradient, best.Gradient)/(2*testL2) > 1e-3*best.F {
 		t.Fatal("the reference did not converge:", err)
 	}
-	return func(r *Result) float64 { return s.objective(scratch, r.Model)/best.F - 1 }
+	return func(r *solver.Result) float64 { return s.objective(scratch, r.Model)/best.F - 1 }
 }
 
 // Each halving of the step looks like a gain here, until the step is too small to move anything.

@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/kernels"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/simd"
@@ -177,7 +178,7 @@ func (t *Table) setFacts() {
 
 // stepper is a [kernels.Stepper], or one whose steps take a correction.
 type stepper interface {
-	stateful
+	solver.Stateful
 	Step(visits []kernels.Visit, rates []float64)
 	Model(dst []float64, share float64, add bool)
 	SetModel(model []float64) (squaredNorm float64)

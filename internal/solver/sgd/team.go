@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
@@ -19,7 +20,7 @@ type team struct {
 	rates   [][]float64 // a buffer for each thread
 	chunk   int64
 	facts   Facts
-	monitor *Monitor
+	monitor *solver.Monitor
 
 	// weights are those of all ranks' workers in the mean, or nil if they are the same.
 	weights []float64
@@ -38,7 +39,7 @@ type team struct {
 // threadCost is the work that pays for waking another thread.
 const threadCost = 3e5
 
-func newTeam(problem Problem, threads int, monitor *Monitor) *team {
+func newTeam(problem Problem, threads int, monitor *solver.Monitor) *team {
 	t := &team{workers: problem.Workers(), facts: problem.Facts(), monitor: monitor}
 	t.steps, t.threads = make([]int64, len(t.workers)), max(1, min(threads, len(t.workers)))
 	t.chunk = chunkSteps(t.facts.Batch)
@@ -88,7 +89,7 @@ func (t *team) advanceShare(p roundPlan, thread, threads int) {
 			t.skip(i, p)
 		}
 		// Each thread takes some steps, however often it is paused.
-		for done := t.steps[i]; done < p.to && (taken < t.chunk || t.wholeRounds || !t.monitor.pausing()); done = t.steps[i] {
+		for done := t.steps[i]; done < p.to && (taken < t.chunk || t.wholeRounds || !t.monitor.Pausing()); done = t.steps[i] {
 			n := min(t.chunk, p.to-done)
 			if done < p.tailStart {
 				n = min(n, p.tailStart-done)
@@ -100,7 +101,7 @@ func (t *team) advanceShare(p roundPlan, thread, threads int) {
 			t.workers[i].Advance(done, rates)
 			t.steps[i] += n
 			taken += n
-			t.monitor.steps.Add(n)
+			t.monitor.AddSteps(n)
 			if t.betweenChunks != nil && thread == 0 {
 				t.betweenChunks()
 			}
@@ -116,7 +117,7 @@ func (t *team) skip(i int, p roundPlan) {
 	if t.steps[i] <= p.tailStart && p.tailStart < p.to && p.tailStart > 0 {
 		t.workers[i].ClearSum()
 	}
-	t.monitor.steps.Add(p.to - t.steps[i])
+	t.monitor.AddSteps(p.to - t.steps[i])
 	t.steps[i] = p.to
 }
 

@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
@@ -49,7 +50,7 @@ func drawTable(p *synthetic.Population, rows int, seed uint64) *sharedTable {
 }
 
 // measure returns the excess risks and the rounds of some runs.
-func (t *sharedTable) measure(s *study, plan theory.Plan, schedule sgd.Schedule, runs int) (risk, rounds theory.Sample) {
+func (t *sharedTable) measure(s *study, plan theory.Plan, schedule solver.Schedule, runs int) (risk, rounds theory.Sample) {
 	data := &load.Data{
 		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(), Shards: slices.Repeat([]*kernels.Rows{t.rows}, plan.Workers),
 		Workers: plan.Workers, Rows: int64(plan.Workers * t.rows.Len()),
@@ -83,7 +84,7 @@ func logisticTable(s *study) {
 		name, star, runs := fmt.Sprintf("P = %d", plan.Workers), int64(table.Threshold(plan.Step, plan.Workers)), s.runs(32)
 		var miniBatch theory.Sample
 		for _, n := range []int64{1, star, 4 * star, 16 * star, plan.Steps} {
-			plan.Schedule = sgd.Every(n)
+			plan.Schedule = solver.Every(n)
 			risk, rounds := table.measure(s, plan, plan.Schedule, runs)
 			if n == 1 {
 				miniBatch = risk
@@ -122,7 +123,7 @@ func decomposition(s *study) {
 		f := s.figure("e6-"+name, name+" averaging", "", ticked("steps K", lengths...), logAxis("mean length"))
 		var series []theory.Parts
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 32, Steps: steps, Schedule: []sgd.List{sgd.Every(1), sgd.OneShot()}[i], Step: 0.1, Average: sgd.All}
+			plan := theory.Plan{Workers: 32, Steps: steps, Schedule: []solver.List{solver.Every(1), solver.OneShot()}[i], Step: 0.1, Average: sgd.All}
 			parts, moments, b := s.Decompose(population, plan, s.runs(6)), s.Measure(population, plan, s.runs(6)), bounds(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", name, steps)
 			f.measured("error", x, parts.Error)

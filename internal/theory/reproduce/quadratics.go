@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/report"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
@@ -30,14 +31,14 @@ func againstOracle(s *study) {
 	s.Add(report.Paragraph("On a quadratic, a recursion gives every second moment of a run exactly. Here it is set against many short runs: " +
 		"three features of variance 1, 0.5 and 0.1, and 20 steps of 0.2, with additive noise and with least squares. " +
 		"Four workers take uneven rounds of 1, 4, 10 and 5 steps; each other run changes one thing: one worker, mini-batch or one-shot averaging, a step of 0.2/sqrt(j), three samples a step, or the tail average."))
-	plain := theory.Plan{Workers: 4, Steps: 20, Step: 0.2, Schedule: sgd.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1}, {Steps: 5, Rounds: 1}}, Average: sgd.All}
+	plain := theory.Plan{Workers: 4, Steps: 20, Step: 0.2, Schedule: solver.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1}, {Steps: 5, Rounds: 1}}, Average: sgd.All}
 	cases := []struct {
 		name   string
 		change func(*theory.Plan)
 	}{
 		{"serial", func(p *theory.Plan) { p.Workers = 1 }},
-		{"N=1", func(p *theory.Plan) { p.Schedule = sgd.Every(1) }},
-		{"N=K", func(p *theory.Plan) { p.Schedule = sgd.OneShot() }},
+		{"N=1", func(p *theory.Plan) { p.Schedule = solver.Every(1) }},
+		{"N=K", func(p *theory.Plan) { p.Schedule = solver.OneShot() }},
 		{"uneven", func(*theory.Plan) {}},
 		{"decay", func(p *theory.Plan) { p.Decay = sgd.Decay{Power: 0.5} }},
 		{"batch", func(p *theory.Plan) { p.Batch = 3 }},
@@ -91,7 +92,7 @@ func stepSizes(s *study) {
 		{"1/(mu j)", sgd.Decay{Inverse: true, Mu: c.Mu}}, {"1/(10 mu j)", sgd.Decay{Inverse: true, Mu: 10 * c.Mu}},
 	} {
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 1, Steps: steps, Schedule: sgd.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: sgd.All}
+			plan := theory.Plan{Workers: 1, Steps: steps, Schedule: solver.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(max(128, 2e6/float64(steps+1000)))), theory.Oracle(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", rule.name, steps)
 			last.compare(rule.name, x, got.LastRisk, exact.LastRisk)
@@ -123,7 +124,7 @@ func speedUp(s *study) {
 	for truth, start := range []string{"from the optimum", "from afar"} {
 		population := regression(dim, 1, float64(truth))
 		for _, workers := range teams {
-			plan := theory.Plan{Workers: workers, Steps: steps, Schedule: sgd.Every(10), Step: 0.1, Average: sgd.All}
+			plan := theory.Plan{Workers: workers, Steps: steps, Schedule: solver.Every(10), Step: 0.1, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(max(64, 1024/float64(workers)))), theory.Oracle(population, plan)
 			x, at, ideal, limit := float64(workers), fmt.Sprintf("%s, P = %d", start, workers), dim/(2*float64(workers*steps)), bounds(population, plan).Risk()
 			f.compare(start, x, got.Risk, exact.Risk)
@@ -164,7 +165,7 @@ func threshold(s *study) {
 		f.Rules = []report.Tick{{Value: star, Label: "N*"}}
 		var miniBatch theory.Sample
 		for _, n := range problem.lengths {
-			plan.Schedule = sgd.Every(n)
+			plan.Schedule = solver.Every(n)
 			got, exact, b := s.Measure(population, plan, s.runs(48)), theory.Oracle(population, plan), bounds(population, plan)
 			x, at := float64(n), fmt.Sprintf("%s, N = %d", problem.name, n)
 			f.compare("worker", x, got.Local, exact.Local())
@@ -212,7 +213,7 @@ func leastSquares(s *study) {
 		var miniBatch, ratio theory.Sample
 		var exactMiniBatch float64
 		for _, n := range lengths {
-			plan := theory.Plan{Workers: 16, Steps: steps, Schedule: sgd.Every(n), Step: step, Average: sgd.All}
+			plan := theory.Plan{Workers: 16, Steps: steps, Schedule: solver.Every(n), Step: step, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(64)), theory.Oracle(population, plan)
 			at := fmt.Sprintf("%s, N = %d", name, n)
 			f.compare(name, float64(n), got.Risk, exact.Risk)
@@ -260,7 +261,7 @@ func squareRootStep(s *study) {
 
 		var risks []theory.Sample
 		for i, name := range []string{"mini-batch", "theory"} {
-			plan.Schedule = []sgd.List{sgd.Every(1), chosen.Schedule}[i]
+			plan.Schedule = []solver.List{solver.Every(1), chosen.Schedule}[i]
 			got, exact, limit := s.Measure(population, plan, s.runs(max(48, 4e5/x))), theory.Oracle(population, plan), bounds(population, plan).Risk()
 			risk.compare(name, x, got.Risk, exact.Risk)
 			risk.bound(name, "B7, "+name, x, limit)

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 )
@@ -50,7 +51,7 @@ type tampered struct {
 func (p tampered) Workers() []sgd.Worker { return p.workers }
 
 func withWorkers(change func(sgd.Worker) sgd.Worker) theory.Trainer {
-	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
+	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 		broken := tampered{Problem: problem}
 		for _, worker := range problem.Workers() {
 			broken.workers = append(broken.workers, change(worker))
@@ -60,7 +61,7 @@ func withWorkers(change func(sgd.Worker) sgd.Worker) theory.Trainer {
 }
 
 func withSettings(change func(*sgd.Settings)) theory.Trainer {
-	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
+	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 		change(&settings)
 		return sgd.Run(comm, problem, settings)
 	}
@@ -88,7 +89,7 @@ func TestBrokenTrainersFail(t *testing.T) {
 		"steps a tenth too long": withSettings(func(s *sgd.Settings) { s.Step *= 1.1 }),
 		"no decay":               withSettings(func(s *sgd.Settings) { s.Decay = sgd.Decay{} }),
 		"the wrong average":      withSettings(func(s *sgd.Settings) { s.Average = sgd.All }),
-		"the wrong schedule":     withSettings(func(s *sgd.Settings) { s.Schedule = sgd.Every(3) }),
+		"the wrong schedule":     withSettings(func(s *sgd.Settings) { s.Schedule = solver.Every(3) }),
 		"hidden momentum":        withSettings(func(s *sgd.Settings) { s.Momentum = 0.2 }),
 		"divergence":             withSettings(func(s *sgd.Settings) { s.Step *= 100 }),
 		"no averaging":           withWorkers(func(w sgd.Worker) sgd.Worker { return deaf{w} }),
@@ -107,8 +108,8 @@ func TestBrokenTrainersFail(t *testing.T) {
 }
 
 func TestNoClaimSurvivesDivergence(t *testing.T) {
-	diverge := func(collective.Comm, sgd.Problem, sgd.Settings) (*sgd.Result, error) {
-		return &sgd.Result{Status: sgd.Diverged}, nil
+	diverge := func(collective.Comm, sgd.Problem, sgd.Settings) (*solver.Result, error) {
+		return &solver.Result{Status: solver.Diverged}, nil
 	}
 	for _, e := range Experiments {
 		results := run(diverge, 0, e.Name)
@@ -123,7 +124,7 @@ func TestNoClaimSurvivesDivergence(t *testing.T) {
 
 func TestTheDecompositionSeesALeak(t *testing.T) {
 	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run, true: withWorkers(func(w sgd.Worker) sgd.Worker { return leaky{w} })} {
-		brief := func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*sgd.Result, error) {
+		brief := func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 			settings.Steps = 50
 			return trainer(comm, problem, settings)
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"localsgd/internal/report"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
@@ -36,7 +37,7 @@ func equalRounds(s *study) {
 		for _, rounds := range counts {
 			n, at := problem.steps/rounds, fmt.Sprintf("%d rounds", rounds)
 			row, risks := []string{problem.name, fmt.Sprint(rounds)}, []theory.Sample{}
-			for i, plan := range []theory.Plan{{Steps: problem.steps, Schedule: sgd.Every(n)}, {Steps: rounds, Schedule: sgd.Every(1), Batch: int(n)}} {
+			for i, plan := range []theory.Plan{{Steps: problem.steps, Schedule: solver.Every(n)}, {Steps: rounds, Schedule: solver.Every(1), Batch: int(n)}} {
 				plan.Workers, plan.Average = problem.workers, sgd.Tail
 				plan.Step = s.bestStep(problem.population, plan)
 				name, risk := []string{"Local SGD", "mini-batch of N x P"}[i], s.Measure(problem.population, plan, s.runs(64)).Risk

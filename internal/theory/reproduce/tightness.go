@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/internal/report"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
@@ -29,7 +30,7 @@ func (s *study) findCrossing(p *synthetic.Population, workers int, step float64,
 	longest := int64(1) << max(0, int(math.Ceil(math.Log2(c.threshold))))
 	plan := theory.Plan{Workers: workers, Step: step, Average: sgd.Last, Steps: longest * int64(math.Ceil(6/(constants.Mu*step)/float64(longest)))}
 	distances := func(n int64) (consensus, worker float64) {
-		plan.Schedule = sgd.Every(n)
+		plan.Schedule = solver.Every(n)
 		if theory.HasOracle(p) {
 			exact := theory.Oracle(p, plan)
 			return exact.Consensus, exact.Local()

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
@@ -66,8 +67,8 @@ func (p *Problem) Facts() sgd.Facts { return p.facts }
 func (p *Problem) Workers() []sgd.Worker { return p.workers }
 
 // Evaluate implements [train.Problem]. It is exact, and sends no message.
-func (p *Problem) Evaluate(model []float64) sgd.Evaluation {
-	return sgd.Evaluation{Objective: p.population.Objective(model), ExcessRisk: new(p.population.ExcessRisk(model))}
+func (p *Problem) Evaluate(model []float64) solver.Evaluation {
+	return solver.Evaluation{Objective: p.population.Objective(model), ExcessRisk: new(p.population.ExcessRisk(model))}
 }
 
 type worker struct {

@@ -1,11 +1,9 @@
-package sgd
+package solver
 
 import (
 	"cmp"
 	"math"
 	"sync/atomic"
-
-	"localsgd/internal/solver/newton"
 )
 
 // Monitor lets other goroutines watch and stop one rank's run.
@@ -22,7 +20,8 @@ type Monitor struct {
 // that was not asked itself hears of it at the end of its own.
 func (m *Monitor) Stop() { m.stop.Store(true) }
 
-func (m *Monitor) pausing() bool { return m.stop.Load() || m.save.Load() }
+// Pausing reports whether a stop or a checkpoint has been asked for.
+func (m *Monitor) Pausing() bool { return m.stop.Load() || m.save.Load() }
 
 // Reading is how far a run has come.
 type Reading struct {
@@ -38,17 +37,17 @@ type Reading struct {
 // proof is how far the bound has come. first is where it began, as a share of the objective.
 type proof struct{ gap, done, first float64 }
 
-// show takes in a point of a run that is to prove tol.
-func (m *Monitor) show(at newton.Point, tol float64) {
-	m.objective.Store(math.Float64bits(at.Objective))
-	share := at.Excess / at.Objective
+// Show takes in an objective, and a bound on its excess over the optimum, in a run that is to prove tol.
+func (m *Monitor) Show(objective, excess, tol float64) {
+	m.objective.Store(math.Float64bits(objective))
+	share := excess / objective
 	if !(share > 0 && share < math.Inf(1)) {
 		return
 	}
 	now := *cmp.Or(m.proof.Load(), &proof{first: max(share, 1)})
 	now.gap, now.done = 0, min(1, max(now.done, math.Log(now.first/share)/math.Log(now.first/tol)))
 	if share < 1 {
-		now.gap = at.Gap()
+		now.gap = excess / (objective - excess)
 	}
 	m.proof.Store(&now)
 }
@@ -69,3 +68,18 @@ func (m *Monitor) Round() int64 {
 	}
 	return m.rounds.Load() + 1
 }
+
+// Stopping reports whether this rank has been asked to stop.
+func (m *Monitor) Stopping() bool { return m.stop.Load() }
+
+// AddSteps counts steps of this rank's workers.
+func (m *Monitor) AddSteps(steps int64) { m.steps.Add(steps) }
+
+// AddRounds counts rounds of earlier fits, until the next round ends.
+func (m *Monitor) AddRounds(rounds int64) { m.rounds.Add(rounds) }
+
+// ShowSearch takes in the share of a search for the penalty that is done.
+func (m *Monitor) ShowSearch(done float64) { m.proof.Store(&proof{done: done}) }
+
+// EndSearch leaves the progress to [Monitor.Show].
+func (m *Monitor) EndSearch() { m.proof.Store(nil) }

@@ -1,15 +1,13 @@
-package sgd
+package newton
 
 import (
-	"encoding/json"
 	"errors"
 	"runtime"
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/solver/newton"
-	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
 
@@ -21,16 +19,16 @@ type selection struct {
 	Passes float64 `json:"passes"`
 }
 
-// CrossValidate chooses the penalties, and then is [RunNewton] at the best: the model is the one
+// CrossValidate chooses the penalties, and then is [Run] at the best: the model is the one
 // that those penalties give when they are named. The rows must have their folds.
-func CrossValidate(data Dataset, settings Settings, plan crossval.Plan) (*Result, error) {
-	r := newNewtonRun(data, settings)
+func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (*solver.Result, error) {
+	r := newLoop(data, settings)
 	folds, err := newFolds(&r.data.Spec, plan.Folds, plan.Metric)
 	if err != nil {
 		return nil, err
 	}
 	defer folds.holdOut(plan.Folds)
-	r.selection, err = settings.Checkpoints.storedSelection(r.comm)
+	r.selection, err = storedSelection(settings.Checkpoints, r.Comm)
 	if err != nil {
 		return nil, err
 	}
@@ -39,12 +37,12 @@ func CrossValidate(data Dataset, settings Settings, plan crossval.Plan) (*Result
 		r.selection = r.newSelection(plan)
 	}
 	search := r.selection.Search
-	defer r.open(r.workerSteps(), 0)()
+	defer r.Open(r.workerSteps(), 0)()
 
 	for step, more := search.Next(); more; step, more = search.Next() {
-		r.monitor.proof.Store(&proof{done: search.Done()})
+		r.Monitor.ShowSearch(search.Done())
 		if step.Continues && !resuming {
-			r.solver.ChangePenalty(step.L1, step.L2+r.data.Anchor.Strength)
+			r.fit.ChangePenalty(step.L1, step.L2+r.data.Anchor.Strength)
 		} else {
 			folds.holdOut(step.Fold)
 			if err := r.beginAt(step.Penalty, resuming); err != nil {
@@ -52,10 +50,10 @@ func CrossValidate(data Dataset, settings Settings, plan crossval.Plan) (*Result
 			}
 			resuming = false
 		}
-		at, verdict, err := r.converge(func(newton.Point, bool) {})
+		at, verdict, err := r.converge(func(Point, bool) {})
 		if err != nil {
 			return nil, err
-		} else if verdict == "" || verdict == newton.Overflowed {
+		} else if verdict == "" || verdict == solver.Overflowed {
 			return r.outcome(at, verdict), nil
 		}
 		if err := r.recordFit(folds, step, verdict); err != nil {
@@ -64,7 +62,7 @@ func CrossValidate(data Dataset, settings Settings, plan crossval.Plan) (*Result
 	}
 
 	choice := search.Result()
-	r.monitor.proof.Store(nil)
+	r.Monitor.EndSearch()
 	folds.holdOut(plan.Folds)
 	if err := r.beginAt(choice.Points[choice.Best].Penalty, resuming); err != nil {
 		return nil, err
@@ -79,86 +77,69 @@ func CrossValidate(data Dataset, settings Settings, plan crossval.Plan) (*Result
 }
 
 // newSelection lets an open search see the objective at no weights.
-func (r *newtonRun) newSelection(plan crossval.Plan) *selection {
+func (r *loop) newSelection(plan crossval.Plan) *selection {
 	s := &selection{Search: crossval.New(plan)}
 	if s.Search.Open {
 		r.renew(crossval.Penalty{})
-		r.solver.Start(nil)
-		s.Search.Begin(r.solver.Steepest())
-		s.Passes = r.solver.Passes
+		r.fit.Start(nil)
+		s.Search.Begin(r.fit.Steepest())
+		s.Passes = r.fit.Passes
 	}
 	return s
 }
 
 // renew replaces the solver, for other weights of the rows.
-func (r *newtonRun) renew(penalty crossval.Penalty) {
+func (r *loop) renew(penalty crossval.Penalty) {
 	const worthCollecting = 1 << 20 // numbers
 	large := r.engine.Size+r.engine.Loss.Outputs()*len(r.data.Shards)*r.data.Shards[0].Len() > worthCollecting
 	r.data.L1, r.data.L2 = penalty.L1, penalty.L2+r.data.Anchor.Strength
-	r.solver, r.engine = nil, objective.NewEngine(r.data.Spec)
+	r.fit, r.engine = nil, objective.NewEngine(r.data.Spec)
 	if large { // so that the new one takes the memory of the old
 		runtime.GC()
 	}
-	r.solver = r.newSolver()
+	r.fit = r.newSolver()
 }
 
 // beginAt starts a fit that does not go on from the last, or restores the one of the checkpoint.
-func (r *newtonRun) beginAt(penalty crossval.Penalty, resuming bool) error {
+func (r *loop) beginAt(penalty crossval.Penalty, resuming bool) error {
 	r.renew(penalty)
 	if resuming {
 		_, err := r.resume()
 		return err
 	}
-	r.solver.StartAtBest(r.settings.Start)
+	r.fit.StartAtBest(r.settings.Start)
 	return nil
 }
 
-func (r *newtonRun) recordFit(folds *folds, step crossval.Step, verdict newton.Verdict) (err error) {
+func (r *loop) recordFit(folds *folds, step crossval.Step, verdict solver.Verdict) (err error) {
 	s, fit := r.selection, crossval.Fit{}
 	if step.Fold < s.Search.Folds {
-		fit, err = folds.measure(r.solver, step.Fold, s.Search.Metric)
+		fit, err = folds.measure(r.fit, step.Fold, s.Search.Metric)
 	}
-	fit.Converged = verdict == newton.Proven || verdict == newton.Estimated || verdict == newton.ExactFit
+	fit.Converged = verdict == solver.Proven || verdict == solver.Estimated || verdict == solver.ExactFit
 	s.Search.Record(fit, func() []float64 {
 		if r.model == nil {
 			r.model = pages.Make[float64](r.engine.Size)
 		}
-		r.solver.Model(r.model)
+		r.fit.Model(r.model)
 		return r.model[:r.engine.Penalised]
 	})
-	s.Rounds, s.Passes = s.Rounds+r.rounds, s.Passes+r.solver.Passes
-	r.rounds, r.steps, r.lengths, r.last = 0, 0, nil, lastRound{}
-	r.clock.charge(&r.seconds.Evaluate)
-	r.comm.(*timedComm).take() // these messages are part of the evaluation
+	s.Rounds, s.Passes = s.Rounds+r.Rounds, s.Passes+r.fit.Passes
+	r.Rounds, r.Steps, r.lengths, r.last = 0, 0, nil, lastRound{}
+	r.Clock.Charge(&r.Seconds.Evaluate)
+	r.Comm.(*solver.TimedComm).Take() // these messages are part of the evaluation
 	return err
 }
 
 // storedSelection reads that of the checkpoint to resume from, if there is one. It says which
-// rows the checkpoint's solver had, and so comes before the rest. c may be nil.
-func (c *Checkpoints) storedSelection(comm collective.Comm) (*selection, error) {
-	if c == nil || !c.Resume {
-		return nil, nil
-	}
-	var text []byte
-	err := cluster.OnRoot(comm, func() error {
-		archive, manifestText, err := openCheckpoint(c.Path)
-		if archive == nil {
-			return err
-		}
-		text = manifestText
-		return archive.Close()
-	})
-	text = comm.Broadcast(text, 0)
-	if err != nil || len(text) == 0 {
+// rows the checkpoint's solver had, and so comes before the rest.
+func storedSelection(c *solver.Checkpoints, comm collective.Comm) (*selection, error) {
+	var state loopState
+	if found, err := c.Peek(comm, &state); !found || err != nil {
 		return nil, err
 	}
-	var stored struct{ State newtonState }
-	err = json.Unmarshal(text, &stored)
-	if s := stored.State.Selection; err == nil && (s == nil || s.Search == nil) {
-		err = errors.New("it holds no cross-validation")
+	if s := state.Selection; s == nil || s.Search == nil {
+		return nil, solver.Corrupt(c.Path, errors.New("it holds no cross-validation"))
 	}
-	if err != nil {
-		return nil, corrupt(c.Path, err)
-	}
-	return stored.State.Selection, nil
+	return state.Selection, nil
 }

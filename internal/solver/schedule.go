@@ -1,4 +1,4 @@
-package sgd
+package solver
 
 import (
 	"fmt"
@@ -54,12 +54,13 @@ func ParseList(text string) (List, error) {
 		if errSteps != nil || errRounds != nil || n < 1 || c < 1 {
 			return nil, fmt.Errorf("%q is not a number of steps of 1 or more", item)
 		}
-		list = list.add(n, c)
+		list = list.Add(n, c)
 	}
 	return list, nil
 }
 
-func (l List) add(steps, rounds int64) List {
+// Add appends some rounds of so many steps.
+func (l List) Add(steps, rounds int64) List {
 	if last := len(l) - 1; last >= 0 && l[last].Steps == steps {
 		l[last].Rounds += rounds
 		return l
@@ -90,8 +91,8 @@ func (l List) Next(at Progress) int64 {
 	return l[len(l)-1].Steps
 }
 
-// stepsIn is the length of the first rounds, up to MaxSteps.
-func (l List) stepsIn(rounds int64) int64 {
+// StepsIn is the length of the first rounds, up to MaxSteps.
+func (l List) StepsIn(rounds int64) int64 {
 	total := 0.0
 	for i, s := range l {
 		n := min(rounds, s.Rounds)

@@ -1,4 +1,4 @@
-package sgd
+package newton
 
 import (
 	"math"
@@ -9,8 +9,8 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/solver/newton"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels/matrix"
 )
@@ -75,16 +75,16 @@ func (f *folds) holdOut(fold int) {
 }
 
 // measure scores a solver's model on the rows of a fold. All ranks call it together.
-func (f *folds) measure(solver *newton.Solver, fold int, metric crossval.Metric) (crossval.Fit, error) {
+func (f *folds) measure(s *Solver, fold int, metric crossval.Metric) (crossval.Fit, error) {
 	sums, tally := make([]float64, 2), metrics.NewTally(&f.Loss, 0)
 	var points []metrics.Point
 	for k, shard := range f.shards {
-		solver.EachRow(k, func(i int) bool { return int(shard.Folds[i]) == fold && f.weights[k][i] > 0 }, func(i int, scores []float64) {
+		s.EachRow(k, func(i int) bool { return int(shard.Folds[i]) == fold && f.weights[k][i] > 0 }, func(i int, scores []float64) {
 			row := objective.Row{Label: shard.Info[i].Label, Weight: f.weights[k][i], Scores: scores}
 			sums[0] += row.Weight * f.Loss.Value(scores, row.Label)
 			switch {
 			case metric == crossval.Accuracy:
-				sums[1] += quality(&f.Loss, &row)
+				sums[1] += solver.Quality(&f.Loss, &row)
 			case metric == crossval.AUC && len(scores) == 1:
 				points = append(points, metrics.Point{Score: scores[0], Positive: row.Weight * one(row.Label > 0), Negative: row.Weight * one(row.Label < 0)})
 			case metric == crossval.AUC:
@@ -113,4 +113,11 @@ func (f *folds) measure(solver *newton.Solver, fold int, metric crossval.Metric)
 		return fit, fault.Input("fold %d has no AUC, which needs from 2 to %d classes in it; leave out --metric", fold+1, metrics.MaxClasses)
 	}
 	return fit, nil
+}
+
+func one(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
 }

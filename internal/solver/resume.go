@@ -1,4 +1,4 @@
-package sgd
+package solver
 
 import (
 	"archive/zip"
@@ -14,9 +14,9 @@ import (
 	"localsgd/internal/sys/store"
 )
 
-// load fills a snapshot from the checkpoint, if there is one and Resume is set. All
+// Load fills a snapshot from the checkpoint, if there is one and Resume is set. All
 // ranks call it together; they need not be as many as saved it. c may be nil.
-func (c *Checkpoints) load(comm collective.Comm, into snapshot) (found bool, err error) {
+func (c *Checkpoints) Load(comm collective.Comm, into Snapshot) (found bool, err error) {
 	if c == nil || !c.Resume {
 		return false, nil
 	}
@@ -55,55 +55,55 @@ func (c *Checkpoints) load(comm collective.Comm, into snapshot) (found bool, err
 		return data
 	}
 	for _, name := range m.Vectors {
-		vector := into.vectors[name]
+		vector := into.Vectors[name]
 		if *vector == nil {
-			*vector = pages.Make[float64](into.vectorSize(name))
+			*vector = pages.Make[float64](into.VectorSize(name))
 		}
 		copy(pages.Bytes(*vector), comm.Broadcast(read(name, len(*vector)), 0))
 	}
 	if m.Workers > 0 {
-		into.workers.restore(comm, m.Steps, read)
+		into.Workers.restore(comm, m.Steps, read)
 	}
 	if err != nil {
-		err = corrupt(c.Path, err)
+		err = Corrupt(c.Path, err)
 	}
 	return true, cluster.Agree(comm, err)
 }
 
 // readManifest checks that the checkpoint is this run's, and fills the snapshot's state and schedule.
-func (c *Checkpoints) readManifest(text []byte, into snapshot) (manifest, error) {
+func (c *Checkpoints) readManifest(text []byte, into Snapshot) (manifest, error) {
 	var m manifest
 	if err := json.Unmarshal(text, &m); err != nil {
-		return m, corrupt(c.Path, err)
+		return m, Corrupt(c.Path, err)
 	}
 	if changes := c.Identity.Differences(m.Identity); changes != "" {
 		return m, fault.Input("cannot resume from %s: %s. Repeat the first command, or train into another directory", c.Path, changes)
 	}
-	fits := m.Method == into.method && m.Workers == into.workers.count && len(m.Steps) == m.Workers
+	fits := m.Method == into.Method && m.Workers == into.Workers.Count && len(m.Steps) == m.Workers
 	for _, name := range m.Vectors {
-		fits = fits && into.vectors[name] != nil
+		fits = fits && into.Vectors[name] != nil
 	}
 	if !fits {
-		return m, corrupt(c.Path, errors.New("its method, workers or vectors are not this run's"))
+		return m, Corrupt(c.Path, errors.New("its method, workers or vectors are not this run's"))
 	}
-	m.State, m.Schedule = into.state, into.schedule
+	m.State, m.Schedule = into.State, into.Schedule
 	if err := json.Unmarshal(text, &m); err != nil {
-		return m, corrupt(c.Path, err)
+		return m, Corrupt(c.Path, err)
 	}
 	return m, nil
 }
 
 // restore hands each worker its state, which only rank 0 can read.
-func (w *workerStates) restore(comm collective.Comm, steps []int64, read func(name string, numbers int) []byte) {
-	copy(w.steps, steps[w.first:])
+func (w *WorkerStates) restore(comm collective.Comm, steps []int64, read func(name string, numbers int) []byte) {
+	copy(w.Steps, steps[w.First:])
 	var lengths []int
-	for _, worker := range w.each {
+	for _, worker := range w.Each {
 		lengths = append(lengths, len(worker.State()))
 	}
 	lengths = slices.Concat(cluster.Gather(comm, lengths)...)
-	for worker := range w.count {
+	for worker := range w.Count {
 		data := read(workerMember(worker), lengths[worker])
-		switch holder := cluster.Holder(worker, w.count, comm.Size()); {
+		switch holder := cluster.Holder(worker, w.Count, comm.Size()); {
 		case holder != comm.Rank() && comm.Rank() == 0:
 			comm.Send(data, holder)
 		case holder == comm.Rank():
@@ -112,7 +112,32 @@ func (w *workerStates) restore(comm collective.Comm, steps []int64, read func(na
 			}
 			state := make([]float64, lengths[worker])
 			copy(pages.Bytes(state), data)
-			w.each[worker-w.first].Restore(state)
+			w.Each[worker-w.First].Restore(state)
 		}
 	}
+}
+
+// Peek reads a method's state from the checkpoint to resume from, if there is one, ahead of
+// [Checkpoints.Load]. All ranks call it together. c may be nil.
+func (c *Checkpoints) Peek(comm collective.Comm, state any) (found bool, err error) {
+	if c == nil || !c.Resume {
+		return false, nil
+	}
+	var text []byte
+	err = cluster.OnRoot(comm, func() error {
+		archive, manifestText, err := openCheckpoint(c.Path)
+		if archive == nil {
+			return err
+		}
+		text = manifestText
+		return archive.Close()
+	})
+	text = comm.Broadcast(text, 0)
+	if err != nil || len(text) == 0 {
+		return false, err
+	}
+	if err := json.Unmarshal(text, &manifest{State: state}); err != nil {
+		return false, Corrupt(c.Path, err)
+	}
+	return true, nil
 }

@@ -1,10 +1,9 @@
-package sgd
+package solver
 
 import (
 	"time"
 
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/solver/newton"
 )
 
 // Status is how a run ended.
@@ -37,7 +36,7 @@ type Result struct {
 	GapBound *float64
 	LeastGap float64
 	// Verdict says why Newton rounds ended, and Decrement estimates their gap if there is no penalty.
-	Verdict   newton.Verdict
+	Verdict   Verdict
 	Decrement float64
 	// Passes counts the training rows that all workers have read, over the number of rows.
 	Passes float64

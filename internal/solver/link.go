@@ -1,4 +1,4 @@
-package sgd
+package solver
 
 import (
 	"errors"
@@ -49,29 +49,30 @@ func (l Link) String() string {
 	return strings.Replace(l.Latency.String(), "µ", "u", 1) + "," + strconv.FormatFloat(bits, 'g', 12, 64) + unit + "bit"
 }
 
-// message is what each worker hands over for one collective call.
-type message struct {
-	bytes float64
-	// gathered says that the messages cannot be added on the way, so that each worker gets all of them.
-	gathered bool
+// Message is what each worker hands over for one collective call.
+type Message struct {
+	Bytes float64
+	// Gathered says that the messages cannot be added on the way, so that each worker gets all of them.
+	Gathered bool
 }
 
-func bytesOf(messages []message) (bytes float64) {
+// BytesOf adds up the sizes of some messages.
+func BytesOf(messages []Message) (bytes float64) {
 	for _, m := range messages {
-		bytes += m.bytes
+		bytes += m.Bytes
 	}
 	return bytes
 }
 
 // seconds is the time of a call among some hosts, by the costs that Thakur, Rabenseifner and
 // Gropp (2005) give: for a sum, the better of recursive doubling and of a reduce-scatter with an allgather.
-func (l Link) seconds(m message, hosts int) float64 {
+func (l Link) seconds(m Message, hosts int) float64 {
 	if l == (Link{}) {
 		return 0
 	}
 	p := float64(hosts)
-	steps, latency, transfer := math.Ceil(math.Log2(p)), l.Latency.Seconds(), m.bytes/l.Bandwidth
-	if m.gathered {
+	steps, latency, transfer := math.Ceil(math.Log2(p)), l.Latency.Seconds(), m.Bytes/l.Bandwidth
+	if m.Gathered {
 		return steps*latency + (p-1)*transfer
 	}
 	return min(steps*(latency+transfer), 2*steps*latency+2*(p-1)/p*transfer)

@@ -1,4 +1,4 @@
-package sgd
+package solver
 
 import (
 	"archive/zip"
@@ -63,32 +63,31 @@ func (now Identity) Differences(before Identity) string {
 	return strings.Join(changes, "; ")
 }
 
-// Format 2 adds the name of the method. Local SGD still writes format 1, so that a
-// program that knows no other method refuses only the checkpoints that it cannot continue.
-const sgdFormat, checkpointFormat = 1, 2
+// Format 2 adds the name of the method.
+const firstFormat, checkpointFormat = 1, 2
 
-// snapshot is what a method saves, or has restored.
-type snapshot struct {
-	method string
-	// state and schedule are stored as JSON, and must be pointers to be restored.
-	// schedule may be nil.
-	state, schedule any
-	// vectors are the same on all ranks. A nil one is not saved. One that is nil
+// Snapshot is what a method saves, or has restored.
+type Snapshot struct {
+	Method string
+	// State and Schedule are stored as JSON, and must be pointers to be restored.
+	// Schedule may be nil.
+	State, Schedule any
+	// Vectors are the same on all ranks. A nil one is not saved. One that is nil
 	// when it is to be restored is allocated with the size for its name.
-	vectors    map[string]*[]float64
-	vectorSize func(name string) int
-	// workers is zero if they keep nothing between rounds.
-	workers workerStates
-	// beforeSaving, if set, is called by all ranks together.
-	beforeSaving func()
+	Vectors    map[string]*[]float64
+	VectorSize func(name string) int
+	// Workers is zero if they keep nothing between rounds.
+	Workers WorkerStates
+	// BeforeSaving, if set, is called by all ranks together.
+	BeforeSaving func()
 }
 
-// workerStates are this rank's workers, which start at first of count in all.
-type workerStates struct {
-	count, first int
-	// steps are those that each has taken.
-	steps []int64
-	each  []stateful
+// WorkerStates are this rank's workers, which start at first of count in all.
+type WorkerStates struct {
+	Count, First int
+	// Steps are those that each has taken.
+	Steps []int64
+	Each  []Stateful
 }
 
 // manifest is state.json.
@@ -111,24 +110,21 @@ func workerMember(worker int) string { return fmt.Sprintf("worker-%d", worker) }
 
 // save is called by all ranks together. It sends the workers to rank 0 one at a
 // time, so that it never holds them all.
-func (c *Checkpoints) save(comm collective.Comm, take func() snapshot) error {
+func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 	var sent int64
 	if c.BytesSent != nil {
 		sent = *c.BytesSent
 		defer func() { *c.BytesSent = sent }()
 	}
 	s := take()
-	if s.beforeSaving != nil {
-		s.beforeSaving()
+	if s.BeforeSaving != nil {
+		s.BeforeSaving()
 	}
-	m := manifest{Format: checkpointFormat, Method: s.method, Identity: c.Identity, State: s.state, Schedule: s.schedule, BytesSent: sent}
-	if s.method == sgdMethod {
-		m.Format = sgdFormat
-	}
-	workers := s.workers
-	m.Workers, m.Steps = workers.count, slices.Concat(cluster.Gather(comm, workers.steps)...)
+	m := manifest{Format: checkpointFormat, Method: s.Method, Identity: c.Identity, State: s.State, Schedule: s.Schedule, BytesSent: sent}
+	workers := s.Workers
+	m.Workers, m.Steps = workers.Count, slices.Concat(cluster.Gather(comm, workers.Steps)...)
 	if comm.Rank() > 0 {
-		for _, w := range workers.each {
+		for _, w := range workers.Each {
 			comm.Send(pages.Bytes(w.State()), 0)
 		}
 		return cluster.Agree(comm, nil)
@@ -137,12 +133,12 @@ func (c *Checkpoints) save(comm collective.Comm, take func() snapshot) error {
 	nextWorker := func() []byte {
 		worker := next
 		next++
-		if holder := cluster.Holder(worker, workers.count, comm.Size()); holder > 0 {
+		if holder := cluster.Holder(worker, workers.Count, comm.Size()); holder > 0 {
 			return comm.Receive(holder)
 		}
-		return pages.Bytes(workers.each[worker].State())
+		return pages.Bytes(workers.Each[worker].State())
 	}
-	err := store.WriteFile(c.Path, func(w io.Writer) error { return writeArchive(w, m, s.vectors, nextWorker) })
+	err := store.WriteFile(c.Path, func(w io.Writer) error { return writeArchive(w, m, s.Vectors, nextWorker) })
 	for next < m.Workers { // after a failure the others are still sending
 		nextWorker()
 	}
@@ -183,7 +179,7 @@ func CheckpointIdentity(path string) (Identity, error) {
 	defer archive.Close()
 	var m manifest
 	if err := json.Unmarshal(text, &m); err != nil {
-		return nil, corrupt(path, err)
+		return nil, Corrupt(path, err)
 	}
 	return m.Identity, nil
 }
@@ -194,7 +190,7 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	} else if err != nil {
-		return nil, nil, corrupt(path, err)
+		return nil, nil, Corrupt(path, err)
 	}
 	const largestManifest = 1 << 30
 	var version struct{ Format int }
@@ -203,8 +199,8 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 		err = json.Unmarshal(manifestText, &version)
 	}
 	if err != nil {
-		err = corrupt(path, err)
-	} else if version.Format < sgdFormat || version.Format > checkpointFormat {
+		err = Corrupt(path, err)
+	} else if version.Format < firstFormat || version.Format > checkpointFormat {
 		err = fault.Input("%s: the checkpoint has format %d, and this localsgd reads formats up to %d; use the version that wrote it, or a later one", path, version.Format, checkpointFormat)
 	}
 	if err != nil {
@@ -213,6 +209,33 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 	return archive, manifestText, nil
 }
 
-func corrupt(path string, err error) error {
+// Corrupt is the error for a checkpoint that cannot be used.
+func Corrupt(path string, err error) error {
 	return fault.Input("%s: the checkpoint is corrupt or unreadable (%w); restore it from a copy, or start again with --force in place of --resume", path, err)
+}
+
+// WithVectors saves a vector of each worker behind its state.
+func (w *WorkerStates) WithVectors(vectors [][]float64) {
+	for i, vector := range vectors {
+		w.Each[i] = stateAndVector{w.Each[i], vector}
+	}
+}
+
+// Stateful is a worker, as a checkpoint sees it.
+type Stateful interface {
+	State() []float64
+	Restore(state []float64)
+}
+
+type stateAndVector struct {
+	Stateful
+	vector []float64
+}
+
+func (s stateAndVector) State() []float64 { return append(s.Stateful.State(), s.vector...) }
+
+func (s stateAndVector) Restore(state []float64) {
+	own := len(state) - len(s.vector)
+	s.Stateful.Restore(state[:own])
+	copy(s.vector, state[own:])
 }

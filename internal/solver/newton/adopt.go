@@ -1,19 +1,19 @@
-package sgd
+package newton
 
 import (
 	"localsgd/internal/objective"
-	"localsgd/internal/solver/newton"
+	"localsgd/internal/solver"
 )
 
 // Adopt ends a completed run at a better model than its own, and measures that one for the last
 // row of the trace. Without a penalty, decrement estimates its gap. All ranks call it together.
-func Adopt(data Dataset, result *Result, model []float64, value, decrement, tol float64) {
-	result.Model, result.Final = model, Evaluation{Objective: value}
+func Adopt(data solver.Dataset, result *solver.Result, model []float64, value, decrement, tol float64) {
+	result.Model, result.Final = model, solver.Evaluation{Objective: value}
 	if data.Test != nil {
 		engine := objective.NewEngine(data.Spec)
-		test := testTotals(engine, data.Test, model)
+		test := solver.TestTotals(engine, data.Test, model)
 		engine.SumOverRanks(&test)
-		result.Final.Test = testScores(engine.Loss.Task, test)
+		result.Final.Test = solver.TestScores(engine.Loss.Task, test)
 	}
 	result.Trace[len(result.Trace)-1].Evaluation = result.Final
 	if data.L2 > 0 {
@@ -22,9 +22,9 @@ func Adopt(data Dataset, result *Result, model []float64, value, decrement, tol 
 			result.GapBound, result.Trace[len(result.Trace)-1].GapBound = before, before
 		}
 		if result.GapBound != nil && *result.GapBound <= tol {
-			result.Verdict = newton.Proven
+			result.Verdict = solver.Proven
 		}
-	} else if gap := max(decrement, newton.SmallestGap(data.Shards[0].Layout().Precision)); gap <= tol && result.Verdict != newton.ExactFit {
-		result.Verdict, result.Decrement = newton.Estimated, gap
+	} else if gap := max(decrement, solver.SmallestGap(data.Shards[0].Layout().Precision)); gap <= tol && result.Verdict != solver.ExactFit {
+		result.Verdict, result.Decrement = solver.Estimated, gap
 	}
 }

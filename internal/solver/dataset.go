@@ -1,0 +1,31 @@
+package solver
+
+import (
+	"math"
+
+	"localsgd/internal/objective"
+	"localsgd/kernels"
+)
+
+// Dataset is an objective over the shards of some workers, as one rank holds it.
+type Dataset struct {
+	objective.Spec
+	// Workers counts those of all ranks; this rank's start at FirstWorker.
+	Workers, FirstWorker int
+	Seed                 uint64
+	// Uneven says that the shards differ in size or in kind.
+	Uneven bool
+	// Test is this rank's part of the held-out rows, or nil if no rank has any.
+	Test *kernels.Rows
+}
+
+// Bound is what may be claimed of a gap: nothing, or no less than the rows' precision allows.
+func (d *Dataset) Bound(gap float64) *float64 {
+	switch {
+	case !(gap < math.Inf(1)):
+		return nil
+	case gap == 0:
+		return &gap
+	}
+	return new(max(gap, SmallestGap(d.Shards[0].Layout().Precision)))
+}

@@ -1,0 +1,189 @@
+package newton
+
+import (
+	"math"
+
+	"localsgd/collective"
+	"localsgd/internal/objective"
+	"localsgd/internal/solver"
+	"localsgd/internal/sys/pages"
+)
+
+// Settings say how to train by Newton rounds.
+type Settings struct {
+	// Schedule gives the number of local steps in each round; nil leaves it to the solver.
+	Schedule solver.Schedule
+	// The run ends within Tol of the optimum, relatively, or after Rounds if that is positive.
+	Tol    float64
+	Rounds int64
+	// AllRounds makes it take all of Rounds, where it would stop within Tol.
+	AllRounds bool
+	// AsStored lets it go below the gap at which 32-bit rows stop standing for their file.
+	AsStored bool
+	// EvalEvery never changes the model.
+	EvalEvery solver.EvalInterval
+	// Start is the first model, or nil.
+	Start   []float64
+	Cluster solver.Cluster
+	// Checkpoints and Monitor may be nil.
+	Checkpoints *solver.Checkpoints
+	Monitor     *solver.Monitor
+}
+
+// loop is one rank's view of a run of Newton rounds.
+type loop struct {
+	solver.Session
+	settings Settings
+	data     solver.Dataset
+	engine   *objective.Engine
+	fit      *Solver
+	// lengths lists the rounds that took local steps, and step is the last one's size.
+	lengths solver.List
+	last    lastRound
+	model   []float64 // allocated when it is first needed
+	// selection is set in a cross-validation.
+	selection *selection
+}
+
+type lastRound struct {
+	Steps int64   `json:"steps"`
+	Step  float64 `json:"step"`
+}
+
+// Run trains by Newton rounds, on all ranks together. They all get the same error.
+func Run(data solver.Dataset, settings Settings) (*solver.Result, error) {
+	r := newLoop(data, settings)
+	r.fit = r.newSolver()
+	if resumed, err := r.resume(); err != nil {
+		return nil, err
+	} else if !resumed {
+		r.fit.StartAtBest(settings.Start)
+	}
+	defer r.Open(r.workerSteps(), 0)()
+	at, verdict, err := r.converge(r.observe)
+	if err != nil {
+		return nil, err
+	}
+	return r.outcome(at, verdict), nil
+}
+
+// converge takes rounds until there is a verdict, which is empty if the run was stopped.
+func (r *loop) converge(observe func(at Point, last bool)) (Point, solver.Verdict, error) {
+	for r.Status == "" {
+		// A pass gives the exact gradient, and with it a proof of how far the optimum is.
+		r.fit.Gradient()
+		at, verdict := r.fit.Judge()
+		r.charge()
+		observe(at, verdict != "")
+		if verdict != "" {
+			return at, verdict, nil
+		}
+
+		// The workers solve Newton's equation by Local SGD, and their mean is a direction.
+		steps, step, finished := r.fit.Direction(r.nextLength())
+		if finished {
+			// The model moves to the best point along that direction and the last moves.
+			r.fit.Search()
+			r.closeRound(steps, step)
+		}
+
+		requests := make([]float64, 2)
+		requests[0], requests[1] = r.Requests()
+		r.Comm.Allreduce(requests, collective.Sum)
+		r.charge()
+		if err := r.Answer(requests[0], requests[1], r.snapshot); err != nil {
+			return Point{}, "", err
+		}
+	}
+	return Point{}, "", nil
+}
+
+func newLoop(data solver.Dataset, settings Settings) *loop {
+	data.Comm = &solver.TimedComm{Comm: data.Comm}
+	if settings.Cluster.Modelled() {
+		data.Threads = 1
+	}
+	return &loop{Session: solver.NewSession(data.Comm, settings.Monitor, settings.Checkpoints, settings.Cluster.Modelled()), settings: settings, data: data, engine: objective.NewEngine(data.Spec)}
+}
+
+func (r *loop) newSolver() *Solver {
+	data, settings := &r.data, &r.settings
+	return New(r.engine, Config{
+		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: r.data.Uneven,
+		Tol: settings.Tol, Rounds: settings.Rounds, AllRounds: settings.AllRounds, AsStored: settings.AsStored, Stopping: r.Monitor.Stopping,
+	})
+}
+
+// nextLength is 0 if the solver is to choose.
+func (r *loop) nextLength() int64 {
+	if r.settings.Schedule == nil {
+		return 0
+	}
+	return r.settings.Schedule.Next(solver.Progress{Rounds: r.Rounds, Steps: r.Steps})
+}
+
+func (r *loop) closeRound(steps int64, step float64) {
+	r.CountRound(steps)
+	if r.selection != nil {
+		r.Monitor.AddRounds(r.selection.Rounds)
+	}
+	r.Monitor.AddSteps(steps * int64(len(r.data.Shards)))
+	r.last = lastRound{steps, step}
+	if steps > 0 {
+		r.lengths = r.lengths.Add(steps, 1)
+	}
+}
+
+// charge divides the time since the last charge between messages and the rest.
+func (r *loop) charge() {
+	before := r.Seconds.Compute
+	r.Clock.Charge(&r.Seconds.Compute)
+	r.account(r.Seconds.Compute - before - r.Comm.(*solver.TimedComm).Waited)
+	waited := r.Comm.(*solver.TimedComm).Take()
+	r.Seconds.Compute, r.Seconds.Sync = r.Seconds.Compute-waited, r.Seconds.Sync+waited
+}
+
+// observe shows a point to the monitor, and adds it to the trace if one is due. The objective
+// and its bound cost nothing. Test rows are scored evenly on a log axis of rounds.
+func (r *loop) observe(at Point, last bool) {
+	r.Monitor.Show(at.Objective, at.Excess, r.settings.Tol)
+	every := int64(r.settings.EvalEvery)
+	if n := len(r.Trace); n > 0 && r.Trace[n-1].Round == r.Rounds {
+		r.Trace = r.Trace[:n-1] // the round was cut short, and is being taken again
+	}
+	const pointsInADoubling = 8
+	if every < 0 {
+		every = 1 << max(0, int(math.Log2(float64(r.Rounds+1)/pointsInADoubling)))
+	}
+	if !last && (every == 0 || r.Rounds%every != 0) || !(at.Objective < math.Inf(1)) {
+		return
+	}
+	point := solver.Point{Evaluation: solver.Evaluation{Objective: at.Objective}, LocalSteps: r.last.Steps, StepSize: r.last.Step, GapBound: r.data.Bound(at.Gap())}
+	if last || r.data.Test != nil {
+		if r.model == nil {
+			r.model = pages.Make[float64](r.engine.Size)
+		}
+		r.fit.Model(r.model)
+	}
+	if r.data.Test != nil {
+		test := solver.TestTotals(r.engine, r.data.Test, r.model)
+		r.engine.SumOverRanks(&test)
+		point.Test = solver.TestScores(r.engine.Loss.Task, test)
+	}
+	r.Record(point)
+	r.Comm.(*solver.TimedComm).Take() // these messages are part of the evaluation
+}
+
+func (r *loop) outcome(at Point, verdict solver.Verdict) *solver.Result {
+	if verdict == solver.Overflowed {
+		r.Status = solver.Diverged
+	} else if verdict != "" {
+		r.Status = solver.Completed
+	}
+	result := r.Result(r.model)
+	result.Schedule, result.Step, result.Passes = r.lengths, r.last.Step, r.fit.Passes
+	if r.Status == solver.Completed {
+		result.Verdict, result.GapBound, result.Decrement = verdict, r.data.Bound(at.Gap()), at.Decrement
+	}
+	return result
+}
