@@ -12,7 +12,6 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 )
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 7)) }
@@ -129,7 +128,7 @@ func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 func TestThreadsChangeOnlyTheRounding(t *testing.T) {
 	r := seeded(5)
 	p := counts(r, 40_000, 3000, always(6)).labelled(r, objective.Logistic, 1e-4, 0, 2)
-	one, three := run(t, p.dataset(3, 1), newton.Settings{Tol: 1e-6}), run(t, p.dataset(3, 3), sgd.Settings{Tol: 1e-6})
+	one, three := run(t, p.dataset(3, 1), newton.Settings{Tol: 1e-6}), run(t, p.dataset(3, 3), newton.Settings{Tol: 1e-6})
 	checkOptimal(t, p, three, 1e-6)
 	if distance := floats.Distance(one.Model, three.Model, 2) / floats.Norm(one.Model, 2); distance > 1e-7 || one.Rounds != three.Rounds {
 		t.Errorf("the models are %v apart, after %d and %d rounds", distance, one.Rounds, three.Rounds)
