@@ -23,7 +23,7 @@ func (in *input) Decode(r *raw.Record, row *schema.Row) error {
 	err := in.Decoder.Decode(r, row)
 	if in.matrix {
 		row.Blank, row.Missing = false, 0
-		if r.Gaps && err == nil {
+		if r.HasNaN && err == nil {
 			return in.fillGaps(row)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package npz reads and writes NumPy's .npz archives, a slice of an array at a time.
 //
-// It allocates nothing on the word of a header: an array's size must agree with the
+// It does not trust the sizes in a header: an array's size must agree with the
 // bytes that the archive holds.
 package npz
 

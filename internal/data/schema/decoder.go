@@ -195,11 +195,11 @@ func (d *Decoder) Grown(known *Schema) *Schema {
 }
 
 // gaps are the user's spellings of a missing cell, or else those of the training data.
-func (d *Decoder) gaps() cell.Gaps {
+func (d *Decoder) gaps() cell.Missing {
 	if words := d.choice.missingWords(); words != nil {
-		return cell.NewGaps(words)
+		return cell.NewMissing(words)
 	}
-	return cell.NewGaps(d.stated.Table.MissingWords)
+	return cell.NewMissing(d.stated.Table.MissingWords)
 }
 
 // hashBits is the width of a column's buckets, should it need any.

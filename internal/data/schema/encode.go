@@ -27,7 +27,7 @@ const (
 // encoder turns records into rows. It may be shared between goroutines.
 type encoder struct {
 	purpose purpose
-	gaps    cell.Gaps
+	gaps    cell.Missing
 	dates   cell.DateOrder
 	// columns has the table's columns, and then its crosses.
 	columns []columnEncoder

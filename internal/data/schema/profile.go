@@ -129,7 +129,7 @@ func (t *ColumnProfile) merge(other *ColumnProfile) {
 type profiler struct {
 	file    int
 	label   int // its place in a record
-	gaps    cell.Gaps
+	gaps    cell.Missing
 	reading reading
 	// The columns are grouped by how their cells are counted.
 	values, verbatim, words, crosses []profiled
@@ -181,7 +181,7 @@ func (d *Decoder) newProfiler(p *Profile, file int) *profiler {
 }
 
 // isMissing reports whether cell k is missing in any kind of column.
-func isMissing(gaps *cell.Gaps, r *raw.Cells, k int) bool {
+func isMissing(gaps *cell.Missing, r *raw.Cells, k int) bool {
 	if r.List[k].Plain() {
 		return gaps.IsNumber(r.List[k].Number)
 	}

@@ -190,7 +190,7 @@ func (s *Table) NeedsCells() string {
 			return fmt.Sprintf("a feature for the missing cells of the column %q", c.Name)
 		}
 	}
-	if cell.NewGaps(s.MissingWords).HasNumbers() {
+	if cell.NewMissing(s.MissingWords).HasNumbers() {
 		return "numbers that mean missing"
 	}
 	return ""

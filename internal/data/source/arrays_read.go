@@ -320,8 +320,8 @@ func (b *block) fillLabel(r *raw.Record, i int) error {
 		row.Label, row.HasLabel = b.label(m.labels.Type, i), true
 	}
 	err := row.CheckFinite()
-	r.Gaps = err != nil && row.OnlyGaps()
-	if r.Gaps {
+	r.HasNaN = err != nil && row.OnlyNaN()
+	if r.HasNaN {
 		return nil
 	}
 	return err

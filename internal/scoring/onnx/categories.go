@@ -87,7 +87,7 @@ func partsOf(crosses []column, i int) (names []string) {
 }
 
 // addCategories adds the term of a text column.
-func (e *exporter) addCategories(c column, gaps cell.Gaps, crossed []string) *categories {
+func (e *exporter) addCategories(c column, gaps cell.Missing, crossed []string) *categories {
 	v, codes := &categories{byKey: map[string]int{}}, c.CodeFinder()
 	for _, name := range c.Categories {
 		v.add(name)

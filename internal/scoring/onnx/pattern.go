@@ -47,7 +47,7 @@ func oneOf(texts []string) string {
 }
 
 // missingPattern matches the cells that are missing in a text column.
-func missingPattern(gaps cell.Gaps) string {
+func missingPattern(gaps cell.Missing) string {
 	patterns := []string{""}
 	for _, word := range gaps.Words() {
 		pattern := ""

@@ -64,9 +64,9 @@ func TestMissingCells(t *testing.T) {
 		"":               {"| |na|N/a|#n/A|<NA>| nan\t|NULL|\\n|?", "None|-|0|n a|nana"},
 		"-999,ké,0,0.25": {"|-999|-0999.00|KÉ|0|-0.0|.0|+0|.250", "NA|999|-9990|\u212aé|.|-|0.025"},
 	} {
-		gaps := cell.NewGaps(nil)
+		gaps := cell.NewMissing(nil)
 		if words != "" {
-			gaps = cell.NewGaps(strings.Split(words, ","))
+			gaps = cell.NewMissing(strings.Split(words, ","))
 		}
 		matches := fullMatch(missingPattern(gaps))
 		for i, list := range cells {

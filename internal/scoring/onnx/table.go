@@ -19,7 +19,7 @@ func (c column) mark() int { return c.first + c.Width() - 1 }
 
 // addTable adds an input for each column that the scores depend on, in the training data's order.
 func (e *exporter) addTable() error {
-	gaps := cell.NewGaps(e.model.Table.MissingWords)
+	gaps := cell.NewMissing(e.model.Table.MissingWords)
 	var columns, crosses, numbers, logs, dates []column
 	for first, c := range e.model.Table.Spans() {
 		if c.Of != nil {
@@ -61,7 +61,7 @@ func (e *exporter) addTable() error {
 }
 
 // describeInput returns no doc string for a column that is no input.
-func describeInput(c *schema.Column, gaps cell.Gaps) (of elementType, doc string) {
+func describeInput(c *schema.Column, gaps cell.Missing) (of elementType, doc string) {
 	switch c.Role {
 	case schema.RoleNumber:
 		doc = "The cell's number, not its logarithm: 12% is 0.12, true is 1 and false is 0. NaN is a missing cell."

@@ -1,5 +1,5 @@
 // Package cell reads one cell of a table as people and spreadsheets write it: a number,
-// a date, a category or a gap.
+// a date, a category or a missing value.
 package cell
 
 import (

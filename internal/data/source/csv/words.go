@@ -10,7 +10,7 @@ import (
 )
 
 // splitBare splits as many of a record's cells as have no quotes or spaces in front, for a
-// table with words or gaps. It finds where a cell ends before it asks whether that is a
+// table with words or missing values. It finds where a cell ends before it asks whether that is a
 // number, since trying a hexadecimal id as one costs more than all the rest. It returns
 // where the next cell starts, and whether that is in the next record.
 func splitBare(cells []raw.Cell, padded []byte, i int, separator, mark byte) (_ []raw.Cell, next int, done bool) {

@@ -13,8 +13,8 @@ type Record struct {
 	Cells Cells
 	// Empty says that all the cells are; see [Hints.EmptyRows].
 	Empty bool
-	// Gaps says that NaN stands for missing values or a missing label in Row.
-	Gaps bool
+	// HasNaN says that NaN stands for missing values or a missing label in Row.
+	HasNaN bool
 	// Stored, if set, has the values that Row then lacks.
 	Stored *Stored
 }

@@ -63,8 +63,8 @@ func (r *Row) CheckFinite() error {
 	return nil
 }
 
-// OnlyGaps reports whether all that is not finite is NaN, among the values or as the label.
-func (r *Row) OnlyGaps() bool {
+// OnlyNaN reports whether all that is not finite is NaN, among the values or as the label.
+func (r *Row) OnlyNaN() bool {
 	infinite := func(x float64) bool { return math.IsInf(x, 0) }
 	return isFinite(r.Weight) && !infinite(r.Label.Number) && !slices.ContainsFunc(r.Values, infinite)
 }

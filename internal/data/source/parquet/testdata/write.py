@@ -18,8 +18,8 @@ out, rows = Path(sys.argv[1]), int(sys.argv[2])
 draws = random.Random(1)
 
 
-def column(kind, draw, gaps=0.15):
-    return pa.array([None if draws.random() < gaps else draw() for _ in range(rows)], kind)
+def column(kind, draw, missing=0.15):
+    return pa.array([None if draws.random() < missing else draw() for _ in range(rows)], kind)
 
 
 def moment():
@@ -34,7 +34,7 @@ table = pa.table(
     {
         "double": column(pa.float64(), lambda: draws.gauss(0, 1)),
         "float": column(pa.float32(), lambda: draws.randrange(-999, 999) / 8),
-        "small": column(pa.int8(), lambda: draws.randrange(-128, 128), gaps=0),
+        "small": column(pa.int8(), lambda: draws.randrange(-128, 128), missing=0),
         "long": column(pa.int64(), lambda: draws.randrange(-(2**62), 2**62)),
         "unsigned": column(pa.uint32(), lambda: draws.randrange(2**32)),
         "huge": column(pa.uint64(), lambda: draws.randrange(2**64)),
