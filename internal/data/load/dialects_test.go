@@ -172,8 +172,9 @@ func TestAFileThatChangesIsRefused(t *testing.T) {
 
 func TestUnusualCompression(t *testing.T) {
 	for name, packed := range map[string]string{
-		"pzstd":            packedBy(t, "pzstd", cleanTable),
-		"zero-padded gzip": gzipped(cleanTable[:30]) + "\x00\x00" + gzipped(cleanTable[30:]) + strings.Repeat("\x00", 5000),
+		"pzstd":       packedBy(t, "pzstd", cleanTable),
+		"joined gzip": gzipped(cleanTable[:30]) + gzipped(cleanTable[30:]),
+		"not bzip2":   "BZh91,,,,\n" + cleanTable,
 	} {
 		equal(t, name, mustLoad(t, Options{Paths: saved(t, packed)}).rows(), cleanRows)
 	}

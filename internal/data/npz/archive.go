@@ -126,7 +126,8 @@ func (x *Array) open(a *Archive) (err error) {
 	}
 	held = min(held, x.member.UncompressedSize64)
 	if x.Len() > (int64(held)-x.start)/int64(x.Size) {
-		return fmt.Errorf("its header claims the shape %v, or %.3g bytes, and the archive holds at most %d of them; it is truncated or damaged",
+		return fmt.Errorf("its header claims the shape %v, or %.3g bytes, and the archive holds at most %d of them; "+
+			"it is truncated or damaged",
 			x.Shape, float64(x.Len())*float64(x.Size), held)
 	}
 	return nil

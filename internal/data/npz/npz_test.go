@@ -56,7 +56,8 @@ func TestHeadersThatAreRefused(t *testing.T) {
 }
 
 func TestHalfPrecision(t *testing.T) {
-	for bits, want := range map[uint16]float64{0x3c00: 1, 0xc100: -2.5, 0x7bff: 65504, 0x0001: 0x1p-24, 0x0400: 0x1p-14, 0xfc00: math.Inf(-1)} {
+	for bits, want := range map[uint16]float64{0x3c00: 1, 0xc100: -2.5, 0x7bff: 65504, 0x0001: 0x1p-24, 0x0400: 0x1p-14,
+		0xfc00: math.Inf(-1)} {
 		if got := FromHalf(bits); got != want {
 			t.Errorf("%#x: got %v, want %v", bits, got, want)
 		}
@@ -78,7 +79,8 @@ func FuzzHeader(f *testing.F) {
 			t.Fatal(err)
 		}
 		again, start, err := readHeader(&written)
-		if err != nil || start%64 != 0 || again.String() != h.String() || !reflect.DeepEqual(again.Shape, h.Shape) || again.Fortran != h.Fortran || h.Len() < 0 {
+		if err != nil || start%64 != 0 || again.String() != h.String() || !reflect.DeepEqual(again.Shape, h.Shape) ||
+			again.Fortran != h.Fortran || h.Len() < 0 {
 			t.Errorf("%+v is read back as %+v from byte %d, %v", h, again, start, err)
 		}
 	})

@@ -37,7 +37,8 @@ func Unicode(characters int) Type { return Type{Kind: 'U', Size: runeBytes * cha
 func parseType(descr string) (Type, error) {
 	bare := strings.TrimLeft(descr, "<>|=")
 	if strings.HasPrefix(bare, "O") {
-		return Type{}, errors.New("it holds pickled Python objects; save it with .astype(float) or .astype(str), or a sparse matrix as its data, indices, indptr and shape")
+		return Type{}, errors.New("it holds pickled Python objects; save it with .astype(float) or .astype(str), " +
+			"or a sparse matrix as its data, indices, indptr and shape")
 	}
 	if len(bare) > 1 {
 		size, err := strconv.ParseUint(bare[1:], 10, 20)

@@ -49,7 +49,8 @@ func openArrays(files []File) (*arrays, error) {
 			return nil, fault.Input("%s: %w", file.Name, err)
 		}
 		m.close()
-		matrix := &raw.Matrix{Features: int(m.features), Dense: m.dense != nil, Labelled: m.labels != nil, FromLIBSVM: m.meta.fromLIBSVM(), LabelWeights: m.meta.Weighted, Table: m.meta.Table, IDs: m.meta.IDs, Means: m.meta.Means}
+		matrix := &raw.Matrix{Features: int(m.features), Dense: m.dense != nil, Labelled: m.labels != nil, FromLIBSVM: m.meta.fromLIBSVM(),
+			LabelWeights: m.meta.Weighted, Table: m.meta.Table, IDs: m.meta.IDs, Means: m.meta.Means}
 		f.rows, f.matrices = append(f.rows, m.rows), append(f.matrices, raw.Header{Name: file.Name, Matrix: matrix})
 	}
 	return f, nil
@@ -109,7 +110,8 @@ func ReadArraysMeta(archive *npz.Archive) (meta ArraysMeta, err error) {
 	}
 	switch {
 	case meta.Format > ArraysFormat:
-		return meta, fmt.Errorf("the file has format %d, and this localsgd reads up to %d; use a later version, or convert the data again", meta.Format, ArraysFormat)
+		return meta, fmt.Errorf("the file has format %d, and this localsgd reads up to %d; use a later version, or convert the data again",
+			meta.Format, ArraysFormat)
 	case err == nil && (meta.Format < 1 || meta.FirstIndex < 0 || meta.FirstIndex > 1):
 		err = errors.New("its format or first_index is out of range")
 	case string(meta.Table) == "null":
@@ -132,7 +134,8 @@ func (m *matrix) findArrays() (err error) {
 	m.dense = open("X", "x", "arr_0")
 	if m.dense != nil {
 		if len(m.dense.Shape) != 2 {
-			return fmt.Errorf("the array %s has the shape %v, and needs a row for each example and a column for each feature; reshape it", m.dense.Name, m.dense.Shape)
+			return fmt.Errorf("the array %s has the shape %v, and needs a row for each example and a column for each feature; reshape it",
+				m.dense.Name, m.dense.Shape)
 		}
 		m.rows, m.features = m.dense.Shape[0], m.dense.Shape[1]
 		return nil
@@ -152,7 +155,8 @@ func (m *matrix) findArrays() (err error) {
 	}
 	if m.values == nil || m.indices == nil || m.starts == nil || shape == nil || shape.Len() != 2 {
 		names := m.archive.Names()
-		return fmt.Errorf("the archive holds %q, and needs X and y, or SciPy's data, indices, indptr and shape and y; a zip or Excel file must be unpacked or saved as CSV",
+		return fmt.Errorf("the archive holds %q, and needs X and y, or SciPy's data, indices, indptr and shape and y; "+
+			"a zip or Excel file must be unpacked or saved as CSV",
 			strings.Join(names[:min(8, len(names))], ", "))
 	}
 	sizes, err := shape.ReadAll()
@@ -165,7 +169,8 @@ func (m *matrix) findArrays() (err error) {
 func (m *matrix) check() error {
 	for _, x := range []*npz.Array{m.dense, m.values, m.indices, m.starts, m.weights} {
 		if x != nil && (x.IsText() || x.Kind == 'f' && (x == m.indices || x == m.starts)) {
-			return fmt.Errorf("the array %s has the type %s, which does not suit it; save it with .astype(float), or .astype(int) for indices", x.Name, x.Type)
+			return fmt.Errorf("the array %s has the type %s, which does not suit it; save it with .astype(float), "+
+				"or .astype(int) for indices", x.Name, x.Type)
 		}
 	}
 	for _, x := range []*npz.Array{m.labels, m.weights} {
@@ -177,14 +182,18 @@ func (m *matrix) check() error {
 	case m.features < 1 || m.features >= raw.MaxFeatures:
 		return fmt.Errorf("the matrix has %d columns, and the limits are 1 and %d", m.features, raw.MaxFeatures-1)
 	case m.meta.Format > 0 && int64(m.meta.Features) != m.features:
-		return fmt.Errorf("%s speaks of %d features and the matrix has %d; convert the data again", npz.MetaName, m.meta.Features, m.features)
+		return fmt.Errorf("%s speaks of %d features and the matrix has %d; convert the data again",
+			npz.MetaName, m.meta.Features, m.features)
 	case m.dense != nil && m.features > maxRowValues:
 		return errLongRow
-	case m.byColumns && (m.rows < 0 || m.labels == nil && m.rows > maxRowValues || m.starts.Len() != m.features+1 || m.values.Len() != m.indices.Len()):
-		return fmt.Errorf("a CSC matrix of %d rows and %d columns cannot be read from %d in indptr, %d in indices and %d in data; save it after .tocsr()",
+	case m.byColumns && (m.rows < 0 || m.labels == nil && m.rows > maxRowValues || m.starts.Len() != m.features+1 ||
+		m.values.Len() != m.indices.Len()):
+		return fmt.Errorf("a CSC matrix of %d rows and %d columns cannot be read from %d in indptr, %d in indices and %d in data; "+
+			"save it after .tocsr()",
 			m.rows, m.features, m.starts.Len(), m.indices.Len(), m.values.Len())
 	case m.dense == nil && !m.byColumns && (m.rows < 0 || m.starts.Len() != m.rows+1 || m.values.Len() != m.indices.Len()):
-		return fmt.Errorf("a sparse matrix of %d rows cannot have %d in indptr, %d in indices and %d in data; save it after .tocsr(), or with format=A.format",
+		return fmt.Errorf("a sparse matrix of %d rows cannot have %d in indptr, %d in indices and %d in data; save it after .tocsr(), "+
+			"or with format=A.format",
 			m.rows, m.starts.Len(), m.indices.Len(), m.values.Len())
 	}
 	return nil

@@ -90,7 +90,8 @@ func (f *csvFormat) findCuts(comm collective.Comm, threads int) {
 			}
 			if err == nil && len(text) > 0 { // the pass that reads the rows reports any fault
 				b, skip := f.layouts[at.File], f.preamble(at, text)
-				parts[thread] = append(parts[thread], scanned{at, [2]csv.Boundaries{b.Boundaries(text[skip:], false), b.Boundaries(text[skip:], true)}})
+				readings := [2]csv.Boundaries{b.Boundaries(text[skip:], false), b.Boundaries(text[skip:], true)}
+				parts[thread] = append(parts[thread], scanned{at, readings})
 			}
 		}
 	})

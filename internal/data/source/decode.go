@@ -18,13 +18,19 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// decompressors are found by a file's first bytes, whatever its name.
-var decompressors = map[string]func(io.Reader) (io.Reader, error){
-	"\x1f\x8b":         newGzipMembers,
-	"BZh":              func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }, //nolint:unparam // the others can fail
-	"\xfd7zXZ\x00":     func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzEnding{Reader: r}) },
-	"\x28\xb5\x2f\xfd": newZstd,
-	"\x50\x2a\x4d\x18": newZstd, // pzstd starts with a frame that is to be skipped
+// decompressor goes by a file's first bytes, whatever its name. It is nil for a file that is not compressed.
+func decompressor(head []byte) func(io.Reader) (io.Reader, error) {
+	switch {
+	case hasPrefix(head, "\x1f\x8b"):
+		return func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
+	case hasPrefix(head, "BZh") && len(head) > 4 && hasPrefix(head[4:], "1AY&SY", "\x17rE8P\x90"): // a block, or the end
+		return func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
+	case hasPrefix(head, "\xfd7zXZ\x00"):
+		return func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzEnding{Reader: r}) }
+	case hasPrefix(head, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"): // pzstd starts with a frame that is to be skipped
+		return newZstd
+	}
+	return nil
 }
 
 // Every rank holds a zstd file's window, so its size is limited.
@@ -35,50 +41,11 @@ func newZstd(r io.Reader) (io.Reader, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 }
 
-// gzipMembers reads past the zeros that tapes and block devices leave after a member, as gzip does.
-type gzipMembers struct {
-	packed *bufio.Reader
-	member gzip.Reader
-}
-
-func newGzipMembers(r io.Reader) (io.Reader, error) {
-	g := &gzipMembers{packed: bufio.NewReader(r)}
-	return g, g.start()
-}
-
-func (g *gzipMembers) start() error {
-	err := g.member.Reset(g.packed)
-	g.member.Multistream(false)
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
-}
-
-func (g *gzipMembers) Read(p []byte) (int, error) {
-	n, err := g.member.Read(p)
-	if !errors.Is(err, io.EOF) {
-		return n, err
-	}
-	for {
-		if next, err := g.packed.ReadByte(); err != nil {
-			return n, err
-		} else if next != 0 {
-			return n, errors.Join(g.packed.UnreadByte(), g.start())
-		}
-	}
-}
-
 const headBytes = 64 << 10
 
 // needsDecoding reports whether a file that starts so cannot be cut at any "\n".
 func needsDecoding(head []byte) bool {
-	for magic := range decompressors {
-		if hasPrefix(head, magic) {
-			return true
-		}
-	}
-	return hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head)
+	return decompressor(head) != nil || hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head)
 }
 
 func endsLinesWithCR(head []byte) bool {
@@ -94,14 +61,11 @@ func (f File) decode() (io.ReadCloser, error) {
 	packed := bufio.NewReaderSize(handle, headBytes)
 	head, _ := packed.Peek(headBytes)
 	var plain io.Reader = packed
-	for magic, decompress := range decompressors {
-		if hasPrefix(head, magic) {
-			if plain, err = decompress(packed); err != nil {
-				return nil, errors.Join(damaged(err), handle.Close())
-			}
-			plain = &archive{Reader: plain}
-			break
+	if decompress := decompressor(head); decompress != nil {
+		if plain, err = decompress(packed); err != nil {
+			return nil, errors.Join(damaged(err), handle.Close())
 		}
+		plain = &archive{Reader: plain}
 	}
 	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(cmp.Or(f.encoding, encoding.Nop).NewDecoder())), headBytes)
 	plain = text
@@ -180,7 +144,8 @@ func (x *xzEnding) Read(p []byte) (int, error) {
 
 func damaged(err error) error {
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return fmt.Errorf("it was compressed with a window of more than %d MiB, the limit; unpack it with zstd -d --long=31, or compress it with --long=29 at most", maxZstdWindow>>20)
+		return fmt.Errorf("it was compressed with a window of more than %d MiB, the limit; unpack it with zstd -d --long=31, "+
+			"or compress it with --long=29 at most", maxZstdWindow>>20)
 	}
 	return errors.New("the archive is truncated or damaged (" + err.Error() + "); fetch or compress it again")
 }

@@ -166,7 +166,8 @@ func spool(name string) (*os.File, error) {
 		defer from.Close()
 	}
 	noCopy := func(err error) error {
-		return fmt.Errorf("%w in %s (%w); set TMPDIR to a directory with room, or give a file", errNoCopy, os.TempDir(), cmp.Or(errors.Unwrap(err), err))
+		return fmt.Errorf("%w in %s (%w); set TMPDIR to a directory with room, or give a file",
+			errNoCopy, os.TempDir(), cmp.Or(errors.Unwrap(err), err))
 	}
 	to, err := spill.Nameless("")
 	if err != nil {

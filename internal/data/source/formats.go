@@ -82,7 +82,8 @@ func (f File) kind(hints raw.Hints) (fileKind, error) {
 	case hasPrefix(head, "PK\x03\x04"):
 		return undecided, fault.Input("%s: this is a compressed .npz or zip archive; unpack it first", f.Name)
 	case hasPrefix(head, npz.Magic):
-		return undecided, fault.Input("%s: this is a single NumPy array; save the features and labels together, with numpy.savez(file, X=X, y=y)", f.Name)
+		return undecided, fault.Input("%s: this is a single NumPy array; save the features and labels together, "+
+			"with numpy.savez(file, X=X, y=y)", f.Name)
 	case isParquet(head) && !f.Stream:
 		return parquetKind, nil
 	case isParquet(head):
@@ -97,9 +98,11 @@ func (f File) kind(hints raw.Hints) (fileKind, error) {
 		return tableKind, nil
 	case hints.FirstRules:
 	case arff.Match(head):
-		return undecided, fault.Input("%s: this is Weka's ARFF format, which cannot be read; keep the lines after @data, which are CSV", f.Name)
+		return undecided, fault.Input("%s: this is Weka's ARFF format, which cannot be read; keep the lines after @data, which are CSV",
+			f.Name)
 	case isVowpalWabbit(head):
-		return undecided, fault.Input("%s: this is Vowpal Wabbit's format, which cannot be read; save the data as CSV or LIBSVM, or if it is a table, add --separator bar", f.Name)
+		return undecided, fault.Input("%s: this is Vowpal Wabbit's format, which cannot be read; save the data as CSV or LIBSVM, "+
+			"or if it is a table, add --separator bar", f.Name)
 	}
 	return kindOfText(head), nil
 }
@@ -129,7 +132,8 @@ func isVowpalWabbit(head []byte) bool {
 
 // entries matches the start of a LIBSVM line that has a feature. A time in a table, as in
 // 2024-12-31 12:30,5, does not match.
-var entries = regexp.MustCompile(`^\s*([-+]?[\d,]*\.?\d*(:\S*)?\s+\w+:[^\s:;|]*|[^\s,;|]+\s+\w+:[^\s:,;|]*|\d+:[^\s:,;|]*)(\s+\w+:[^\s:;|]*)*\s*$`)
+var entries = regexp.MustCompile(`^\s*([-+]?[\d,]*\.?\d*(:\S*)?\s+\w+:[^\s:;|]*|[^\s,;|]+\s+\w+:[^\s:,;|]*|\d+:[^\s:,;|]*)` +
+	`(\s+\w+:[^\s:;|]*)*\s*$`)
 
 // libsvmEntry matches a line that is meant as LIBSVM, though it may be malformed.
 var libsvmEntry = regexp.MustCompile(`^\S+\s+\w+:`)

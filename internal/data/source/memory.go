@@ -40,7 +40,8 @@ func (r *Rows) check() error {
 	case r.Features < 1 || r.Features >= raw.MaxFeatures:
 		return fmt.Errorf("there are %d features, and the limits are 1 and %d", r.Features, raw.MaxFeatures-1)
 	case !r.sparse() && len(r.Values) != rows*r.Features:
-		return fmt.Errorf("there are %d labels and %d features, so dense rows need %d values, not %d", rows, r.Features, rows*r.Features, len(r.Values))
+		return fmt.Errorf("there are %d labels and %d features, so dense rows need %d values, not %d",
+			rows, r.Features, rows*r.Features, len(r.Values))
 	case !r.sparse():
 		return nil
 	case len(r.Offsets) != rows+1 || len(r.Indices) != len(r.Values):
@@ -84,14 +85,16 @@ func OpenRows(comm collective.Comm, rows *Rows) (*Input, error) {
 		Weighted, Dense        bool
 	}
 	var first shape
-	for rank, s := range cluster.Gather(comm, shape{len(f.rows.Labels), len(f.rows.Values), f.rows.Features, len(f.rows.Weights) > 0, !f.rows.sparse()}) {
+	mine := shape{len(f.rows.Labels), len(f.rows.Values), f.rows.Features, len(f.rows.Weights) > 0, !f.rows.sparse()}
+	for rank, s := range cluster.Gather(comm, mine) {
 		if first.Rows == 0 {
 			first = s
 		}
 		switch {
 		case s.Rows == 0:
 		case s.Features != first.Features:
-			return nil, fault.Input("%s: rank %d has %d features and an earlier rank has %d; give all the same number", memoryName, rank, s.Features, first.Features)
+			return nil, fault.Input("%s: rank %d has %d features and an earlier rank has %d; give all the same number",
+				memoryName, rank, s.Features, first.Features)
 		case s.Weighted != first.Weighted:
 			return nil, fault.Input("%s: only some ranks have weights; give them on every rank that has rows, or on none", memoryName)
 		case rank < comm.Rank():

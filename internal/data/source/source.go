@@ -35,7 +35,8 @@ func Open(comm collective.Comm, threads int, paths []string, hints raw.Hints) (*
 	in := &Input{Files: files}
 	if err != nil && comm.Rank() > 0 {
 		host, _ := os.Hostname()
-		err = fmt.Errorf("on rank %d (host %s): %w. Every rank must be able to read the data: put it on a shared file system", comm.Rank(), host, err)
+		err = fmt.Errorf("on rank %d (host %s): %w. Every rank must be able to read the data: put it on a shared file system",
+			comm.Rank(), host, err)
 	}
 	err = cluster.Agree(comm, err)
 	if err == nil {

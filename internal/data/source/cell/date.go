@@ -190,9 +190,12 @@ func Days(text []byte, order DateOrder) (float64, error) {
 	case ok:
 		return days, nil
 	case !m.OK():
-		return 0, fmt.Errorf("%s is not a date or time, and the column holds those; write it like 2024-12-31 23:59, or leave it empty", decimal.Quote(text))
+		return 0, fmt.Errorf("%s is not a date or time, and the column holds those; write it like 2024-12-31 23:59, or leave it empty",
+			decimal.Quote(text))
 	case order == "":
-		return 0, fmt.Errorf("%s could have the day or the month first, and no other date shows which; give --dates dmy or --dates mdy", decimal.Quote(text))
+		return 0, fmt.Errorf("%s could have the day or the month first, and no other date shows which; give --dates dmy or --dates mdy",
+			decimal.Quote(text))
 	}
-	return 0, fmt.Errorf("%s is not %s, as the column's other dates are, or as --dates says; write dates like 2024-12-31", decimal.Quote(text), order)
+	return 0, fmt.Errorf("%s is not %s, as the column's other dates are, or as --dates says; write dates like 2024-12-31",
+		decimal.Quote(text), order)
 }

@@ -9,7 +9,8 @@ import (
 
 // FuzzQuickTests compares each shortcut with the rules that it spares a cell.
 func FuzzQuickTests(f *testing.F) {
-	for _, text := range []string{"68fd1e64", "1e5", "1E5e", "FALSE", "None", "Mar2024", " Two  Words ", "É\u0301\tß", "a\x1fB", "$ -", "0x1p2", "Infinity", "NaT"} {
+	for _, text := range []string{"68fd1e64", "1e5", "1E5e", "FALSE", "None", "Mar2024", " Two  Words ", "É\u0301\tß", "a\x1fB", "$ -",
+		"0x1p2", "Infinity", "NaT"} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -52,7 +52,8 @@ func Number(text []byte, mark byte) (float64, error) {
 	case commaOK && mark != '.':
 		return byComma, nil
 	case pointOK || commaOK:
-		return 0, fmt.Errorf("%s %w with the decimal mark %q that the file's first rows have", decimal.Quote(text), decimal.ErrNotNumber, mark)
+		return 0, fmt.Errorf("%s %w with the decimal mark %q that the file's first rows have",
+			decimal.Quote(text), decimal.ErrNotNumber, mark)
 	}
 	return 0, fmt.Errorf("%s %w", decimal.Quote(text), decimal.ErrNotNumber)
 }
@@ -106,7 +107,8 @@ func trimCurrency(text string) string {
 // CheckText refuses what is not UTF-8 text.
 func CheckText(text []byte) error {
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("%s is not UTF-8 text; name the file's encoding, as in --encoding windows-1252, or save it in UTF-8", decimal.Quote(text))
+		return fmt.Errorf("%s is not UTF-8 text; name the file's encoding, as in --encoding windows-1252, or save it in UTF-8",
+			decimal.Quote(text))
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ func (l *Layout) findHeader(rows []sampled, hints raw.Hints) int {
 				known++
 			}
 		}
-		short := len(row.cells) < l.Width-1 || len(row.cells) == l.Width-1 && (l.Width == 2 || i+1 < len(rows) && isHeader(rows[i+1], rows[i+2:]))
+		short := len(row.cells) < l.Width-1 ||
+			len(row.cells) == l.Width-1 && (l.Width == 2 || i+1 < len(rows) && isHeader(rows[i+1], rows[i+2:]))
 		comment := bytes.HasPrefix(row.text, []byte("#")) && i+1 < len(rows) && isHeader(rows[i+1], rows[i+2:])
 		if short || comment || 2*present <= l.Width && (present == 1 || i+1 < len(rows) && rows[i+1].filled > row.filled) {
 			continue
@@ -81,7 +82,8 @@ func namesByPosition(row sampled, below []sampled) bool {
 	for k := numbered; k < len(row.cells); k++ {
 		values, recurs := examineColumn(row.cells[k], k, below)
 		// A column of names or identifiers has no repeats either, so only a label's name will do there.
-		if kindOf(row.cells[k]) != wordCell || recurs > 0 || values == 0 && !cell.IsOneOf(row.cells[k], "label", "target", "class", "y") && (numbered == 1 || !hasRepeats(k, below)) {
+		if kindOf(row.cells[k]) != wordCell || recurs > 0 ||
+			values == 0 && !cell.IsOneOf(row.cells[k], "label", "target", "class", "y") && (numbered == 1 || !hasRepeats(k, below)) {
 			return false
 		}
 	}
@@ -103,7 +105,8 @@ func hasRepeats(k int, rows []sampled) bool {
 func repeatsNames(row sampled, hints raw.Hints) bool {
 	first := slices.Index(hints.Names, string(row.cells[0]))
 	return hints.Complete && first >= 0 && len(row.cells) > 1 && len(hints.Names)-first >= len(row.cells) &&
-		slices.EqualFunc(row.cells, hints.Names[first:][:len(row.cells)], func(text []byte, name string) bool { return string(text) == name })
+		slices.EqualFunc(row.cells, hints.Names[first:][:len(row.cells)],
+			func(text []byte, name string) bool { return string(text) == name })
 }
 
 // hasCategory reports whether a row starts as the training data's rows did, which tells
@@ -111,7 +114,8 @@ func repeatsNames(row sampled, hints raw.Hints) bool {
 func hasCategory(row sampled, categories [][]string) bool {
 	const examined = 4
 	return slices.ContainsFunc(categories, func(column []string) bool {
-		return slices.ContainsFunc(row.cells[:min(examined, len(row.cells))], func(text []byte) bool { return cell.IsOneOf(text, column...) })
+		return slices.ContainsFunc(row.cells[:min(examined, len(row.cells))],
+			func(text []byte) bool { return cell.IsOneOf(text, column...) })
 	})
 }
 

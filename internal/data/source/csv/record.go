@@ -22,8 +22,9 @@ var byteOrderMark = []byte("\ufeff")
 
 var (
 	errOpenQuote  = errors.New(`a quote opens in this row and never closes; write a quote inside a quoted cell as ""`)
-	errStrayQuote = errors.New(`a quote opens in this row and closes in the middle of a cell on a later line; write a quote inside a quoted cell as ""`)
-	errTooWide    = fmt.Errorf("the row has more than %d cells, the limit; write such data in LIBSVM format", MaxColumns)
+	errStrayQuote = errors.New(`a quote opens in this row and closes in the middle of a cell on a later line; ` +
+		`write a quote inside a quoted cell as ""`)
+	errTooWide = fmt.Errorf("the row has more than %d cells, the limit; write such data in LIBSVM format", MaxColumns)
 )
 
 // Syntax is what cuts text into cells.
@@ -232,7 +233,8 @@ func (l *Layout) Each(text []byte, start int, record *raw.Record, visit func(*ra
 		case fits:
 			err = visit(record)
 		default:
-			err = fmt.Errorf("the row has %d cell(s) and the table has %d columns; put quotes around a cell that holds %q, and remove lines that are not data, or name another --separator",
+			err = fmt.Errorf("the row has %d cell(s) and the table has %d columns; put quotes around a cell that holds %q, "+
+				"and remove lines that are not data, or name another --separator",
 				len(r.List), l.Width, l.Separator)
 		}
 		if err != nil {

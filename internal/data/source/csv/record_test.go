@@ -42,7 +42,8 @@ func FuzzRecords(f *testing.F) {
 		reader.FieldsPerRecord = -1
 		want, err := reader.ReadAll()
 		same := func(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }
-		if err == nil && !strings.Contains(input, "\ufeff") && !slices.EqualFunc(got, want, func(a, b []string) bool { return slices.EqualFunc(a, b, same) }) {
+		if err == nil && !strings.Contains(input, "\ufeff") &&
+			!slices.EqualFunc(got, want, func(a, b []string) bool { return slices.EqualFunc(a, b, same) }) {
 			t.Errorf("got %q, and encoding/csv gives %q", got, want)
 		}
 	})

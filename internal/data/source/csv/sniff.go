@@ -48,7 +48,8 @@ func Sniff(head []byte, hints raw.Hints) (*Layout, error) {
 		candidates += " "
 	}
 	first, _, _ := bytes.Cut(head, []byte{'\n'})
-	if said := bytes.Trim(bytes.TrimPrefix(first, byteOrderMark), "\"\r"); len(said) > 4 && cell.IsOneOf(said[:4], "sep=") && strings.IndexByte(Separators+":", said[4]) >= 0 {
+	if said := bytes.Trim(bytes.TrimPrefix(first, byteOrderMark), "\"\r"); len(said) > 4 && cell.IsOneOf(said[:4], "sep=") &&
+		strings.IndexByte(Separators+":", said[4]) >= 0 {
 		candidates, l.Start = string(said[4]), len(first)+1
 	}
 	rows := l.chooseSyntax(head, cmp.Or(hints.Separator, candidates))
@@ -65,7 +66,8 @@ func Sniff(head []byte, hints raw.Hints) (*Layout, error) {
 	}
 	header := l.findHeader(rows, hints)
 	data := header + 1
-	for header < 0 && hints.Header == "" && data+1 < len(rows) && l.Width > 1 && len(rows[data].cells) == 1 && kindOf(rows[data].cells[0]) == wordCell {
+	for header < 0 && hints.Header == "" && data+1 < len(rows) && l.Width > 1 && len(rows[data].cells) == 1 &&
+		kindOf(rows[data].cells[0]) == wordCell {
 		data++
 	}
 	if header >= 0 {

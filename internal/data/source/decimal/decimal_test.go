@@ -61,7 +61,8 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}
-	for text, word := range map[string]bool{"": true, "0x10": true, "1_000": true, "1,5": true, "-": true, "nan": false, "-Inf": false, "1e999": false} {
+	for text, word := range map[string]bool{"": true, "0x10": true, "1_000": true, "1,5": true, "-": true, "nan": false, "-Inf": false,
+		"1e999": false} {
 		if _, err := Parse([]byte(text)); err == nil || errors.Is(err, ErrNotNumber) != word {
 			t.Errorf("%q: got the error %v", text, err)
 		}

@@ -24,7 +24,8 @@ func checkEntries(t *testing.T, line string, room int) (entries int) {
 		_, spelled, _ := strings.Cut(line[i:next], ":")
 		want, err := strconv.ParseFloat(spelled, 64)
 		bits := math.Float64bits
-		if entries >= len(index) || index[entries] != feature || bits(values[entries]) != bits(value) || err != nil || bits(value) != bits(want) {
+		if entries >= len(index) || index[entries] != feature || bits(values[entries]) != bits(value) || err != nil ||
+			bits(value) != bits(want) {
 			t.Fatalf("%q: entry %d is %d:%v (%v), but got %v and %v", line, entries, feature, want, err, index, values)
 		}
 		i = next

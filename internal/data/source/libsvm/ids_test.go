@@ -23,7 +23,8 @@ func FuzzIDs(f *testing.F) {
 		repeats := len(want) < 3
 		maps.DeleteFunc(want, func(_ uint64, value float64) bool { return value == 0 })
 		var r raw.Record
-		err := Each(slices.Grow(fmt.Appendf(nil, "1 %d:1 %d:%v\t%d:-2.5\n", a, b, value, c), decimal.Slack), &r, func(*raw.Record) error { return nil })
+		err := Each(slices.Grow(fmt.Appendf(nil, "1 %d:1 %d:%v\t%d:-2.5\n", a, b, value, c), decimal.Slack), &r,
+			func(*raw.Record) error { return nil })
 		if repeats || err != nil {
 			if repeats != (err != nil) {
 				t.Errorf("an index repeats: %v, but the error is %v", repeats, err)

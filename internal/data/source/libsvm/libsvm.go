@@ -124,7 +124,8 @@ func parseLabel(token []byte, row *raw.Row) (err error) {
 func parseEntry(token []byte, row *raw.Row) error {
 	name, number, ok := bytes.Cut(token, []byte{':'})
 	if !ok {
-		return fmt.Errorf("%s is not of the form index:value (a table needs commas, semicolons or tabs between its cells)", decimal.Quote(token))
+		return fmt.Errorf("%s is not of the form index:value (a table needs commas, semicolons or tabs between its cells)",
+			decimal.Quote(token))
 	}
 	if bytes.EqualFold(name, []byte("qid")) {
 		row.Query = number

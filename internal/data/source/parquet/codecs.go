@@ -81,7 +81,8 @@ func (u *unpacker) readZstd(packed []byte, size int) (err error) {
 	if u.zstd == nil {
 		// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
 		const largestWindow = 128 << 20
-		if u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow), zstd.WithDecodeAllCapLimit(true)); err != nil {
+		if u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow),
+			zstd.WithDecodeAllCapLimit(true)); err != nil {
 			return err
 		}
 	}

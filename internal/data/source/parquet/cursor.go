@@ -64,7 +64,8 @@ func (c *Cursor) Next(b *Batch, most int64) error {
 		b.pages, b.Rows, cost = append(b.pages, chunk.page), min(b.Rows, chunk.passed-b.first), cost+chunk.page.cost()
 	}
 	if cost > maxRowOfPages {
-		return fmt.Errorf("the pages that hold one row take %d MiB, and the limit is %d; write the file with smaller row groups or pages", cost>>20, maxRowOfPages>>20)
+		return fmt.Errorf("the pages that hold one row take %d MiB, and the limit is %d; write the file with smaller row groups or pages",
+			cost>>20, maxRowOfPages>>20)
 	}
 	c.row += b.Rows
 	return nil
@@ -79,7 +80,8 @@ func (c *Cursor) nextPage(chunk *chunkCursor, column *column, groupRows int64) e
 		return err
 	}
 	h := &p.header
-	if h.CompressedPageSize < 0 || int64(h.CompressedPageSize) > chunk.end-p.offset || h.UncompressedPageSize < 0 || h.UncompressedPageSize > maxPageBytes {
+	if h.CompressedPageSize < 0 || int64(h.CompressedPageSize) > chunk.end-p.offset || h.UncompressedPageSize < 0 ||
+		h.UncompressedPageSize > maxPageBytes {
 		return fmt.Errorf("a page claims %d bytes that unpack to %d", h.CompressedPageSize, h.UncompressedPageSize)
 	}
 	chunk.offset = p.offset + int64(h.CompressedPageSize)

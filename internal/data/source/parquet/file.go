@@ -1,7 +1,7 @@
 // Package parquet reads Parquet files as tables of cells, any range of rows at a time. It is pure Go.
 //
 // The metadata's types and their Thrift decoder are parquet-go's. Pages are decoded here, because
-// that library allocates on the word of a header, and because threads share the pages of one row group.
+// that library trusts the sizes in a header, and because threads share the pages of one row group.
 package parquet
 
 import (
@@ -73,7 +73,8 @@ func (m *chunkMeta) start() int64 {
 }
 
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("the Parquet file is truncated or damaged (%s); fetch or write it again", fmt.Sprintf(format, args...)) // never to be taken for io.EOF
+	return fmt.Errorf("the Parquet file is truncated or damaged (%s); fetch or write it again",
+		fmt.Sprintf(format, args...)) // never to be taken for io.EOF
 }
 
 // Open reads and checks the footer.
@@ -169,7 +170,8 @@ func (f *File) readSchema(elements []format.SchemaElement) (leaves int, err erro
 		}
 		parent := &open[len(open)-1]
 		parent.left--
-		g := group{column: column{name: parent.name, leaf: leaves, defined: parent.defined}, left: e.NumChildren.V, listed: parent.listed || isList(&e) || isSparkVector(elements[1+i:])}
+		g := group{column: column{name: parent.name, leaf: leaves, defined: parent.defined}, left: e.NumChildren.V, listed: parent.listed ||
+			isList(&e) || isSparkVector(elements[1+i:])}
 		if len(open) > 1 && !parent.listed {
 			g.name += "."
 		}
@@ -201,7 +203,8 @@ func (f *File) addColumn(c column) {
 		f.Notes = append(f.Notes, fmt.Sprintf("the column %q is pandas' index, and is left out", c.name))
 		return
 	case c.unread:
-		f.Notes = append(f.Notes, fmt.Sprintf("the column %q holds lists, maps or another type that cannot be read, and counts as missing; spread it over plain columns to use it", c.name))
+		f.Notes = append(f.Notes, fmt.Sprintf("the column %q holds lists, maps or another type that cannot be read, "+
+			"and counts as missing; spread it over plain columns to use it", c.name))
 	}
 	f.columns = append(f.columns, c)
 }

@@ -155,7 +155,8 @@ func (p *page) decodeRows(d *decoder, levels, data []byte, encoding format.Encod
 	present, err := p.countPresent(d, levels, rows)
 	switch {
 	case err != nil:
-	case present == 0 || encoding != format.PlainDictionary && encoding != format.RLEDictionary: //nolint:staticcheck // older writers still use the first
+	case present == 0 || encoding != format.PlainDictionary &&
+		encoding != format.RLEDictionary: //nolint:staticcheck // older writers still use the first
 		err = p.readValues(&p.own, data, encoding, present)
 	default:
 		err = p.readIndex(data, present)

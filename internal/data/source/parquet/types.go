@@ -53,15 +53,18 @@ func isList(e *format.SchemaElement) bool {
 // isSparkVector reports whether the elements start with a struct of type, size, indices and values,
 // whose first two would otherwise pass for features.
 func isSparkVector(elements []format.SchemaElement) bool {
-	return elements[0].NumChildren.V == 4 && len(elements) > 3 && elements[1].Name == "type" && elements[2].Name == "size" && elements[3].Name == "indices"
+	return elements[0].NumChildren.V == 4 && len(elements) > 3 && elements[1].Name == "type" && elements[2].Name == "size" &&
+		elements[3].Name == "indices"
 }
 
 // oldTypes are the annotations that came before logical types.
 var oldTypes = map[deprecated.ConvertedType]valueType{
 	deprecated.Decimal: {meaning: decimal}, deprecated.Date: {meaning: date},
-	deprecated.TimeMillis: {meaning: timeOfDay, unit: time.Millisecond}, deprecated.TimeMicros: {meaning: timeOfDay, unit: time.Microsecond},
-	deprecated.TimestampMillis: {meaning: timestamp, unit: time.Millisecond}, deprecated.TimestampMicros: {meaning: timestamp, unit: time.Microsecond},
-	deprecated.Uint32: {meaning: unsigned}, deprecated.Uint64: {meaning: unsigned},
+	deprecated.TimeMillis:      {meaning: timeOfDay, unit: time.Millisecond},
+	deprecated.TimeMicros:      {meaning: timeOfDay, unit: time.Microsecond},
+	deprecated.TimestampMillis: {meaning: timestamp, unit: time.Millisecond},
+	deprecated.TimestampMicros: {meaning: timestamp, unit: time.Microsecond},
+	deprecated.Uint32:          {meaning: unsigned}, deprecated.Uint64: {meaning: unsigned},
 }
 
 func typeOf(e *format.SchemaElement) (t valueType, known bool) {
