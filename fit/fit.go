@@ -1,7 +1,7 @@
 // Package fit trains a linear model from a Go program, as localsgd train does from the
 // command line, and with the same result. It never prints or exits.
 //
-// Its messages name each setting by its flag, which stands in the tag of its [Config] field.
+// Its messages name each setting by its flag: --huber-delta is the field HuberDelta of [Config].
 package fit
 
 import (

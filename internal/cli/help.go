@@ -25,15 +25,17 @@ func FlagGroups(command *cobra.Command) (groups []FlagGroup) {
 	if command.Annotations[grouped] == "" {
 		return nil
 	}
-	keys := map[string]string{}
-	for _, s := range settings.All {
-		keys[s.Name] = s.Tag("group")
+	groupOf := map[string]*settings.Group{}
+	for _, group := range settings.Groups {
+		for _, s := range group.Settings {
+			groupOf[s.Name] = group
+		}
 	}
 	for _, group := range settings.Groups {
-		flags := pflag.NewFlagSet(group.Key, pflag.ContinueOnError)
+		flags := pflag.NewFlagSet(group.Title, pflag.ContinueOnError)
 		flags.SortFlags = false
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if cmp.Or(keys[flag.Name], settings.RunGroup) == group.Key {
+			if !flag.Hidden && cmp.Or(groupOf[flag.Name], settings.RunGroup) == group {
 				flags.AddFlag(flag)
 			}
 		})

@@ -13,19 +13,18 @@ func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
 	if code := Main([]string{"train", "--help"}, &out, &out); code != 0 {
 		t.Fatal(out.String())
 	}
-	sections := map[string]string{}
 	for _, group := range settings.Groups {
 		_, after, _ := strings.Cut(out.String(), "\n"+group.Title+":")
-		sections[group.Key], _, _ = strings.Cut(after, "\n\n")
+		section, _, _ := strings.Cut(after, "\n\n")
+		for _, s := range group.Settings {
+			line := "\n      --" + s.Name + " "
+			if !strings.Contains(section, line) || strings.Count(out.String(), line) != 1 {
+				t.Errorf("--%s is not once in the help, under %q", s.Name, group.Title)
+			}
+		}
 	}
-	for _, s := range settings.All {
-		line := "\n      --" + s.Name + " "
-		if !strings.Contains(sections[s.Tag("group")], line) || strings.Count(out.String(), line) != 1 {
-			t.Errorf("--%s is not once in the help, under the group %q", s.Name, s.Tag("group"))
-		}
-		if s.Tag("group") == "sgd" && !s.Is(settings.OfSGD) {
-			t.Errorf("--%s does not select Local SGD, as its heading says", s.Name)
-		}
+	if strings.Contains(out.String(), "data-rules") {
+		t.Error("the help shows --data-rules, which only stored sweeps pass")
 	}
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -34,24 +33,21 @@ func (o *trainOptions) addFlags(command *cobra.Command) {
 
 // addSetting leaves the field at zero unless the flag is given.
 func (o *trainOptions) addSetting(command *cobra.Command, s settings.Setting) {
+	defer func() { command.Flags().Lookup(s.Name).Hidden = s.Is(settings.Hidden) }()
 	if s.Parse != nil {
 		value := &checked{Syntax: s.Syntax, text: s.Default, store: func(text string) { s.Store(&o.config, text) }}
 		value.addTo(command, s.Name, s.Help)
 		return
 	}
-	usage := s.Help
-	if arg := s.Tag("arg"); arg != "" {
-		usage = strings.Replace(usage, arg, "`"+arg+"`", 1)
-	}
 	switch field := s.Field(&o.config).(type) {
 	case *bool:
-		o.flags.BoolVar(field, s.Name, false, usage)
+		o.flags.BoolVar(field, s.Name, false, s.Help)
 	case *string:
-		o.flags.StringVar(field, s.Name, "", usage)
+		o.flags.StringVar(field, s.Name, "", s.Help)
 	case *[]string:
-		o.flags.StringArrayVar(field, s.Name, nil, usage)
+		o.flags.StringArrayVar(field, s.Name, nil, s.Help)
 	default:
-		panic("cli: --" + s.Name + " needs a count, number, words or syntax in its declaration")
+		panic("cli: --" + s.Name + " needs a Syntax")
 	}
 }
 

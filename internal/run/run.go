@@ -100,9 +100,11 @@ func (j *Job) openDir() error {
 		if j.past.HasCheckpoint {
 			j.ResumesFrom = j.past.Checkpoint
 		}
-		j.Config.Keep("data-rules", j.past.Identity) // a checkpoint is in the units that those rules gave
-		j.Config.KeepMethod(j.past.Identity["--method"])
-		j.Settings.Tol = j.Config.Tol
+		resumed, err := j.Config.Resumed(j.past.Identity)
+		if err != nil {
+			return err
+		}
+		j.Config, j.Settings.Tol = resumed, resumed.Tol
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"slices"
-	"strings"
 
 	"localsgd/internal/sys/fault"
 )
@@ -11,20 +10,26 @@ import (
 var ErrNegativeTime = fault.Input("--checkpoint-every and --timeout cannot be negative")
 
 // checkCombination refuses settings that contradict each other.
-func (v *Values) checkCombination(data []string) error {
+func (v *Values) checkCombination() error {
 	for _, rule := range []struct {
 		broken bool
 		advice string
 	}{
-		{len(data) == 0 && v.Synthetic == "", "train needs a data file, as in: localsgd train data.svm"},
+		{len(v.data) == 0 && v.Synthetic == "", "train needs a data file, as in: localsgd train data.svm"},
 		{v.Steps > 0 && v.Epochs > 0, "--steps and --epochs both set the length; give one"},
-		{v.Schedule == "oneshot" && v.Method != Newton && v.Steps == 0 && v.Epochs == 0, "--schedule oneshot needs a length: give --steps or --epochs"},
+		{
+			v.Schedule == "oneshot" && v.Method != Newton && v.Steps == 0 && v.Epochs == 0,
+			"--schedule oneshot needs a length: give --steps or --epochs",
+		},
 		{v.MaxSync > 0 && v.Schedule != "auto", "--max-sync chooses the schedule; leave out --schedule"},
-		{v.Schedule == "theory" && (v.Momentum == "ramp" || Number(v.Momentum) > 0), "--schedule theory is for plain Local SGD; leave out --momentum"},
+		{v.Schedule == "theory" && v.asksMomentum(), "--schedule theory is for plain Local SGD; leave out --momentum"},
 		{v.Holdout > 0 && len(v.Test) > 0, "--holdout and --test both give the test rows; give one"},
 		{v.Given("huber-delta") && v.Loss != "huber", "--huber-delta needs --loss huber"},
 		{v.Given("tweedie-power") && v.Loss != "tweedie", "--tweedie-power needs --loss tweedie"},
-		{v.Exposure != "" && !v.logLink() && (v.Init == "" || v.Loss != "auto"), "--exposure needs --loss poisson, gamma or tweedie; under another loss, --offset adds a column to the score"},
+		{
+			v.Exposure != "" && !v.logLink() && (v.Init == "" || v.Loss != "auto"),
+			"--exposure needs --loss poisson, gamma or tweedie; under another loss, --offset adds a column to the score",
+		},
 		{v.Anchor > 0 && v.Init == "", "--anchor needs --init, the model to stay near"},
 		{v.Resume && v.Out == "", "--resume needs --out, the directory of the run to continue"},
 	} {
@@ -38,6 +43,8 @@ func (v *Values) checkCombination(data []string) error {
 	return nil
 }
 
+func (v *Values) asksMomentum() bool { return v.Momentum == "ramp" || Number(v.Momentum) > 0 }
+
 // SyntheticLoss is the loss of the synthetic problem.
 func (v *Values) SyntheticLoss() string {
 	if v.Synthetic == "logistic" {
@@ -48,7 +55,7 @@ func (v *Values) SyntheticLoss() string {
 
 // checkSynthetic refuses settings that belong to the other sort of problem. A value
 // that only says what is true of a synthetic problem anyway is let through.
-func (v *Values) checkSynthetic(data []string) error {
+func (v *Values) checkSynthetic() error {
 	if v.Synthetic == "" {
 		for _, s := range All {
 			if s.Is(SyntheticOnly) && v.Given(s.Name) {
@@ -57,14 +64,18 @@ func (v *Values) checkSynthetic(data []string) error {
 		}
 		return nil
 	}
-	if len(data) > 0 {
-		return fault.Input("--synthetic stands in for data, and %s was given too; leave out one", data[0])
+	if len(v.data) > 0 {
+		return fault.Input("--synthetic stands in for data, and %s was given too; leave out one", v.data[0])
 	}
 	refuse := func(flag, reason string) error {
 		return fault.Input("--%s does not go with --synthetic %s: %s", flag, v.Synthetic, reason)
 	}
 	for _, s := range All {
-		if reason := s.Tag("nosynthetic"); reason != "" && v.Given(s.Name) && !slices.Contains(strings.Fields(s.Tag("unless")), v.Text(s.Name)) {
+		reason := s.NoSynthetic
+		if s.Is(ReadsData) {
+			reason = "it reads no file"
+		}
+		if reason != "" && v.Given(s.Name) && !slices.Contains(s.Unless, v.Text(s.Name)) {
 			return refuse(s.Name, reason)
 		}
 	}

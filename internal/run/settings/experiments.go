@@ -11,7 +11,9 @@ import (
 const Scaffold = "scaffold"
 
 // partition keeps the case of a column's name.
-var partition = Syntax{Kind: "word", Parse: load.ParsePartition, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"}}
+var partition = Syntax{
+	Kind: "word", Parse: load.ParsePartition, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"},
+}
 
 func parseLink(text string) (string, error) {
 	link, err := solver.ParseLink(text)
@@ -29,21 +31,26 @@ func parseCodec(text string) (string, error) {
 // checkExperiments refuses the experiments that do not go together.
 func (v *Values) checkExperiments() error {
 	const (
-		scaffold, prox, participation, overlap, compression = "--method scaffold", "--prox", "--participation", "--overlap", "--compress"
-		nodeRounds, link, stragglers, momentum, maxSync     = "--node-rounds", "--link", "--stragglers", "--momentum", "--max-sync"
-		theory, oneshot, minibatch, uneven                  = "--schedule theory", "--schedule oneshot", "--schedule minibatch", "an uneven --partition"
+		scaffold, prox, participation  = "--method scaffold", "--prox", "--participation"
+		overlap, compression, momentum = "--overlap", "--compress", "--momentum"
+		nodeRounds, link, stragglers   = "--node-rounds", "--link", "--stragglers"
+		theory, oneshot, minibatch     = "--schedule theory", "--schedule oneshot", "--schedule minibatch"
+		maxSync, uneven                = "--max-sync", "an uneven --partition"
 	)
 	on := map[string]bool{
-		scaffold: v.Method == Scaffold, prox: Number(v.Prox) > 0, participation: v.Participation < 1, overlap: v.Overlap, compression: v.Compress != "none",
-		nodeRounds: v.NodeRounds > 1, link: v.Link != "none", stragglers: Number(v.Stragglers) > 0, maxSync: v.MaxSync > 0, uneven: v.unevenShards(),
-		momentum: v.Momentum == "ramp" || Number(v.Momentum) > 0, "--schedule " + string(v.Schedule): true,
+		scaffold: v.Method == Scaffold, prox: Number(v.Prox) > 0, participation: v.Participation < 1, overlap: v.Overlap,
+		compression: v.Compress != "none", nodeRounds: v.NodeRounds > 1, link: v.Link != "none", stragglers: Number(v.Stragglers) > 0,
+		maxSync: v.MaxSync > 0, uneven: v.unevenShards(), momentum: v.asksMomentum(), "--schedule " + string(v.Schedule): true,
 	}
 	for _, rule := range []struct {
 		one    string
 		others []string
 		reason string
 	}{
-		{theory, []string{scaffold, prox, participation, overlap, compression, nodeRounds, uneven}, "the theorem is about plain Local SGD on shards that are alike"},
+		{
+			theory, []string{scaffold, prox, participation, overlap, compression, nodeRounds, uneven},
+			"the theorem is about plain Local SGD on shards that are alike",
+		},
 		{oneshot, []string{scaffold, overlap, compression, participation}, "that needs a next round, and there is none"},
 		{overlap, []string{scaffold, prox, momentum, participation}, "that starts each round from the consensus, which would not have arrived"},
 		{compression, []string{scaffold}, "the control variates cancel only with the exact mean"},

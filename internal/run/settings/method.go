@@ -1,9 +1,7 @@
 package settings
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
@@ -19,7 +17,6 @@ const (
 // chooseMethod settles auto: Local SGD if any of its settings is given. Newton rounds,
 // named outright, take only those of them that mean something there.
 func (v *Values) chooseMethod() error {
-	v.methodChosen = v.Method != "auto"
 	method := Newton
 	if v.unevenShards() {
 		method = SGD
@@ -34,12 +31,17 @@ func (v *Values) chooseMethod() error {
 		}
 	}
 	if v.Method == Newton && slices.Contains([]string{"oneshot", "theory"}, string(v.Schedule)) {
-		return fault.Input("--schedule %s belongs to --method sgd; under --method newton give a number of steps, or leave it out", v.Schedule)
+		return fault.Input("--schedule %s belongs to --method sgd; under --method newton give a number of steps, or leave it out",
+			v.Schedule)
 	}
-	if v.methodChosen {
-		method = v.Method
+	if v.Method == "auto" {
+		v.Method, v.texts["method"] = method, method
 	}
-	v.useMethod(method)
+	for _, s := range All {
+		if v.Method != Newton && s.SGDDefault != "" && !v.Given(s.Name) {
+			v.useDefault(s, s.SGDDefault)
+		}
+	}
 	return v.checkNewtonOnly()
 }
 
@@ -65,38 +67,15 @@ func (v *Values) logLink() bool {
 
 // NeedsNewton refuses a setting that Local SGD lacks.
 func NeedsNewton(setting string) error {
-	return fault.Input("%s needs --method newton; leave out --method sgd and the settings that choose it, such as --step and --epochs", setting)
+	return fault.Input("%s needs --method newton; leave out --method sgd and the settings that choose it, such as --step and --epochs",
+		setting)
 }
 
-// KeepMethod lets a run of Local SGD be resumed without naming it, as when it was the default.
-func (v *Values) KeepMethod(stored string) {
-	if !v.methodChosen && (stored == SGD || stored == Scaffold) {
-		v.useMethod(stored)
-	}
-}
-
-// useMethod also gives the settings that were left out that method's defaults.
-func (v *Values) useMethod(method string) {
-	v.Method, v.texts["method"] = method, method
-	for _, s := range All {
-		if s.Tag(SGD) != "" && !v.Given(s.Name) {
-			v.texts[s.Name] = cmp.Or(s.declaredValue(method), s.declaredValue(SGD))
-			s.Store(&v.Config, v.texts[s.Name])
-		}
-	}
-	v.choosePrecision()
-}
-
-// choosePrecision gives Newton rounds without a penalty the rows in 64 bits. In 32, a column that
+// choosePrecision gives --std-errors, and Newton rounds without a penalty, the rows in 64 bits. In 32, a column that
 // follows from others differs from them by its rounding, and those rounds would fit that noise with
 // weights in the millions, which the data as given does not bear out.
 func (v *Values) choosePrecision() {
-	if v.Given("precision") || v.Synthetic != "" {
-		return
+	if !v.Given("precision") && v.Method == Newton && (v.StdErrors || v.mayLackPenalty()) {
+		v.Precision, v.texts["precision"] = 64, "64"
 	}
-	v.Precision = 32
-	if v.Method == Newton && v.mayLackPenalty() {
-		v.Precision = 64
-	}
-	v.texts["precision"] = strconv.Itoa(v.Precision)
 }

@@ -37,7 +37,8 @@ func parsePenalty(text string) (string, error) {
 			return "", fmt.Errorf("%w, several with commas between, or cv", err)
 		}
 		// 0,5 may be a half.
-		if word = strings.TrimSpace(word); strings.Count(text, ",") == 1 && strings.HasPrefix(text, "0,") && word != "0" && strings.Trim(word, "0123456789") == "" {
+		word = strings.TrimSpace(word)
+		if strings.Count(text, ",") == 1 && strings.HasPrefix(text, "0,") && word != "0" && strings.Trim(word, "0123456789") == "" {
 			return "", fmt.Errorf("write 0.%s for a fraction, or %s,0 for a list", word, word)
 		}
 		values = append(values, max(0, value)) // not -0

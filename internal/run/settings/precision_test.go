@@ -1,9 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"testing"
 
 	"localsgd/fit/config"
+	"localsgd/internal/solver"
 )
 
 func TestOnlyNewtonRoundsWithNoPenaltyTake64Bits(t *testing.T) {
@@ -25,7 +27,7 @@ func TestOnlyNewtonRoundsWithNoPenaltyTake64Bits(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if v.KeepMethod(c.resumes); v.Precision != c.want {
+		if v, _ = v.Resumed(solver.Identity{"--method": cmp.Or(c.resumes, v.Method)}); v.Precision != c.want {
 			t.Errorf("%v: %d bits, not %d", c, v.Precision, c.want)
 		}
 	}

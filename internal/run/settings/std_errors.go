@@ -2,23 +2,21 @@ package settings
 
 import "localsgd/internal/sys/fault"
 
-// settleStdErrors refuses what would make them wrong, and stores the rows whole unless told otherwise.
-func (v *Values) settleStdErrors() error {
+// checkStdErrors refuses what would make them wrong.
+func (v *Values) checkStdErrors() error {
 	switch {
 	case !v.StdErrors:
 		return nil
 	case v.Rounds > 0:
 		return fault.Input("--std-errors finishes the fit, which --rounds would cut short; leave out one")
 	case v.ClassWeight == "balanced":
-		return fault.Input("--std-errors counts a weight as so many rows, and those of --class-weight balanced are not; leave it out, and move the decision with predict --threshold")
+		return fault.Input("--std-errors counts a weight as so many rows, and those of --class-weight balanced are not; " +
+			"leave it out, and move the decision with predict --threshold")
 	}
 	for _, penalty := range []string{"l1", "anchor"} {
 		if v.Given(penalty) && v.Text(penalty) != "0" {
 			return fault.Input("--std-errors has no valid formula under --%s; leave out one", penalty)
 		}
-	}
-	if !v.Given("precision") {
-		v.Precision, v.texts["precision"] = 64, "64"
 	}
 	return nil
 }

@@ -3,16 +3,12 @@ package settings
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"localsgd/internal/data/load"
-	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/memory"
@@ -98,41 +94,16 @@ func (r Range) Or(words ...string) Syntax {
 	})
 }
 
-// What the tags refer to by name.
 var (
-	ranges = map[string]Range{
-		"positive": Positive, "non-negative": NonNegative,
-		"below-one": {0, math.Nextafter(1, 0), false, "a number from 0 to below 1"},
-		"fraction":  Fraction,
-		"share":     {math.SmallestNonzeroFloat64, 1, false, "a number above 0 and up to 1"},
-	}
-	syntaxes = map[string]func(string) (string, error){"steps": parseSchedule, "rule": parseDecay, "link": parseLink, "form": parseCodec, "penalty": parsePenalty, "duration": parseDuration, "encoding": raw.ParseEncoding, "size": parseSize}
-	// constants are those that other packages own.
-	constants = strings.NewReplacer(
-		"FEATURES", strconv.Itoa(schema.MaxFeatures-1), "FOLDS", strconv.Itoa(load.MaxFolds), "WORKERS", strconv.Itoa(load.MaxWorkers), "LOSSES", strings.Join(objective.LossNames(), " "))
+	belowOne = Range{0, math.Nextafter(1, 0), false, "a number from 0 to below 1"}
+	share    = Range{math.SmallestNonzeroFloat64, 1, false, "a number above 0 and up to 1"}
 )
 
-func syntaxOf(tag reflect.StructTag) Syntax {
-	get := func(key string) string { return constants.Replace(tag.Get(key)) }
-	words := strings.Fields(get("words"))
-	low, high, bounded := strings.Cut(get("count")+get("number"), "..")
-	switch {
-	case get("syntax") == "character":
-		return Separator
-	case get("syntax") == "partition":
-		return partition
-	case get("syntax") != "":
-		return Custom(get("syntax"), syntaxes[get("syntax")])
-	case get("count") != "":
-		return WholeFrom(int64(Number(low)), int64(Number(high))).Or(words...)
-	case bounded:
-		return Range{Number(low), Number(high), false, "a number from " + low + " to " + high}.Or(words...)
-	case get("number") != "":
-		return ranges[get("number")].Or(words...)
-	case len(words) > 0:
-		return OneOf(words...)
-	}
-	return Syntax{}
+// maxExact is the largest whole number that a float64 tells from the next.
+const maxExact = 1<<53 - 1
+
+func between(low, high float64) Range {
+	return Range{low, high, false, strings.NewReplacer("e+0", "e", "e+", "e").Replace(fmt.Sprintf("a number from %g to %g", low, high))}
 }
 
 func parseSchedule(text string) (string, error) {

@@ -3,7 +3,6 @@ package settings
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
 	"strconv"
 	"strings"
@@ -17,20 +16,20 @@ import (
 // replace an automatic value in the Config; the methods still tell what was asked for.
 type Values struct {
 	config.Config
+	asked config.Config
+	data  []string
 	texts map[string]string
 	given map[string]bool
-
-	methodChosen bool
 }
 
 // Resolve checks a Config and fills in its defaults. data names the training data, and is
 // empty if there is none. It opens no file.
 func Resolve(c config.Config, data []string) (*Values, error) {
-	v := &Values{Config: c, texts: map[string]string{}, given: map[string]bool{}}
+	v := &Values{Config: c, asked: c, data: data, texts: map[string]string{}, given: map[string]bool{}}
 	for _, s := range All {
 		field := s.in(&c)
 		if field.IsZero() || field.Kind() == reflect.Slice && field.Len() == 0 {
-			v.useDefault(s, c.Synthetic != "")
+			v.useDefault(s, s.Default)
 			continue
 		}
 		text := fmt.Sprint(reflect.Indirect(field))
@@ -44,19 +43,24 @@ func Resolve(c config.Config, data []string) (*Values, error) {
 		}
 		v.texts[s.Name], v.given[s.Name] = text, true
 	}
-	if err := cmp.Or(v.checkSynthetic(data), v.checkCombination(data), v.chooseMethod(), v.checkCrossValidation(), v.checkExperiments(), v.settleStdErrors()); err != nil {
+	err := cmp.Or(v.checkSynthetic(), v.checkCombination(), v.chooseMethod(), v.checkCrossValidation(), v.checkExperiments(), v.checkStdErrors())
+	if err != nil {
 		return nil, err
 	}
+	v.choosePrecision()
 	if v.Synthetic == "logistic" { // whose noise is in its labels
 		v.Noise, v.texts["noise"] = new(0.0), ""
 	}
 	return v, nil
 }
 
-func (v *Values) useDefault(s Setting, synthetic bool) {
-	text := s.Default
-	if synthetic {
-		text = cmp.Or(s.declaredValue("synthetic"), text)
+// useDefault sets a setting that was not given. A synthetic problem's default, or an earlier release's, comes first.
+func (v *Values) useDefault(s Setting, text string) {
+	if v.asked.DataRules != 0 {
+		text = cmp.Or(s.formerDefault(), text)
+	}
+	if v.asked.Synthetic != "" {
+		text = cmp.Or(s.SyntheticDefault, text)
 	}
 	if text != "" {
 		s.Store(&v.Config, text)
@@ -69,19 +73,6 @@ func (v *Values) Given(flag string) bool { return v.given[flag] }
 
 // Text is a flag's value as it was given, or its default.
 func (v *Values) Text(flag string) string { return v.texts[flag] }
-
-// Keep gives a flag that was left out the value that it has in a stored, complete identity.
-func (v *Values) Keep(flag string, stored solver.Identity) {
-	for _, s := range All {
-		if s.Name != flag || v.Given(flag) {
-			continue
-		}
-		if text, err := s.Parse(stored["--"+flag]); err == nil { // otherwise the identities differ, which says so
-			v.texts[flag] = text
-			s.Store(&v.Config, text)
-		}
-	}
-}
 
 // Files lists the files that the settings name.
 func (v *Values) Files() (files []string) {
@@ -111,25 +102,14 @@ func (v *Values) Identity() solver.Identity {
 	return identity
 }
 
-// Complete adds to a stored identity the settings that are younger than it, each with
-// the value that runs had before it existed.
-func Complete(stored solver.Identity) solver.Identity {
-	identity := solver.Identity{}
-	for _, s := range All {
-		if !s.Is(Incidental) {
-			identity["--"+s.Name] = s.before()
-		}
-	}
-	maps.Copy(identity, stored)
-	return identity
-}
-
 // Summary gives each setting as summary.json holds it, by its flag's name with
 // underscores for hyphens.
 func (v *Values) Summary() map[string]any {
 	summary := map[string]any{}
 	for _, s := range All {
-		summary[strings.ReplaceAll(s.Name, "-", "_")] = v.jsonValue(s)
+		if !s.Is(Hidden) {
+			summary[strings.ReplaceAll(s.Name, "-", "_")] = v.jsonValue(s)
+		}
 	}
 	return summary
 }

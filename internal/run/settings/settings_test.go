@@ -3,9 +3,7 @@ package settings
 import (
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"localsgd/fit/config"
@@ -25,30 +23,19 @@ func resolve(t *testing.T, c config.Config) *Values {
 	return v
 }
 
-// The compiler does not read tags, so this stands in for it.
 func TestDeclarationsAreWellFormed(t *testing.T) {
-	keys := strings.Fields("flag group help arg default count number words syntax synthetic nosynthetic unless was is newton sgd")
-	traits := []Trait{Incidental, File, SyntheticOnly, OfSGD, OfNewton, NewtonOnly, Theory, BenchSets, Generated}
+	fields := reflect.TypeFor[config.Config]()
+	if len(All) != fields.NumField() {
+		t.Errorf("there are %d settings for %d fields", len(All), fields.NumField())
+	}
+	for name := range formerDefaults {
+		if !slices.ContainsFunc(All, func(s Setting) bool { return s.Name == name && s.formerDefault() != "" }) {
+			t.Errorf("--%s has a former default, and is no setting", name)
+		}
+	}
 	for _, s := range All {
-		if !strings.EqualFold(strings.ReplaceAll(s.Name, "-", ""), s.field.Name) || s.Help == "" || !strings.Contains(s.Help, s.Tag("arg")) {
-			t.Errorf("%s: its flag is %q, its help %q and its arg %q", s.field.Name, s.Name, s.Help, s.Tag("arg"))
-		}
-		for _, pair := range regexp.MustCompile(`(\S+?):"[^"]*"`).FindAllStringSubmatch(string(s.field.Tag), -1) {
-			if !slices.Contains(keys, pair[1]) {
-				t.Errorf("--%s has the unknown key %s", s.Name, pair[1])
-			}
-		}
-		for trait := range strings.FieldsSeq(s.Tag("is")) {
-			if !slices.Contains(traits, Trait(trait)) {
-				t.Errorf("--%s has the unknown trait %s", s.Name, trait)
-			}
-		}
-		if name := s.Tag("number"); name != "" && !strings.Contains(name, "..") && ranges[name].about == "" {
-			t.Errorf("--%s has the unknown range %s", s.Name, name)
-		}
-		_, _ = s.before(), s.declaredValue("synthetic") // which panic if they do not parse
-		if kind := s.field.Type.Kind(); kind == reflect.Int || kind == reflect.Int64 || kind == reflect.Float64 {
-			if _, err := s.Parse("0"); err == nil && (s.Default != "0" || s.Tag("synthetic") != "") {
+		if kind := fields.FieldByIndex(s.field).Type.Kind(); kind == reflect.Int || kind == reflect.Int64 || kind == reflect.Float64 {
+			if _, err := s.Parse("0"); err == nil && (s.Default != "0" || s.SyntheticDefault != "") {
 				t.Errorf("--%s 0 would be taken for its default; make the field a pointer or a Value", s.Name)
 			}
 		}
@@ -56,7 +43,7 @@ func TestDeclarationsAreWellFormed(t *testing.T) {
 }
 
 // These are the keys and spellings that the first release stored.
-var firstIdentity = solver.Identity{
+var firstSpellings = solver.Identity{
 	"--holdout": "0", "--loss": "auto", "--huber-delta": "1", "--l2": "0.0001", "--no-intercept": "false", "--class-weight": "none",
 	"--scale": "auto", "--synthetic": "", "--dim": "", "--spectrum": "", "--noise": "", "--optimum": "", "--workers": "3",
 	"--schedule": "auto", "--step": "auto", "--decay": "constant", "--momentum": "auto", "--batch": "1", "--steps": "", "--epochs": "",
@@ -80,7 +67,7 @@ func TestTheIdentityKeepsItsSpellings(t *testing.T) {
 			"--l2": "0", "--no-intercept": "true", "--sampling": "replace", "--precision": "64",
 		}},
 	} {
-		want := maps.Clone(firstIdentity)
+		want := maps.Clone(firstSpellings)
 		maps.Copy(want, c.changes)
 		c.config.Workers, c.config.Method = 3, SGD // which a run of that time resumes under
 		got := resolve(t, c.config).Identity()
@@ -92,19 +79,19 @@ func TestTheIdentityKeepsItsSpellings(t *testing.T) {
 	}
 }
 
-func TestAKeyThatAStoredRunLacksHadItsOldDefault(t *testing.T) {
-	stored := resolve(t, config.Config{}).Identity()
-	delete(stored, "--l2")
-	if changes := resolve(t, config.Config{}).Identity().Differences(Complete(stored)); changes != "" {
-		t.Errorf("with the default: %s", changes)
-	}
-	const want = `--l2 was "0.0001" and is now "0.5"`
-	if changes := resolve(t, config.Config{L2: "0.5"}).Identity().Differences(Complete(stored)); changes != want {
-		t.Errorf("with another value: %q", changes)
-	}
-	younger := Setting{Default: "auto", field: reflect.StructField{Tag: `was:"sgd"`}}
-	if younger.before() != "sgd" {
-		t.Errorf("a setting with another old value was %q", younger.before())
+func TestAStoredRunResumesUnderTheDefaultsThatItBeganWith(t *testing.T) {
+	second := maps.Clone(firstSpellings)
+	maps.Copy(second, solver.Identity{"--method": Newton, "--data-rules": "2", "--tol": "0.0001"})
+	for _, stored := range []solver.Identity{Complete(firstSpellings), Complete(second)} {
+		for l2, want := range map[config.Value]string{"": "", "0.5": `--l2 was "0.0001" and is now "0.5"`} {
+			v, err := resolve(t, config.Config{Workers: 3, L2: l2}).Resumed(stored)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if changes := v.Identity().Differences(stored); changes != want {
+				t.Errorf("--l2 %q under rules %s: %q", l2, stored["--data-rules"], changes)
+			}
+		}
 	}
 }
 

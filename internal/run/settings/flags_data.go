@@ -1,0 +1,40 @@
+package settings
+
+import "localsgd/internal/data/source/raw"
+
+var columnsGroup = &Group{Title: "What a table's columns hold", Traits: Incidental | Theory | ReadsData, Settings: []Setting{
+	{Name: "categorical", Help: "`columns` that hold categories, whatever they look like"},
+	{Name: "numeric", Help: "`columns` that hold quantities, whatever they look like"},
+	{Name: "text", Help: "`columns` of free text, read as hashed words and pairs of words"},
+	{Name: "log", Help: "`columns` to read as sign(x) log(1 + |x|), such as skewed counts"},
+	{Name: "cross", Help: "add the pairs of the categories of two columns `A:B`; may be repeated"},
+	{
+		Name: "hash", Syntax: WholeFrom(1, 32).Or("auto"), Default: "auto",
+		Help: "bits to hash categories, words and LIBSVM indices to; auto is 20, for words and for columns of over 100,000 values",
+	},
+	{
+		Name: "min-count", Syntax: WholeFrom(1, maxExact).Or("auto"), Default: "auto",
+		Help: "pool categories, and drop words and LIBSVM indices, with fewer rows; " +
+			"auto is 2 for a column of mostly rare categories, and otherwise 1",
+	},
+	{
+		Name: "missing",
+		Help: "`words` or numbers that mean a missing cell, with commas between, in place of NA, null and the like; " +
+			"an empty cell always does",
+	},
+	{Name: "mark-missing", Help: "give each column with missing cells a feature that is 1 where they are"},
+}}
+
+var filesGroup = &Group{Title: "How the files are written", Traits: Incidental | Theory | ReadsData, Settings: []Setting{
+	{
+		Name: "encoding", Syntax: Custom("encoding", raw.ParseEncoding), Default: "auto",
+		Help: "encoding of text files, such as windows-1252; auto is UTF-8, or UTF-16 with a byte-order mark",
+	},
+	{
+		Name: "separator", Syntax: Separator, Default: "auto",
+		Help: "what separates a table's cells: auto, comma, semicolon, tab, bar, space or a character",
+	},
+	{Name: "header", Syntax: OneOf("auto", "yes", "no"), Default: "auto", Help: "whether a table's first row names its columns"},
+	{Name: "dates", Syntax: OneOf("auto", "dmy", "mdy"), Default: "auto", Help: "whether 1/12/17 has the day or the month first"},
+	{Name: "first-index", Syntax: OneOf("auto", "0", "1"), Default: "auto", Help: "index of the first feature in LIBSVM files"},
+}}
