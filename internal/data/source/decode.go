@@ -23,7 +23,7 @@ func decompressor(head []byte) func(io.Reader) (io.Reader, error) {
 	switch {
 	case hasPrefix(head, "\x1f\x8b"):
 		return func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
-	case hasPrefix(head, "BZh") && len(head) > 4 && hasPrefix(head[4:], "1AY&SY", "\x17rE8P\x90"): // a block, or the end
+	case hasPrefix(head, "BZh") && (len(head) < 10 || hasPrefix(head[4:], "1AY&SY", "\x17rE8P\x90")): // a block, or the end
 		return func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
 	case hasPrefix(head, "\xfd7zXZ\x00"):
 		return func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzEnding{Reader: r}) }
