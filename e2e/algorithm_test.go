@@ -28,7 +28,7 @@ type textbook struct {
 const textbookL2 = 0.01
 
 // newTextbook writes data.svm, with values that are exact in 32 bits.
-func newTextbook(d desk, rows, features int, density float64) textbook {
+func newTextbook(d workdir, rows, features int, density float64) textbook {
 	b := textbook{workers: 1, batch: 1, steps: 1500, schedule: []int{1}, rate: func(float64) float64 { return 0.05 }, average: "tail"}
 	draws := rand.New(rand.NewPCG(1, 2))
 	var text strings.Builder
@@ -115,14 +115,14 @@ func (b textbook) localSGD() []float64 {
 const byTheBook = "train data.svm --out run --partition round-robin --sampling cyclic --scale none --l2 0.01 --step 0.05 --steps 1500 "
 
 func TestOneWorkerIsSerialSGD(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	want := newTextbook(d, 101, 7, 1).miniBatchSGD(1)
 	d.succeed(1, byTheBook+"--schedule 64 --average none")
 	d.near("run", want, 1e-10)
 }
 
 func TestOneStepARoundIsMiniBatchSGD(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	want := newTextbook(d, 102, 7, 1).miniBatchSGD(6)
 	d.succeed(2, byTheBook+"--workers 6 --schedule 1 --average none")
 	d.near("run", want, 1e-10)
@@ -148,7 +148,7 @@ func TestSettingsAreObeyedExactly(t *testing.T) {
 	} {
 		for storage, density := range map[string]float64{"dense": 1, "sparse": 0.1} {
 			t.Run(storage+flags, func(t *testing.T) {
-				d := newDesk(t)
+				d := newWorkdir(t)
 				b := newTextbook(d, 100, 41, density)
 				b.workers, b.schedule = 3, []int{64}
 				set(&b)

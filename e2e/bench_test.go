@@ -17,14 +17,14 @@ import (
 const brief = " --repeats 1 --steps 1200 --local-steps 40,300 "
 
 // benchmark reads what --out b has left.
-func (d desk) benchmark() *benchfile.Results {
+func (d workdir) benchmark() *benchfile.Results {
 	d.Helper()
 	results, err := benchfile.Read(d.path("b"))
 	d.check(err)
 	return results
 }
 
-func (d desk) matches(text string, patterns ...string) {
+func (d workdir) matches(text string, patterns ...string) {
 	d.Helper()
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(text) {
@@ -34,7 +34,7 @@ func (d desk) matches(text string, patterns ...string) {
 }
 
 func TestBenchStrongStartsEachSizeAndTimesTheRunsThatTrainMakes(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	testbed.Need(t, testbed.Launcher())
 	d.succeed(0, "generate --rows 400 --dim 6 --out $(id)%s.svm")
 	printed := d.succeed(0, "bench strong $(id)%s.svm --workers 6,1,2 --max-ranks 2 --step 0.05 --out b --launcher "+testbed.Launcher()+brief+"-- --l2 0.01").Stdout
@@ -72,7 +72,7 @@ func TestBenchStrongStartsEachSizeAndTimesTheRunsThatTrainMakes(t *testing.T) {
 }
 
 func TestBenchWeakUnderALauncherMeasuresThatJobAndOneRank(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	var results benchfile.Results
 	d.check(json.Unmarshal([]byte(d.succeed(2, "bench weak --rows 300 --dim 50 --nonzeros 5 --json"+brief).Stdout), &results))
 	for i, rows := range []string{"300 rows", "600 rows"} {
@@ -86,7 +86,7 @@ func TestBenchWeakUnderALauncherMeasuresThatJobAndOneRank(t *testing.T) {
 
 // A worker can repeat its part alone only if its messages decide all, also when the vectors are split.
 func TestBenchProvesAWideModelOnEmulatedWorkers(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --dim 40000 --nonzeros 400 --out data.svm")
 	const bench = "bench strong data.svm --repeats 1 --steps 8 --local-steps 8 --out b --force "
 	printed, scaling := d.succeed(2, bench).Stdout, d.benchmark().Scaling
@@ -99,12 +99,12 @@ func TestBenchProvesAWideModelOnEmulatedWorkers(t *testing.T) {
 }
 
 func TestBenchOnASyntheticProblemFollowsTheExcessRisk(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.matches(d.succeed(0, "bench weak --workers 1,4 --max-ranks 1"+brief+"-- --synthetic least-squares --dim 5").Stdout, `target \(excess risk`)
 }
 
 func TestBenchAllreduce(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	testbed.Need(t, testbed.Launcher())
 	d.succeed(0, "bench allreduce --dim 2e4,100 --repeats 1 --max-ranks 2 --out b --launcher "+testbed.Launcher())
 	got := d.benchmark().Allreduce
@@ -120,7 +120,7 @@ func TestBenchAllreduce(t *testing.T) {
 }
 
 func TestBenchAndReportRefuseMistakes(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("file", "")
 	for command, want := range map[string]string{
 		"bench":                         "needs one of",
@@ -144,7 +144,7 @@ func TestBenchAndReportRefuseMistakes(t *testing.T) {
 }
 
 func TestReportOfRunsAndOfASweep(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 400 --dim 6 --task regression --out <script>.svm")
 	const train = "train <script>.svm --holdout 0.2 --workers 3 --schedule 8 --steps 4000 "
 	d.succeed(0, train+"--step 0.01 --eval-every log --out run")
@@ -167,7 +167,7 @@ func TestReportOfRunsAndOfASweep(t *testing.T) {
 }
 
 func TestReportsOfNewtonRounds(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 400 --dim 6 --out data.svm")
 	d.succeed(0, "train data.svm --holdout 0.2 --out run")
 	d.matches(d.succeed(0, "report run").Stdout, `proven within [\d.e-]+% of the optimum`, `Newton\s+rounds`)
@@ -186,7 +186,7 @@ func TestReportsOfNewtonRounds(t *testing.T) {
 }
 
 func TestDoctor(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.matches(d.succeed(0, "doctor").Stdout, `launcher +none`, `ranks +1 on 1 host`, `kernel +\w+`, `allreduce +not measured`)
 	d.matches(d.succeed(2, "doctor").Stdout, `ranks +2 on 1 host`, `rank 1 on .*: cores \d`, `allreduce +8 B in \d`)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // compileShim builds a library to preload, with the wrapper of the MPI under test.
-func (d desk) compileShim(source, library string) {
+func (d workdir) compileShim(source, library string) {
 	d.Helper()
 	compiler := "mpicc"
 	if testbed.MPICH() {
@@ -28,7 +28,7 @@ const watchPages = "export LD_PRELOAD=./watch.so UCX_MEM_EVENTS=no OMPI_MCA_memo
 func TestNoPageThatMPIWasGivenIsDroppedBehindLibc(t *testing.T) {
 	for method, flags := range map[string]string{"sgd": "--schedule 50 --step 0.01 --rounds 6", "newton": "--method newton --rounds 2"} {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.compileShim("watch_pages.c", "watch.so")
 			d.succeed(0, "generate --rows 5000 --dim 2000000 --nonzeros 100 --out data.svm")
 			got := d.start(2, watchPages+" GOMEMLIMIT=1MiB", "train data.svm --out run --checkpoint-every 20ms "+flags).Wait()
@@ -51,7 +51,7 @@ func TestNoPageThatMPIWasGivenIsDroppedBehindLibc(t *testing.T) {
 func TestTheRoundsLargeMessagesAreNotCopied(t *testing.T) {
 	for method, flags := range map[string]string{"sgd": "--schedule 50 --step 0.01", "newton": "--method newton --l2 1e-7 --tol 1e-9"} {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.compileShim("watch_pages.c", "watch.so")
 			d.succeed(0, "generate --rows 40000 --dim 40000 --nonzeros 8 --out data.svm")
 			sent := func(rounds int) (bytes, copied int) {

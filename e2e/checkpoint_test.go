@@ -18,7 +18,7 @@ import (
 )
 
 // interrupt signals the last rank alone, soon after training has begun.
-func (d desk) interrupt(ranks int, command string, signal syscall.Signal) {
+func (d workdir) interrupt(ranks int, command string, signal syscall.Signal) {
 	d.Helper()
 	job := d.startTraining(ranks, command)
 	time.Sleep(10 * time.Millisecond)
@@ -27,7 +27,7 @@ func (d desk) interrupt(ranks int, command string, signal syscall.Signal) {
 }
 
 // stepsSaved is the sum of the workers' steps in a run's checkpoint, or 0 if it has none.
-func (d desk) stepsSaved(run string) (total int64) {
+func (d workdir) stepsSaved(run string) (total int64) {
 	d.Helper()
 	if !d.has(run + "/checkpoint/state.zip") {
 		return 0
@@ -56,7 +56,7 @@ func TestSignalsStopARoundAndResumingGivesTheSameBits(t *testing.T) {
 		"long rounds": {"--dim 500 --nonzeros 20", "--schedule 2500000 --momentum 0.5 --average all"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 1000 --out data.svm "+c.data)
 			train := longRun + c.flags + " --resume --out "
 			d.succeed(2, train+"unbroken")
@@ -81,7 +81,7 @@ func TestSignalsStopARoundAndResumingGivesTheSameBits(t *testing.T) {
 }
 
 func TestASignalToTheLauncherSavesACheckpoint(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
 	prelude := ""
 	if testbed.MPICH() {
@@ -99,7 +99,7 @@ func TestASignalToTheLauncherSavesACheckpoint(t *testing.T) {
 func TestOtherDataOrSettingsAreRefusedByName(t *testing.T) {
 	for name, length := range map[string]string{"interrupted": "1e13", "finished": "100"} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			rows := d.succeed(0, "generate --rows 100").Stdout
 			d.write("data.svm", rows)
 			train := "train data.svm --schedule 10 --step 0.01 --out run --resume --steps " + length
@@ -149,7 +149,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		{"fixed", dense, fixed, 2, 10}, {"automatic", dense, automatic, 2, 10}, {"newton", wide, newton, 2, 10},
 	} {
 		t.Run(fmt.Sprint(c.name, c.ranks), func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			if testing.Short() {
 				c.kills = 4
 			}
@@ -199,7 +199,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 }
 
 // killAfter kills the last rank a while into training, and waits for the job to end.
-func (d desk) killAfter(ranks int, command string, wait time.Duration) testbed.Outcome {
+func (d workdir) killAfter(ranks int, command string, wait time.Duration) testbed.Outcome {
 	d.Helper()
 	job := d.startTraining(ranks, command)
 	last := job.Process

@@ -17,14 +17,14 @@ func TestLinksAndCrossValidationAgreeWithPeers(t *testing.T) {
 	againstPeer(t, "statsmodels", "choosing.py", "log_links", "large_counts", "fractions_and_offsets", "cross_validation", "lasso_path", "anchor", "daily_update")
 }
 
-func choosingDesk(t *testing.T) desk {
-	d := newDesk(t)
+func choosingWorkdir(t *testing.T) workdir {
+	d := newWorkdir(t)
 	d.check(os.CopyFS(d.dir, os.DirFS("testdata/choosing")))
 	return d
 }
 
 func TestCrossValidationMendsAnOverfittedTable(t *testing.T) {
-	d := choosingDesk(t)
+	d := choosingWorkdir(t)
 	const train = "train few_rows.csv --test few_rows_test.csv "
 	d.says(d.succeed(0, train+"--out fixed").Stderr, "warning: the model is overfitted", "--l2 cv")
 	d.says(d.succeed(0, "train few_rows.csv --out untested").Stderr, "may be overfitted", "--l2 cv")
@@ -60,7 +60,7 @@ func TestAStoppedCrossValidationResumesToTheSameBits(t *testing.T) {
 		"a lasso":        {"--rows 6000 --dim 40", "l1", "--l2 0 --tol 1e-6"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --out data.svm "+c.data)
 			train := "train data.svm --" + c.penalty + " cv " + c.flags + " --folds 10 --workers 2 --threads 1 --resume --out "
 			d.succeed(0, train+"unbroken")
@@ -89,7 +89,7 @@ func TestPredictionsAreMeans(t *testing.T) {
 		highest float64
 	}{"counts.csv": {"--loss poisson", math.Inf(1)}, "soft_labels.csv": {"--loss logistic", 1}} {
 		t.Run(name, func(t *testing.T) {
-			d := choosingDesk(t)
+			d := choosingWorkdir(t)
 			d.succeed(0, "train --out run "+name+" "+c.flags)
 			m, err := model.Load(d.path("run/model.npz"))
 			d.check(err)
@@ -122,7 +122,7 @@ func TestPredictionsAreMeans(t *testing.T) {
 }
 
 func TestAStoredModelWithALinkAndAnExposure(t *testing.T) {
-	d := choosingDesk(t)
+	d := choosingWorkdir(t)
 	d.write("new.csv", "years,region\n2,north\n0.5,south\n")
 	// It was fitted to rates of exactly 3 and 8 a year.
 	for i, line := range strings.Fields(d.succeed(0, "predict poisson-v2.npz new.csv").Stdout) {
@@ -135,7 +135,7 @@ func TestAStoredModelWithALinkAndAnExposure(t *testing.T) {
 }
 
 func TestChoicesThatAreRefused(t *testing.T) {
-	d := choosingDesk(t)
+	d := choosingWorkdir(t)
 	d.write("t.csv", "x,e,g,y\n1,1,a,2\n2,0,a,0\n3,500,b,-1\n4,1,,0.5\n")
 	d.write("zeros.csv", "x,y\n1,0\n2,0\n")
 	d.write("rare.svm", "1 1:1\n0 1:2\n0 1:3\n0 1:4\n0 1:5\n")

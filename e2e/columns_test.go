@@ -14,20 +14,20 @@ import (
 	"localsgd/model"
 )
 
-func deskWith(t *testing.T, samples string) desk {
-	d := newDesk(t)
+func workdirWith(t *testing.T, samples string) workdir {
+	d := newWorkdir(t)
 	d.check(os.CopyFS(d.dir, os.DirFS(samples)))
 	return d
 }
 
-func (d desk) mentions(text, pattern string) {
+func (d workdir) mentions(text, pattern string) {
 	d.Helper()
 	if !regexp.MustCompile(pattern).MatchString(text) {
 		d.Errorf("nothing like %q in:\n%s", pattern, text)
 	}
 }
 
-func (d desk) sameNumbers(what, got, want string) {
+func (d workdir) sameNumbers(what, got, want string) {
 	d.Helper()
 	gotLines, wantLines := strings.Fields(got), strings.Fields(want)
 	if len(gotLines) != len(wantLines) || len(gotLines) == 0 {
@@ -67,7 +67,7 @@ func TestColumnsThatAreEasilyMisread(t *testing.T) {
 		"huber_prices.csv --loss huber --huber-delta 30000": {16500, 0, 2, "huber"},
 	} {
 		t.Run(command, func(t *testing.T) {
-			d := deskWith(t, "testdata/columns")
+			d := workdirWith(t, "testdata/columns")
 			d.mentions(d.succeed(0, "train --holdout 0.2 --out run "+command).Stderr, want.says)
 			got := d.summary("run")
 			if got.Data.Features != want.features {
@@ -81,12 +81,12 @@ func TestColumnsThatAreEasilyMisread(t *testing.T) {
 			}
 		})
 	}
-	d := deskWith(t, "testdata/columns")
+	d := workdirWith(t, "testdata/columns")
 	d.refused(d.run(0, "train messages.csv --out run"), fault.BadInput, "--text 'text'")
 }
 
 func TestContinuingLearnsNewCategories(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("old.csv", "town,y\nOslo,1\nRio,2\n")
 	d.write("new.csv", "town,y\nLima,9\nOslo,1\nRio,2\n")
 	d.succeed(0, "train old.csv --loss squared --l2 1e-7 --out old")
@@ -98,7 +98,7 @@ func TestContinuingLearnsNewCategories(t *testing.T) {
 }
 
 func TestAFileThatCountsFromZero(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("train.svm", "1 2:1\n-1 3:1\n") // as a matrix whose column 0 is empty
 	d.write("zero.svm", "1 1:1\n-1 2:1\n")
 	d.write("stated.svm", "# Column indices are zero-based\n"+d.read("zero.svm"))
@@ -114,7 +114,7 @@ func TestAFileThatCountsFromZero(t *testing.T) {
 
 // The first release read this table's codes as numbers and its dashes as gaps, and left it unscaled.
 func TestAStoredRunKeepsItsRulesForData(t *testing.T) {
-	d := deskWith(t, "testdata/v1/table")
+	d := workdirWith(t, "testdata/v1/table")
 	const train = "train data.csv --workers 2 --schedule 500 --step 0.001 --steps 9000 "
 	d.refused(d.run(0, train+"--data-rules 2 --resume --out interrupted"), fault.BadInput, `--data-rules was "1"`)
 	d.mentions(d.succeed(2, train+"--resume --out interrupted").Stderr, "resuming from")
@@ -126,7 +126,7 @@ func TestAStoredRunKeepsItsRulesForData(t *testing.T) {
 }
 
 func TestStoredFilesOfFormat2(t *testing.T) {
-	d := deskWith(t, "testdata/v2")
+	d := workdirWith(t, "testdata/v2")
 	records, err := csv.NewReader(strings.NewReader(d.read("new.csv"))).ReadAll()
 	d.check(err)
 	for _, name := range []string{"table", "hashed"} {

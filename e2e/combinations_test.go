@@ -12,7 +12,7 @@ import (
 )
 
 func TestADistantTestRowDoesNotCostTheModel(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("data.svm", "1 1:0\n2 1:1\n4 1:2\n8 1:3\n") // the mean is 2^x
 	d.write("far.svm", "3:1 1:1\n3:1 1:9999\n")
 	d.write("ignored.svm", "3:1 1:1\n3:0 1:9999\n")
@@ -30,7 +30,7 @@ func TestADistantTestRowDoesNotCostTheModel(t *testing.T) {
 }
 
 func TestNoPenaltyDoesNotFitTheRoundingOfARepeatedColumn(t *testing.T) {
-	d, draws := newDesk(t), rand.New(rand.NewPCG(1, 2))
+	d, draws := newWorkdir(t), rand.New(rand.NewPCG(1, 2))
 	var rows strings.Builder
 	for range 40 {
 		inches := draws.NormFloat64()
@@ -46,7 +46,7 @@ func TestNoPenaltyDoesNotFitTheRoundingOfARepeatedColumn(t *testing.T) {
 }
 
 func TestAWellFittedOutlierDoesNotEndARunWithNoPenalty(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	// Three in four are right on either side, so the weight is log 3, and the outlier has no loss.
 	d.write("data.svm", strings.Repeat("1 1:1\n1 1:1\n1 1:1\n0 1:1\n0 1:-1\n0 1:-1\n0 1:-1\n1 1:-1\n", 10)+"1 1:99999999\n")
 	d.succeed(0, "train data.svm --l2 0 --out run")
@@ -54,7 +54,7 @@ func TestAWellFittedOutlierDoesNotEndARunWithNoPenalty(t *testing.T) {
 }
 
 func TestEqualTestRowsTie(t *testing.T) {
-	d, draws := newDesk(t), rand.New(rand.NewPCG(1, 2))
+	d, draws := newWorkdir(t), rand.New(rand.NewPCG(1, 2))
 	var rows strings.Builder
 	rows.WriteString("a,b,c,label\n")
 	for range 403 {
@@ -70,7 +70,7 @@ func TestEqualTestRowsTie(t *testing.T) {
 }
 
 func TestAnEarlierModelThatMissesARowByFarIsNoStart(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const rows = "1 1:0\n3 1:1\n4 1:2\n9 1:3\n"
 	d.write("monday.svm", rows)
 	d.write("tuesday.svm", rows+"2 1:999\n")

@@ -11,7 +11,7 @@ import (
 type traffic struct{ allreduces, others, allreduceBytes int64 }
 
 // profiler returns a function that trains into run on two ranks.
-func (d desk) profiler() func(flags string) traffic {
+func (d workdir) profiler() func(flags string) traffic {
 	d.compileShim("count_calls.c", "count.so")
 	return func(flags string) (seen traffic) {
 		got := d.start(2, `[ $rank = 1 ] || export LD_PRELOAD=./count.so`, "train data.svm --out run --force --workers 4 --eval-every 0 "+flags).Wait()
@@ -24,7 +24,7 @@ func (d desk) profiler() func(flags string) traffic {
 }
 
 func TestBytesSentAreWhatMPIWasGiven(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 500 --out data.svm")
 	profile := d.profiler()
 	for _, flags := range []string{"--schedule 8 --step 0.01", "--method newton --schedule 8"} {
@@ -42,7 +42,7 @@ func TestBytesSentAreWhatMPIWasGiven(t *testing.T) {
 }
 
 func TestPassesAndNonzeroWeights(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("data.svm", "1 1:1 5:1\n-1 1:2\n1 2:1\n-1 5:3\n1 1:1\n-1 2:2\n")
 	// Ten passes of steps, and those of the evaluations. With no penalty nothing is proven.
 	for flags, want := range map[string]float64{"--eval-every 0": 11, "--eval-every 5": 13, "--eval-every 0 --batch 3": 31} {
@@ -56,7 +56,7 @@ func TestPassesAndNonzeroWeights(t *testing.T) {
 func TestTheCountsSurviveAResume(t *testing.T) {
 	for _, method := range []string{"newton", "sgd"} {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 300 --dim 5 --out data.svm")
 			flags := "--workers 2 --method " + method + " --resume --out "
 			d.succeed(2, "train data.svm "+flags+"unbroken")
@@ -70,7 +70,7 @@ func TestTheCountsSurviveAResume(t *testing.T) {
 		})
 	}
 	t.Run("bytes", func(t *testing.T) {
-		d := newDesk(t)
+		d := newWorkdir(t)
 		d.succeed(0, "generate --rows 100 --dim 50 --out data.svm")
 		for range 3 {
 			d.interrupt(2, endless+" --eval-every 0 --resume", syscall.SIGUSR1)

@@ -10,7 +10,7 @@ import (
 const weighted = "x,w,y\n1,2,0\n2,1,1\n3,4,0\n4,1,1\n5,2,1\n6,7,\n"
 
 func TestThePenaltyCanFollowTheRows(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("rows.csv", weighted)
 	for flags, want := range map[string]float64{
 		"--ignore w":                         1.0 / 5, // the row without a label does not count
@@ -32,7 +32,7 @@ func TestThePenaltyCanFollowTheRows(t *testing.T) {
 }
 
 func TestCrossEntropyTakesAnyLabelsForClasses(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for loss, table := range map[string]string{"logistic": weighted, "softmax": weighted + "7,1,2\n"} {
 		d.write("rows.csv", table)
 		d.succeed(0, "train rows.csv --force --out run --loss cross-entropy")
@@ -45,7 +45,7 @@ func TestCrossEntropyTakesAnyLabelsForClasses(t *testing.T) {
 }
 
 func TestScoresComeBeforeTheLink(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("rows.csv", weighted)
 	for loss, header := range map[string]string{"logistic": "x,score_1", "poisson": "x,score"} {
 		d.succeed(0, "train rows.csv --force --out run --l2 0.1 --loss "+loss)
@@ -59,7 +59,7 @@ func TestScoresComeBeforeTheLink(t *testing.T) {
 }
 
 func TestALooseSpellingFindsNoOtherColumn(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("rows.csv", "p,q,12,ab,a_b,y\n1,2,3,4,1,0\n2,1,1,0,5,1\n0,4,2,2,2,1\n")
 	d.mentions(d.succeed(0, "train rows.csv --ignore 1-2 --out run").Stderr, `left out: "p", "q"`)
 	d.write("new.csv", "12,a_b\n1,2\n")

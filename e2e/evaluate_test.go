@@ -25,7 +25,7 @@ func againstPeer(t *testing.T, module, script string, cases ...string) {
 	}
 	for _, name := range cases {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			path, err := filepath.Abs(filepath.Join("testdata/peers", script))
 			d.check(err)
 			command := testbed.Program(t, d.dir, python, "-B", path, name, testbed.Binary(t), testbed.Launcher())
@@ -41,7 +41,7 @@ func TestTheFiguresAreScikitLearns(t *testing.T) {
 	againstPeer(t, "sklearn", "figures.py", "weighted_ties", "sparse_rare", "squared_hinge", "softmax", "squared_and_huber", "log_links")
 }
 
-func (d desk) says(text string, parts ...string) {
+func (d workdir) says(text string, parts ...string) {
 	d.Helper()
 	for _, part := range parts {
 		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
@@ -50,7 +50,7 @@ func (d desk) says(text string, parts ...string) {
 	}
 }
 
-func (d desk) hasPlots(dir string, names ...string) {
+func (d workdir) hasPlots(dir string, names ...string) {
 	d.Helper()
 	for _, name := range names {
 		if !d.has(dir + "/plots/" + name + ".svg") {
@@ -59,7 +59,7 @@ func (d desk) hasPlots(dir string, names ...string) {
 	}
 }
 
-func (d desk) evaluation(ranks int, arguments string) (e rundir.Evaluation) {
+func (d workdir) evaluation(ranks int, arguments string) (e rundir.Evaluation) {
 	d.Helper()
 	d.check(json.Unmarshal([]byte(d.succeed(ranks, "evaluate --json "+arguments).Stdout), &e))
 	return e
@@ -68,7 +68,7 @@ func (d desk) evaluation(ranks int, arguments string) (e rundir.Evaluation) {
 const churn = "age,<b>plan</b>,left\n20,a,yes\n25,b,yes\n30,a,no\n35,b,yes\n40,a,no\n45,b,no\n50,a,yes\n55,b,no\n"
 
 func TestARunAndAnEvaluationShowTheSameFigures(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("churn.csv", churn)
 	d.says(d.succeed(0, "train churn.csv --test churn.csv --out run").Stdout, "AUC 0.7500", "loss of the best constant 0.693147")
 	for _, command := range []string{"report run --out page", "evaluate run/model.npz churn.csv --out page"} {
@@ -99,7 +99,7 @@ func TestARunAndAnEvaluationShowTheSameFigures(t *testing.T) {
 }
 
 func TestThreadsChangeNoBitOfAnEvaluation(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 40000 --dim 50 --nonzeros 10 --classes 3 --out data.svm")
 	d.succeed(0, "train data.svm --loss softmax --tol 0.1 --out run")
 	if one, three := d.evaluation(0, "run/model.npz data.svm --threads 1"), d.evaluation(0, "run/model.npz data.svm --threads 3"); one.Rows != 40000 || !reflect.DeepEqual(one, three) {
@@ -108,7 +108,7 @@ func TestThreadsChangeNoBitOfAnEvaluation(t *testing.T) {
 }
 
 func TestEvaluateOnRowsThatDefineLittle(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("churn.csv", churn)
 	d.succeed(0, "train churn.csv --out run")
 	d.write("one.csv", "age,<b>plan</b>,left\n20,a,yes\n")
@@ -139,7 +139,7 @@ func TestEvaluateOnRowsThatDefineLittle(t *testing.T) {
 
 // Under every one of these penalties the model calls nearly all rows negative, so accuracy cannot choose.
 func TestASweepOverThePenaltyRanksByHeldOutLoss(t *testing.T) {
-	d, draws := newDesk(t), rand.New(rand.NewPCG(1, 1))
+	d, draws := newWorkdir(t), rand.New(rand.NewPCG(1, 1))
 	var rows strings.Builder
 	for range 4000 {
 		x, label := draws.NormFloat64(), 0
@@ -159,7 +159,7 @@ func TestASweepOverThePenaltyRanksByHeldOutLoss(t *testing.T) {
 }
 
 func TestPositiveChoosesTheClass(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("churn.csv", churn)
 	d.succeed(0, "train churn.csv --tol 1e-8 --out yes")
 	d.says(d.succeed(2, "train churn.csv --tol 1e-8 --positive NO --out no").Stderr, "label no against yes")

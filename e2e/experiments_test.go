@@ -47,7 +47,7 @@ func TestEachExperimentMatchesItsPaper(t *testing.T) {
 	} {
 		for _, shape := range paperShapes {
 			t.Run(shape.name+" "+flags, func(t *testing.T) {
-				d := newDesk(t)
+				d := newWorkdir(t)
 				p := newPaper(d, shape.features, shape.classes, shape.density, 60, 25, 11, 4)
 				set(&p)
 				d.succeed(shape.ranks, paperFlags+p.lossFlag()+flags)
@@ -71,7 +71,7 @@ func TestPartialParticipationMatchesItsPaper(t *testing.T) {
 		"--compress topk:0.1": func(p *paper) { p.shorten = largestTenth },
 	} {
 		t.Run(flags, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			p := newPaper(d, 21, 2, 1, 55, 16, 15, 14)
 			set(&p)
 			p.steps = 5 * p.length
@@ -95,7 +95,7 @@ func TestPartialParticipationMatchesItsPaper(t *testing.T) {
 }
 
 func TestIdleExperimentsArePlainLocalSGD(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 600 --dim 300 --nonzeros 20 --out data.svm")
 	const train = "train data.svm --workers 6 --method sgd --steps 3000 --out "
 	d.succeed(3, train+"plain")
@@ -106,7 +106,7 @@ func TestIdleExperimentsArePlainLocalSGD(t *testing.T) {
 }
 
 // sortedRows writes data.svm with all of one class first, and returns its optimum under some flags.
-func (d desk) sortedRows(flags string) float64 {
+func (d workdir) sortedRows(flags string) float64 {
 	d.Helper()
 	rows := slices.Collect(strings.Lines(d.succeed(0, "generate --rows 4000 --dim 20").Stdout))
 	slices.SortStableFunc(rows, func(a, b string) int { return strings.Compare(a[:1], b[:1]) })
@@ -116,7 +116,7 @@ func (d desk) sortedRows(flags string) float64 {
 }
 
 func TestScaffoldMendsSortedShards(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	optimum, gaps := d.sortedRows(""), map[string]float64{}
 	for _, method := range []string{"sgd", "scaffold"} {
 		d.succeed(2, "train data.svm --workers 8 --partition contiguous --schedule 128 --step safe --steps 16384 --method "+method+" --out "+method)
@@ -128,7 +128,7 @@ func TestScaffoldMendsSortedShards(t *testing.T) {
 }
 
 func TestUnevenShardsLeaveTheObjectiveAsItIs(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	optimum := d.sortedRows("--l2 0.01")
 	for flags, gap := range map[string]float64{
 		"--method newton --schedule 500 --tol 1e-7 --link 1ms,1gbit":               1e-7,
@@ -149,7 +149,7 @@ func TestUnevenShardsLeaveTheObjectiveAsItIs(t *testing.T) {
 }
 
 func TestShardsFollowFromTheSeedAndNotFromTheRanks(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for file := range 3 {
 		text := "Site,x,y\n"
 		for i := range 400 {
@@ -180,7 +180,7 @@ func TestExperimentsResumeToTheSameBits(t *testing.T) {
 		"--compress topk:0.05 --participation 0.75 --momentum 0.5 --schedule 20000",
 	} {
 		t.Run(flags, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 1000 --dim 600 --nonzeros 20 --out data.svm")
 			train := "train data.svm --workers 4 --step 1e-6 --steps 4e6 --resume " + flags + " --out "
 			d.succeed(2, train+"unbroken --checkpoint-every 100ms")
@@ -199,7 +199,7 @@ func TestExperimentsResumeToTheSameBits(t *testing.T) {
 }
 
 func TestBytesAndTheModelledClockFollowTheirFormulas(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 2048 --dim 1023 --nonzeros 30 --out data.svm")
 	// The link is so slow that the steps' time is lost beside it. It moves 125 bytes a second.
 	const rounds, flagBytes, latency, bandwidth = 5, 40, 100.0, 125.0
@@ -238,7 +238,7 @@ func TestBytesAndTheModelledClockFollowTheirFormulas(t *testing.T) {
 }
 
 func TestTheoryMeasuresHowTheShardsDiffer(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	p := newPaper(d, 6, 3, 1, 600, 250, 110, 40)
 	const problem = " data.svm --l2 0.01 --scale none --precision 64 --workers 4 --loss softmax "
 	d.succeed(0, "train"+problem+"--tol 1e-13 --out best")
@@ -262,7 +262,7 @@ func TestTheoryMeasuresHowTheShardsDiffer(t *testing.T) {
 }
 
 func TestExperimentsThatMakeNoSenseAreRefusedByName(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("data.svm", "1 1:1\n0 1:2\n")
 	for flags, pattern := range map[string]string{
 		"--overlap --method scaffold":               "--overlap does not go with --method scaffold",

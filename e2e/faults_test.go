@@ -24,29 +24,29 @@ func TestFaultsInTheDataLeaveEarlierResults(t *testing.T) {
 	if _, err := packer.Write([]byte(rows)); err != nil || packer.Close() != nil {
 		t.Fatal(err)
 	}
-	everywhere := func(text string) func(desk) {
-		return func(d desk) {
+	everywhere := func(text string) func(workdir) {
+		return func(d workdir) {
 			d.write("0/data.svm", text)
 			d.write("1/data.svm", text)
 		}
 	}
 	for name, c := range map[string]struct {
-		spoil   func(desk)
+		spoil   func(workdir)
 		message string
 	}{
-		"missing on one rank": {func(d desk) { d.check(os.Remove(d.path("1/data.svm"))) }, "rank 1.*data.svm.*no such file"},
-		"unreadable on one rank": {func(d desk) { // root can read anything but a link to itself
+		"missing on one rank": {func(d workdir) { d.check(os.Remove(d.path("1/data.svm"))) }, "rank 1.*data.svm.*no such file"},
+		"unreadable on one rank": {func(d workdir) { // root can read anything but a link to itself
 			d.check(os.Remove(d.path("1/data.svm")))
 			d.check(os.Symlink("data.svm", d.path("1/data.svm")))
 		}, "rank 1.*data.svm: cannot read"},
-		"shorter on one rank":   {func(d desk) { d.write("1/data.svm", rows[:len(rows)/2]) }, "rank 1 sees different contents"},
-		"different on one rank": {func(d desk) { d.write("1/data.svm", strings.Replace(rows, "7", "8", 1)) }, "rank 1 sees different contents"},
+		"shorter on one rank":   {func(d workdir) { d.write("1/data.svm", rows[:len(rows)/2]) }, "rank 1 sees different contents"},
+		"different on one rank": {func(d workdir) { d.write("1/data.svm", strings.Replace(rows, "7", "8", 1)) }, "rank 1 sees different contents"},
 		"a truncated archive":   {everywhere(packed.String()[:packed.Len()/2]), "data.svm.*(truncated|cut short)"},
 		"an empty file":         {everywhere(""), "data.svm.*(empty|no rows)"},
 		"one class":             {everywhere("1 1:1\n1 1:2\n1 2:1\n"), "only one class"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			everywhere(rows)(d)
 			d.succeed(0, "train 0/data.svm --epochs 1 --out 0/run")
 			before := d.results("0/run")
@@ -80,7 +80,7 @@ func TestAnUnwritableDirectoryIsFoundBeforeTraining(t *testing.T) {
 		"too small for the model": {"", "wide.svm", "the results need"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.write("data.svm", "1 1:1\n-1 2:1\n")
 			d.write("wide.svm", "1 1:1\n-1 200000:1\n")
 			d.succeed(0, "train data.svm --epochs 1 --out before")
@@ -97,7 +97,7 @@ func TestAnUnwritableDirectoryIsFoundBeforeTraining(t *testing.T) {
 }
 
 func TestADiskThatFillsKeepsTheLastCheckpoint(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 40 --dim 20000 --nonzeros 50 --out data.svm")
 	d.interrupt(2, endless+" --workers 6", syscall.SIGUSR1)
 	before := d.read("run/checkpoint/state.zip")
@@ -118,7 +118,7 @@ func spoilings(good string) []string {
 }
 
 func TestACorruptModelIsRefused(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --dim 200 --out data.svm")
 	d.succeed(0, "train data.svm --epochs 1 --out run")
 	for _, spoilt := range spoilings(d.read("run/model.npz")) {
@@ -129,7 +129,7 @@ func TestACorruptModelIsRefused(t *testing.T) {
 }
 
 func TestACorruptCheckpointIsRefusedAndKept(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --dim 2000 --out data.svm")
 	d.interrupt(2, endless, syscall.SIGUSR1)
 	const file = "run/checkpoint/state.zip"
@@ -150,7 +150,7 @@ func TestACorruptCheckpointIsRefusedAndKept(t *testing.T) {
 }
 
 func TestTwoRunsCannotShareADirectory(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
 	first := d.startTraining(0, endless)
 	for _, flag := range []string{"", "--force", "--resume"} {
@@ -164,7 +164,7 @@ func TestTwoRunsCannotShareADirectory(t *testing.T) {
 func TestAStoppedRankEndsTheJob(t *testing.T) {
 	for rank, name := range []string{"first", "second"} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 100 --out data.svm")
 			job := d.startTraining(2, endless+" --timeout 2s")
 			job.Await(func() bool { return strings.Contains(job.Said(), ", round ") })

@@ -18,7 +18,7 @@ import (
 const fixedPlan = " --workers 3 --schedule 8 --step 0.02 --epochs 4 "
 
 // tool runs a program that we did not write, and returns what it prints.
-func (d desk) tool(name string, args ...string) string {
+func (d workdir) tool(name string, args ...string) string {
 	d.Helper()
 	testbed.Need(d, name)
 	got := testbed.Start(d, testbed.Program(d, d.dir, name, args...)).Wait()
@@ -29,7 +29,7 @@ func (d desk) tool(name string, args ...string) string {
 }
 
 // numpy runs a script of testdata with the system's Python, which has Debian's NumPy and SciPy.
-func (d desk) numpy(script string) string {
+func (d workdir) numpy(script string) string {
 	d.Helper()
 	const python = "/usr/bin/python3"
 	if testbed.Program(d, d.dir, python, "-c", "import numpy, scipy").Run() != nil {
@@ -40,7 +40,7 @@ func (d desk) numpy(script string) string {
 	return d.tool(python, path)
 }
 
-func (d desk) filesIn(dir string) (paths []string) {
+func (d workdir) filesIn(dir string) (paths []string) {
 	d.Helper()
 	entries, err := os.ReadDir(d.path(dir))
 	d.check(err)
@@ -50,7 +50,7 @@ func (d desk) filesIn(dir string) (paths []string) {
 	return paths
 }
 
-func (d desk) numbersIn(text string) (numbers []float64) {
+func (d workdir) numbersIn(text string) (numbers []float64) {
 	d.Helper()
 	for word := range strings.FieldsSeq(text) {
 		number, err := strconv.ParseFloat(word, 64)
@@ -61,7 +61,7 @@ func (d desk) numbersIn(text string) (numbers []float64) {
 }
 
 func TestEveryFormatGivesTheSameModel(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.numpy("formats_write.py")
 	d.tool("zstd", "-q", "rows.svm", "-o", "same/svm.zst")
 	d.succeed(0, "convert same/excel.csv --out same/converted.npz")
@@ -99,7 +99,7 @@ func TestEveryFormatGivesTheSameModel(t *testing.T) {
 // Too large a claim must be refused before anything is allocated, so a cap on the address
 // space, and one second of processor time, are enough. (OpenBLAS's idle threads would spend both.)
 func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.numpy("formats_write.py")
 	const limits = "ulimit -v 4000000; ulimit -t 1; export OPENBLAS_NUM_THREADS=1"
 	d.write("past.svm", "1 40000000000000000000:1\n")
@@ -121,7 +121,7 @@ func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
 }
 
 func TestNumPyOpensOurFiles(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("table.csv", "season,x,w,town\nété,1,1,Oslo\nwinter,NA,2,Rio\nspring,4,1,Rio\n")
 	d.succeed(0, "convert table.csv --label season --weight w --out table.npz")
 	d.refused(d.run(0, "convert table.csv --out table.npz"), 2, "exists.*--force")
@@ -149,7 +149,7 @@ func TestLIBLINEARGivesOurPredictions(t *testing.T) {
 		"Huber":          {"--task regression", "--loss huber"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 300 --dim 8 --out train.svm "+c.data)
 			d.succeed(0, "generate --rows 200 --dim 10 --seed 2 --out test.svm "+c.data) // wider than the model
 			d.succeed(0, "train train.svm --out run"+fixedPlan+c.flags)
@@ -164,7 +164,7 @@ func TestLIBLINEARGivesOurPredictions(t *testing.T) {
 }
 
 func TestAWeightOfTwoIsARepeatedRow(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("repeated.svm", "1 1:1 2:2\n1 1:1 2:2\n0 1:2\n0 2:1\n1 1:-1\n1 1:3 2:1\n")
 	d.write("weighted.svm", "1:2 1:1 2:2\n0:1 1:2\n0:1 2:1\n1:1 1:-1\n1:1 1:3 2:1\n")
 	d.write("weighted.csv", "a,b,w,y\n1,2,2,1\n2,0,1,0\n0,1,1,0\n-1,0,1,1\n3,1,1,1\n")
@@ -191,7 +191,7 @@ func TestAWeightOfTwoIsARepeatedRow(t *testing.T) {
 }
 
 func TestInitAndHoldout(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("old.csv", "income,town,y\n52000,Oslo,no\n91000,Rio,yes\n30000,Rio,no\n78000,Oslo,yes\n")
 	d.write("new.csv", "Y;Town;Income\nyes;Lima;88000,5\nno;Oslo;\nno;Rio;20000\nyes;Rio;70000\n")
 	d.succeed(0, "train old.csv --out old"+fixedPlan)
@@ -211,7 +211,7 @@ func TestInitAndHoldout(t *testing.T) {
 }
 
 func TestPredictRefusesClearly(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("data.svm", "1.5 1:1\n2.5 1:2\n4 1:3\n")
 	d.write("bad.svm", "1 1:1\n2 1:2\n3 1:x\n")
 	d.succeed(0, "train data.svm --out run"+fixedPlan)

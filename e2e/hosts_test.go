@@ -16,7 +16,7 @@ import (
 
 // onTwoHosts starts a command in two network namespaces, which the script joins with
 // Open MPI. The function that it returns waits for the command's standard output.
-func (d desk) onTwoHosts(settings, command string) (wait func() string) {
+func (d workdir) onTwoHosts(settings, command string) (wait func() string) {
 	d.Helper()
 	testbed.Need(d, "mpirun", "ip", "tc", "unshare")
 	if os.Geteuid() != 0 {
@@ -39,7 +39,7 @@ func (d desk) onTwoHosts(settings, command string) (wait func() string) {
 }
 
 func TestTrainingAcrossTwoHostsGivesTheModelOfOne(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 2000 --dim 40 --out data.svm")
 	const train = "train data.svm --workers 4 --schedule 50 --step 0.05 --steps 2000 --out "
 	// Both at once: each copy of the script has hosts of its own, at the same addresses.
@@ -57,7 +57,7 @@ func TestTrainingAcrossTwoHostsGivesTheModelOfOne(t *testing.T) {
 
 // A busy machine can only make a link slower, so a bound from above always holds.
 func TestBenchSeesNoMoreBandwidthThanTheLinkHas(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const bytesASecond = 100e6 / 8
 	d.matches(d.onTwoHosts("RATE=100mbit", "bench strong --workers 2 --rows 100 --dim 2e4 --nonzeros 9 --steps 8 --local-steps 2 --repeats 1 --out b")(), `2 +2 +2 +2 `)
 	size := d.benchmark().Scaling.Sizes[0]
@@ -67,7 +67,7 @@ func TestBenchSeesNoMoreBandwidthThanTheLinkHas(t *testing.T) {
 }
 
 func TestEachHostAveragesItsOwnWorkers(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	p := newPaper(d, 21, 2, 1, 60, 25, 11, 4)
 	p.nodeRounds, p.hosts, p.overlap = 4, [][]int{{0, 1}, {2, 3}}, true
 	d.onTwoHosts("SLOTS=2", paperFlags+"--node-rounds 4 --overlap")()

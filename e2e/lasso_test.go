@@ -14,7 +14,7 @@ func TestTheLassoHasScikitLearnsObjectiveAndZeros(t *testing.T) {
 func TestAStoppedSearchForL1ResumesToTheSameBits(t *testing.T) {
 	for name, data := range map[string]string{"with a Hessian": "--rows 6000 --dim 20", "by local steps": "--rows 4000 --dim 3000 --nonzeros 20"} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --out data.svm "+data)
 			const train = "train data.svm --l1 cv --l2 1e-4 --folds 8 --tol 1e-7 --workers 2 --threads 1 --resume --out "
 			d.succeed(0, train+"unbroken")
@@ -29,6 +29,6 @@ func TestAStoppedSearchForL1ResumesToTheSameBits(t *testing.T) {
 }
 
 func TestL1IsRefusedUnderLocalSGD(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.refused(d.run(0, "train data.svm --l1 0.01 --epochs 3"), fault.BadInput, "--l1.*newton")
 }

@@ -13,7 +13,7 @@ import (
 
 // The manual's program is built in a module of its own, which can reach nothing internal.
 func TestAnotherModuleTrainsFromMemoryOnTwoRanks(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	testbed.Need(t, testbed.Launcher())
 	root, err := filepath.Abs("..")
 	d.check(err)

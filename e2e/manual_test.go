@@ -51,7 +51,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			d, tools := newDesk(t), t.TempDir()
+			d, tools := newWorkdir(t), t.TempDir()
 			testbed.Need(t, testbed.Launcher())
 			launcher, _ := exec.LookPath(testbed.Launcher())
 			// Debian's Python is the one that has NumPy.

@@ -41,7 +41,7 @@ func mixedTable(rows, classes int, fresh bool) string {
 }
 
 // sameAsPredict holds predictions to the predict command's, to the last bit.
-func (d desk) sameAsPredict(arguments string, got []model.Prediction) {
+func (d workdir) sameAsPredict(arguments string, got []model.Prediction) {
 	d.Helper()
 	lines := func(flags string) []string { return strings.Fields(d.succeed(0, "predict "+arguments+flags).Stdout) }
 	same := func(line string, values []float64) bool {
@@ -67,7 +67,7 @@ func (d desk) sameAsPredict(arguments string, got []model.Prediction) {
 func TestPackageModelScoresAsPredictDoes(t *testing.T) {
 	for loss, classes := range map[string]int{"logistic": 2, "squared-hinge": 2, "softmax": 3, "huber": 5} {
 		t.Run(loss, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.write("train.csv", mixedTable(300, classes, false))
 			d.write("new.csv", mixedTable(200, classes, true))
 			d.succeed(0, "train train.csv --ignore id --epochs 3 --out table --loss "+loss)
@@ -102,7 +102,7 @@ func TestPackageModelScoresAsPredictDoes(t *testing.T) {
 }
 
 func TestAnotherModuleScoresWithoutCgo(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	root, err := filepath.Abs("..")
 	d.check(err)
 	program, err := os.ReadFile("testdata/scorer/main.go")

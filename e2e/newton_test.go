@@ -19,7 +19,7 @@ import (
 )
 
 // proven checks that a run of Newton rounds claims to be within tol, and returns its summary.
-func (d desk) proven(run string, tol float64) *rundir.Summary {
+func (d workdir) proven(run string, tol float64) *rundir.Summary {
 	d.Helper()
 	s := d.summary(run)
 	if s.Method != "newton" || s.Converged == nil || !*s.Converged || s.GapBound == nil || *s.GapBound > tol {
@@ -29,7 +29,7 @@ func (d desk) proven(run string, tol float64) *rundir.Summary {
 }
 
 // fellShort checks that a run which gave up says why, has a model, and claims no convergence.
-func (d desk) fellShort(flags, why string) *rundir.Summary {
+func (d workdir) fellShort(flags, why string) *rundir.Summary {
 	d.Helper()
 	d.matches(d.succeed(0, "train --force --out short "+flags).Stderr, "did not converge: "+why)
 	s := d.summary("short")
@@ -39,7 +39,7 @@ func (d desk) fellShort(flags, why string) *rundir.Summary {
 	return s
 }
 
-func (d desk) trace(run string) []solver.Point {
+func (d workdir) trace(run string) []solver.Point {
 	d.Helper()
 	trace, err := rundir.ReadTrace(d.path(run))
 	d.check(err)
@@ -85,7 +85,7 @@ func TestNewtonRoundsFindTheOptimumAndEveryBoundHolds(t *testing.T) {
 	} {
 		for storage, density := range map[string]float64{"dense": 1, "sparse": 0.1} {
 			t.Run(name+" "+storage, func(t *testing.T) {
-				d := newDesk(t)
+				d := newWorkdir(t)
 				b := newTextbook(d, 400, 41, density)
 				weights, table := make([]float64, len(b.x)), "y,w"
 				for k := range 41 {
@@ -122,7 +122,7 @@ func TestNewtonRoundsFindTheOptimumAndEveryBoundHolds(t *testing.T) {
 }
 
 func TestTheBoundOfLocalSGDHolds(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	b := newTextbook(d, 400, 10, 1)
 	weights := make([]float64, len(b.x))
 	floats.AddConst(1, weights)
@@ -137,7 +137,7 @@ func TestTheBoundOfLocalSGDHolds(t *testing.T) {
 }
 
 func TestHowTheMethodIsChosen(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --dim 5 --out data.svm")
 	for flags, want := range map[string]struct {
 		method string
@@ -168,7 +168,7 @@ func TestHowTheMethodIsChosen(t *testing.T) {
 }
 
 func TestAResumedRunKeepsItsMethod(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --dim 5 --out data.svm")
 	for method, other := range map[string]string{"sgd": "newton", "newton": "sgd"} {
 		d.nudge("--method " + method + " --out " + method)
@@ -180,7 +180,7 @@ func TestAResumedRunKeepsItsMethod(t *testing.T) {
 }
 
 func TestRoundsWithAndWithoutATolerance(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 500 --dim 8 --out data.svm")
 	const train = "train data.svm --method newton --force --out "
 	d.matches(d.succeed(0, train+"free").Stdout, `objective .*proven within [\d.e-]+% of the optimum`)
@@ -202,7 +202,7 @@ func TestRoundsWithAndWithoutATolerance(t *testing.T) {
 }
 
 func TestNewtonRoundsFromAnEarlierModel(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	// Unlike scales and classes make the model's units differ from the user's.
 	d.succeed(0, "generate --rows 600 --dim 8 --classes 3 --spectrum 2 --out data.svm")
 	const train = "train data.svm --loss softmax --scale standard --out "
@@ -221,7 +221,7 @@ func TestNewtonRoundsFromAnEarlierModel(t *testing.T) {
 }
 
 func TestWhatCannotBeProvenIsSaid(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	draws, table := rand.New(rand.NewPCG(3, 4)), "a,b,label\n"
 	for range 300 {
 		a, b := float64(draws.IntN(400)-200), float64(draws.IntN(400)-200)
@@ -255,7 +255,7 @@ func TestSignalsStopNewtonRoundsAndResumingGivesTheSameBits(t *testing.T) {
 		"wide":    {wideData, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 2000 --out data.svm "+c.data)
 			flags := c.flags + " --workers 4 --tol 1e-8 --resume --out "
 			d.succeed(0, "train data.svm "+flags+"unbroken")
@@ -287,7 +287,7 @@ func TestSignalsStopNewtonRoundsAndResumingGivesTheSameBits(t *testing.T) {
 const singleRounding = 1e-5
 
 func TestASignalCutsALongNewtonRoundShort(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 500 --dim 30 --out data.svm")
 	// A round that would never end.
 	for _, signal := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGINT} {

@@ -19,7 +19,7 @@ func TestONNXScoresAsPredictDoes(t *testing.T) {
 	}
 	for _, name := range append(cases, "manual") {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			script, err := filepath.Abs("testdata/peers/exported.py")
 			d.check(err)
 			got := testbed.Start(t, testbed.Program(t, d.dir, python, "-B", script, name, testbed.Binary(t), testbed.Launcher(), "onnxruntime")).Wait()
@@ -31,7 +31,7 @@ func TestONNXScoresAsPredictDoes(t *testing.T) {
 }
 
 func TestWhatONNXCannotExpressIsRefusedByName(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("a.csv", "town,message,y\nOslo,free prize,1\nRio,see you,0\nOslo,see you,0\n")
 	d.write("a.svm", "1 4000000000:1\n0 7:1\n")
 	for flags, cause := range map[string]string{
@@ -48,7 +48,7 @@ func TestWhatONNXCannotExpressIsRefusedByName(t *testing.T) {
 }
 
 func TestANumberThatMeansMissingMayHaveAnExponent(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for name, gap := range map[string]string{"plain": "-999", "savetxt": "-9.990000000000000000e+02"} {
 		d.write(name+".csv", "x,y\n1,1\n2,3\n"+gap+",2\n4,4\n")
 		d.succeed(0, "train "+name+".csv --missing=-999 --mpi off --out "+name)

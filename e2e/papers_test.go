@@ -42,7 +42,7 @@ type paper struct {
 const paperFlags = "train data.svm --out run --force --partition column:qid --workers 4 --sampling cyclic --scale none --l2 0.01 --step 0.05 --schedule 23 --steps 300 "
 
 // newPaper writes data.svm, with clients that differ in size and in their labels. The largest comes first.
-func newPaper(d desk, features, classes int, density float64, sizes ...int) paper {
+func newPaper(d workdir, features, classes int, density float64, sizes ...int) paper {
 	p := paper{outputs: classes, steps: 300, length: 23, batch: 1, nodeRounds: 1, rate: func(float64) float64 { return 0.05 }, shards: make([][]int, len(sizes))}
 	if classes == 2 {
 		p.outputs = 1

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func (d desk) textOf(name string) string {
+func (d workdir) textOf(name string) string {
 	d.Helper()
 	data, err := os.ReadFile(d.path(name))
 	d.check(err)
@@ -15,7 +15,7 @@ func (d desk) textOf(name string) string {
 }
 
 func TestPredictingToAFileKeepsTheOrder(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const rows = 150_000 // several pieces for each rank
 	var table strings.Builder
 	table.WriteString("id,x,y\n")
@@ -50,7 +50,7 @@ func TestPredictingToAFileKeepsTheOrder(t *testing.T) {
 }
 
 func TestKeptCellsAndThresholds(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("train.csv", "x,y\n-2,-no\n-1,-no\n-1,=yes\n1,-no\n1,=yes\n2,=yes\n")
 	d.write("new.csv", "@name;x;code\n=1+1;-0.5;007\n\"a,\"\"b\"\"\";0.5;-3\n")
 	d.succeed(0, "train train.csv --out run")
@@ -72,7 +72,7 @@ func TestKeptCellsAndThresholds(t *testing.T) {
 }
 
 func TestArraysAsSciPyReadsThem(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.numpy("arrays_write.py")
 	for odd, clean := range map[string]string{"csc.npz": "clean.npz", "csc_compressed.npz": "clean.npz", "repeats.npz": "clean.npz", "gaps.npz": "filled.npz"} {
 		d.succeed(0, "train "+clean+" --out want --force"+fixedPlan)

@@ -16,7 +16,7 @@ func TestATerminalGetsABar(t *testing.T) {
 			continue // its launcher hides the terminal
 		}
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			testbed.Need(t, "script")
 			d.succeed(0, "generate --rows 100 --out data.svm")
 			d.write("train.sh", "echo $$ >pid0; exec '"+testbed.Binary(t)+"' "+endless)
@@ -34,7 +34,7 @@ func TestATerminalGetsABar(t *testing.T) {
 }
 
 func TestALogGetsPlainLines(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
 	job := d.startTraining(2, endless)
 	job.Await(func() bool { return strings.Contains(job.Said(), "0%, round ") })
@@ -45,7 +45,7 @@ func TestALogGetsPlainLines(t *testing.T) {
 }
 
 func TestATerminationDuringLoadingDoesNotWaitForTheData(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.check(syscall.Mkfifo(d.path("pipe"), 0o666))
 	job := d.start(0, "", "train pipe --out run")
 	job.Await(func() bool { return strings.Contains(job.Said(), "loading") })
@@ -54,7 +54,7 @@ func TestATerminationDuringLoadingDoesNotWaitForTheData(t *testing.T) {
 }
 
 func TestTheBarFollowsTheBound(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	testbed.Need(t, "script")
 	d.succeed(0, "generate --rows 500 --dim 5 --out data.svm")
 	d.write("train.sh", "echo $$ >pid0; exec '"+testbed.Binary(t)+"' train data.svm --method newton --l2 0.1 --tol 1e-9 --schedule 64x2,1000000000000")

@@ -24,7 +24,7 @@ func TestTheModelDoesNotDependOnTheRanks(t *testing.T) {
 		"newton-wide":    {wideData, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 2001 --out data.svm "+c.data)
 			train := "train data.svm --workers 4 " + c.flags + " --out "
 			d.succeed(0, train+"alone --threads 1")
@@ -55,7 +55,7 @@ func TestTheModelDoesNotDependOnTheRanks(t *testing.T) {
 }
 
 func TestARoundCostsOneAllreduce(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 500 --out data.svm")
 	profile := d.profiler()
 	// With no penalty no proof follows the rounds. Its messages depend on the model.
@@ -67,7 +67,7 @@ func TestARoundCostsOneAllreduce(t *testing.T) {
 }
 
 func TestHardlyAnyRows(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	// One long line holds the byte ranges of two ranks whole.
 	d.write("data.svm", "1 1:1 # "+strings.Repeat("long ", 100)+"\n-1 1:-1\n1 1:2\n-1 1:-2\n1 1:3")
 	d.succeed(4, "train data.svm --test data.svm --schedule 5 --step 0.5 --steps 20 --out run")
@@ -82,7 +82,7 @@ func TestHardlyAnyRows(t *testing.T) {
 }
 
 func TestABadLineThatOnlyTheLastRankSees(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	rows := d.succeed(0, "generate --rows 3000").Stdout
 	d.write("data.svm", "# a comment\n\n"+rows+"1 3:oops\n-1 1:1\n")
 	d.refused(d.run(3, "train data.svm --out run"), fault.BadInput, `data\.svm:3003: .*oops`)
@@ -92,7 +92,7 @@ func TestABadLineThatOnlyTheLastRankSees(t *testing.T) {
 }
 
 func TestAFileSortedByLabelTrainsAsWell(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	rows := d.succeed(0, "generate --rows 8000").Stdout
 	d.write("mixed.svm", rows)
 	d.write("sorted.svm", strings.Join(slices.Sorted(strings.Lines(rows)), ""))
@@ -107,7 +107,7 @@ func TestAFileSortedByLabelTrainsAsWell(t *testing.T) {
 }
 
 func TestDivergenceStopsEveryRank(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 500 --task regression --out data.svm")
 	const train = "train data.svm --step 5 --schedule 100 --steps 1e12 --out run"
 	got := d.run(3, train)
@@ -121,7 +121,7 @@ func TestDivergenceStopsEveryRank(t *testing.T) {
 }
 
 func TestBadUsageIsToldOnce(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for command, message := range map[string]string{
 		"trian data.svm":                      `unknown command "trian"`,
 		"train":                               "needs a data file",
@@ -137,7 +137,7 @@ func TestBadUsageIsToldOnce(t *testing.T) {
 }
 
 func TestWithoutMPIEachProcessIsAJob(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out 0/data.svm")
 	d.write("1/other.svm", "")
 	got := d.start(2, "cd $rank", "train data.svm --mpi off").Wait()

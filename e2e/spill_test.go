@@ -12,7 +12,7 @@ import (
 )
 
 func TestRowsBeyondMemoryAreSpilled(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.check(os.Mkdir(d.path("scratch"), 0o777))
 	// With --kernel blas these rows are stored dense, in 400 MB. Sorting them by label is the worst for blocks.
 	d.succeed(0, "generate --rows 25000 --dim 4000 --nonzeros 40 --out mixed.svm")
@@ -50,7 +50,7 @@ func TestRowsBeyondMemoryAreSpilled(t *testing.T) {
 
 // Go's runtime dies with a stack trace when it runs out of addresses, so the limit must be seen coming.
 func TestALimitOnAddressesGivesAModelOrOneMessage(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 400000 --dim 100 --nonzeros 2 --out rows.svm")
 	codes := map[int]bool{}
 	for megabytes := 1900; megabytes <= 3100 && !codes[0]; megabytes += 150 {

@@ -17,7 +17,7 @@ func TestStdErrorsAreStatsmodels(t *testing.T) {
 	againstPeer(t, "statsmodels", "std_errors.py", "logistic", "least_squares", "counts", "amounts", "sparse", "softmax", "awkward_categories", "rare_words", "by_formula")
 }
 
-func (d desk) coefficients(run string) []inference.Coefficient {
+func (d workdir) coefficients(run string) []inference.Coefficient {
 	d.Helper()
 	coefficients, err := rundir.ReadCoefficients(d.path(run))
 	d.check(err)
@@ -25,7 +25,7 @@ func (d desk) coefficients(run string) []inference.Coefficient {
 }
 
 func TestCoefficientsAreShownAndTheirNamesStayText(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("churn.csv", strings.Replace(churn, "age", `"=1+1, ""so"""`, 1))
 	trained := d.succeed(0, "train churn.csv --test churn.csv --std-errors --out run")
 	for _, shown := range []string{trained.Stderr + trained.Stdout, d.succeed(0, "report run").Stdout} {
@@ -49,7 +49,7 @@ func TestCoefficientsAreShownAndTheirNamesStayText(t *testing.T) {
 }
 
 func TestWhereThereAreNoStdErrors(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for name, c := range map[string]struct{ rows, flags, warning string }{
 		"separable":     {"x,y\n1,a\n2,a\n3,b\n4,b\n", "", "the classes separate"},
 		"saturated":     {"x,z,y\n1,5,0.3\n2,1,0.9\n3,2,0.4\n", "", "as many coefficients as rows"},
@@ -66,7 +66,7 @@ func TestWhereThereAreNoStdErrors(t *testing.T) {
 
 // The log of a Poisson count has the variance 1/count, and the fit leaves no loss to measure a gap against.
 func TestStdErrorsOfASaturatedTable(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("counts.csv", "x,y\n0,25\n1,100\n")
 	d.succeed(0, "train counts.csv --loss poisson --l2 0 --std-errors --out run")
 	if got := d.coefficients("run"); !(math.Abs(got[0].StdError-0.2) < 1e-7 && math.Abs(got[1].Coef-math.Log(4)) < 1e-9 && math.Abs(got[1].StdError-math.Sqrt(0.05)) < 1e-7) {
@@ -76,7 +76,7 @@ func TestStdErrorsOfASaturatedTable(t *testing.T) {
 
 // From a start where every probability has rounded to 0 or 1, the Hessian is zero.
 func TestStdErrorsDoNotDependOnTheStart(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("churn.csv", churn)
 	d.succeed(0, "train churn.csv --l2 0 --std-errors --out cold")
 	far, err := modelfile.Load(d.path("cold/model.npz"))
@@ -94,7 +94,7 @@ func TestStdErrorsDoNotDependOnTheStart(t *testing.T) {
 }
 
 func TestStdErrorsRefuseWhatTheyCannotDo(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("wide.svm", "1 1:1\n0 4096:1\n")
 	for flags, message := range map[string]string{
 		"":                           "at most 4,096 coefficients.* has 4,097",

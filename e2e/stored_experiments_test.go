@@ -23,11 +23,11 @@ func TestStoredExperiments(t *testing.T) {
 		commands[name] = "--workers 3 --step 1e-4 --schedule 1024 --steps 8192 --eval-every 0 " + flags
 	}
 	if *rewriteExperimentSamples {
-		desk{t, t.TempDir()}.writeSamples(storedExperiments, commands, 3)
+		workdir{t, t.TempDir()}.writeSamples(storedExperiments, commands, 3)
 	}
 	for name, flags := range commands {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.check(os.CopyFS(d.dir, os.DirFS(storedExperiments)))
 			resumed := name + "-interrupted"
 			if !strings.Contains(d.read(resumed+"/checkpoint/state.zip"), `{"format":2,"method":"sgd-experiment"`) || d.summary(resumed).Rounds == 0 {

@@ -21,11 +21,11 @@ var storedNewtonFlags = map[string]string{
 // Later versions may take other rounds, but must reach the same optimum from where the run was.
 func TestStoredNewtonRuns(t *testing.T) {
 	if *rewriteNewtonSamples {
-		desk{t, t.TempDir()}.writeSamples(storedNewtonRuns, storedNewtonFlags, 2)
+		workdir{t, t.TempDir()}.writeSamples(storedNewtonRuns, storedNewtonFlags, 2)
 	}
 	for name, flags := range storedNewtonFlags {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.check(os.CopyFS(d.dir, os.DirFS(storedNewtonRuns)))
 			train, finished, resumed := "train data.svm --test data.svm --resume "+flags+" --out ", name+"-finished", name+"-interrupted"
 			if !strings.Contains(d.read(resumed+"/checkpoint/state.zip"), `{"format":2,"method":"newton"`) {

@@ -25,11 +25,11 @@ var storedCommands = map[string]string{
 
 func TestStoredRunsOfFormat1(t *testing.T) {
 	if *rewriteSamples {
-		desk{t, t.TempDir()}.writeSamples(storedRuns, storedCommands, 8)
+		workdir{t, t.TempDir()}.writeSamples(storedRuns, storedCommands, 8)
 	}
 	for name, flags := range storedCommands {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.check(os.CopyFS(d.dir, os.DirFS(storedRuns)))
 			train, finished, resumed := "train data.svm --test data.svm --resume "+flags+" --out ", name+"-finished", name+"-interrupted"
 
@@ -66,7 +66,7 @@ func TestStoredRunsOfFormat1(t *testing.T) {
 }
 
 // writeSamples interrupts each command some times, and then finishes a copy.
-func (d desk) writeSamples(dir string, commands map[string]string, signals int) {
+func (d workdir) writeSamples(dir string, commands map[string]string, signals int) {
 	d.succeed(0, "generate --rows 200 --dim 5 --out data.svm")
 	host, err := os.Hostname()
 	d.check(err)
@@ -88,7 +88,7 @@ func (d desk) writeSamples(dir string, commands map[string]string, signals int) 
 }
 
 // nudge signals a run while it waits for data.svm, so that it stops at its first chance.
-func (d desk) nudge(flags string) {
+func (d workdir) nudge(flags string) {
 	d.Helper()
 	d.check(syscall.Mkfifo(d.path("pipe"), 0o666))
 	defer os.Remove(d.path("pipe"))
@@ -111,7 +111,7 @@ func (d desk) nudge(flags string) {
 }
 
 func TestAWarningSignalDuringLoadingIsNotLost(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --out data.svm")
 	d.nudge("--schedule oneshot --steps 1e13 --out run")
 }

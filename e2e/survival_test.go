@@ -22,7 +22,7 @@ var methods = map[string]string{
 const methodsData = "generate --rows 3000 --dim 3000 --nonzeros 20 --out data.svm"
 
 func TestAHangupSavesACheckpointUnlessIgnored(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
 	for _, ranks := range []int{0, 2} {
 		d.interrupt(ranks, endless+" --workers 2 --resume", syscall.SIGHUP)
@@ -37,7 +37,7 @@ func TestAHangupSavesACheckpointUnlessIgnored(t *testing.T) {
 }
 
 func TestARunOutlivesThePipeThatReadsIt(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, methodsData)
 	d.done(d.script(0, "set -o pipefail; localsgd "+methods["sgd"]+"--out alone 2>&1 | head -1"))
 	d.done(d.script(2, "set -o pipefail; localsgd "+methods["sgd"]+"--out ranks 2>&1 | head -1"))
@@ -47,7 +47,7 @@ func TestARunOutlivesThePipeThatReadsIt(t *testing.T) {
 func TestAFailedPeriodicCheckpointCostsOneWarning(t *testing.T) {
 	for method, train := range methods {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, methodsData)
 			d.succeed(2, train+"--out unbroken")
 			d.write("run/checkpoint/state.zip.partial/in the way", "")
@@ -64,7 +64,7 @@ func TestAModelThatNoLongerFitsIsSavedElsewhere(t *testing.T) {
 	private := privateMounts(t)
 	for method, train := range methods {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, methodsData)
 			d.succeed(2, train+"--out unbroken")
 			// Rank 0 is held at its first checkpoint, by a pipe that nobody reads, while the disk is filled.
@@ -79,7 +79,7 @@ func TestAModelThatNoLongerFitsIsSavedElsewhere(t *testing.T) {
 }
 
 func TestAFinishedRunWithoutItsModelIsTrainedAgain(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --out data.svm")
 	const train = "train data.svm --out run --resume"
 	d.succeed(2, train)
@@ -94,7 +94,7 @@ func TestAFinishedRunWithoutItsModelIsTrainedAgain(t *testing.T) {
 
 // Rank 0 waits for ever for a checkpoint to read, and rank 1 for rank 0.
 func TestARankThatIsStoppedWhileLoadingSaysSo(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --out data.svm")
 	d.check(os.MkdirAll(d.path("run/checkpoint"), 0o777))
 	d.check(syscall.Mkfifo(d.path("run/checkpoint/state.zip"), 0o666))
@@ -106,7 +106,7 @@ func TestARankThatIsStoppedWhileLoadingSaysSo(t *testing.T) {
 
 func TestNoRoomToCopyStandardInputIsNotTheInputsFault(t *testing.T) {
 	private := privateMounts(t)
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 2000 --out data.svm")
 	const script = `mkdir small && mount -t tmpfs -o size=64k none small && cat data.svm | TMPDIR=small "$0" train - --out run`
 	got := testbed.Start(t, testbed.Program(t, d.dir, "unshare", append(private, "sh", "-c", script, testbed.Binary(t))...)).Wait()
@@ -115,7 +115,7 @@ func TestNoRoomToCopyStandardInputIsNotTheInputsFault(t *testing.T) {
 
 // MPICH's mpirun often gives 0 for ranks that gave 75.
 func TestASweepSeesAStoppedRunWhateverItsLauncherSays(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --out data.svm")
 	d.write("s.toml", "train = 'data.svm --schedule 1000 --step 0.01 --steps 1e13 --checkpoint-every 10ms --workers 2'")
 	d.write("launch", testbed.Launcher()+` "$@" & echo $! >pid0; wait; exit 0`)
@@ -131,7 +131,7 @@ func TestAnOpenMPBLASNeitherStartsThreadsNorBindsOurs(t *testing.T) {
 	if len(libraries) == 0 {
 		testbed.Unavailable(t, "libopenblas0-openmp is not installed; make test installs it")
 	}
-	d := newDesk(t)
+	d := newWorkdir(t)
 	prelude := "export LD_LIBRARY_PATH=" + filepath.Dir(libraries[0]) + " OMP_NUM_THREADS=3 OMP_PROC_BIND=true OMP_PLACES=threads OMP_DISPLAY_AFFINITY=true"
 	cores := regexp.MustCompile(`cores .*`)
 	doctor := d.done(d.start(0, prelude, "doctor")).Stdout

@@ -15,7 +15,7 @@ import (
 
 // script runs some shell in each of a launcher's tasks, or alone if there are 0. It knows
 // its $rank, and has localsgd on its path.
-func (d desk) script(tasks int, text string, options ...string) *testbed.Process {
+func (d workdir) script(tasks int, text string, options ...string) *testbed.Process {
 	d.Helper()
 	args := []string{"bash", "-c", `set -e; rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-0}}; ` + text}
 	if tasks > 0 {
@@ -27,7 +27,7 @@ func (d desk) script(tasks int, text string, options ...string) *testbed.Process
 	return testbed.Start(d, command)
 }
 
-func (d desk) done(job *testbed.Process) testbed.Outcome {
+func (d workdir) done(job *testbed.Process) testbed.Outcome {
 	d.Helper()
 	got := job.Wait()
 	if got.Code != 0 {
@@ -37,7 +37,7 @@ func (d desk) done(job *testbed.Process) testbed.Outcome {
 }
 
 func TestEveryTaskOfAFarmDoesItsWholeJob(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const job = `mkdir -p $dir; cd $dir
 		localsgd generate --rows 200 --seed $seed --out d.svm
 		localsgd convert d.svm --out d.npz
@@ -65,7 +65,7 @@ func TestEveryTaskOfAFarmDoesItsWholeJob(t *testing.T) {
 }
 
 func TestOneCommandInAllTasksGivesOneResult(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 20000 --out alone/d.svm")
 	d.succeed(0, "convert alone/d.svm --out alone/d.npz")
 	d.succeed(4, "generate --rows 20000 --out direct/d.svm")
@@ -103,14 +103,14 @@ func TestOneCommandInAllTasksGivesOneResult(t *testing.T) {
 }
 
 func TestAFarmOfRunsIsNotAveragedIntoOne(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 200 --out data.svm")
 	d.refused(d.script(2, "localsgd train data.svm --l2 0.${rank}1 --out run$rank").Wait(), fault.BadInput, "rank 1 has other settings.*--l2.*--mpi off")
 	d.matches(d.done(d.script(2, "localsgd train data.svm --out run$rank")).Stderr, "warning: .*--out run1 is not written.*--mpi off")
 }
 
 func TestAScriptInOneTaskTrainsTwiceAndStartsRanksOfItsOwn(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("s.toml", "train = 'data.svm --epochs 1'\ngrid.workers = [2]")
 	d.done(d.script(1, `localsgd generate --rows 200 --out data.svm
 		localsgd train data.svm --out first
@@ -126,11 +126,11 @@ func TestAStartOfMPIThatHangsIsEnded(t *testing.T) {
 	const lonely = `if [ $rank = 1 ]; then while [ ! -e over ]; do sleep 0.1; done; exit; fi
 		trap 'touch over' EXIT; localsgd train data.svm --out run `
 	t.Run("by the timeout", func(t *testing.T) {
-		d := newDesk(t)
+		d := newWorkdir(t)
 		d.refused(d.script(2, lonely+"--timeout 1s").Wait(), fault.Failure, "MPI has not started.*--mpi off")
 	})
 	t.Run("by a signal", func(t *testing.T) {
-		d := newDesk(t)
+		d := newWorkdir(t)
 		d.compileShim("mark_init.c", "mark.so")
 		job := d.script(2, strings.Replace(lonely, "localsgd", "LD_PRELOAD=./mark.so localsgd", 1))
 		job.Await(func() bool { return d.has("pid0") })
@@ -143,7 +143,7 @@ func TestDoctorSeesARankThatBindingHasShrunk(t *testing.T) {
 	if runtime.NumCPU() < 2 {
 		testbed.Unavailable(t, "this needs two cores")
 	}
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.matches(d.done(d.script(1, "exec localsgd doctor", "--bind-to", "hwthread")).Stdout, `problem +binding holds 1 rank .* to 1 of its .*--bind-to none`)
 	if got := d.done(d.script(1, "exec localsgd doctor", "--bind-to", "none")).Stdout; strings.Contains(got, "binding") {
 		t.Error(got)
@@ -157,7 +157,7 @@ func TestAnotherAllreduceAlgorithmChangesOnlyRounding(t *testing.T) {
 	}
 	for method, flags := range map[string]string{"sgd": "--schedule 20 --step 0.01 --epochs 2", "newton": "--tol 1e-6"} {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 2000 --dim 50 --out data.svm")
 			for _, ranks := range []int{2, 4} {
 				for name, algorithm := range map[string]int{"doubling": 3, "ring": 4} {

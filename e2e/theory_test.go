@@ -17,7 +17,7 @@ import (
 )
 
 func TestAdditiveNoiseGivesOneModelForEverySchedule(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const command = "train --synthetic additive --dim 7 --spectrum 1 --workers 6 --steps 3001 --step 0.02 --average all --force "
 	d.succeed(0, command+"--schedule minibatch --out serial")
 	for i, schedule := range []string{"minibatch", "oneshot", "1,4,10,5", "theory"} {
@@ -32,7 +32,7 @@ func TestAdditiveNoiseGivesOneModelForEverySchedule(t *testing.T) {
 }
 
 func TestSyntheticRunRecordsItsExcessRisk(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(2, "train --synthetic least-squares --dim 3 --spectrum 1 --optimum -2 --noise 0.5 --batch 2 --steps 2000 --out run")
 	w, summary := d.weights("run"), d.summary("run")
 	want := ((w[0]+2)*(w[0]+2) + (w[1]+2)*(w[1]+2)/2 + (w[2]+2)*(w[2]+2)/3) / 2
@@ -45,7 +45,7 @@ func TestSyntheticRunRecordsItsExcessRisk(t *testing.T) {
 }
 
 func TestSyntheticRunResumesExactly(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const command = "train --synthetic logistic --l2 0.01 --workers 4 --schedule theory --step 0.0005 --batch 2 --steps 600000 --threads 1 "
 	d.succeed(2, command+"--out whole")
 	d.interrupt(2, command+"--out parts", syscall.SIGUSR1)
@@ -55,7 +55,7 @@ func TestSyntheticRunResumesExactly(t *testing.T) {
 }
 
 func TestTheoryRefusals(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("two.svm", "1 1:1 2:1\n2 1:2 2:2\n4 1:3 2:3\n")
 	d.write("taken/report.html", "")
 	const synthetic = "train --synthetic additive --steps 5 "
@@ -83,14 +83,14 @@ func TestTheoryRefusals(t *testing.T) {
 	}
 }
 
-func (d desk) advice(ranks int, arguments string) (advice theory.Advice) {
+func (d workdir) advice(ranks int, arguments string) (advice theory.Advice) {
 	d.Helper()
 	d.check(json.Unmarshal([]byte(d.succeed(ranks, "theory --json "+arguments).Stdout), &advice))
 	return advice
 }
 
 func TestTheoryOfDataIsTheSameOnAnyRanks(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 3000 --dim 8 --spectrum 1 --out data.svm")
 	const arguments = "data.svm --l2 0.01 --workers 4 --step 0.002 --steps 300000"
 	figures := func(a theory.Advice) []float64 {
@@ -117,7 +117,7 @@ func TestTheoryOfDataIsTheSameOnAnyRanks(t *testing.T) {
 
 // A wide model must cost memory in proportion to its width: its Hessian would take 8 TB.
 func TestTheoryOfWideData(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("wide.svm", "1 1:2\n-1 1000000:1\n")
 	c := d.advice(0, "wide.svm --loss squared --no-intercept --l2 0.5 --scale none").Constants
 	got := []float64{float64(c.L), float64(c.Mu), float64(c.Largest), float64(c.Distance)}
@@ -127,7 +127,7 @@ func TestTheoryOfWideData(t *testing.T) {
 }
 
 func TestReproduceIsTheSameOnAnyRanks(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	alone := d.succeed(0, "theory reproduce --only oracle --out alone --json")
 	if shared := d.succeed(2, "theory reproduce --only Oracle --out shared"); strings.Count(shared.Stdout, "All 2 claims hold") != 1 {
 		t.Errorf("it printed %s", shared.Stdout)
@@ -139,12 +139,12 @@ func TestReproduceIsTheSameOnAnyRanks(t *testing.T) {
 }
 
 func TestAdviceKeepsItsFields(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.keepsFields("advice.json", d.succeed(0, "theory --synthetic additive --dim 2 --workers 2 --steps 100 --step 0.1 --runs 2 --json").Stdout)
 }
 
 // keepsFields checks that all the fields of a stored sample are still written, with their types.
-func (d desk) keepsFields(sample, text string) {
+func (d workdir) keepsFields(sample, text string) {
 	d.Helper()
 	stored, err := os.ReadFile("testdata/v1/theory/" + sample)
 	d.check(err)
@@ -154,7 +154,7 @@ func (d desk) keepsFields(sample, text string) {
 	d.hasFields(sample, before, now)
 }
 
-func (d desk) hasFields(path string, before, now any) {
+func (d workdir) hasFields(path string, before, now any) {
 	if fmt.Sprintf("%T", before) != fmt.Sprintf("%T", now) {
 		d.Errorf("%s was %v and is now %v", path, before, now)
 		return

@@ -18,56 +18,56 @@ import (
 	"localsgd/internal/testbed"
 )
 
-// desk is a user's empty directory. Its commands are split at spaces.
-type desk struct {
+// workdir is a user's empty directory. Its commands are split at spaces.
+type workdir struct {
 	*testing.T
 	dir string
 }
 
-func newDesk(t *testing.T) desk {
+func newWorkdir(t *testing.T) workdir {
 	t.Parallel()
-	return desk{t, t.TempDir()}
+	return workdir{t, t.TempDir()}
 }
 
-func (d desk) check(err error) {
+func (d workdir) check(err error) {
 	d.Helper()
 	if err != nil {
 		d.Fatal(err)
 	}
 }
 
-func (d desk) path(name string) string { return filepath.Join(d.dir, name) }
+func (d workdir) path(name string) string { return filepath.Join(d.dir, name) }
 
-func (d desk) has(name string) bool {
+func (d workdir) has(name string) bool {
 	_, err := os.Stat(d.path(name))
 	return err == nil
 }
 
-func (d desk) read(name string) string {
+func (d workdir) read(name string) string {
 	d.Helper()
 	data, err := os.ReadFile(d.path(name))
 	d.check(err)
 	return string(data)
 }
 
-func (d desk) write(name, text string) {
+func (d workdir) write(name, text string) {
 	d.Helper()
 	d.check(os.MkdirAll(filepath.Dir(d.path(name)), 0o777))
 	d.check(os.WriteFile(d.path(name), []byte(text), 0o666))
 }
 
-func (d desk) run(ranks int, command string) testbed.Outcome {
+func (d workdir) run(ranks int, command string) testbed.Outcome {
 	d.Helper()
 	return testbed.Run(d, d.dir, ranks, strings.Fields(command)...)
 }
 
-func (d desk) succeed(ranks int, command string) testbed.Outcome {
+func (d workdir) succeed(ranks int, command string) testbed.Outcome {
 	d.Helper()
 	return testbed.Succeed(d, d.dir, ranks, strings.Fields(command)...)
 }
 
 // start has each rank run some shell, which knows its $rank, before the command.
-func (d desk) start(ranks int, prelude, command string) *testbed.Process {
+func (d workdir) start(ranks int, prelude, command string) *testbed.Process {
 	d.Helper()
 	script := `rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-0}}; echo $$ >pid$rank; ` + prelude + "\n" + `exec "$@"`
 	args := append([]string{"sh", "-c", script, "sh", testbed.Binary(d)}, strings.Fields(command)...)
@@ -79,12 +79,12 @@ func (d desk) start(ranks int, prelude, command string) *testbed.Process {
 }
 
 // startTraining returns once all ranks have loaded the data.
-func (d desk) startTraining(ranks int, command string) *testbed.Process {
+func (d workdir) startTraining(ranks int, command string) *testbed.Process {
 	d.Helper()
 	return d.awaitTraining(d.start(ranks, "", command))
 }
 
-func (d desk) awaitTraining(p *testbed.Process) *testbed.Process {
+func (d workdir) awaitTraining(p *testbed.Process) *testbed.Process {
 	d.Helper()
 	if !p.Await(func() bool { return strings.Contains(p.Said(), "\nplan ") }) {
 		d.Fatalf("training never began: %+v", p.Wait())
@@ -92,8 +92,8 @@ func (d desk) awaitTraining(p *testbed.Process) *testbed.Process {
 	return p
 }
 
-// rank is a process of the last [desk.start].
-func (d desk) rank(rank int) *os.Process {
+// rank is a process of the last [workdir.start].
+func (d workdir) rank(rank int) *os.Process {
 	d.Helper()
 	pid, err := strconv.Atoi(strings.TrimSpace(d.read(fmt.Sprint("pid", rank))))
 	d.check(err)
@@ -102,13 +102,13 @@ func (d desk) rank(rank int) *os.Process {
 	return process
 }
 
-func (d desk) signal(rank int, signal syscall.Signal) {
+func (d workdir) signal(rank int, signal syscall.Signal) {
 	d.Helper()
 	d.check(d.rank(rank).Signal(signal))
 }
 
 // refused checks for an exit code and for exactly one message, which fits the pattern.
-func (d desk) refused(got testbed.Outcome, code int, pattern string) {
+func (d workdir) refused(got testbed.Outcome, code int, pattern string) {
 	d.Helper()
 	messages := regexp.MustCompile(`(?m)^localsgd: .*`).FindAllString(got.Stderr, -1)
 	if got.Code != code || len(messages) != 1 || !regexp.MustCompile(pattern).MatchString(messages[0]) {
@@ -116,7 +116,7 @@ func (d desk) refused(got testbed.Outcome, code int, pattern string) {
 	}
 }
 
-func (d desk) summary(run string) *rundir.Summary {
+func (d workdir) summary(run string) *rundir.Summary {
 	d.Helper()
 	summary, err := rundir.ReadSummary(d.path(run))
 	d.check(err)
@@ -124,14 +124,14 @@ func (d desk) summary(run string) *rundir.Summary {
 }
 
 // weights are followed by the intercept.
-func (d desk) weights(run string) []float64 {
+func (d workdir) weights(run string) []float64 {
 	d.Helper()
 	m, err := modelfile.Load(d.path(filepath.Join(run, rundir.ModelFile)))
 	d.check(err)
 	return m.Weights
 }
 
-func (d desk) near(run string, want []float64, tolerance float64) {
+func (d workdir) near(run string, want []float64, tolerance float64) {
 	d.Helper()
 	got := d.weights(run)
 	if len(got) != len(want) || floats.Norm(want, 2) == 0 {
@@ -143,7 +143,7 @@ func (d desk) near(run string, want []float64, tolerance float64) {
 }
 
 // identical compares two runs' model files byte for byte.
-func (d desk) identical(run, other string) {
+func (d workdir) identical(run, other string) {
 	d.Helper()
 	a, b := d.summary(run), d.summary(other)
 	if d.read(run+"/model.npz") != d.read(other+"/model.npz") || a.Rounds != b.Rounds || *a.Objective != *b.Objective {
@@ -152,7 +152,7 @@ func (d desk) identical(run, other string) {
 }
 
 // results holds the contents of a run's files, to see that they stay whole.
-func (d desk) results(run string) [3]string {
+func (d workdir) results(run string) [3]string {
 	d.Helper()
 	return [...]string{d.read(run + "/model.npz"), d.read(run + "/summary.json"), d.read(run + "/trace.csv")}
 }
