@@ -44,7 +44,7 @@ ARCHIVE := localsgd-$(VERSION)
 # flag (-D, the base of relative imports) of the two packages that link them.
 LIBRARIES = $$({ $(or $(MPICC),true) -E -include mpi.h -x c /dev/null; \
 	for name in mpi-c mpich openblas; do pkg-config --cflags --libs $$name; done; } 2>/dev/null | cksum | tr -d ' ')
-GO = key=$(LIBRARIES); GOFLAGS="$$GOFLAGS -gcflags=localsgd/collective=-D=$$key -gcflags=localsgd/kernels/blaslink=-D=$$key" go
+GO = key=$(LIBRARIES); GOFLAGS="$$GOFLAGS -gcflags=localsgd/collective=-D=$$key -gcflags=localsgd/kernels/blas=-D=$$key" go
 
 define compile
 @scripts/packages.sh compiler $(NEEDS)

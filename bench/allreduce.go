@@ -12,7 +12,7 @@ import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Allreduce times the trainer's round for models of some numbers of features, beside
@@ -39,7 +39,7 @@ func timeMessage(comm collective.Comm, features, repeats int) (*benchfile.Messag
 	if features > widestDense {
 		shape.Nonzeros = sparseNonzeros
 	}
-	data, err := Generate(comm, shape, kernels.Float32, comm.Size(), 0)
+	data, err := Generate(comm, shape, rows.Float32, comm.Size(), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -13,13 +13,14 @@ import (
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 var small = benchfile.Shape{Rows: 600, Features: 12, Nonzeros: 12}
 
 func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.Table {
 	t.Helper()
-	data, err := Generate(collective.Solo(), shape, kernels.Float32, workers, 100)
+	data, err := Generate(collective.Solo(), shape, rows.Float32, workers, 100)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,8 +41,8 @@ func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {
 }
 
 func TestImpossibleTablesAreRefused(t *testing.T) {
-	_, tooLarge := Kernels([]benchfile.Shape{small, {Rows: 1e9, Features: 1e6, Nonzeros: 1e6}}, kernels.Float32, 1)
-	_, tooSmall := Generate(collective.Solo(), small, kernels.Float32, 601, 0)
+	_, tooLarge := Kernels([]benchfile.Shape{small, {Rows: 1e9, Features: 1e6, Nonzeros: 1e6}}, rows.Float32, 1)
+	_, tooSmall := Generate(collective.Solo(), small, rows.Float32, 601, 0)
 	for want, err := range map[string]error{"not enough memory": tooLarge, "too few": tooSmall} {
 		if fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -109,7 +110,7 @@ func TestWaitingIsTheTimeUntilTheSlowestRankArrives(t *testing.T) {
 }
 
 func TestAllTiersAreTimedOnTheSameWork(t *testing.T) {
-	result, err := Kernels([]benchfile.Shape{small, {Rows: 600, Features: 200, Nonzeros: 9}}, kernels.Float32, 2)
+	result, err := Kernels([]benchfile.Shape{small, {Rows: 600, Features: 200, Nonzeros: 9}}, rows.Float32, 2)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
 	"localsgd/internal/sys/random"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // The keys of the generated rows' random streams.
@@ -22,15 +22,15 @@ const (
 	testRows
 )
 
-func layoutOf(shape benchfile.Shape, precision kernels.Precision) kernels.Layout {
-	return kernels.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
+func layoutOf(shape benchfile.Shape, precision rows.Precision) rows.Layout {
+	return rows.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
 }
 
 // generateRows makes rows first to end of an endless table, whose labels follow a
 // logistic model. A row's k-th value has variance 1/k, so that the problem is
 // neither trivial nor hopeless.
-func generateRows(shape benchfile.Shape, precision kernels.Precision, key uint64, first, end int) *kernels.Rows {
-	rows := kernels.NewRows(layoutOf(shape, precision), end-first, (end-first)*shape.Nonzeros)
+func generateRows(shape benchfile.Shape, precision rows.Precision, key uint64, first, end int) *rows.Shard {
+	rows := rows.New(layoutOf(shape, precision), end-first, (end-first)*shape.Nonzeros)
 	values, widths := make([]float64, shape.Nonzeros), make([]float64, shape.Nonzeros)
 	for k := range widths {
 		widths[k] = math.Sqrt(12 / float64(k+1))
@@ -60,7 +60,7 @@ func generateRows(shape benchfile.Shape, precision kernels.Precision, key uint64
 }
 
 // checkMemory refuses a table that, with some vectors of a model's size, would not fit on the ranks.
-func checkMemory(comm collective.Comm, shape benchfile.Shape, precision kernels.Precision, workers int) error {
+func checkMemory(comm collective.Comm, shape benchfile.Shape, precision rows.Precision, workers int) error {
 	layout := cluster.Locate(comm)
 	ranksOnHost, _ := layout.OnHost(layout[comm.Rank()].Host)
 	footprint := sgd.Footprint
@@ -77,7 +77,7 @@ func checkMemory(comm collective.Comm, shape benchfile.Shape, precision kernels.
 
 // Generate makes a classification data set in memory, with some held-out rows. Each
 // rank makes only its own workers' rows, and the rows are the same however they are shared.
-func Generate(comm collective.Comm, shape benchfile.Shape, precision kernels.Precision, workers, heldOut int) (*load.Data, error) {
+func Generate(comm collective.Comm, shape benchfile.Shape, precision rows.Precision, workers, heldOut int) (*load.Data, error) {
 	if shape.Rows < workers {
 		return nil, fault.Input("%d rows are too few for %d workers; raise --rows", shape.Rows, workers)
 	}

@@ -14,11 +14,13 @@ import (
 	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/random"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // Kernels times each tier's step on one core: logistic loss with L2 and averaging,
 // over whole passes in shuffled order.
-func Kernels(shapes []benchfile.Shape, precision kernels.Precision, repeats int) (*benchfile.Kernels, error) {
+func Kernels(shapes []benchfile.Shape, precision rows.Precision, repeats int) (*benchfile.Kernels, error) {
 	for _, shape := range shapes {
 		shape.Rows *= 2 // the rows, and as many bytes to stream
 		if err := checkMemory(collective.Solo(), shape, precision, len(kernels.Tiers())); err != nil {
@@ -33,24 +35,24 @@ func Kernels(shapes []benchfile.Shape, precision kernels.Precision, repeats int)
 	return result, nil
 }
 
-func timeTable(shape benchfile.Shape, precision kernels.Precision, repeats int) benchfile.KernelTable {
+func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) benchfile.KernelTable {
 	rows := generateRows(shape, precision, trainingRows, 0, shape.Rows)
 	table := benchfile.KernelTable{Shape: shape, Bytes: rows.Layout().Bytes(shape.Rows, shape.Rows*shape.Nonzeros)}
 	source := random.Keyed()
-	visits := make([]kernels.Visit, shape.Rows)
+	visits := make([]step.Visit, shape.Rows)
 	for i, row := range rand.New(&source).Perm(shape.Rows) {
-		visits[i] = kernels.Visit{Row: uint32(row), Gain: 1}
+		visits[i] = step.Visit{Row: uint32(row), Gain: 1}
 	}
 	rates := slices.Repeat([]float64{0.01}, shape.Rows)
 
 	stream := pages.Map(table.Bytes)
 	defer stream.Release()
 	clear(stream.Data) // pages that were never written would all be one page
-	var steppers []*kernels.Stepper
+	var steppers []*step.Stepper
 	for _, tier := range kernels.Tiers() {
 		if tier != kernels.BLAS || !shape.Sparse() { // which has no sparse step
 			table.Tiers = append(table.Tiers, benchfile.KernelTier{Tier: string(tier)})
-			steppers = append(steppers, kernels.NewStepper(rows, kernels.Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier}))
+			steppers = append(steppers, step.New(rows, step.Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier}))
 		}
 	}
 	figures := readings{}
@@ -73,7 +75,7 @@ func timeTable(shape benchfile.Shape, precision kernels.Precision, repeats int) 
 }
 
 // meanLoss is that of the stepper's model on the first rows.
-func meanLoss(rows *kernels.Rows, stepper *kernels.Stepper) (loss float64) {
+func meanLoss(rows *rows.Shard, stepper *step.Stepper) (loss float64) {
 	const enough = 2000
 	model, n := make([]float64, rows.Layout().Features+1), min(rows.Len(), enough)
 	stepper.Model(model, 1, false)

@@ -88,7 +88,7 @@ func (l Loss) Value(scores []float64, label float64) float64 {
 		shortfall := max(0, 1-label*z)
 		return shortfall * shortfall
 	case huber:
-		slope := l.slope(z, label)
+		slope := l.Slope(z, label)
 		return slope * (z - label - slope/2)
 	case softmax:
 		top, sum := slices.Max(scores), 0.0
@@ -107,7 +107,7 @@ func (l Loss) Value(scores []float64, label float64) float64 {
 // Gradient replaces a row's scores by the derivative of the loss in each.
 func (l Loss) Gradient(scores []float64, label float64) {
 	if l.kind != softmax {
-		scores[0] = l.slope(scores[0], label)
+		scores[0] = l.Slope(scores[0], label)
 		return
 	}
 	top, sum := slices.Max(scores), 0.0
@@ -152,8 +152,8 @@ func (l Loss) Derivatives(scores, second []float64, label float64) {
 	}
 }
 
-// slope is the derivative of a one-output loss.
-func (l *Loss) slope(z, label float64) float64 {
+// Slope is the derivative of a one-output loss.
+func (l *Loss) Slope(z, label float64) float64 {
 	switch l.kind {
 	case logistic:
 		return -label / (1 + exp(label*z))

@@ -1,7 +1,10 @@
+// Package kernels and those below it do the arithmetic on rows: rows stores them, matrix multiplies with them, step takes
+// stochastic steps on them, and simd and blas hold the innermost loops. This package names the implementations.
 package kernels
 
 import (
-	"localsgd/kernels/blaslink"
+	"cmp"
+
 	"localsgd/kernels/simd"
 )
 
@@ -36,16 +39,11 @@ func Fastest() Tier {
 	return tiers[len(tiers)-1]
 }
 
-// BLASLibrary describes the linked BLAS.
-func BLASLibrary() string { return blaslink.Library() }
-
-func (t Tier) routines(p Precision) simd.Routines {
-	set := simd.ForTier(string(t))
+// Set returns the tier's routines. The empty tier stands for [Fastest].
+func (t Tier) Set() *simd.Set {
+	set := map[Tier]*simd.Set{BLAS: simd.Portable, Portable: simd.Portable, AVX2: simd.AVX2, AVX512: simd.AVX512}[cmp.Or(t, Fastest())]
 	if set == nil {
 		panic("kernels: tier " + string(t) + " is not available on this processor")
 	}
-	if p == Float32 {
-		return set.F32
-	}
-	return set.F64
+	return set
 }

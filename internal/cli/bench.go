@@ -20,7 +20,7 @@ import (
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 func (a *app) benchCommand() *cobra.Command {
@@ -142,7 +142,7 @@ takes the rows in shuffled order. The default tables are larger than most caches
 		Args: cobra.NoArgs,
 		RunE: a.onFirstRank(func(*cobra.Command, []string) error {
 			return b.run(collective.Solo(), func() (err error) {
-				precision := map[string]kernels.Precision{"32": kernels.Float32, "64": kernels.Float64}[bits]
+				precision := map[string]rows.Precision{"32": rows.Float32, "64": rows.Float64}[bits]
 				b.results.Kernels, err = bench.Kernels(shapes, precision, b.results.Repeats)
 				if err != nil {
 					return err

@@ -18,7 +18,7 @@ import (
 	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // scaling is one run of bench strong or bench weak.
@@ -225,7 +225,7 @@ func (s *scaling) quality() benchfile.Quality {
 	return benchfile.Objective
 }
 
-func (s *scaling) generate(comm collective.Comm, precision kernels.Precision, workers int) (*load.Data, error) {
+func (s *scaling) generate(comm collective.Comm, precision rows.Precision, workers int) (*load.Data, error) {
 	const heldOut = 8192
 	shape := s.shape
 	if s.Weak {

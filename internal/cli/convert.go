@@ -8,7 +8,7 @@ import (
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 func (a *app) convertCommand() *cobra.Command {
@@ -31,7 +31,7 @@ Memory does not grow with the data; the directory of --out needs room for it twi
 				return fault.Input("convert needs a file to write, as in --out data.npz")
 			}
 			c.Paths, c.Threads = paths, runtime.GOMAXPROCS(0)
-			c.Precision = map[string]kernels.Precision{"32": kernels.Float32, "64": kernels.Float64}[precision]
+			c.Precision = map[string]rows.Precision{"32": rows.Float32, "64": rows.Float64}[precision]
 			if _, err := os.Stat(c.Out); err == nil && !force {
 				return writeAgain(c.Out, fault.Input("%s exists; replace it with --force, or choose another --out", c.Out), func(path string) error {
 					c.Out = path

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"localsgd/kernels/blas"
+
 	"github.com/spf13/cobra"
 
 	"localsgd/bench"
@@ -80,7 +82,7 @@ func (e *examination) examine(comm collective.Comm) (err error) {
 	e.tasks = cluster.Allocated().Tasks
 	hugePages, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled") // unknown is not wrong
 	e.ranks = cluster.Gather(comm, rankFacts{
-		rundir.Version(), kernels.BLASLibrary(), kernels.Fastest(), e.layout.Threads(comm.Rank()), cluster.OfferedCPUs(),
+		rundir.Version(), blas.Library(), kernels.Fastest(), e.layout.Threads(comm.Rank()), cluster.OfferedCPUs(),
 		strings.Contains(string(hugePages), "[never]"),
 	})
 	if e.launcher.Name == "" {

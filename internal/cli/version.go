@@ -3,6 +3,8 @@ package cli
 import (
 	"runtime"
 
+	"localsgd/kernels/blas"
+
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
@@ -19,7 +21,7 @@ func (a *app) versionCommand() *cobra.Command {
 			line(a.stdout, "localsgd", "%s", rundir.Version())
 			line(a.stdout, "go", "%s %s/%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			line(a.stdout, "mpi", "%s", collective.Library())
-			line(a.stdout, "blas", "%s", kernels.BLASLibrary())
+			line(a.stdout, "blas", "%s", blas.Library())
 			line(a.stdout, "kernel", "%s", kernels.Fastest())
 			return nil
 		}),

@@ -7,6 +7,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Spec is an objective, as one rank holds it: the weighted mean of the rows'
@@ -14,7 +15,7 @@ import (
 type Spec struct {
 	Comm collective.Comm
 	// Shards are this rank's rows. The weights of all ranks' rows have the mean 1.
-	Shards []*kernels.Rows
+	Shards []*rows.Shard
 	Loss   Loss
 	// L1 adds so many times the sum of the weights' sizes. Only package newton minimises with it.
 	L1, L2 float64
@@ -85,7 +86,7 @@ func (e *Engine) Penalty(model []float64) float64 {
 }
 
 // SquaredNorm is a row's squared length, with the intercept's 1.
-func (e *Engine) SquaredNorm(shard *kernels.Rows, row int) float64 {
+func (e *Engine) SquaredNorm(shard *rows.Shard, row int) float64 {
 	if e.Intercept {
 		return shard.SquaredNorm(row) + 1
 	}

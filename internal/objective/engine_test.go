@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 const testFeatures = 4
@@ -24,9 +24,9 @@ func drawSpec(name string, sparse bool) (spec Spec, model, v []float64) {
 		return x
 	}
 	spec = Spec{Comm: collective.Solo(), Loss: NewLoss(name, testParameters), L2: 0.1, Intercept: true}
-	for _, rows := range []int{3000, 1500} {
-		shard := kernels.NewRows(kernels.Layout{Features: testFeatures, Sparse: sparse, Precision: kernels.Float64}, rows, 2*rows)
-		for i := range rows {
+	for _, n := range []int{3000, 1500} {
+		shard := rows.New(rows.Layout{Features: testFeatures, Sparse: sparse, Precision: rows.Float64}, n, 2*n)
+		for i := range n {
 			shard.Set(i, drawLabel(spec.Loss, random), 0.5+float64(i%2), []uint32{uint32(i % 3), 3}, normals(2))
 		}
 		spec.Shards = append(spec.Shards, shard)

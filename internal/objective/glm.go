@@ -8,7 +8,6 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective/loss/deviance"
 	"localsgd/kernels"
-	"localsgd/kernels/matrix"
 )
 
 // tweedie is the row of the table for a loss with a log link. Its slope and curvature have no bound.
@@ -68,7 +67,7 @@ func binomialBatch(_ *Loss, b *batch) (sum float64) {
 }
 
 // HasOffsets reports whether the rows add offsets to their scores.
-func (s *Spec) HasOffsets() bool { return matrix.Open(s.Shards[0]).Offsets != nil }
+func (s *Spec) HasOffsets() bool { return s.Shards[0].Offsets != nil }
 
 // AllowForOffsets corrects the intercept that [Loss.BestIntercept] gave. Under a log link the
 // result is the best one, which matters because Newton's method comes down an exponential by
@@ -79,7 +78,7 @@ func (s *Spec) AllowForOffsets(intercepts []float64) {
 	}
 	sums := make([]float64, 2)
 	for _, rows := range s.Shards {
-		for i, offset := range matrix.Open(rows).Offsets {
+		for i, offset := range rows.Offsets {
 			above, below := offset, 1.0
 			if s.Loss.Link == schema.LogLink {
 				above, below = rows.Label(i)*math.Exp((1-s.Loss.Power)*offset), math.Exp((2-s.Loss.Power)*offset)

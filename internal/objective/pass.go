@@ -5,8 +5,8 @@ import (
 
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
-	"localsgd/kernels"
-	"localsgd/kernels/simd"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 )
 
 // Totals are sums over the rows of a pass.
@@ -24,7 +24,7 @@ func (t *Totals) add(other *Totals) {
 // Row is what a pass shows of one row. It is valid only during the visit.
 type Row struct {
 	// The row is number Index of Shard, and number Position of all the pass's shards.
-	Shard           *kernels.Rows
+	Shard           *rows.Shard
 	Index, Position int
 	Label, Weight   float64
 	// Scores may be overwritten.
@@ -35,7 +35,7 @@ type Row struct {
 
 // Pass is a walk over some of this rank's rows.
 type Pass struct {
-	Shards []*kernels.Rows
+	Shards []*rows.Shard
 	// Model gives the rows their scores. They include the rows' offsets, unless it is a Direction.
 	Model     []float64
 	Direction bool
@@ -59,7 +59,7 @@ const BlockRows = 256
 
 // block is a range of a shard, of which a pass takes at most BlockRows rows.
 type block struct {
-	shard *kernels.Rows
+	shard *rows.Shard
 	// offset counts the rows of the shards before this one.
 	offset, first, end int
 	totals             Totals
@@ -96,7 +96,7 @@ func (e *Engine) Run(p Pass) (totals Totals) {
 
 // workspace is one thread's buffers.
 type workspace struct {
-	scorer  *kernels.Scorer
+	scorer  *matrix.Scorer
 	outputs int
 	picks   []uint32
 	scores  []float64
@@ -110,7 +110,7 @@ func (e *Engine) workspace(thread int) *workspace {
 	if e.threads[thread] == nil {
 		outputs := e.Loss.Outputs()
 		e.threads[thread] = &workspace{
-			scorer:  kernels.NewScorer(e.Shards[0].Layout(), outputs, e.Tier),
+			scorer:  matrix.NewScorer(e.Shards[0].Layout(), outputs, e.Tier),
 			outputs: outputs, scores: make([]float64, BlockRows*outputs),
 		}
 	}
@@ -132,7 +132,7 @@ func (w *workspace) run(p Pass, blocks []block, ownProduct bool) {
 		b := &blocks[i]
 		w.pick(b, p.Every)
 		w.score(b.shard, p.KeepTies)
-		if offsets := simd.TableOf(b.shard).Offsets; offsets != nil && !p.Direction {
+		if offsets := b.shard.Offsets; offsets != nil && !p.Direction {
 			for k, pick := range w.picks {
 				w.scores[k] += offsets[pick]
 			}
@@ -150,7 +150,7 @@ func (w *workspace) run(p Pass, blocks []block, ownProduct bool) {
 	}
 }
 
-func (w *workspace) score(shard *kernels.Rows, keepTies bool) {
+func (w *workspace) score(shard *rows.Shard, keepTies bool) {
 	atOnce := len(w.picks)
 	if keepTies && !shard.Layout().Sparse {
 		atOnce = 1

@@ -8,6 +8,7 @@ import (
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
@@ -16,7 +17,7 @@ import (
 // this rank's rows, which threads change only by rounding.
 type Scores struct {
 	*matrix.Matrix
-	Shards []*matrix.Shard
+	Shards []*rows.Shard
 	// Curvatures are those of each shard at the last gradient.
 	Curvatures []Curvature
 
@@ -53,7 +54,7 @@ func (e *Engine) NewScores() *Scores {
 	// A block's arrays stay in the nearest caches.
 	blockRows, at := max(32, min(BlockRows, matrix.Padded(1024/outputs))), 0
 	for i, rows := range e.Shards {
-		shard, curvature := matrix.Open(rows), Curvature{Shares: Shares{Each: pages.Make[float32](rows.Len())}}
+		shard, curvature := rows, Curvature{Shares: Shares{Each: pages.Make[float32](rows.Len())}}
 		curvature.Largest = pages.Make[float32](rows.Len())
 		if outputs > 1 {
 			curvature.Probabilities = pages.Make[float32](rows.Len() * outputs)

@@ -1,9 +1,7 @@
 package objective
 
 import (
-	"gonum.org/v1/gonum/blas"
-
-	"localsgd/kernels/blaslink"
+	"localsgd/kernels/blas"
 )
 
 // Expansion is a function's value and first two derivatives at a point of a subspace.
@@ -44,6 +42,6 @@ func (b *batch) addInterceptHessian(hessian []float64, stride int) {
 		addByOutput(hessian[k*(stride+1):][:1], b.curvature[k*b.width:][:b.width])
 	}
 	if b.Outputs > 1 {
-		blaslink.BLAS.Dgemm(blas.NoTrans, blas.Trans, b.Outputs, b.Outputs, b.width, -1, b.curvature, b.width, b.probability, b.width, 1, hessian, stride)
+		blas.Dgemm(blas.NoTrans, blas.Trans, b.Outputs, b.Outputs, b.width, -1, b.curvature, b.width, b.probability, b.width, 1, hessian, stride)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/solver/sgd/federated/compress"
 	"localsgd/internal/sys/cluster"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // experimentOf leaves out what has to wait for the ranks and the data.
@@ -91,7 +91,7 @@ func (j *Job) describeShards(data *load.Data) []rundir.Shard {
 	return shards
 }
 
-func classRows(rows *kernels.Rows, s *schema.Schema) []float64 {
+func classRows(rows *rows.Shard, s *schema.Schema) []float64 {
 	counts := make([]float64, len(s.Labels))
 	for i := 0; i < rows.Len() && s.Task != schema.Regression; i++ {
 		counts[s.Class(rows.Label(i))]++
@@ -100,7 +100,7 @@ func classRows(rows *kernels.Rows, s *schema.Schema) []float64 {
 }
 
 // describeShard takes each class's share of all the rows.
-func describeShard(rows *kernels.Rows, s *schema.Schema, all []float64) rundir.Shard {
+func describeShard(rows *rows.Shard, s *schema.Schema, all []float64) rundir.Shard {
 	described, n := rundir.Shard{Rows: rows.Len()}, float64(rows.Len())
 	if s.Task == schema.Regression {
 		described.Quantities = &rundir.Quantities{Low: math.Inf(1), High: math.Inf(-1)}

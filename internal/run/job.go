@@ -21,6 +21,7 @@ import (
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Source is the training data: one of its fields, or none for a synthetic problem.
@@ -28,7 +29,7 @@ type Source struct {
 	Files []string
 	Rows  *load.Rows
 
-	Generate func(comm collective.Comm, precision kernels.Precision, workers int) (*load.Data, error)
+	Generate func(comm collective.Comm, precision rows.Precision, workers int) (*load.Data, error)
 }
 
 // names are what messages and records call the data.

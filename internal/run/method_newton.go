@@ -13,6 +13,7 @@ import (
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // newtonMethod is --method newton.
@@ -71,7 +72,7 @@ func (m newtonMethod) judge(o *Outcome) {
 	case solver.Separable:
 		warn("the classes separate, so with --l2 0 there is no optimum and the weights would grow for ever. The model gets every training row right, but its probabilities mean little; give --l2 a value above 0")
 	case solver.BelowPrecision:
-		if m.precision() == kernels.Float32 {
+		if m.precision() == rows.Float32 {
 			warn("--tol %g is below what 32-bit rows allow; %s. Give --precision 64", m.Settings.Tol, distance)
 		} else {
 			warn("--tol %g is below what 64-bit sums allow; %s", m.Settings.Tol, distance)

@@ -8,7 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // checkOverfitting names --l2 cv where the model plainly needs it. It takes the model before
@@ -20,7 +20,7 @@ func (j *Job) checkOverfitting(o *Outcome) {
 	}
 	defer func(sent int64) { j.comm.Sent = sent }(j.comm.Sent) // these messages are no part of training
 	engine := objective.NewEngine(data.Spec)
-	lossOn := func(model []float64, shards ...*kernels.Rows) float64 {
+	lossOn := func(model []float64, shards ...*rows.Shard) float64 {
 		totals := engine.Run(objective.Pass{Shards: shards, Model: model, Visit: engine.AddLoss})
 		engine.SumOverRanks(&totals)
 		return totals.Loss / totals.Weight

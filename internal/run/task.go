@@ -23,6 +23,7 @@ import (
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
 	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Task is a problem, with what is needed to describe it and save its model.
@@ -97,11 +98,11 @@ func (j *Job) checkMemory(need memory.Need, ranks int) error {
 	return nil
 }
 
-func (j *Job) precision() kernels.Precision {
+func (j *Job) precision() rows.Precision {
 	if j.Config.Precision == 64 {
-		return kernels.Float64
+		return rows.Float64
 	}
-	return kernels.Float32
+	return rows.Float32
 }
 
 func (j *Job) dataOptions() load.Options {

@@ -14,7 +14,7 @@ import (
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/theory"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // The length of the run that is reasoned about, unless one is given.
@@ -106,7 +106,7 @@ func (j *Job) scheduleByTheory() error {
 }
 
 // estimateConstants solves a data set's problem, if there is room.
-func (j *Job) estimateConstants(shards []*kernels.Rows, meta *modelfile.Meta) (*theory.Constants, error) {
+func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*theory.Constants, error) {
 	footprint := newton.Footprint(j.Config.Threads)
 	footprint.RankVectors = max(footprint.RankVectors, float64(theory.EstimateVectors+2*j.Config.Threads))
 	need := footprint.Need(float64((meta.Features+1)*meta.Outputs()), meta.Outputs(), j.Task.Data.Rows, j.Config.Workers, j.comm.Size())

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"localsgd/internal/objective"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Dataset is an objective over the shards of some workers, as one rank holds it.
@@ -16,7 +16,7 @@ type Dataset struct {
 	// Uneven says that the shards differ in size or in kind.
 	Uneven bool
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
-	Test *kernels.Rows
+	Test *rows.Shard
 }
 
 // Bound is what may be claimed of a gap: nothing, or no less than the rows' precision allows.

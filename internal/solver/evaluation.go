@@ -8,7 +8,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/scoring/metrics"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Evaluation is what is known of one model.
@@ -34,8 +34,8 @@ const (
 )
 
 // TestTotals sums over this rank's test rows.
-func TestTotals(engine *objective.Engine, rows *kernels.Rows, model []float64) objective.Totals {
-	return engine.Run(objective.Pass{Shards: []*kernels.Rows{rows}, Model: model, Visit: func(r *objective.Row) {
+func TestTotals(engine *objective.Engine, shard *rows.Shard, model []float64) objective.Totals {
+	return engine.Run(objective.Pass{Shards: []*rows.Shard{shard}, Model: model, Visit: func(r *objective.Row) {
 		if r.Weight > 0 {
 			engine.AddLoss(r)
 			r.Totals.Extra[0] += Quality(&engine.Loss, r)

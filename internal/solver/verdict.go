@@ -1,6 +1,6 @@
 package solver
 
-import "localsgd/kernels"
+import "localsgd/kernels/rows"
 
 // Verdict says why a run has ended. It is empty while the run should go on.
 type Verdict string
@@ -28,8 +28,8 @@ const (
 // SmallestGap is the least that is ever claimed. Rounding a value to 32 bits changes it by
 // up to 6e-8, and a mean over some thousand rows by 1e-9: below that, the optimum of the stored
 // rows is not the file's. With 64 bits the limit is the rounding of the sums.
-func SmallestGap(precision kernels.Precision) float64 {
-	if precision == kernels.Float32 {
+func SmallestGap(precision rows.Precision) float64 {
+	if precision == rows.Float32 {
 		return 1e-9
 	}
 	return 1e-14

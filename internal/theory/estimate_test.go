@@ -14,7 +14,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/scoring/modelfile"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // textbook is a table with its objective written out in full.
@@ -52,11 +52,11 @@ func newTextbook(loss string, intercept bool, rows int) *textbook {
 }
 
 func (b *textbook) table(sparse bool, threads int) Table {
-	rows := kernels.NewRows(kernels.Layout{Features: features, Precision: kernels.Float64, Sparse: sparse}, len(b.x), features*len(b.x))
+	shard := rows.New(rows.Layout{Features: features, Precision: rows.Float64, Sparse: sparse}, len(b.x), features*len(b.x))
 	for i, x := range b.x {
-		rows.Set(i, b.labels[i], b.weights[i], nil, x[:features])
+		shard.Set(i, b.labels[i], b.weights[i], nil, x[:features])
 	}
-	return Table{Comm: collective.Solo(), Shards: []*kernels.Rows{rows}, Loss: b.loss(), L2: b.meta.L2, Intercept: b.meta.Intercept, Threads: threads}
+	return Table{Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: b.loss(), L2: b.meta.L2, Intercept: b.meta.Intercept, Threads: threads}
 }
 
 // rowGradient includes the penalty's.

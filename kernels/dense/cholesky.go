@@ -8,10 +8,9 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/kernels/blaslink"
+	"localsgd/kernels/blas"
 )
 
 // Block is the most unknowns that are factored without BLAS, and so with the same bits on every processor.
@@ -95,13 +94,13 @@ func (c *Cholesky) factor(dependent Dependent) {
 			break
 		}
 		right := c.U[first*n+end:]
-		blaslink.BLAS.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, end-first, n-end, 1, c.U[first*(n+1):], n, right, n)
+		blas.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, end-first, n-end, 1, c.U[first*(n+1):], n, right, n)
 		for j := first; j < end; j++ {
 			if c.Dropped[j] {
 				clear(c.U[j*n+end : (j+1)*n])
 			}
 		}
-		blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, n-end, end-first, -1, right, n, 1, c.U[end*(n+1):], n)
+		blas.Dsyrk(blas.Upper, blas.Trans, n-end, end-first, -1, right, n, 1, c.U[end*(n+1):], n)
 	}
 }
 

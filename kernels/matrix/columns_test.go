@@ -3,12 +3,12 @@ package matrix
 import (
 	"testing"
 
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // A search calls these for every block of rows and every move, so any garbage shows in a rank's peak memory.
 func TestProductsWithColumnsLeaveNoGarbage(t *testing.T) {
-	m := New(kernels.Layout{Features: 4, Precision: kernels.Float32}, 1, "")
+	m := New(rows.Layout{Features: 4, Precision: rows.Float32}, 1, "")
 	columns, v, numbers := [][]float32{make([]float32, 64), make([]float32, 64)}, make([]float64, 32), make([]float64, 2)
 	if n := testing.AllocsPerRun(100, func() {
 		m.ColumnDots(numbers, columns, 0, v)

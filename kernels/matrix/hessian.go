@@ -5,10 +5,11 @@ import (
 	"runtime"
 	"unsafe"
 
-	"gonum.org/v1/gonum/blas"
+	"localsgd/kernels/blas"
+	"localsgd/kernels/rows"
+
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/kernels/blaslink"
 	"localsgd/kernels/simd"
 )
 
@@ -52,15 +53,13 @@ type Pick struct {
 
 // Add adds each picked row's second derivative times x*x'. With several outputs that is
 // a Kronecker product with diag(p) - pp'.
-func (h *Hessian) Add(shard *Shard, picks []Pick, curvature Curvature) {
+func (h *Hessian) Add(shard *rows.Shard, picks []Pick, curvature Curvature) {
 	const ahead = 8
 	outputs := h.m.Outputs
 	for i, pick := range picks {
-		if shard.Spilled != nil {
-			shard.Reach(pick.Row)
-		}
+		shard.Reach(pick.Row)
 		simd.Prefetch((*byte)(unsafe.Pointer(&shard.Info[picks[min(i+2*ahead, len(picks)-1)].Row])), 1)
-		shard.prefetch(&shard.Info[picks[min(i+ahead, len(picks)-1)].Row], h.m.itemBytes)
+		shard.Prefetch(&shard.Info[picks[min(i+ahead, len(picks)-1)].Row])
 		if outputs == 1 {
 			h.AddRow(shard, pick.Row, pick.Factor*float64(curvature.Largest[pick.Row]), nil)
 		} else {
@@ -71,13 +70,14 @@ func (h *Hessian) Add(shard *Shard, picks []Pick, curvature Curvature) {
 }
 
 // AddRow adds weight*x*x' for one row, whose probabilities are p if there are several outputs.
-func (h *Hessian) AddRow(shard *Shard, row int, weight float64, p []float32) {
+func (h *Hessian) AddRow(shard *rows.Shard, row int, weight float64, p []float32) {
 	if h.m.Sparse {
 		h.addSparse(shard, row, weight, p)
 		return
 	}
 	x, root := h.batch[h.waiting*(h.m.Features+1):][:h.m.Features+1], math.Sqrt(weight)
-	h.m.scaleRow(x[:h.m.Features], shard, row, root)
+	shard.Widen(x[:h.m.Features], &shard.Info[row])
+	floats.Scale(root, x[:h.m.Features])
 	x[h.m.Features] = root
 	if h.m.Outputs > 1 {
 		copy(h.probabilities[h.waiting*h.m.Outputs:], p)
@@ -101,7 +101,7 @@ func (h *Hessian) flush() {
 		return
 	}
 	if outputs == 1 {
-		blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, width, n, 1, h.batch, width, 1, h.sums, width)
+		blas.Dsyrk(blas.Upper, blas.Trans, width, n, 1, h.batch, width, 1, h.sums, width)
 		return
 	}
 	scale := func(factor func(p float64) float64) {
@@ -114,10 +114,10 @@ func (h *Hessian) flush() {
 		}
 	}
 	scale(func(p float64) float64 { return p })
-	blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, h.Size, n, -1, h.scaled, h.Size, 1, h.sums, h.Size)
+	blas.Dsyrk(blas.Upper, blas.Trans, h.Size, n, -1, h.scaled, h.Size, 1, h.sums, h.Size)
 	scale(math.Sqrt)
 	for k := range outputs {
-		blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, width, n, 1, h.scaled[k*width:], h.Size, 1, h.sums[k*width*(h.Size+1):], h.Size)
+		blas.Dsyrk(blas.Upper, blas.Trans, width, n, 1, h.scaled[k*width:], h.Size, 1, h.sums[k*width*(h.Size+1):], h.Size)
 	}
 }
 
@@ -130,7 +130,7 @@ func sum(p []float32) (total float64) {
 	return total
 }
 
-func (h *Hessian) addSparse(shard *Shard, row int, weight float64, p []float32) {
+func (h *Hessian) addSparse(shard *rows.Shard, row int, weight float64, p []float32) {
 	width := h.m.Features + 1
 	h.index, h.values = shard.Row(row, h.index[:0], h.values[:0])
 	h.index, h.values = append(h.index, uint32(h.m.Features)), append(h.values, 1)
@@ -164,4 +164,12 @@ func (h *Hessian) addSymmetric(block []float64, factor float64) {
 			block[int(min(feature, other))*h.Size+int(max(feature, other))] += x * values[b]
 		}
 	}
+}
+
+// Curvature is the second derivative of the weighted loss of each of a shard's rows, in its scores.
+type Curvature struct {
+	// Largest is the derivative itself, or for softmax a bound on its eigenvalues.
+	Largest []float32
+	// Probabilities are set for softmax only, row after row.
+	Probabilities []float32
 }

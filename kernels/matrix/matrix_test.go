@@ -1,4 +1,4 @@
-package matrix
+package matrix_test
 
 import (
 	"fmt"
@@ -10,29 +10,32 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/kernels"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
+	"localsgd/kernels/step"
 )
 
 const testRows, testFeatures = 37, 21
 
 // example is some rows, both as a shard and as plain numbers, with a curvature for each.
 type example struct {
-	*Matrix
-	shard     *Shard
+	*matrix.Matrix
+	shard     *rows.Shard
 	x         [][]float64
-	curvature Curvature
+	curvature matrix.Curvature
 	random    *rand.Rand
 }
 
 func eachExample(t *testing.T, test func(t *testing.T, e example)) {
 	for _, tier := range kernels.Tiers()[1:] {
-		for _, precision := range []kernels.Precision{kernels.Float32, kernels.Float64} {
+		for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
 			for _, sparse := range []bool{false, true} {
 				for _, outputs := range []int{1, 3, 50} {
-					if outputs == 50 && (!sparse || precision == kernels.Float64 || tier != kernels.Fastest()) {
+					if outputs == 50 && (!sparse || precision == rows.Float64 || tier != kernels.Fastest()) {
 						continue // so many matter only to sparse rows, whose outputs then outgrow the registers
 					}
-					layout := kernels.Layout{Features: testFeatures, Precision: precision, Sparse: sparse}
+					layout := rows.Layout{Features: testFeatures, Precision: precision, Sparse: sparse}
 					t.Run(fmt.Sprint(tier, layout, outputs), func(t *testing.T) { test(t, newExample(layout, outputs, tier)) })
 				}
 			}
@@ -40,9 +43,9 @@ func eachExample(t *testing.T, test func(t *testing.T, e example)) {
 	}
 }
 
-func newExample(layout kernels.Layout, outputs int, tier kernels.Tier) example {
-	e := example{Matrix: New(layout, outputs, tier), random: rand.New(rand.NewPCG(1, 2))}
-	rows := kernels.NewRows(layout, testRows, testRows*testFeatures)
+func newExample(layout rows.Layout, outputs int, tier kernels.Tier) example {
+	e := example{Matrix: matrix.New(layout, outputs, tier), random: rand.New(rand.NewPCG(1, 2))}
+	e.shard = rows.New(layout, testRows, testRows*testFeatures)
 	for i := range testRows {
 		x, index, values := make([]float64, testFeatures), []uint32{}, []float64{}
 		for _, feature := range e.random.Perm(testFeatures)[:i%12] { // unsorted, and some rows are empty
@@ -50,7 +53,7 @@ func newExample(layout kernels.Layout, outputs int, tier kernels.Tier) example {
 			index, values = append(index, uint32(feature)), append(values, x[feature])
 		}
 		weight := 0.5 + e.random.Float64()
-		rows.Set(i, 0, weight, index, values)
+		e.shard.Set(i, 0, weight, index, values)
 		e.x, e.curvature.Largest = append(e.x, x), append(e.curvature.Largest, float32(weight/2))
 		p := make([]float64, outputs)
 		for k := range p {
@@ -60,7 +63,6 @@ func newExample(layout kernels.Layout, outputs int, tier kernels.Tier) example {
 			e.curvature.Probabilities = append(e.curvature.Probabilities, float32(share/floats.Sum(p)))
 		}
 	}
-	e.shard = Open(rows)
 	return e
 }
 
@@ -105,7 +107,7 @@ func (e example) second(i, k, l int) float64 {
 
 func TestProductsAreThoseOfThePlainLoops(t *testing.T) {
 	eachExample(t, func(t *testing.T, e example) {
-		for _, b := range []Block{{e.shard, 0, 16}, {e.shard, 16, testRows}} {
+		for _, b := range []matrix.Block{{Shard: e.shard, End: 16}, {Shard: e.shard, First: 16, End: testRows}} {
 			v, w := e.vector()
 			scores, squares := make([]float64, e.Outputs*b.Width()), make([]float64, e.Len)
 			e.Multiply(scores, b, v)
@@ -135,9 +137,9 @@ func TestTheHessianIsTheSumOverItsRows(t *testing.T) {
 		if e.Outputs > 3 {
 			return
 		}
-		var picks []Pick
+		var picks []matrix.Pick
 		for n := range 300 { // more than one batch
-			picks = append(picks, Pick{Row: n * 7 % testRows, Factor: e.random.Float64()})
+			picks = append(picks, matrix.Pick{Row: n * 7 % testRows, Factor: e.random.Float64()})
 		}
 		h := e.NewHessian()
 		h.Add(e.shard, picks, e.curvature)
@@ -187,10 +189,10 @@ func (e example) zeros() (d [][]float64, b []float64) {
 func TestTheStepperTakesTheStepsOfItsComment(t *testing.T) {
 	eachExample(t, func(t *testing.T, e example) {
 		v, gradient := e.vector()
-		q := Quadratic{Gradient: make([]float32, e.Len), Shrink: 0.03, Gain: 0.9, InterceptSquare: 0.5} // which needs folds
+		q := step.Quadratic{Gradient: make([]float32, e.Len), Shrink: 0.03, Gain: 0.9, InterceptSquare: 0.5} // which needs folds
 		simd.Convert(q.Gradient, v)
 		visits, rates := e.visits(802)
-		s, got := e.NewStepper(), make([]float64, e.Len)
+		s, got := step.NewQuadratic(e.Matrix), make([]float64, e.Len)
 		for range 2 { // the second start forgets the first
 			s.Start(q)
 			s.Step(e.shard, visits, e.curvature, rates[:400])
@@ -227,15 +229,15 @@ func TestTheProximalStepperThresholdsAfterEveryStep(t *testing.T) {
 				w[k][j], weights[e.Index(j, k)] = 0, 0
 			}
 		}
-		set, steps := e.NewWorkingSet(weights, v, l1), make([]float64, testFeatures)
+		set, steps := step.NewWorkingSet(e.Matrix, weights, v, l1), make([]float64, testFeatures)
 		set.L2, set.InterceptStep = l2, interceptStep
 		for member, feature := range set.Features() {
 			steps[feature] = 0.002 * (1 + e.random.Float64())
 			set.SetStep(member, steps[feature])
 		}
-		q := Quadratic{Gain: 2, InterceptSquare: 0.5}
+		q := step.Quadratic{Gain: 2, InterceptSquare: 0.5}
 		visits, rates := e.visits(900)
-		s, got := e.NewProximalStepper(), make([]float64, e.Len)
+		s, got := step.NewProximal(e.Matrix), make([]float64, e.Len)
 		s.Start(set, q)
 		s.Step(e.shard, visits, e.curvature, rates)
 		s.AddTo(got)

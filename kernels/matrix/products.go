@@ -3,15 +3,13 @@ package matrix
 import (
 	"runtime"
 
-	"gonum.org/v1/gonum/floats"
-
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
 // Block is the rows [First, End) of a shard.
 type Block struct {
-	*Shard
+	*rows.Shard
 	First, End int
 }
 
@@ -37,21 +35,21 @@ func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
 	case !m.Sparse:
 		m.eachFour(b, func(i, n int, four *simd.Block) {
 			for output := range m.Outputs {
-				m.routines.Dots(&v[output*m.outputStep], n, four)
+				m.Routines.Dots(&v[output*m.OutputStep], n, four)
 				*(*[simd.BlockRows]float64)(scores[output*width+i:]) = four.Dots
 			}
 		})
 	case m.Outputs == 1:
-		ahead, fetch := b.lookahead()+featureLead, m.fetchesFeatures()
+		ahead, fetch := b.Lookahead()+FeatureLead, m.FetchesFeatures()
 		for i := range rows {
-			row, after, later := &b.Info[b.First+i], b.clamped(b.First+i+featureLead), b.clamped(b.First+i+ahead)
-			scores[i] = m.routines.SparseDot(&v[0], b.address(row), int(row.Items),
-				b.address(after), fetch*int(after.Items), b.address(later), int(later.Items)*m.itemBytes)
+			row, after, later := &b.Info[b.First+i], b.Clamped(b.First+i+FeatureLead), b.Clamped(b.First+i+ahead)
+			scores[i] = m.Routines.SparseDot(&v[0], b.Address(row), int(row.Items),
+				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*m.ItemBytes())
 		}
 	default:
-		group := make([]float64, m.featureStep)
+		group := make([]float64, m.FeatureStep)
 		for i := range rows {
-			m.overGroups(m.routines.GatherGroup, b.Shard, &b.Info[b.First+i], v, m.featureStep, group)
+			m.OverGroups(m.Routines.GatherGroup, b.Shard, &b.Info[b.First+i], v, m.FeatureStep, group)
 			for output, score := range group[:m.Outputs] {
 				scores[output*width+i] = score
 			}
@@ -73,37 +71,37 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 		m.eachFour(b, func(i, n int, four *simd.Block) {
 			for output := range m.Outputs {
 				four.OnV = [simd.BlockRows]float64(factors[output*width+i:])
-				m.routines.AddRows(&v[output*m.outputStep], n, four)
+				m.Routines.AddRows(&v[output*m.OutputStep], n, four)
 			}
 		})
 	case m.Outputs == 1:
-		ahead, fetch := b.lookahead()+featureLead, m.fetchesFeatures()
+		ahead, fetch := b.Lookahead()+FeatureLead, m.FetchesFeatures()
 		for i := range rows {
-			row, after, later := &b.Info[b.First+i], b.clamped(b.First+i+featureLead), b.clamped(b.First+i+ahead)
-			m.routines.SparseAdd(&v[0], b.address(row), int(row.Items),
-				b.address(after), fetch*int(after.Items), b.address(later), int(later.Items)*m.itemBytes, factors[i])
+			row, after, later := &b.Info[b.First+i], b.Clamped(b.First+i+FeatureLead), b.Clamped(b.First+i+ahead)
+			m.Routines.SparseAdd(&v[0], b.Address(row), int(row.Items),
+				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*m.ItemBytes(), factors[i])
 		}
 	default:
-		group := make([]float64, m.featureStep)
+		group := make([]float64, m.FeatureStep)
 		for i := range rows {
 			for output := range m.Outputs {
 				group[output] = factors[output*width+i]
 			}
-			m.overGroups(m.routines.ScatterGroup, b.Shard, &b.Info[b.First+i], v, m.featureStep, group)
+			m.OverGroups(m.Routines.ScatterGroup, b.Shard, &b.Info[b.First+i], v, m.FeatureStep, group)
 		}
 	}
 }
 
-// featureLead is how many rows before their use a row's features are prefetched.
-const featureLead = 6
+// FeatureLead is how many rows before their use a row's features are prefetched.
+const FeatureLead = 6
 
 // eachFour visits a block's dense rows four at a time, with their number of values.
 // Where the shard ends its last row repeats.
 func (m *Matrix) eachFour(b Block, visit func(i, n int, four *simd.Block)) {
 	var four simd.Block
-	ahead := max(b.lookahead(), simd.BlockRows)
+	ahead := max(b.Lookahead(), simd.BlockRows)
 	n := int(b.Info[0].Items)
-	address := func(row int) *byte { return &b.Data[min(row, len(b.Info)-1)*n*m.itemBytes] }
+	address := func(row int) *byte { return &b.Data[min(row, len(b.Info)-1)*n*m.ItemBytes()] }
 	for i := b.First; i < b.End; i += simd.BlockRows {
 		for k := range simd.BlockRows {
 			x := address(i + k)
@@ -114,23 +112,13 @@ func (m *Matrix) eachFour(b Block, visit func(i, n int, four *simd.Block)) {
 	}
 }
 
-// overGroups applies a routine to the first len(group) numbers of each of a row's
+// OverGroups applies a routine to the first len(group) numbers of each of a row's
 // features, which lie featureStep apart, as many at a time as fit in registers.
-func (m *Matrix) overGroups(routine simd.GroupRoutine, s *Shard, row *simd.RowInfo, v []float64, featureStep int, group []float64) {
+func (m *Matrix) OverGroups(routine simd.GroupRoutine, s *rows.Shard, row *rows.Info, v []float64, featureStep int, group []float64) {
 	const most = simd.MaxGroupVectors * simd.GroupLanes
 	for first := 0; first < len(group); first += most {
-		routine(&v[first], 4*featureStep, s.address(row), int(row.Items), &group[first], min(most, len(group)-first)/simd.GroupLanes)
+		routine(&v[first], 4*featureStep, s.Address(row), int(row.Items), &group[first], min(most, len(group)-first)/simd.GroupLanes)
 	}
-}
-
-// scaleRow sets dst to factor times a dense row.
-func (m *Matrix) scaleRow(dst []float64, s *Shard, row int, factor float64) {
-	if m.Precision == kernels.Float64 {
-		floats.ScaleTo(dst, factor, items[float64](s, &s.Info[row])[:len(dst)])
-		return
-	}
-	simd.Convert(dst, items[float32](s, &s.Info[row])[:len(dst)])
-	floats.Scale(factor, dst)
 }
 
 // AddSquares is [Matrix.AddTransposed] with the squares of the rows' values. It is seldom
@@ -142,9 +130,9 @@ func (m *Matrix) AddSquares(v []float64, b Block, factors []float64) {
 	for i := range b.End - b.First {
 		index, values = b.Row(b.First+i, index[:0], values[:0])
 		for output := range m.Outputs {
-			factor, own := factors[output*b.Width()+i], v[output*m.outputStep:]
+			factor, own := factors[output*b.Width()+i], v[output*m.OutputStep:]
 			for n, feature := range index {
-				own[int(feature)*m.featureStep] += factor * values[n] * values[n]
+				own[int(feature)*m.FeatureStep] += factor * values[n] * values[n]
 			}
 		}
 	}

@@ -1,7 +1,7 @@
 // Package simd holds the innermost loops of the steps and of the passes over rows, each in portable Go and in
 // generated assembly. The portable version is the definition.
 //
-// Nothing here checks a bound: packages kernels and matrix do that once, at their edges.
+// Nothing here checks a bound: its callers do that once, at their edges.
 // Rows are passed as *byte because their values may be float32 or float64.
 package simd
 
@@ -121,12 +121,6 @@ var (
 	AVX2   = detectAVX2()
 	AVX512 = detectAVX512()
 )
-
-// ForTier returns the set that a tier of package kernels stands for, or nil if this
-// processor lacks it.
-func ForTier(tier string) *Set {
-	return map[string]*Set{"blas": Portable, "portable": Portable, "avx2": AVX2, "avx512": AVX512}[tier]
-}
 
 // Prefetch starts to load data[:n] into the cache.
 func Prefetch(data *byte, n int) { prefetch(data, n) }

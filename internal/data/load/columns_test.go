@@ -11,7 +11,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/sys/memory"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // lines writes a header, and n rows.
@@ -259,7 +259,7 @@ func TestScalingGoesByARobustSpread(t *testing.T) {
 			}
 			return row
 		})
-		options := Options{Paths: saved(t, text), Scale: ScaleAuto, Intercept: true, Precision: kernels.Float32, Workers: 3}
+		options := Options{Paths: saved(t, text), Scale: ScaleAuto, Intercept: true, Precision: rows.Float32, Workers: 3}
 		got, err := whole.load(t, options)
 		check(t, err)
 		equal(t, name, got.Transform.Scaling, c.want)

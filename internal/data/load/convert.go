@@ -20,7 +20,7 @@ import (
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
 )
 
@@ -31,7 +31,7 @@ type Conversion struct {
 	Dialect raw.Dialect
 	// Like, if set, is a converted file or a model, whose features the new file is to have.
 	Like      string
-	Precision kernels.Precision
+	Precision rows.Precision
 	Threads   int
 	Out       string
 }
@@ -130,7 +130,7 @@ func checkNotAmong(out string, files []source.File) error {
 
 // converter holds the packed rows in a file, until their number and width are known.
 type converter struct {
-	precision kernels.Precision
+	precision rows.Precision
 	spool     *os.File
 	meta      source.ArraysMeta
 	seen      rowCounts
@@ -292,7 +292,7 @@ func (w *converter) rowMembers() (members []member) {
 // replay reads the spooled rows back, and writes what each adds to a member.
 func (w *converter) replay(out io.Writer, m member) error {
 	in := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, math.MaxInt64), 1<<20)
-	layout := kernels.Layout{Features: w.meta.Features, Sparse: w.sparse()}
+	layout := rows.Layout{Features: w.meta.Features, Sparse: w.sparse()}
 	var row raw.Row
 	var encoded []byte
 	data := make([]byte, headerBytes)

@@ -13,12 +13,12 @@ import (
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/store"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 func converted(t *testing.T, c Conversion) []string {
 	t.Helper()
-	c.Out, c.Precision = filepath.Join(t.TempDir(), "c.npz"), kernels.Float64
+	c.Out, c.Precision = filepath.Join(t.TempDir(), "c.npz"), rows.Float64
 	_, err := Convert(c)
 	check(t, err)
 	left, err := os.ReadDir(filepath.Dir(c.Out))
@@ -43,7 +43,7 @@ func TestConvertedFilesLoadAsTheirSources(t *testing.T) {
 		"weighted table": {text: "w,x,id,y\n2,1700000001,a,0.5\n1,1700000003,b,7\n0,1700000005,c,9\n", choice: schema.Choice{Weight: "w", Ignore: []string{"id"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			options := Options{Paths: saved(t, c.text), Columns: c.choice, Scale: ScaleAuto, Intercept: true, Precision: kernels.Float32, Workers: 2}
+			options := Options{Paths: saved(t, c.text), Columns: c.choice, Scale: ScaleAuto, Intercept: true, Precision: rows.Float32, Workers: 2}
 			want := mustLoad(t, options)
 			options.Paths, options.Columns = converted(t, Conversion{Paths: options.Paths, Columns: c.choice}), schema.Choice{}
 			for range 2 { // a converted file converts too

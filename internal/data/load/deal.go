@@ -11,7 +11,7 @@ import (
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
@@ -111,7 +111,7 @@ func (d *dealer) store(thread int) {
 			}
 			r.weight *= d.classFactors[class]
 			if d.Folds > 0 {
-				simd.TableOf(d.out.rows[shard]).Folds[r.position] = r.name
+				d.out.rows[shard].Folds[r.position] = r.name
 			}
 		}
 		writer.write(d.out, shard, int(r.position), r)
@@ -173,7 +173,7 @@ func (l *loader) makeShards(data *Data, staged *stage, plan shardPlan, centred i
 	data.FirstWorker, data.Shards = first, out.rows[:end-first:end-first]
 	for _, rows := range data.Shards {
 		if l.Folds > 0 {
-			simd.TableOf(rows).Folds = make([]uint16, rows.Len())
+			rows.Folds = make([]uint16, rows.Len())
 		}
 	}
 	if plan.heldOut > 0 {
@@ -194,15 +194,15 @@ func (p *shardPlan) trainingRowsBefore(row int64) int64 {
 
 // rowWriter transforms packed rows and stores them.
 type rowWriter struct {
-	layout     kernels.Layout
+	layout     rows.Layout
 	transform  *Transform
 	row, spare raw.Row
 }
 
 func (w *rowWriter) write(out *unfilledRows, shard, position int, r packedRow) {
-	rows := out.sinks[shard]
+	rows := out.rows[shard]
 	if r.hasOffset {
-		simd.TableOf(out.rows[shard]).Offsets[position] = *r.offset()
+		out.rows[shard].Offsets[position] = *r.offset()
 	}
 	r.unpack(&w.row, w.layout)
 	index, values := w.row.Index, w.row.Values
@@ -221,7 +221,7 @@ func (w *rowWriter) write(out *unfilledRows, shard, position int, r packedRow) {
 }
 
 // unpack gives a packed row's non-zeros for a sparse layout, or else every value.
-func (r packedRow) unpack(row *raw.Row, layout kernels.Layout) {
+func (r packedRow) unpack(row *raw.Row, layout rows.Layout) {
 	if r.valueBytes == 4 {
 		unpackValues(row, r, valuesOf[float32](r), layout)
 	} else {
@@ -229,7 +229,7 @@ func (r packedRow) unpack(row *raw.Row, layout kernels.Layout) {
 	}
 }
 
-func unpackValues[T float32 | float64](row *raw.Row, r packedRow, stored []T, layout kernels.Layout) {
+func unpackValues[T float32 | float64](row *raw.Row, r packedRow, stored []T, layout rows.Layout) {
 	if layout.Sparse {
 		row.Index, row.Values = append(row.Index[:0], r.index()...), slices.Grow(row.Values[:0], len(stored))
 		if r.first == scattered {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"localsgd/internal/data/schema"
-	"localsgd/kernels/simd"
 )
 
 func TestFoldsAreEvenAndDoNotDependOnTheRanks(t *testing.T) {
@@ -26,11 +25,11 @@ func TestFoldsAreEvenAndDoNotDependOnTheRanks(t *testing.T) {
 			check(t, err)
 			if first == nil {
 				for i := range rows {
-					first = append(first, simd.TableOf(got.Shards[i%7]).Folds[i/7])
+					first = append(first, got.Shards[i%7].Folds[i/7])
 				}
 			}
 			for worker, shard := range got.Shards {
-				for position, fold := range simd.TableOf(shard).Folds {
+				for position, fold := range shard.Folds {
 					equal(t, fmt.Sprint(c), fold, first[7*position+got.FirstWorker+worker])
 				}
 			}

@@ -26,7 +26,7 @@ import (
 	"localsgd/internal/data/source"
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/memory"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
 )
 
@@ -78,7 +78,7 @@ type Options struct {
 	Intercept bool
 	// Centre asks for centring even where no column is rescaled.
 	Centre    bool
-	Precision kernels.Precision
+	Precision rows.Precision
 	// Dense stores every value, however few are non-zero.
 	Dense bool
 
@@ -94,13 +94,13 @@ type Options struct {
 type Data struct {
 	Schema    schema.Schema
 	Transform Transform
-	Layout    kernels.Layout
+	Layout    rows.Layout
 	// Shards belong to workers FirstWorker, FirstWorker+1 and so on, of Workers.
 	// Row weights average 1 over all shards.
-	Shards               []*kernels.Rows
+	Shards               []*rows.Shard
 	FirstWorker, Workers int
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
-	Test *kernels.Rows
+	Test *rows.Shard
 
 	// Deviations are the features' standard deviations over the training rows, in the user's units.
 	Deviations []float32
@@ -309,8 +309,8 @@ func isSparse(features int, staged *stage) bool {
 	return features > alwaysDense && float64(staged.Nonzeros) < minDensity*float64(staged.Rows)*float64(features)
 }
 
-func (l *loader) chooseLayout(features int, staged *stage) kernels.Layout {
-	return kernels.Layout{Features: features, Precision: l.Precision, Sparse: !l.Dense && isSparse(features, staged)}
+func (l *loader) chooseLayout(features int, staged *stage) rows.Layout {
+	return rows.Layout{Features: features, Precision: l.Precision, Sparse: !l.Dense && isSparse(features, staged)}
 }
 
 // need is what training holds beside the rows. It is checked before anything the size of a model is allocated.

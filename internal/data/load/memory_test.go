@@ -9,7 +9,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // held puts rows in memory. Sparse ones get their indices in falling order.
@@ -36,14 +36,14 @@ func held(rows []stored, features int, sparse bool) *Rows {
 
 func TestRowsInMemoryLoadAsAFileDoes(t *testing.T) {
 	for _, density := range []float64{0.05, 0.9} {
-		text, rows := randomLIBSVM(rand.New(rand.NewPCG(11, 11)), 60, 50, density)
-		options := Options{Paths: saved(t, text), Workers: 4, Partition: Random, Scale: ScaleStandard, Intercept: true, Precision: kernels.Float32}
+		text, all := randomLIBSVM(rand.New(rand.NewPCG(11, 11)), 60, 50, density)
+		options := Options{Paths: saved(t, text), Workers: 4, Partition: Random, Scale: ScaleStandard, Intercept: true, Precision: rows.Float32}
 		want := mustLoad(t, options)
 		options.Paths = nil
 		for _, sparse := range []bool{false, true} {
 			for _, parts := range [][]*Rows{
-				{held(rows, 50, sparse)},
-				{nil, held(rows[:7], 50, sparse), {}, held(rows[7:], 50, !sparse)},
+				{held(all, 50, sparse)},
+				{nil, held(all[:7], 50, sparse), {}, held(all[7:], 50, !sparse)},
 			} {
 				before := slices.Clone(parts[len(parts)-1].Values)
 				got, err := cut{len(parts), 2, 900}.load(t, options, parts...)
@@ -57,7 +57,7 @@ func TestRowsInMemoryLoadAsAFileDoes(t *testing.T) {
 	}
 	got, err := whole.load(t, Options{}, &Rows{Features: 1, Values: []float64{1, 2}, Labels: []float64{0, 1}, Weights: []float64{1, 3}})
 	check(t, err)
-	equal(t, "weighted rows", got.shards, mustLoad(t, Options{Paths: saved(t, "0:1 1:1\n1:3 1:2\n")}).shards)
+	equal(t, "weighted all", got.shards, mustLoad(t, Options{Paths: saved(t, "0:1 1:1\n1:3 1:2\n")}).shards)
 }
 
 func TestRowsInMemoryThatCannotBeUsed(t *testing.T) {

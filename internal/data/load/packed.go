@@ -8,7 +8,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // packedRow is a staged row, in the form in which it also travels between ranks:
@@ -42,7 +42,7 @@ const (
 
 // shape fills in the header's account of a row with these rising indices. A run
 // is chosen where it is no larger, so staging never costs more than storing.
-func (h *header) shape(index []uint32, precision kernels.Precision) {
+func (h *header) shape(index []uint32, precision rows.Precision) {
 	if len(index) == 0 {
 		h.shapeRun(0, 0, 0, precision)
 	} else {
@@ -51,7 +51,7 @@ func (h *header) shape(index []uint32, precision kernels.Precision) {
 }
 
 // shapeRun is shape for so many non-zeros, which span a run of features from first on.
-func (h *header) shapeRun(nonzeros int, first, run uint32, precision kernels.Precision) {
+func (h *header) shapeRun(nonzeros int, first, run uint32, precision rows.Precision) {
 	h.count, h.nonzeros, h.first, h.valueBytes = uint32(nonzeros), uint32(nonzeros), scattered, uint8(precision/8)
 	if nonzeros > 0 && int(run)*int(h.valueBytes) <= nonzeros*int(h.valueBytes+4) {
 		h.count, h.first = run, first

@@ -16,7 +16,7 @@ import (
 	"localsgd/internal/data/source"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // goroutineRank is a rank of a job inside the test, which is far quicker to start than
@@ -95,7 +95,7 @@ func (l loaded) rows() (rows []stored) {
 	return rows
 }
 
-func readBack(rows *kernels.Rows) (all []stored) {
+func readBack(rows *rows.Shard) (all []stored) {
 	for i := 0; rows != nil && i < rows.Len(); i++ {
 		row := stored{rows.Label(i), rows.Weight(i), map[uint32]float64{}}
 		index, values := rows.Row(i, nil, nil)
@@ -116,7 +116,7 @@ func (c cut) load(t testing.TB, options Options, rowsOfRank ...*Rows) (all loade
 	source.PieceBytes, waveBytes = c.piece, int(4*c.piece)
 	options.Threads, options.Workers = c.threads, max(1, options.Workers)
 	options.Scale, options.Partition = cmp.Or(options.Scale, ScaleNone), cmp.Or(options.Partition, RoundRobin)
-	options.Precision = cmp.Or(options.Precision, kernels.Float64)
+	options.Precision = cmp.Or(options.Precision, rows.Float64)
 	mail := make([][]chan []byte, c.ranks)
 	for to := range mail {
 		for range mail {

@@ -14,7 +14,7 @@ import (
 
 	"localsgd/internal/data/generate"
 	"localsgd/internal/data/schema"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // numbered rows hold their number, from 1, as their only feature. The first third are negative.
@@ -97,7 +97,7 @@ func unlike(t *testing.T) (paths []string, rows [][]float64) {
 func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 	paths, original := unlike(t)
 	for _, scale := range []Scaling{ScaleAuto, ScaleStandard, ScaleMaxAbs, ScaleNone} {
-		got := mustLoad(t, Options{Paths: paths, TestPaths: paths, Scale: scale, Intercept: true, Centre: true, Precision: kernels.Float32})
+		got := mustLoad(t, Options{Paths: paths, TestPaths: paths, Scale: scale, Intercept: true, Centre: true, Precision: rows.Float32})
 		scaled := []float64{0.5, -1, 2, 0.25, 7}
 		user := slices.Clone(scaled)
 		got.Transform.ToUser(user, 1)
@@ -118,7 +118,7 @@ func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 
 func TestAutomaticScaling(t *testing.T) {
 	paths, _ := unlike(t)
-	got := mustLoad(t, Options{Paths: paths, Scale: ScaleAuto, Intercept: true, Precision: kernels.Float32})
+	got := mustLoad(t, Options{Paths: paths, Scale: ScaleAuto, Intercept: true, Precision: rows.Float32})
 	noted(t, got.Notes, "each is divided by its spread")
 	for feature := range uint32(3) {
 		if mean, deviation := stat.PopMeanStdDev(column(got.rows(), feature), nil); math.Abs(mean) > 1e-5 || math.Abs(deviation-1) > 1e-5 {

@@ -1,28 +1,20 @@
 package load
 
 import (
-	"unsafe"
-
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
-	"localsgd/kernels/simd"
 )
-
-// rowSink takes the rows of one shard.
-type rowSink interface {
-	Set(i int, label, weight float64, index []uint32, values []float64)
-}
 
 // shardSize is the room that a shard needs.
 type shardSize struct{ rows, nonzeros int }
 
 // unfilledRows are shards that are being written.
 type unfilledRows struct {
-	rows  []*kernels.Rows
-	sinks []rowSink
-	file  *spill.File // or nil
+	rows    []*rows.Shard
+	writers []*spill.Writer
+	file    *spill.File // or nil
 }
 
 // makeRows makes room for shards, and for their offsets if the data has any. All ranks call it together.
@@ -35,11 +27,10 @@ func (l *loader) makeRows(data *Data, sizes []shardSize, where storage) (*unfill
 	}
 	for i, size := range sizes {
 		if !where.spilled {
-			rows := kernels.NewRows(data.Layout, size.rows, size.nonzeros)
-			u.rows, u.sinks = append(u.rows, rows), append(u.sinks, rows)
+			u.rows = append(u.rows, rows.New(data.Layout, size.rows, size.nonzeros))
 		}
 		if data.Schema.Table.Offset() != nil {
-			simd.TableOf(u.rows[i]).Offsets = make([]float64, size.rows)
+			u.rows[i].Offsets = make([]float64, size.rows)
 		}
 	}
 	return u, nil
@@ -52,15 +43,14 @@ func (l *loader) spillFailed(cause error) (err error) {
 	return cluster.Agree(l.comm, err)
 }
 
-func (u *unfilledRows) makeSpilled(l *loader, layout kernels.Layout, sizes []shardSize, window int) (err error) {
+func (u *unfilledRows) makeSpilled(l *loader, layout rows.Layout, sizes []shardSize, window int) (err error) {
 	if u.file, err = spill.Create(l.Spill); err != nil {
 		return err
 	}
-	// As in memory, a shard starts on a cache line, and a spare one gives an empty last row an address.
 	const line, allWaiting = 64, 8 << 20
 	starts := []int{0}
 	for _, size := range sizes {
-		bytes := (valueBytes(layout, size) + line) &^ (line - 1)
+		bytes := layout.Room(size.rows, size.nonzeros)
 		starts = append(starts, int(u.file.Reserve(bytes))+bytes)
 	}
 	u.file.Reserve(line)
@@ -70,23 +60,11 @@ func (u *unfilledRows) makeSpilled(l *loader, layout kernels.Layout, sizes []sha
 		return err
 	}
 	for i, size := range sizes {
-		part := &spill.Rows{Mapping: mapping, Start: starts[i], ItemBytes: int(layout.Precision) / 8}
-		if layout.Sparse {
-			part.ItemBytes *= 2
-		}
-		part.BlockRows = max(1, spill.BlockBytes*size.rows/(starts[i+1]-starts[i]))
-		table := simd.Table{Info: make([]simd.RowInfo, size.rows), Data: mapping.Data[starts[i]:starts[i+1]], Extras: &simd.Extras{Spilled: part}}
-		u.rows = append(u.rows, simd.RowsOf(layout, table).(*kernels.Rows))
-		u.sinks = append(u.sinks, &spilledSink{
-			layout: layout, info: table.Info, part: part,
-			out: spill.Writer{File: u.file, Limit: allWaiting / len(sizes)},
-		})
+		out := &spill.Writer{File: u.file, Limit: allWaiting / len(sizes)}
+		u.writers = append(u.writers, out)
+		u.rows = append(u.rows, rows.NewSpilled(layout, size.rows, size.nonzeros, mapping, starts[i], out))
 	}
 	return nil
-}
-
-func valueBytes(layout kernels.Layout, size shardSize) int {
-	return layout.Bytes(size.rows, size.nonzeros) - size.rows*int(unsafe.Sizeof(simd.RowInfo{}))
 }
 
 // finish completes the file, if there is one. All ranks call it together.
@@ -94,41 +72,9 @@ func (u *unfilledRows) finish(l *loader) error {
 	if u.file == nil {
 		return nil
 	}
-	for _, sink := range u.sinks {
-		sink.(*spilledSink).out.Flush()
+	for _, out := range u.writers {
+		out.Flush()
 	}
 	u.file.Close()
 	return l.spillFailed(u.file.Err())
-}
-
-// spilledSink has package kernels lay out each row, and then copies it to the file.
-type spilledSink struct {
-	layout kernels.Layout
-	info   []simd.RowInfo
-	part   *spill.Rows
-	out    spill.Writer
-
-	// recent is one row, which is set again and again, and has room for so many sparse values.
-	recent *kernels.Rows
-	room   int
-	// used counts the bytes of sparse rows.
-	used int
-}
-
-func (s *spilledSink) Set(i int, label, weight float64, index []uint32, values []float64) {
-	if s.recent == nil || s.layout.Sparse && s.room < len(values) {
-		s.room = 2 * len(values)
-		s.recent = kernels.NewRows(s.layout, 1, s.room)
-	}
-	simd.Rewind(s.recent)
-	s.recent.Set(0, label, weight, index, values)
-	table := simd.TableOf(s.recent)
-	info := table.Info[0]
-	data := table.Data[info.Offset:][:int(info.Items)*s.part.ItemBytes]
-	info.Offset = i * len(data)
-	if s.layout.Sparse {
-		info.Offset, s.used = s.used, s.used+len(data)
-	}
-	s.info[i] = info
-	s.out.Write(data, int64(s.part.Start+info.Offset))
 }

@@ -7,15 +7,13 @@ import (
 	"hash/maphash"
 	"math"
 	"sync"
-	"unsafe"
 
 	"localsgd/collective"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
-	"localsgd/kernels/simd"
 )
 
 // Rows that memory cannot hold go to files twice: as staged pieces, which every pass reads back
@@ -124,9 +122,9 @@ type storage struct {
 
 // placeRows decides whether a need and so many rows fit in memory, or else on disk.
 // All ranks call it together, and agree.
-func (l *loader) placeRows(need memory.Need, layout kernels.Layout, staged *stage) (storage, error) {
+func (l *loader) placeRows(need memory.Need, layout rows.Layout, staged *stage) (storage, error) {
 	ranks := float64(l.comm.Size())
-	all, addresses := float64(layout.Bytes(int(staged.Rows), int(staged.Nonzeros))), float64(staged.Rows)*float64(unsafe.Sizeof(simd.RowInfo{}))
+	all, addresses := float64(layout.Bytes(int(staged.Rows), int(staged.Nonzeros))), float64(staged.Rows)*float64(rows.InfoBytes)
 	inMemory, onDisk := need, need
 	inMemory.Shared += all
 	const shuffleBytes = 8 // a copy of each visit

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"localsgd/internal/data/npz"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 type testArray struct {
@@ -34,12 +34,12 @@ func savedArrays(t *testing.T, arrays map[string]testArray) []string {
 
 // Rows in memory take the plain path, which is the twin of packing them from an array's bytes.
 func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
-	const rows, features = 60, 37
+	const count, features = 60, 37
 	draws := rand.New(rand.NewPCG(2, 2))
 	for _, kind := range []npz.Type{npz.Float32, npz.Float64, npz.Int32} {
 		plain := &Rows{Features: features}
 		values, indices, starts := []float64{}, []float64{}, []float64{0}
-		for i := range rows {
+		for i := range count {
 			density, from := []float64{0, 0.1, 0.5, 1}[i%4], draws.IntN(features)*(i%3)/2
 			for k := range features {
 				value := math.Copysign(0, draws.NormFloat64())
@@ -51,15 +51,15 @@ func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
 			}
 			plain.Labels, starts = append(plain.Labels, float64(i%2)), append(starts, float64(len(values)))
 		}
-		y, n := testArray{npz.Float64, []int64{rows}, plain.Labels}, []int64{int64(len(values))}
-		files := [][]string{savedArrays(t, map[string]testArray{"X": {kind, []int64{rows, features}, plain.Values}, "y": y})}
+		y, n := testArray{npz.Float64, []int64{count}, plain.Labels}, []int64{int64(len(values))}
+		files := [][]string{savedArrays(t, map[string]testArray{"X": {kind, []int64{count, features}, plain.Values}, "y": y})}
 		for _, index := range []npz.Type{npz.Int32, npz.Int64} {
 			files = append(files, savedArrays(t, map[string]testArray{
-				"data": {kind, n, values}, "indices": {index, n, indices}, "indptr": {index, []int64{rows + 1}, starts},
-				"shape": {npz.Int64, []int64{2}, []float64{rows, features}}, "y": y,
+				"data": {kind, n, values}, "indices": {index, n, indices}, "indptr": {index, []int64{count + 1}, starts},
+				"shape": {npz.Int64, []int64{2}, []float64{count, features}}, "y": y,
 			}))
 		}
-		for _, precision := range []kernels.Precision{kernels.Float32, kernels.Float64} {
+		for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
 			options := Options{Precision: precision, Workers: 2, Scale: ScaleSpread, Intercept: true}
 			want, err := whole.load(t, options, plain)
 			check(t, err)

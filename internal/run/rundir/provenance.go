@@ -5,8 +5,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	"localsgd/kernels/blas"
+
 	"localsgd/collective"
-	"localsgd/kernels"
 )
 
 const release = "0.1.0"
@@ -26,7 +27,7 @@ func Version() string {
 // NewProvenance describes work that this process has just finished.
 func NewProvenance(hosts, command []string) Provenance {
 	return Provenance{
-		Version: Version(), MPI: collective.Library(), BLAS: kernels.BLASLibrary(), Hosts: hosts,
+		Version: Version(), MPI: collective.Library(), BLAS: blas.Library(), Hosts: hosts,
 		JobID: os.Getenv("SLURM_JOB_ID"), Command: command, Finished: time.Now().UTC().Format(time.RFC3339),
 	}
 }

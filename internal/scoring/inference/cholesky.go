@@ -4,10 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/floats"
+	"localsgd/kernels/blas"
 
-	"localsgd/kernels/blaslink"
+	"gonum.org/v1/gonum/floats"
 )
 
 // cholesky is U'U for some of a matrix's unknowns, scaled to a unit diagonal. An unknown
@@ -46,13 +45,13 @@ func factorise(size int, unknowns []int, tolerance float64, entry func(i, j int)
 			break
 		}
 		right := c.u[first*n+end:]
-		blaslink.BLAS.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, end-first, n-end, 1, c.u[first*(n+1):], n, right, n)
+		blas.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, end-first, n-end, 1, c.u[first*(n+1):], n, right, n)
 		for j := first; j < end; j++ {
 			if c.dropped[j] {
 				clear(c.u[j*n+end : (j+1)*n])
 			}
 		}
-		blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, n-end, end-first, -1, right, n, 1, c.u[end*(n+1):], n)
+		blas.Dsyrk(blas.Upper, blas.Trans, n-end, end-first, -1, right, n, 1, c.u[end*(n+1):], n)
 	}
 	return c
 }
@@ -85,7 +84,7 @@ func (c *cholesky) combination(j int) []float64 {
 		x[i] = c.u[i*c.n+j]
 	}
 	if c.scale[j] > 0 && j > 0 {
-		blaslink.BLAS.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, j, c.u, c.n, x, 1)
+		blas.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, j, c.u, c.n, x, 1)
 	}
 	return x
 }
@@ -95,8 +94,8 @@ func (c *cholesky) singular() bool { return slices.Contains(c.dropped, true) }
 // solve multiplies x, which has a value for each of the unknowns, by the inverse.
 func (c *cholesky) solve(x []float64) {
 	floats.Mul(x, c.scale)
-	blaslink.BLAS.Dtrsv(blas.Upper, blas.Trans, blas.NonUnit, c.n, c.u, max(1, c.n), x, 1)
-	blaslink.BLAS.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, c.n, c.u, max(1, c.n), x, 1)
+	blas.Dtrsv(blas.Upper, blas.Trans, blas.NonUnit, c.n, c.u, max(1, c.n), x, 1)
+	blas.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, c.n, c.u, max(1, c.n), x, 1)
 	floats.Mul(x, c.scale)
 }
 
@@ -127,7 +126,7 @@ func (c *cholesky) variances(forms []form, noise []float64) []float64 {
 				}
 			}
 		}
-		blaslink.BLAS.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, c.n, m, 1, c.u, max(1, c.n), z, m)
+		blas.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, c.n, m, 1, c.u, max(1, c.n), z, m)
 		other := z
 		if noise != nil {
 			z, other = c.throughNoise(z, m, noise)
@@ -143,11 +142,11 @@ func (c *cholesky) variances(forms []form, noise []float64) []float64 {
 
 // throughNoise finishes m half-solved columns, and returns them and the noise times them.
 func (c *cholesky) throughNoise(z []float64, m int, noise []float64) (solved, product []float64) {
-	blaslink.BLAS.Dtrsm(blas.Left, blas.Upper, blas.NoTrans, blas.NonUnit, c.n, m, 1, c.u, max(1, c.n), z, m)
+	blas.Dtrsm(blas.Left, blas.Upper, blas.NoTrans, blas.NonUnit, c.n, m, 1, c.u, max(1, c.n), z, m)
 	solved, product = make([]float64, c.size*m), make([]float64, c.size*m)
 	for row, unknown := range c.unknowns {
 		floats.ScaleTo(solved[unknown*m:][:m], c.scale[row], z[row*m:][:m])
 	}
-	blaslink.BLAS.Dsymm(blas.Left, blas.Upper, c.size, m, 1, noise, c.size, solved, m, 0, product, m)
+	blas.Dsymm(blas.Left, blas.Upper, c.size, m, 1, noise, c.size, solved, m, 0, product, m)
 	return solved, product
 }

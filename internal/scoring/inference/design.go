@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/data/schema"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // design is what the rows say of the features, whatever the labels. The intercept counts as the last feature.
@@ -32,7 +32,7 @@ type categorical struct {
 func (a *analysis) examine() (d design) {
 	// Sums of many like terms round one way, and values of 32 bits were rounded before they were centred.
 	tolerance, leastShare := max(1e-12, min(1e-10, 1e-16*a.rows)), 1e-9
-	if a.Shards[0].Layout().Precision == kernels.Float32 {
+	if a.Shards[0].Layout().Precision == rows.Float32 {
 		tolerance, leastShare = 1e-9, 1e-6
 	}
 	gram, intercept := a.gramMatrix, a.width-1

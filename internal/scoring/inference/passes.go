@@ -138,7 +138,7 @@ func (p *passes) outerProducts(probabilities []float32) []float64 {
 	cluster.OnThreads(len(parts), func(thread int) {
 		hessian, before := m.NewHessian(), 0
 		for _, rows := range e.Shards {
-			shard := matrix.Open(rows)
+			shard := rows
 			first, end := cluster.Share(rows.Len(), thread, len(parts))
 			for row := first; row < end; row++ {
 				if factor := p.factors[before+row]; factor > 0 {

@@ -9,8 +9,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/sys/cluster"
-	"localsgd/kernels"
-	"localsgd/kernels/simd"
+	"localsgd/kernels/rows"
 )
 
 // Judge says how scores are to be read.
@@ -71,7 +70,7 @@ func (j Judge) Measure(rows ...*Tally) (*Figures, error) {
 }
 
 // OfRows scores this rank's held-out rows with an engine, and measures the model on those of all ranks.
-func OfRows(e *objective.Engine, shards []*kernels.Rows, model []float64) (*Figures, error) {
+func OfRows(e *objective.Engine, shards []*rows.Shard, model []float64) (*Figures, error) {
 	rows := 0
 	for _, shard := range shards {
 		rows += shard.Len()
@@ -79,7 +78,7 @@ func OfRows(e *objective.Engine, shards []*kernels.Rows, model []float64) (*Figu
 	tally := NewTally(&e.Loss, rows)
 	e.Run(objective.Pass{Shards: shards, Model: model, KeepTies: true, Visit: func(r *objective.Row) {
 		offset := 0.0
-		if offsets := simd.TableOf(r.Shard).Offsets; offsets != nil {
+		if offsets := r.Shard.Offsets; offsets != nil {
 			offset = offsets[r.Index]
 		}
 		tally.Set(r.Position, r.Scores, r.Label, r.Weight, offset)

@@ -2,8 +2,9 @@ package newton
 
 import (
 	"localsgd/internal/data/schema"
-	"localsgd/kernels"
 	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // startsCold reports whether this is the first round of a classifier on dense rows, from no
@@ -26,17 +27,17 @@ func (s *Solver) lossSteps(n int64) (start starter, step float64) {
 // lossStepper gives the step of package kernels the visits of a [stepper]. It serves one worker once.
 type lossStepper struct {
 	*Solver
-	plain           *kernels.Stepper
+	plain           *step.Stepper
 	step, curvature float64
-	visits          []kernels.Visit
+	visits          []step.Visit
 	sizes           []float64
 	model           []float64
 }
 
-func (l *lossStepper) Step(shard *matrix.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
+func (l *lossStepper) Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
 	if l.plain == nil {
 		e := l.engine
-		l.plain = kernels.NewStepper(shard.Rows, kernels.Config{Loss: e.Loss.Loss, L2: e.L2, InterceptRate: l.facts.interceptSquare, Tier: e.Tier})
+		l.plain = step.New(shard, step.Config{Loss: e.Loss.Loss, L2: e.L2, InterceptRate: l.facts.interceptSquare, Tier: e.Tier})
 		l.model = make([]float64, e.Size)
 		copy(l.model[e.Penalised:], l.Intercepts)
 		l.plain.SetModel(l.model)
@@ -44,7 +45,7 @@ func (l *lossStepper) Step(shard *matrix.Shard, visits []uint32, curvature matri
 	l.visits, l.sizes = l.visits[:0], l.sizes[:0]
 	for j, rate := range rates {
 		share := float64(curvature.Largest[visits[j]]) * (float64(shard.Info[visits[j]].SquaredNorm) + l.facts.interceptSquare)
-		l.visits, l.sizes = append(l.visits, kernels.Visit{Row: visits[j], Gain: float32(l.curvature * inverseOrZero(share))}), append(l.sizes, rate*l.step)
+		l.visits, l.sizes = append(l.visits, step.Visit{Row: visits[j], Gain: float32(l.curvature * inverseOrZero(share))}), append(l.sizes, rate*l.step)
 	}
 	l.plain.Step(l.visits, l.sizes)
 }

@@ -4,13 +4,13 @@ import (
 	"math"
 	"time"
 
-	"gonum.org/v1/gonum/blas"
+	"localsgd/kernels/blas"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/gonum"
 
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
-	"localsgd/kernels/blaslink"
 	"localsgd/kernels/matrix"
 )
 
@@ -169,8 +169,8 @@ func factorInPlace(a []float64, n int) bool {
 			return false
 		}
 		if rest := n - j - width; rest > 0 {
-			blaslink.BLAS.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, width, rest, 1, corner, n, corner[width:], n)
-			blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, rest, width, -1, corner[width:], n, 1, corner[width*(n+1):], n)
+			blas.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, width, rest, 1, corner, n, corner[width:], n)
+			blas.Dsyrk(blas.Upper, blas.Trans, rest, width, -1, corner[width:], n, 1, corner[width*(n+1):], n)
 		}
 	}
 	return true
@@ -179,7 +179,7 @@ func factorInPlace(a []float64, n int) bool {
 func (c *cholesky) solve(x []float64) {
 	u, scale := c.numbers[:c.size*c.size], c.numbers[c.size*c.size:]
 	floats.Mul(x, scale)
-	blaslink.BLAS.Dtrsv(blas.Upper, blas.Trans, blas.NonUnit, c.size, u, c.size, x, 1)
-	blaslink.BLAS.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, c.size, u, c.size, x, 1)
+	blas.Dtrsv(blas.Upper, blas.Trans, blas.NonUnit, c.size, u, c.size, x, 1)
+	blas.Dtrsv(blas.Upper, blas.NoTrans, blas.NonUnit, c.size, u, c.size, x, 1)
 	floats.Mul(x, scale)
 }

@@ -12,14 +12,14 @@ import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 )
 
 // folds holds rows out of an objective by setting their weights to 0, where they lie. The solver
 // then keeps their scores with all the others, so measuring a fit on them reads no row.
 type folds struct {
 	*objective.Spec
-	shards []*matrix.Shard
+	shards []*rows.Shard
 	// weights are the rows' own, and totals each fold's sum of them over all ranks.
 	weights [][]float64
 	totals  []float64
@@ -33,7 +33,7 @@ func newFolds(spec *objective.Spec, count int, metric crossval.Metric) (*folds, 
 	f.totals = sums[:count]
 	lowest, others := sums[count:2*count], sums[2*count:]
 	for _, rows := range spec.Shards {
-		shard, weights := matrix.Open(rows), make([]float64, rows.Len())
+		shard, weights := rows, make([]float64, rows.Len())
 		for i, fold := range shard.Folds {
 			weights[i] = shard.Info[i].Weight
 			f.totals[fold] += weights[i]

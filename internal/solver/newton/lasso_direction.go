@@ -4,45 +4,45 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
+	"localsgd/kernels/step"
 
-	"localsgd/kernels/matrix"
+	"gonum.org/v1/gonum/floats"
 )
 
 // proximalSteps prepares n local steps with soft thresholding, and returns their usual size.
 //
 // Without an L2 penalty, a rare feature's direction is as flat as the feature is rare. But these
 // steps can have a size for each feature, so each gets at least enough to go its whole way.
-func (s *Solver) proximalSteps(n int64) (start starter, step float64) {
+func (s *Solver) proximalSteps(n int64) (start starter, size float64) {
 	// The common size, and those of the rare features together, each take a part of a visit's jump.
 	const commonJump, rareJump, reach = 0.8, 0.5, 4
 	m, curvature := s.scores.Matrix, s.meanCurvature()
-	set := m.NewWorkingSet(s.weights, s.exactGradient, s.engine.L1)
+	set := step.NewWorkingSet(m, s.weights, s.exactGradient, s.engine.L1)
 	features, trace := set.Features(), curvature*s.facts.interceptSquare
 	diagonal := func(feature uint32) float64 { return curvature * s.lasso.squares[m.Index(int(feature), 0)] }
 	for _, feature := range features {
 		trace += diagonal(feature)
 	}
-	step = max(1e-300, finite(commonJump*inverseOrZero(trace+s.engine.L2)))
+	size = max(1e-300, finite(commonJump*inverseOrZero(trace+s.engine.L2)))
 	own := min(reach/float64(n), rareJump/float64(len(features)+1))
 	for member, feature := range features {
-		set.SetStep(member, max(step, own*inverseOrZero(diagonal(feature)+s.engine.L2)))
+		set.SetStep(member, max(size, own*inverseOrZero(diagonal(feature)+s.engine.L2)))
 	}
 	set.L2 = s.engine.L2
 	if s.engine.Intercept {
-		set.InterceptStep = max(step*s.facts.interceptSquare, own*inverseOrZero(curvature))
+		set.InterceptStep = max(size*s.facts.interceptSquare, own*inverseOrZero(curvature))
 	}
 	return func(w *worker, curved bool) stepper {
 		if w.proximal == nil {
-			w.proximal = m.NewProximalStepper()
+			w.proximal = step.NewProximal(m)
 		}
-		q := matrix.Quadratic{InterceptSquare: s.facts.interceptSquare}
+		q := step.Quadratic{InterceptSquare: s.facts.interceptSquare}
 		if curved {
 			q.Gain = s.lasso.meanShare
 		}
 		w.proximal.Start(set, q)
 		return w.proximal
-	}, step
+	}, size
 }
 
 // penalisedQuadratic is g'd + d'Hd/2 + l1 |w + d|, over the weights and the intercepts.

@@ -10,6 +10,8 @@ import (
 	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/random"
 	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // worker is what one thread needs to take the local steps of its workers, one after another.
@@ -17,15 +19,15 @@ type worker struct {
 	// direction holds a result that is yet to be weighted.
 	direction []float64
 	// Each stepper is made when it is first needed.
-	smooth   *matrix.Stepper
-	proximal *matrix.ProximalStepper
+	smooth   *step.QuadraticStepper
+	proximal *step.ProximalStepper
 	visits   []uint32
 	rates    []float64
 }
 
 // A stepper is either of those of package matrix.
 type stepper interface {
-	Step(shard *matrix.Shard, visits []uint32, curvature matrix.Curvature, rates []float64)
+	Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64)
 	AddTo(dst []float64)
 }
 
@@ -86,25 +88,25 @@ func (s *Solver) localSteps(n int64) (step float64) {
 func (s *Solver) stepSize(curvature float64, n int64) float64 {
 	const longestJump, reach = 1.25, 8
 	l2 := s.engine.L2
-	return max(1e-300, finite(1/max(curvature/longestJump+l2/matrix.MaxShrink, l2*float64(n)/reach, 1e-300)))
+	return max(1e-300, finite(1/max(curvature/longestJump+l2/step.MaxShrink, l2*float64(n)/reach, 1e-300)))
 }
 
 // smoothSteps prepares n plain steps, and returns their size.
-func (s *Solver) smoothSteps(n int64) (start starter, step float64) {
+func (s *Solver) smoothSteps(n int64) (start starter, size float64) {
 	gather(s.part, s.gradient)
 	curvature, l2 := s.meanShare(), s.engine.L2
-	step = s.stepSize(curvature, n)
+	size = s.stepSize(curvature, n)
 	return func(w *worker, curved bool) stepper {
 		if w.smooth == nil {
-			w.smooth = s.scores.NewStepper()
+			w.smooth = step.NewQuadratic(s.scores.Matrix)
 		}
-		q := matrix.Quadratic{Gradient: s.gradient, Shrink: min(step*l2, matrix.MaxShrink), InterceptSquare: s.facts.interceptSquare}
+		q := step.Quadratic{Gradient: s.gradient, Shrink: min(size*l2, step.MaxShrink), InterceptSquare: s.facts.interceptSquare}
 		if curved {
-			q.Gain = step * curvature
+			q.Gain = size * curvature
 		}
 		w.smooth.Start(q)
 		return w.smooth
-	}, step
+	}, size
 }
 
 const (

@@ -3,12 +3,12 @@ package newton
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
+	"localsgd/kernels/blas"
+
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/kernels/blaslink"
 	"localsgd/kernels/simd"
 )
 
@@ -38,7 +38,7 @@ func (c *cholesky) shifted(change float64, width int) *cholesky {
 	}
 	const block = 128 // rows of U, whose zeros on the left are skipped
 	for j := 0; j < n; j += block {
-		blaslink.BLAS.Dsyrk(blas.Upper, blas.Trans, n-j, min(block, n-j), 1, u[j*(n+1):], n, 1, upper[j*(n+1):], n)
+		blas.Dsyrk(blas.Upper, blas.Trans, n-j, min(block, n-j), 1, u[j*(n+1):], n, 1, upper[j*(n+1):], n)
 	}
 	for j := range n {
 		if j%width < width-1 {

@@ -12,7 +12,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // problem is held as plain numbers, and shares no arithmetic with the solver.
@@ -172,7 +172,7 @@ var problems = map[string]func(r *rand.Rand) *problem{
 }
 
 func (p *problem) dataset(workers, threads int) solver.Dataset {
-	layout := kernels.Layout{Features: p.features, Precision: kernels.Float32, Sparse: p.sparse}
+	layout := rows.Layout{Features: p.features, Precision: rows.Float32, Sparse: p.sparse}
 	spec := objective.Spec{
 		Comm: collective.Solo(), Loss: objective.NewLoss(p.loss, objective.Parameters{Classes: p.classes, HuberDelta: 1}),
 		L1: p.l1, L2: p.l2, Intercept: !p.noBias, Threads: threads,
@@ -182,7 +182,7 @@ func (p *problem) dataset(workers, threads int) solver.Dataset {
 		for i := worker; i < len(p.rows); i += workers {
 			count, values = count+1, values+len(p.rows[i].values)
 		}
-		shard, factor := kernels.NewRows(layout, count, values), float64(len(p.rows))/p.totalWeight()
+		shard, factor := rows.New(layout, count, values), float64(len(p.rows))/p.totalWeight()
 		for n := range count {
 			r := p.rows[worker+n*workers]
 			shard.Set(n, r.label, factor*r.weight, append([]uint32{}, r.index...), r.values)

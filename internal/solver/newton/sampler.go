@@ -7,7 +7,7 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
-	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
 )
 
@@ -25,7 +25,7 @@ func (s *Solver) meanShare() float64 {
 
 // capShares keeps one outlier from setting the step for all rows, and one very long row from
 // taking all the time. A capped row is still visited so often that its score stays in place.
-func capShares(shares *objective.Shares, shard *matrix.Shard) {
+func capShares(shares *objective.Shares, shard *rows.Shard) {
 	// A row may have this part of the visits, or on a small shard several times the mean.
 	// Its visits may cost so many passes.
 	const part, timesMean, passes, mostTurns = 1.0 / 64, 8, 2, 40

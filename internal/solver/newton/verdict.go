@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"localsgd/internal/solver"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 func (s *Solver) target() float64 {
@@ -81,7 +81,7 @@ func (s *Solver) pastCap() bool {
 
 // exactFit is the objective below which the residuals are the rounding of the stored values.
 func (s *Solver) exactFit() float64 {
-	if s.scores.Precision == kernels.Float32 {
+	if s.scores.Precision == rows.Float32 {
 		return 1e-13 * s.History.FirstObjective
 	}
 	return 1e-24 * s.History.FirstObjective

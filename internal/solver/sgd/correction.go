@@ -6,21 +6,21 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels/matrix"
+	"localsgd/kernels/step"
 )
 
 // proximal is FedProx (Li et al., 2020): it anchors each worker's pull at the consensus.
 // The pull itself is part of the workers' steps.
 type proximal struct {
 	protocol
-	steppers []*matrix.Tilted
+	steppers []*step.CorrectedStepper
 }
 
 // newCorrected takes the round's message, in which it finds the mean.
 func newCorrected(inner protocol, comm collective.Comm, t *team, e *Experiment, message []float64) protocol {
-	var steppers []*matrix.Tilted
+	var steppers []*step.CorrectedStepper
 	for _, w := range t.workers {
-		steppers = append(steppers, w.(*tableWorker).stepper.(*matrix.Tilted))
+		steppers = append(steppers, w.(*tableWorker).stepper.(*step.CorrectedStepper))
 	}
 	if !e.Scaffold {
 		return proximal{inner, steppers}
@@ -63,7 +63,7 @@ type scaffold struct {
 	protocol
 	comm     collective.Comm
 	team     *team
-	steppers []*matrix.Tilted
+	steppers []*step.CorrectedStepper
 	// shares are this rank's workers' parts of the rows.
 	shares []float64
 	// variates are the c_p, shared is c, and start is x.

@@ -16,7 +16,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 const testL2 = 1e-4
@@ -74,7 +74,7 @@ func (s rowSet) load(t *testing.T, options load.Options) *load.Data {
 	if err := os.WriteFile(path, []byte(text.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	options.Paths, options.Seed, options.Scale, options.Precision = []string{path}, 1, load.ScaleNone, kernels.Float64
+	options.Paths, options.Seed, options.Scale, options.Precision = []string{path}, 1, load.ScaleNone, rows.Float64
 	options.Intercept, options.Centre = true, true
 	data, err := load.Load(collective.Solo(), options)
 	if err != nil {

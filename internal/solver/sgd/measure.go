@@ -10,7 +10,7 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // Evaluate implements [Problem].
@@ -20,7 +20,7 @@ func (t *Table) Evaluate(model []float64) solver.Evaluation {
 }
 
 // count notes a pass that takes one row in every so many.
-func (t *Table) count(shards []*kernels.Rows, every int) {
+func (t *Table) count(shards []*rows.Shard, every int) {
 	for _, shard := range shards {
 		t.measured.Add(int64((shard.Len() + every - 1) / every))
 	}

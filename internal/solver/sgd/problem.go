@@ -35,7 +35,7 @@ type Checkable interface {
 }
 
 // A Worker takes stochastic gradient steps on its own model, and sums its
-// iterates. All methods but Advance are those of [kernels.Stepper].
+// iterates. All methods but Advance are those of [step.Stepper].
 type Worker interface {
 	// Advance takes a step for each rate, having taken done steps before. Its
 	// samples depend only on the seed, the worker's number and the step's.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"localsgd/internal/solver"
-	"localsgd/kernels"
+	"localsgd/kernels/step"
 )
 
 func TestScheduleLists(t *testing.T) {
@@ -47,7 +47,7 @@ func TestDecays(t *testing.T) {
 }
 
 func visitedRows(order Sampling, rows int, position int64, n int) []uint32 {
-	s := newSampler(order, 1, 3, rows, 64, func(pass []kernels.Visit) {
+	s := newSampler(order, 1, 3, rows, 64, func(pass []step.Visit) {
 		for row := range pass {
 			pass[row].Row = uint32(row)
 		}

@@ -2,8 +2,8 @@ package sgd
 
 import (
 	"localsgd/internal/sys/random"
-	"localsgd/kernels"
 	"localsgd/kernels/rows/spill"
+	"localsgd/kernels/step"
 )
 
 // Sampling is the order in which a worker visits its rows.
@@ -22,25 +22,25 @@ type sampler struct {
 	order        Sampling
 	seed, worker uint64
 	// list writes the visits of one pass, in the order of the file.
-	list func(pass []kernels.Visit)
+	list func(pass []step.Visit)
 
 	// spilled is set for rows on disk, which are shuffled in blocks.
 	spilled *spill.Rows
 
-	pass  []kernels.Visit
+	pass  []step.Visit
 	epoch int64 // that pass is in the order of
 	// window holds the visits from position start on.
-	window []kernels.Visit
+	window []step.Visit
 	start  int64
 }
 
 // lookahead visits are handed out beyond those asked for, for prefetching.
 const lookahead = 192
 
-func newSampler(order Sampling, seed uint64, worker, visits, most int, list func([]kernels.Visit)) *sampler {
+func newSampler(order Sampling, seed uint64, worker, visits, most int, list func([]step.Visit)) *sampler {
 	s := &sampler{
 		order: order, seed: seed, worker: uint64(worker), list: list,
-		pass: make([]kernels.Visit, visits), epoch: -1, window: make([]kernels.Visit, 0, most+lookahead),
+		pass: make([]step.Visit, visits), epoch: -1, window: make([]step.Visit, 0, most+lookahead),
 	}
 	if order != Shuffle {
 		list(s.pass)
@@ -49,7 +49,7 @@ func newSampler(order Sampling, seed uint64, worker, visits, most int, list func
 }
 
 // from returns more than n visits, starting at a position in the sequence.
-func (s *sampler) from(position int64, n int) []kernels.Visit {
+func (s *sampler) from(position int64, n int) []step.Visit {
 	skip := position - s.start
 	if skip >= 0 && skip+int64(n+lookahead) <= int64(len(s.window)) {
 		return s.window[skip:]
@@ -63,7 +63,7 @@ func (s *sampler) from(position int64, n int) []kernels.Visit {
 	return s.window
 }
 
-func (s *sampler) fill(visits []kernels.Visit, position int64) {
+func (s *sampler) fill(visits []step.Visit, position int64) {
 	length := int64(len(s.pass))
 	if s.order == Replace {
 		draws := random.Keyed(s.seed, s.worker)
@@ -87,7 +87,7 @@ func (s *sampler) shuffle(epoch int64) {
 	s.list(s.pass)
 	pass, draws := s.pass, random.Keyed(s.seed, s.worker, uint64(epoch))
 	if s.spilled != nil {
-		spill.Shuffle(pass, func(v kernels.Visit) uint32 { return v.Row }, s.spilled.BlockRows, &draws)
+		spill.Shuffle(pass, func(v step.Visit) uint32 { return v.Row }, s.spilled.BlockRows, &draws)
 		return
 	}
 	for i := range pass {

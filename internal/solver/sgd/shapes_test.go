@@ -13,7 +13,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // sparseSet is a sparse, weighted data set, with an optimum from gonum's L-BFGS.
@@ -49,7 +49,7 @@ func unweighted(*rand.Rand) float64 { return 1 }
 func (s *sparseSet) deal(workers int) *load.Data {
 	data := &load.Data{
 		Schema: schema.Schema{Task: objective.TaskOf(s.loss), Features: s.features}, Workers: workers, Rows: int64(len(s.rows)),
-		Layout: kernels.Layout{Features: s.features, Sparse: true, Precision: kernels.Float64},
+		Layout: rows.Layout{Features: s.features, Sparse: true, Precision: rows.Float64},
 	}
 	for worker := range workers {
 		data.Shards = append(data.Shards, copyRows(data.Layout, func(yield func(sharedRow)) {

@@ -12,8 +12,8 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/kernels"
-	"localsgd/kernels/matrix"
-	"localsgd/kernels/simd"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // TableOptions say what to minimise over a data set, and how to sample it.
@@ -67,7 +67,7 @@ func NewTable(comm collective.Comm, data *load.Data, options TableOptions) *Tabl
 	t.Batch, t.Threads = max(1, t.Batch), max(1, t.Threads)
 	t.engine = objective.NewEngine(objective.Spec{Comm: comm, Shards: data.Shards, Loss: t.Loss, L2: t.L2, Intercept: t.Intercept, Tier: t.Tier, Threads: t.Threads})
 	t.measureRows()
-	config := kernels.Config{Loss: t.Loss.Loss, L2: t.L2, InterceptRate: t.interceptRate, Batch: t.Batch, Tier: t.Tier}
+	config := step.Config{Loss: t.Loss.Loss, L2: t.L2, InterceptRate: t.interceptRate, Batch: t.Batch, Tier: t.Tier}
 	worst := []float64{0, 0}
 	for _, shard := range data.Shards {
 		t.findCostly(shard)
@@ -83,9 +83,9 @@ func NewTable(comm collective.Comm, data *load.Data, options TableOptions) *Tabl
 		}
 		gain := t.shardGain(visits, shard)
 		worst[1] = max(worst[1], longestVisit*gain)
-		list := func(pass []kernels.Visit) { t.listVisits(pass, shard, gain) }
+		list := func(pass []step.Visit) { t.listVisits(pass, shard, gain) }
 		order := newSampler(t.Sampling, t.Seed, data.FirstWorker+i, visits, int(chunkSteps(t.Batch))*t.Batch, list)
-		order.spilled = simd.TableOf(shard).Spilled
+		order.spilled = shard.Spilled
 		t.workers = append(t.workers, &tableWorker{
 			stepper: t.newStepper(shard, config), table: t, rows: shard, costly: costly,
 			sampler: order,
@@ -176,27 +176,27 @@ func (t *Table) setFacts() {
 	f.EvaluateCost = rowCost/2*float64(data.Rows+data.TestRows)/float64(data.Workers) + 4*float64(f.Size)
 }
 
-// stepper is a [kernels.Stepper], or one whose steps take a correction.
+// stepper is a [step.Stepper], or one whose steps take a correction.
 type stepper interface {
 	solver.Stateful
-	Step(visits []kernels.Visit, rates []float64)
+	Step(visits []step.Visit, rates []float64)
 	Model(dst []float64, share float64, add bool)
 	SetModel(model []float64) (squaredNorm float64)
 	AddSum(dst []float64)
 	ClearSum()
 }
 
-func (t *Table) newStepper(shard *kernels.Rows, config kernels.Config) stepper {
+func (t *Table) newStepper(shard *rows.Shard, config step.Config) stepper {
 	if t.Corrected {
-		return matrix.NewTilted(shard, config, t.Prox)
+		return step.NewCorrected(shard, config, t.Prox)
 	}
-	return kernels.NewStepper(shard, config)
+	return step.New(shard, config)
 }
 
 type tableWorker struct {
 	stepper
 	table   *Table
-	rows    *kernels.Rows
+	rows    *rows.Shard
 	sampler *sampler
 
 	costly []bool

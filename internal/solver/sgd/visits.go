@@ -6,7 +6,8 @@ import (
 
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/sys/cluster"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // A steered run keeps a few long or heavy rows from setting the step for all. A
@@ -32,12 +33,12 @@ const (
 )
 
 // length is what a row's curvature is proportional to.
-func (t *Table) length(shard *kernels.Rows, row int) float64 {
+func (t *Table) length(shard *rows.Shard, row int) float64 {
 	return shard.Weight(row) * (shard.SquaredNorm(row) + t.interceptRate)
 }
 
 // visitsOf says how often a pass visits a row, and whether that is too seldom to bring it down to the longest visit.
-func (t *Table) visitsOf(shard *kernels.Rows, row int) (times int, damped bool) {
+func (t *Table) visitsOf(shard *rows.Shard, row int) (times int, damped bool) {
 	length := t.length(shard, row)
 	if !(length > t.longestVisit && length < math.MaxFloat32) {
 		return 1, false
@@ -47,7 +48,7 @@ func (t *Table) visitsOf(shard *kernels.Rows, row int) (times int, damped bool) 
 }
 
 // visitLength is the length of one visit to a row, as far as it limits the step.
-func (t *Table) visitLength(shard *kernels.Rows, row int) float64 {
+func (t *Table) visitLength(shard *rows.Shard, row int) float64 {
 	times, damped := t.visitsOf(shard, row)
 	if damped {
 		return t.longestVisit
@@ -56,12 +57,12 @@ func (t *Table) visitLength(shard *kernels.Rows, row int) float64 {
 }
 
 type rowOf struct {
-	shard *kernels.Rows
+	shard *rows.Shard
 	row   int
 }
 
 // findCostly notes a shard's rows that are both long and costly, and marks them in the result, which is nil if there are none.
-func (t *Table) findCostly(shard *kernels.Rows) (marks []bool) {
+func (t *Table) findCostly(shard *rows.Shard) (marks []bool) {
 	if !t.data.Layout.Sparse {
 		return nil
 	}
@@ -84,7 +85,7 @@ func (t *Table) findCostly(shard *kernels.Rows) (marks []bool) {
 }
 
 // damp lowers the gain of the visits to costly rows, where a step would not be stable.
-func (t *Table) damp(visits []kernels.Visit, rates []float64, shard *kernels.Rows, costly []bool) {
+func (t *Table) damp(visits []step.Visit, rates []float64, shard *rows.Shard, costly []bool) {
 	stable := control.StableChange(t.Loss.BoundedSlope()) * float64(t.Batch) / t.Loss.Curvature()
 	for i := range visits {
 		if v := &visits[i]; costly[v.Row] {
@@ -102,13 +103,13 @@ type sharedRow struct {
 
 // shareHeavyRows returns the rows that this rank's workers step on: their shards, or
 // copies in which each has an equal part of every heavy row. All ranks call it together.
-func (t *Table) shareHeavyRows() []*kernels.Rows {
+func (t *Table) shareHeavyRows() []*rows.Shard {
 	data, workers := t.data, float64(t.data.Workers)
 	if math.IsInf(t.longestVisit, 1) || workers == 1 || t.Uneven || data.Layout.Bytes(int(data.Rows), int(data.Nonzeros)) > mostCopied {
 		return data.Shards
 	}
 	least := max(1, float64(data.Rows)/workers/sharedPart, workers/sharingWorkers)
-	isHeavy := func(shard *kernels.Rows, row int) bool {
+	isHeavy := func(shard *rows.Shard, row int) bool {
 		times, damped := t.visitsOf(shard, row)
 		return float64(times) > least && !damped
 	}
@@ -125,7 +126,7 @@ func (t *Table) shareHeavyRows() []*kernels.Rows {
 	if len(heavy) == 0 {
 		return data.Shards
 	}
-	var copies []*kernels.Rows
+	var copies []*rows.Shard
 	for _, shard := range data.Shards {
 		copies = append(copies, copyRows(data.Layout, func(yield func(sharedRow)) {
 			for _, r := range heavy {
@@ -145,10 +146,10 @@ func (t *Table) shareHeavyRows() []*kernels.Rows {
 }
 
 // copyRows goes through the rows twice: to measure them, and to store them.
-func copyRows(layout kernels.Layout, each func(yield func(sharedRow))) *kernels.Rows {
+func copyRows(layout rows.Layout, each func(yield func(sharedRow))) *rows.Shard {
 	count, nonzeros := 0, 0
 	each(func(r sharedRow) { count, nonzeros = count+1, nonzeros+len(r.Values) })
-	rows, next := kernels.NewRows(layout, count, nonzeros), 0
+	rows, next := rows.New(layout, count, nonzeros), 0
 	each(func(r sharedRow) {
 		rows.Set(next, r.Label, r.Weight, r.Index, r.Values)
 		next++
@@ -157,7 +158,7 @@ func copyRows(layout kernels.Layout, each func(yield func(sharedRow))) *kernels.
 }
 
 // shardGain makes every row count alike, however many visits its shard's pass has.
-func (t *Table) shardGain(visits int, shard *kernels.Rows) float64 {
+func (t *Table) shardGain(visits int, shard *rows.Shard) float64 {
 	if !t.Steered {
 		return 1
 	}
@@ -167,10 +168,10 @@ func (t *Table) shardGain(visits int, shard *kernels.Rows) float64 {
 	return float64(visits) * float64(t.data.Workers) / float64(t.data.Rows)
 }
 
-func (t *Table) listVisits(pass []kernels.Visit, shard *kernels.Rows, gain float64) {
+func (t *Table) listVisits(pass []step.Visit, shard *rows.Shard, gain float64) {
 	if len(pass) == shard.Len() {
 		for row := range pass {
-			pass[row] = kernels.Visit{Row: uint32(row), Gain: float32(gain)}
+			pass[row] = step.Visit{Row: uint32(row), Gain: float32(gain)}
 		}
 		return
 	}
@@ -178,7 +179,7 @@ func (t *Table) listVisits(pass []kernels.Visit, shard *kernels.Rows, gain float
 	for row := range shard.Len() {
 		times, _ := t.visitsOf(shard, row)
 		for range times {
-			pass = append(pass, kernels.Visit{Row: uint32(row), Gain: float32(gain / float64(times))})
+			pass = append(pass, step.Visit{Row: uint32(row), Gain: float32(gain / float64(times))})
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // classification has five standard normal features, and true weights of length 2.
@@ -30,29 +30,29 @@ func solo(p *synthetic.Population, plan theory.Plan, seed uint64) sgd.Problem {
 // that train on files. Its own objective is the one to minimise.
 type sharedTable struct {
 	*theory.Constants
-	rows *kernels.Rows
+	rows *rows.Shard
 	loss objective.Loss
 	l2   float64
 }
 
-func drawTable(p *synthetic.Population, rows int, seed uint64) *sharedTable {
+func drawTable(p *synthetic.Population, n int, seed uint64) *sharedTable {
 	t := &sharedTable{
-		rows: kernels.NewRows(kernels.Layout{Features: p.Dim(), Precision: kernels.Float64}, rows, 0),
+		rows: rows.New(rows.Layout{Features: p.Dim(), Precision: rows.Float64}, n, 0),
 		loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), l2: p.L2,
 	}
 	sampler := p.Sampler(seed, 0)
-	for i := range rows {
+	for i := range n {
 		x, label := sampler.Draw(int64(i))
 		t.rows.Set(i, label, 1, nil, x)
 	}
-	t.Constants = theory.Table{Comm: collective.Solo(), Shards: []*kernels.Rows{t.rows}, Loss: t.loss, L2: t.l2}.Estimate(nil)
+	t.Constants = theory.Table{Comm: collective.Solo(), Shards: []*rows.Shard{t.rows}, Loss: t.loss, L2: t.l2}.Estimate(nil)
 	return t
 }
 
 // measure returns the excess risks and the rounds of some runs.
 func (t *sharedTable) measure(s *study, plan theory.Plan, schedule solver.Schedule, runs int) (risk, rounds theory.Sample) {
 	data := &load.Data{
-		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(), Shards: slices.Repeat([]*kernels.Rows{t.rows}, plan.Workers),
+		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(), Shards: slices.Repeat([]*rows.Shard{t.rows}, plan.Workers),
 		Workers: plan.Workers, Rows: int64(plan.Workers * t.rows.Len()),
 	}
 	settings := plan.Settings()

@@ -1,11 +1,11 @@
-// Package kernels takes stochastic gradient steps on a linear model, and scores
-// rows with one. It knows nothing of MPI or files.
+// Package step takes stochastic gradient steps on a shard: plain ones, those with a drift correction ([CorrectedStepper]),
+// and those on the quadratic of a Newton round ([QuadraticStepper], [ProximalStepper]).
 //
 // A [Stepper] minimises
 //
 //	mean over rows of weight * loss(<x, w> + b, label)  +  (L2/2) |w|^2
 //
-// over [Rows], and keeps the sum of its iterates for Polyak-Ruppert averaging.
+// over a shard, and keeps the sum of its iterates for Polyak-Ruppert averaging.
 //
 // # Models
 //
@@ -24,4 +24,4 @@
 // On dense rows a pass serves four steps. It also multiplies the next four rows
 // with each other, which is all that is needed to correct each one's score for
 // the steps before it. The result is sequential SGD, not a mini-batch.
-package kernels
+package step

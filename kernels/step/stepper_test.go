@@ -1,36 +1,40 @@
-package kernels
+package step
 
 import (
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"localsgd/kernels"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 )
 
 // table is a problem kept in plain slices beside its stored form.
 type table struct {
 	x               [][]float64
 	labels, weights []float64
-	rows            *Rows
+	rows            *rows.Shard
 }
 
-func randomTable(random *rand.Rand, layout Layout, loss Loss, n int) table {
-	t := table{rows: NewRows(layout, n, n*layout.Features)}
+func randomTable(random *rand.Rand, layout rows.Layout, loss kernels.Loss, n int) table {
+	t := table{rows: rows.New(layout, n, n*layout.Features)}
 	for i := range n {
 		x := make([]float64, layout.Features)
 		index, values := []uint32{}, []float64{}
 		for j := range x {
 			if random.IntN(3) > 0 && i%7 != 0 {
 				x[j] = random.NormFloat64() / math.Sqrt(float64(len(x)))
-				if layout.Precision == Float32 {
+				if layout.Precision == rows.Float32 {
 					x[j] = float64(float32(x[j]))
 				}
 				index, values = append(index, uint32(j)), append(values, x[j])
 			}
 		}
 		label := float64(2*random.IntN(2) - 1)
-		if loss.kind == softmax {
-			label = float64(random.IntN(loss.classes))
+		if loss.Outputs() > 1 {
+			label = float64(random.IntN(loss.Outputs()))
 		}
 		t.x, t.labels, t.weights = append(t.x, x), append(t.labels, label), append(t.weights, 0.5+random.Float64())
 		if i%2 == 0 {
@@ -53,29 +57,26 @@ func plainScores(model, x []float64, outputs int) []float64 {
 }
 
 // plainGradient shares no code with the losses under test.
-func plainGradient(loss Loss, z []float64, y float64) []float64 {
-	switch loss.kind {
-	case logistic:
+func plainGradient(loss kernels.Loss, z []float64, y float64) []float64 {
+	switch loss {
+	case kernels.Logistic():
 		return []float64{-y / (1 + math.Exp(y*z[0]))}
-	case squaredHinge:
+	case kernels.SquaredHinge():
 		return []float64{-2 * y * math.Max(0, 1-y*z[0])}
-	case huber:
-		return []float64{math.Copysign(math.Min(math.Abs(z[0]-y), loss.delta), z[0]-y)}
-	case softmax:
-		g := make([]float64, len(z))
-		for k := range z {
-			for _, other := range z {
-				g[k] += math.Exp(other - z[k])
-			}
-			g[k] = 1 / g[k]
-		}
-		g[int(y)]--
-		return g
-	case squared:
+	case kernels.Huber(0.7):
+		return []float64{math.Copysign(math.Min(math.Abs(z[0]-y), 0.7), z[0]-y)}
+	case kernels.Squared():
 		return []float64{z[0] - y}
-	case tweedie, binomial:
 	}
-	panic("this loss has no plain gradient")
+	g := make([]float64, len(z))
+	for k := range z {
+		for _, other := range z {
+			g[k] += math.Exp(other - z[k])
+		}
+		g[k] = 1 / g[k]
+	}
+	g[int(y)]--
+	return g
 }
 
 func plainSteps(t table, c Config, model, sum []float64, visits []Visit, rates []float64) {
@@ -117,12 +118,12 @@ func requireClose(t *testing.T, what string, got, want []float64) {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func randomCase(random *rand.Rand, tier Tier) (table, Config) {
+func randomCase(random *rand.Rand, tier kernels.Tier) (table, Config) {
 	config := Config{
-		Loss: pick(random, Squared(), Logistic(), Logistic(), SquaredHinge(), Huber(0.7), Softmax(pick(random, 2, 3, 4, 7, 20, 53))),
+		Loss: pick(random, kernels.Squared(), kernels.Logistic(), kernels.Logistic(), kernels.SquaredHinge(), kernels.Huber(0.7), kernels.Softmax(pick(random, 2, 3, 4, 7, 20, 53))),
 		L2:   pick(random, 0, 1e-4, 0.5), InterceptRate: pick(random, 0, 1, 0.3), Batch: pick(random, 1, 1, 1, 3), Tier: tier,
 	}
-	layout := Layout{Features: random.IntN(101), Precision: pick(random, Float32, Float64), Sparse: random.IntN(2) == 0}
+	layout := rows.Layout{Features: random.IntN(101), Precision: pick(random, rows.Float32, rows.Float64), Sparse: random.IntN(2) == 0}
 	return randomTable(random, layout, config.Loss, 1+random.IntN(40)), config
 }
 
@@ -137,14 +138,14 @@ func randomSteps(random *rand.Rand, rows, batch, steps int) (visits []Visit, rat
 }
 
 func TestEveryTierMatchesThePlainLoop(t *testing.T) {
-	for _, tier := range Tiers() {
+	for _, tier := range kernels.Tiers() {
 		t.Run(string(tier), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
 			for range 250 {
 				data, config := randomCase(random, tier)
 				n := (len(data.x[0]) + 1) * config.Loss.Outputs()
 				model, sum := make([]float64, n), make([]float64, n)
-				stepper := NewStepper(data.rows, config)
+				stepper := New(data.rows, config)
 				for round := range 3 {
 					visits, rates := randomSteps(random, len(data.x), config.Batch, pick(random, 0, 1, 2, 30, 600))
 					stepper.Step(visits, rates)
@@ -178,7 +179,7 @@ func TestEveryTierMatchesThePlainLoop(t *testing.T) {
 func TestScoresMatchThePlainLoop(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 300 {
-		data, config := randomCase(random, pick(random, Tiers()...))
+		data, config := randomCase(random, pick(random, kernels.Tiers()...))
 		outputs := config.Loss.Outputs()
 		model := make([]float64, (len(data.x[0])+1)*outputs)
 		for i := range model {
@@ -190,7 +191,7 @@ func TestScoresMatchThePlainLoop(t *testing.T) {
 			row := random.IntN(len(data.x))
 			picks, want = append(picks, uint32(row)), append(want, plainScores(model, data.x[row], outputs)...)
 		}
-		scorer, got := NewScorer(data.rows.Layout(), outputs, config.Tier), make([]float64, len(want))
+		scorer, got := matrix.NewScorer(data.rows.Layout(), outputs, config.Tier), make([]float64, len(want))
 		scorer.SetModel(model)
 		scorer.Score(got, data.rows, picks)
 		requireClose(t, "scores", got, want)
@@ -199,11 +200,11 @@ func TestScoresMatchThePlainLoop(t *testing.T) {
 
 func TestAPenaltyThatErasesTheWeightsInOneStep(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	config := Config{Loss: Logistic(), L2: 2, InterceptRate: 1, Batch: 1}
-	data := randomTable(random, Layout{Features: 9, Precision: Float64}, config.Loss, 10)
+	config := Config{Loss: kernels.Logistic(), L2: 2, InterceptRate: 1, Batch: 1}
+	data := randomTable(random, rows.Layout{Features: 9, Precision: rows.Float64}, config.Loss, 10)
 	visits, _ := randomSteps(random, 10, 1, 20)
 	rates := slices.Repeat([]float64{0.5}, 20)
-	stepper := NewStepper(data.rows, config)
+	stepper := New(data.rows, config)
 	stepper.Step(visits, rates)
 	got, model, sum := make([]float64, 10), make([]float64, 10), make([]float64, 10)
 	plainSteps(data, config, model, sum, visits, rates)
@@ -214,9 +215,9 @@ func TestAPenaltyThatErasesTheWeightsInOneStep(t *testing.T) {
 func TestRestoreContinuesBitForBit(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	for range 100 {
-		data, config := randomCase(random, Fastest())
+		data, config := randomCase(random, kernels.Fastest())
 		visits, rates := randomSteps(random, len(data.x), config.Batch, 50)
-		unbroken, resumed := NewStepper(data.rows, config), NewStepper(data.rows, config)
+		unbroken, resumed := New(data.rows, config), New(data.rows, config)
 		unbroken.Step(visits, rates)
 		resumed.Restore(unbroken.State())
 		unbroken.Step(visits, rates)
@@ -230,41 +231,11 @@ func TestRestoreContinuesBitForBit(t *testing.T) {
 func TestStepDoesNotAllocate(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 10))
 	for range 60 {
-		data, config := randomCase(random, pick(random, Tiers()...))
+		data, config := randomCase(random, pick(random, kernels.Tiers()...))
 		visits, rates := randomSteps(random, len(data.x), config.Batch, 20)
-		stepper := NewStepper(data.rows, config)
+		stepper := New(data.rows, config)
 		if n := testing.AllocsPerRun(5, func() { stepper.Step(visits, rates) }); n > 0 {
 			t.Fatalf("%+v on %+v: %v allocations", config, data.rows.Layout(), n)
 		}
-	}
-}
-
-func TestGradientIsTheDerivativeOfValue(t *testing.T) {
-	random := rand.New(rand.NewPCG(11, 12))
-	for _, loss := range []Loss{Squared(), Logistic(), SquaredHinge(), Huber(0.7), Softmax(3)} {
-		for range 100 {
-			z := []float64{3 * random.NormFloat64(), random.NormFloat64(), random.NormFloat64()}[:loss.Outputs()]
-			const h, label = 1e-6, 1
-			up, down, gradient := slices.Clone(z), slices.Clone(z), slices.Clone(z)
-			up[0], down[0] = z[0]+h, z[0]-h
-			loss.Gradient(gradient, label)
-			if want := (loss.Value(up, label) - loss.Value(down, label)) / (2 * h); math.Abs(gradient[0]-want) > 1e-6 {
-				t.Fatalf("%+v at %v: gradient %v, difference quotient %v", loss, z, gradient[0], want)
-			}
-		}
-	}
-	if got := Logistic().Value([]float64{-1e4}, 1); got != 1e4 {
-		t.Errorf("the logistic loss of a margin of -1e4 is %v", got)
-	}
-}
-
-func TestExp(t *testing.T) {
-	for x := -720.0; x < 709; x += 0.0173 {
-		if got, want := exp(x), math.Exp(x); math.Abs(got-want) > 3e-16*(2+math.Abs(x))*want {
-			t.Fatalf("exp(%v) = %v, want %v", x, got, want)
-		}
-	}
-	if !math.IsNaN(exp(math.NaN())) {
-		t.Error("exp hides a NaN, and with it a diverged run")
 	}
 }

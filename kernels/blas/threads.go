@@ -1,9 +1,4 @@
-// Package blaslink links a BLAS library and holds it to one thread, because the
-// workers already occupy the cores.
-//
-// It is apart from the assembly because a cgo package cannot hold any. The
-// build tag siteblas leaves the choice of library to CGO_LDFLAGS.
-package blaslink
+package blas
 
 /*
 #cgo LDFLAGS: -ldl
@@ -43,7 +38,13 @@ static const char *library(void) {
 */
 import "C"
 
-import "runtime"
+import (
+	"runtime"
+
+	"gonum.org/v1/netlib/blas/netlib"
+)
+
+var linked netlib.Implementation
 
 var openMP = C.use_one_thread() != 0
 

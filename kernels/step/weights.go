@@ -1,4 +1,4 @@
-package kernels
+package step
 
 import (
 	"unsafe"
@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/sys/pages"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
@@ -25,13 +26,13 @@ type weights struct {
 	featureStep, outputStep, toU int
 }
 
-func newWeights(layout Layout, outputs int) weights {
+func newWeights(layout rows.Layout, outputs int) weights {
 	w := weights{features: layout.Features, outputs: outputs}
 	if layout.Sparse {
 		w.featureStep, w.outputStep, w.toU = 2*groupSize(outputs), 1, groupSize(outputs)
 		w.data = pages.Make[float64](w.featureStep * max(1, layout.Features))
 	} else {
-		w.featureStep, w.outputStep, w.toU = 1, layout.stride(), outputs*layout.stride()
+		w.featureStep, w.outputStep, w.toU = 1, layout.Stride(), outputs*layout.Stride()
 		w.data = pages.Make[float64](2 * w.toU)
 	}
 	return w

@@ -1,6 +1,6 @@
 //go:build !siteblas
 
-package blaslink
+package blas
 
 // #cgo pkg-config: openblas
 import "C"

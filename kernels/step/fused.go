@@ -1,25 +1,14 @@
-package kernels
+package step
 
 import (
 	"unsafe"
 
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
-const (
-	// prefetchBytes on their way from memory hide its latency; many more would
-	// push the model out of the first-level cache.
-	prefetchBytes = 4096
-	maxLookahead  = 16
-	// queueSlack is how far past its last step a fused loop reads the queue.
-	queueSlack = maxLookahead + 3*simd.BlockRows
-)
-
-// lookahead is how many rows before it is first read a row is prefetched.
-func (r *Rows) lookahead() int {
-	rowBytes := len(r.data)/max(1, len(r.info)) + 1
-	return min(maxLookahead, 1+prefetchBytes/rowBytes)
-}
+// queueSlack is how far past its last step a loop reads the queue.
+const queueSlack = rows.MaxLookahead + 3*simd.BlockRows
 
 // plannedStep is the part of a step that is known before its gradient is: each
 // step waits for the one before, so nothing else should be left to do then.
@@ -55,12 +44,12 @@ func (s *Stepper) stepFused(rates []float64) int {
 	clear(s.plan[n : n+simd.BlockRows])
 
 	// No earlier step has asked for the first rows.
-	ahead := s.rows.lookahead()
+	ahead := s.shard.Lookahead()
 	for j := range min(n, ahead+1) {
 		row := &s.queue[j]
-		simd.Prefetch(s.rows.address(row), min(prefetchBytes, int(row.Items)*s.rows.layout.itemBytes()))
+		simd.Prefetch(s.shard.Address(row), min(rows.PrefetchBytes, int(row.Items)*s.shard.Layout().ItemBytes()))
 	}
-	if s.rows.layout.Sparse {
+	if s.shard.Layout().Sparse {
 		s.stepSparse(n, ahead+2)
 	} else {
 		s.stepDense(n, max(ahead, simd.BlockRows))
@@ -73,12 +62,12 @@ func (s *Stepper) soon(j int) *byte {
 	if j >= len(s.upcoming) {
 		return nil
 	}
-	return (*byte)(unsafe.Pointer(&s.rows.info[s.upcoming[j].Row]))
+	return (*byte)(unsafe.Pointer(&s.shard.Info[s.upcoming[j].Row]))
 }
 
 func (s *Stepper) stepSparse(n, ahead int) {
-	rows, loss, pass := s.rows, &s.config.Loss, s.routines.SparseStep
-	pairs, itemBytes := &s.vu.data[0], rows.layout.itemBytes()
+	shard, loss, pass := s.shard, &s.config.Loss, s.routines.SparseStep
+	pairs, itemBytes := &s.vu.data[0], shard.Layout().ItemBytes()
 	intercept, interceptSum := s.intercept[0], s.interceptSum[0]
 
 	// A model that the second-level cache holds arrives soon enough unasked.
@@ -86,14 +75,14 @@ func (s *Stepper) stepSparse(n, ahead int) {
 	fetch := min(1, 8*len(s.vu.data)/cacheBytes)
 
 	first := &s.queue[0]
-	dot := pass(pairs, nil, 0, rows.address(first), int(first.Items), nil, 0, rows.address(first), 0, nil, 0, 0)
+	dot := pass(pairs, nil, 0, shard.Address(first), int(first.Items), nil, 0, shard.Address(first), 0, nil, 0, 0)
 	for j := range n {
 		plan, row, next, after, later := &s.plan[j], &s.queue[j], &s.queue[j+1], &s.queue[j+2], &s.queue[j+ahead]
-		slope := loss.slope(plan.scale*dot+intercept, row.Label)
+		slope := loss.Slope(plan.scale*dot+intercept, row.Label)
 		intercept += slope * plan.onIntercept
 		interceptSum += intercept
-		dot = pass(pairs, rows.address(row), int(row.Items), rows.address(next), int(next.Items), rows.address(after), fetch*int(after.Items),
-			rows.address(later), int(later.Items)*itemBytes, s.soon(j), slope*plan.onV, slope*plan.onU)
+		dot = pass(pairs, shard.Address(row), int(row.Items), shard.Address(next), int(next.Items), shard.Address(after), fetch*int(after.Items),
+			shard.Address(later), int(later.Items)*itemBytes, s.soon(j), slope*plan.onV, slope*plan.onU)
 	}
 	s.intercept[0], s.interceptSum[0] = intercept, interceptSum
 }
@@ -102,7 +91,7 @@ func (s *Stepper) stepSparse(n, ahead int) {
 // work on a block's gradients. The first pass adds nothing and only multiplies.
 func (s *Stepper) stepDense(n, ahead int) {
 	const size = simd.BlockRows
-	data, stride := s.rows.data, s.rows.layout.stride()
+	data, stride := s.shard.Data, s.shard.Layout().Stride()
 	lead := &s.blocks[0]
 	for k := range size {
 		lead.Next[k] = &data[s.queue[k].Offset]
@@ -111,7 +100,7 @@ func (s *Stepper) stepDense(n, ahead int) {
 		s.blocks[output].OnV, s.blocks[output].OnU = [size]float64{}, [size]float64{}
 	}
 	for j := 0; ; j += size {
-		next, later := (*[size]rowInfo)(s.queue[j:]), (*[size]rowInfo)(s.queue[j+ahead:])
+		next, later := (*[size]rows.Info)(s.queue[j:]), (*[size]rows.Info)(s.queue[j+ahead:])
 		for k := range size {
 			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], &data[next[k].Offset], &data[later[k].Offset]
 			lead.Soon[k] = s.soon(j + k)
@@ -136,14 +125,14 @@ func (s *Stepper) stepDense(n, ahead int) {
 
 // solveBlock finds a block's gradients one after the other. A gradient of 1 on
 // row i moves a later row k's score by scale_k*onV_i*<x_k, x_i> + onIntercept_i.
-func (s *Stepper) solveBlock(b *simd.Block, rows *[simd.BlockRows]rowInfo, p *[simd.BlockRows]plannedStep) {
+func (s *Stepper) solveBlock(b *simd.Block, queued *[simd.BlockRows]rows.Info, p *[simd.BlockRows]plannedStep) {
 	loss, start := &s.config.Loss, s.intercept[0]
 	moves := func(k, i int) float64 { return p[k].scale*p[i].onV*b.Gram[k*(k-1)/2+i] + p[i].onIntercept }
 	z1, z2, z3 := p[1].scale*b.Dots[1]+start, p[2].scale*b.Dots[2]+start, p[3].scale*b.Dots[3]+start
-	g0 := loss.slope(p[0].scale*b.Dots[0]+start, rows[0].Label)
-	g1 := loss.slope(z1+g0*moves(1, 0), rows[1].Label)
-	g2 := loss.slope(z2+g0*moves(2, 0)+g1*moves(2, 1), rows[2].Label)
-	g3 := loss.slope(z3+g0*moves(3, 0)+g1*moves(3, 1)+g2*moves(3, 2), rows[3].Label)
+	g0 := loss.Slope(p[0].scale*b.Dots[0]+start, queued[0].Label)
+	g1 := loss.Slope(z1+g0*moves(1, 0), queued[1].Label)
+	g2 := loss.Slope(z2+g0*moves(2, 0)+g1*moves(2, 1), queued[2].Label)
+	g3 := loss.Slope(z3+g0*moves(3, 0)+g1*moves(3, 1)+g2*moves(3, 2), queued[3].Label)
 
 	intercept, interceptSum := start, s.interceptSum[0]
 	for k, g := range [...]float64{g0, g1, g2, g3} {
@@ -154,7 +143,7 @@ func (s *Stepper) solveBlock(b *simd.Block, rows *[simd.BlockRows]rowInfo, p *[s
 	s.intercept[0], s.interceptSum[0] = intercept, interceptSum
 }
 
-func (s *Stepper) solveSoftmaxBlock(rows *[simd.BlockRows]rowInfo, plan *[simd.BlockRows]plannedStep) {
+func (s *Stepper) solveSoftmaxBlock(queued *[simd.BlockRows]rows.Info, plan *[simd.BlockRows]plannedStep) {
 	for k := range plan {
 		p := &plan[k]
 		for output := range s.blocks {
@@ -165,7 +154,7 @@ func (s *Stepper) solveSoftmaxBlock(rows *[simd.BlockRows]rowInfo, plan *[simd.B
 			}
 			s.scores[output] = p.scale*dot + s.intercept[output]
 		}
-		s.config.Loss.Gradient(s.scores, rows[k].Label)
+		s.config.Loss.Gradient(s.scores, queued[k].Label)
 		for output, g := range s.scores {
 			s.blocks[output].OnV[k], s.blocks[output].OnU[k] = g*p.onV, g*p.onU
 			s.intercept[output] += g * p.onIntercept

@@ -1,17 +1,17 @@
-package matrix
+package step
 
 import (
 	"unsafe"
 
-	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
-func infoAddress(row *simd.RowInfo) *byte { return (*byte)(unsafe.Pointer(row)) }
+func infoAddress(row *rows.Info) *byte { return (*byte)(unsafe.Pointer(row)) }
 
 // multiply sets withV and withH for some rows. With gram, they are one block of dense
 // rows, whose products with each other are left in it.
-func (t *Tilted) multiply(visits []kernels.Visit, gram bool) {
+func (t *CorrectedStepper) multiply(visits []Visit, gram bool) {
 	m, block := t.m, &t.block
 	if m.Sparse {
 		for i, visit := range visits {
@@ -22,16 +22,16 @@ func (t *Tilted) multiply(visits []kernels.Visit, gram bool) {
 		return
 	}
 	t.eachBlock(visits, func(first, rows, output, values int) {
-		at := output * m.outputStep
-		m.routines.Dots(&t.h[at], values, block)
+		at := output * m.OutputStep
+		m.Routines.Dots(&t.h[at], values, block)
 		for i := range rows {
 			t.withH[(first+i)*m.Outputs+output] = block.Dots[i]
 		}
 		if gram {
 			block.OnV, block.OnU = [simd.BlockRows]float64{}, [simd.BlockRows]float64{}
-			m.routines.Step(&t.v[at], &t.u[at], values, block)
+			m.Routines.Step(&t.v[at], &t.u[at], values, block)
 		} else {
-			m.routines.Dots(&t.v[at], values, block)
+			m.Routines.Dots(&t.v[at], values, block)
 		}
 		for i := range rows {
 			t.withV[(first+i)*m.Outputs+output] = block.Dots[i]
@@ -39,18 +39,18 @@ func (t *Tilted) multiply(visits []kernels.Visit, gram bool) {
 	})
 }
 
-func (t *Tilted) multiplySparse(products []float64, row *simd.RowInfo, vector []float64) {
-	m, x := t.m, t.shard.address(row)
+func (t *CorrectedStepper) multiplySparse(products []float64, row *rows.Info, vector []float64) {
+	m, x := t.m, t.shard.Address(row)
 	if m.Outputs == 1 {
-		products[0] = m.routines.SparseDot(&vector[0], x, int(row.Items), x, 0, x, 0)
+		products[0] = m.Routines.SparseDot(&vector[0], x, int(row.Items), x, 0, x, 0)
 		return
 	}
-	m.overGroups(m.routines.GatherGroup, t.shard, row, vector, m.featureStep, t.group)
+	m.OverGroups(m.Routines.GatherGroup, t.shard, row, vector, m.FeatureStep, t.group)
 	copy(products, t.group[:m.Outputs])
 }
 
 // addRows adds to a vector each row times its factors.
-func (t *Tilted) addRows(vector []float64, visits []kernels.Visit, factors []float64) {
+func (t *CorrectedStepper) addRows(vector []float64, visits []Visit, factors []float64) {
 	m := t.m
 	if !m.Sparse {
 		t.eachBlock(visits, func(first, rows, output, values int) {
@@ -58,27 +58,27 @@ func (t *Tilted) addRows(vector []float64, visits []kernels.Visit, factors []flo
 			for i := range rows {
 				t.block.OnV[i] = factors[(first+i)*m.Outputs+output]
 			}
-			m.routines.AddRows(&vector[output*m.outputStep], values, &t.block)
+			m.Routines.AddRows(&vector[output*m.OutputStep], values, &t.block)
 		})
 		return
 	}
 	for i, visit := range visits {
 		row := &t.shard.Info[visit.Row]
-		if x := t.shard.address(row); m.Outputs == 1 {
-			m.routines.SparseAdd(&vector[0], x, int(row.Items), x, 0, x, 0, factors[i])
+		if x := t.shard.Address(row); m.Outputs == 1 {
+			m.Routines.SparseAdd(&vector[0], x, int(row.Items), x, 0, x, 0, factors[i])
 			continue
 		}
 		clear(t.group[copy(t.group, factors[i*m.Outputs:][:m.Outputs]):])
-		m.overGroups(m.routines.ScatterGroup, t.shard, row, vector, m.featureStep, t.group)
+		m.OverGroups(m.Routines.ScatterGroup, t.shard, row, vector, m.FeatureStep, t.group)
 	}
 }
 
 // eachBlock points the block at four dense rows at a time, and visits each output. At the end the last row repeats.
-func (t *Tilted) eachBlock(visits []kernels.Visit, visit func(first, rows, output, values int)) {
+func (t *CorrectedStepper) eachBlock(visits []Visit, visit func(first, rows, output, values int)) {
 	block := &t.block
 	for first := 0; first < len(visits); first += simd.BlockRows {
 		for i := range block.Now {
-			block.Now[i] = t.shard.address(&t.shard.Info[visits[min(first+i, len(visits)-1)].Row])
+			block.Now[i] = t.shard.Address(&t.shard.Info[visits[min(first+i, len(visits)-1)].Row])
 		}
 		block.Next, block.Later = block.Now, block.Now
 		for output := range t.m.Outputs {

@@ -1,10 +1,12 @@
-package matrix
+package step
 
 import (
 	"runtime"
 	"unsafe"
 
 	"localsgd/internal/sys/pages"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
@@ -20,15 +22,7 @@ type Quadratic struct {
 	InterceptSquare float64
 }
 
-// Curvature is the second derivative of the weighted loss of each of a shard's rows, in its scores.
-type Curvature struct {
-	// Largest is the derivative itself, or for softmax a bound on its eigenvalues.
-	Largest []float32
-	// Probabilities are set for softmax only, row after row.
-	Probabilities []float32
-}
-
-// Stepper takes stochastic gradient steps on a quadratic, from d = 0 and b = 0. A
+// QuadraticStepper takes stochastic gradient steps on a quadratic, from d = 0 and b = 0. A
 // visit to row x at a rate r, with H the row's second derivative in its scores, scaled, is
 //
 //	d = (1 - r*Shrink)*d - r*Gradient
@@ -42,42 +36,37 @@ type Curvature struct {
 //
 // The result only proposes a direction, so it is mostly held in single precision.
 // It is scale*v + drift*Gradient, which makes a step cost only the row's length.
-// A Stepper is not safe for concurrent use.
-type Stepper struct {
-	m *Matrix
+// A QuadraticStepper is not safe for concurrent use.
+type QuadraticStepper struct {
+	m *matrix.Matrix
 	Quadratic
 	storage      storage
 	scale, drift float64
 	// unfolded counts the steps since scale was 1 and drift 0.
 	unfolded        int
 	intercept, work []float64
-	queue           []simd.RowInfo
+	queue           []rows.Info
 }
 
 // storage holds v in the way that one kind of row needs.
 type storage interface {
-	start(s *Stepper)
+	start(s *QuadraticStepper)
 	// step takes a step for each rate on the queued rows, whose Weight is the visit's gain.
-	step(s *Stepper, shard *Shard, visits []uint32, probabilities []float32, rates []float64)
+	step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, probabilities []float32, rates []float64)
 	// fold sets v to scale*v + drift*Gradient.
-	fold(s *Stepper)
+	fold(s *QuadraticStepper)
 	// addTo adds scale*v + drift*Gradient to dst.
-	addTo(s *Stepper, dst []float64)
+	addTo(s *QuadraticStepper, dst []float64)
 }
 
-const (
-	// queueLength rows' addresses are fetched in one loop, so that their cache misses overlap.
-	queueLength = 128
-	queueSlack  = mostLookahead + 3*simd.BlockRows
-	// MaxShrink keeps the scale far from underflow within one queue.
-	MaxShrink = 1.0 / 16
-)
+// MaxShrink keeps the scale far from underflow within one queue.
+const MaxShrink = 1.0 / 16
 
-// NewStepper returns a stepper for the matrix's rows.
-func (m *Matrix) NewStepper() *Stepper {
-	s := &Stepper{
+// NewQuadratic returns a stepper for the matrix's rows.
+func NewQuadratic(m *matrix.Matrix) *QuadraticStepper {
+	s := &QuadraticStepper{
 		m: m, intercept: pages.Make[float64](m.Outputs), work: pages.Make[float64](m.Outputs),
-		queue: make([]simd.RowInfo, queueLength+queueSlack),
+		queue: make([]rows.Info, queueLength+queueSlack),
 	}
 	switch {
 	case !m.Sparse:
@@ -85,15 +74,15 @@ func (m *Matrix) NewStepper() *Stepper {
 	case m.Outputs == 1:
 		s.storage = pairStorage(pages.Make[float32](2 * m.Len))
 	default:
-		s.storage = &groupStorage{data: pages.Make[float64](2 * m.Len), group: pages.Make[float64](2 * m.featureStep)}
+		s.storage = &groupStorage{data: pages.Make[float64](2 * m.Len), group: pages.Make[float64](2 * m.FeatureStep)}
 	}
 	return s
 }
 
 // Start begins again from zero, on another quadratic.
-func (s *Stepper) Start(q Quadratic) {
+func (s *QuadraticStepper) Start(q Quadratic) {
 	if len(q.Gradient) != s.m.Len || !(q.Shrink >= 0 && q.Shrink <= MaxShrink) {
-		panic("matrix: a quadratic's gradient must be a vector, and its shrink at most MaxShrink")
+		panic("step: a quadratic's gradient must be a vector, and its shrink at most MaxShrink")
 	}
 	s.Quadratic, s.scale, s.drift, s.unfolded = q, 1, 0, 0
 	clear(s.intercept)
@@ -102,9 +91,9 @@ func (s *Stepper) Start(q Quadratic) {
 
 // Step takes a step for each rate, which lies in [0, 1], on the next visit each.
 // Further visits are prefetched.
-func (s *Stepper) Step(shard *Shard, visits []uint32, curvature Curvature, rates []float64) {
+func (s *QuadraticStepper) Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
 	if shard.Layout() != s.m.Layout || len(visits) < len(rates) {
-		panic("matrix: Step needs rows of the matrix's layout, and a visit for each rate")
+		panic("step: Step needs rows of the matrix's layout, and a visit for each rate")
 	}
 	// The two parts of the result cancel more the longer they grow. A fold costs a
 	// pass over the vector, which the steps between two of them should outweigh.
@@ -127,7 +116,7 @@ func (s *Stepper) Step(shard *Shard, visits []uint32, curvature Curvature, rates
 
 // enqueue fetches the rows of n visits, and more to look ahead to. It replaces the weight of
 // each by the factor on its step.
-func (s *Stepper) enqueue(shard *Shard, visits []uint32, n int, curvature Curvature) {
+func (s *QuadraticStepper) enqueue(shard *rows.Shard, visits []uint32, n int, curvature matrix.Curvature) {
 	for j := range s.queue[:n+queueSlack] {
 		s.queue[j] = shard.Info[visits[min(j, len(visits)-1)]]
 	}
@@ -142,16 +131,16 @@ func (s *Stepper) enqueue(shard *Shard, visits []uint32, n int, curvature Curvat
 }
 
 // soon is the address of what the next queue will fetch for its step j.
-func soon(shard *Shard, visits []uint32, j int) *byte {
+func soon(shard *rows.Shard, visits []uint32, j int) *byte {
 	return (*byte)(unsafe.Pointer(&shard.Info[visits[min(j+queueLength+queueSlack, len(visits)-1)]]))
 }
 
 // AddTo adds d to a vector, rounded to single precision.
-func (s *Stepper) AddTo(dst []float64) { s.storage.addTo(s, dst[:s.m.Len]) }
+func (s *QuadraticStepper) AddTo(dst []float64) { s.storage.addTo(s, dst[:s.m.Len]) }
 
 // curve turns the changes of a row's scores, in work, into the step's c, and moves
 // the intercepts.
-func (s *Stepper) curve(gain, interceptStep float64, probabilities []float32, row uint32) {
+func (s *QuadraticStepper) curve(gain, interceptStep float64, probabilities []float32, row uint32) {
 	p, mean := probabilities[int(row)*len(s.work):][:len(s.work)], 0.0
 	for k := range s.work {
 		s.work[k] += s.intercept[k]

@@ -1,6 +1,7 @@
-package matrix
+package step
 
 import (
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
@@ -12,25 +13,25 @@ type denseStorage struct {
 	blocks []simd.Block
 }
 
-func (d *denseStorage) start(*Stepper) { clear(d.v) }
+func (d *denseStorage) start(*QuadraticStepper) { clear(d.v) }
 
-func (d *denseStorage) fold(s *Stepper) {
+func (d *denseStorage) fold(s *QuadraticStepper) {
 	for i := range d.v {
 		d.v[i] *= float32(s.scale)
 	}
 }
 
-func (d *denseStorage) addTo(s *Stepper, dst []float64) {
+func (d *denseStorage) addTo(s *QuadraticStepper, dst []float64) {
 	for i, value := range d.v {
 		dst[i] += float64(float32(s.scale) * value)
 	}
 }
 
-func (d *denseStorage) step(s *Stepper, shard *Shard, visits []uint32, probabilities []float32, rates []float64) {
+func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, probabilities []float32, rates []float64) {
 	const size = simd.BlockRows
-	lead, ahead, stride := &d.blocks[0], max(shard.lookahead(), size), s.m.outputStep
+	lead, ahead, stride := &d.blocks[0], max(shard.Lookahead(), size), s.m.OutputStep
 	for k := range size {
-		lead.Next[k] = shard.address(&s.queue[k])
+		lead.Next[k] = shard.Address(&s.queue[k])
 	}
 	for output := range d.blocks {
 		d.blocks[output].OnV = [size]float64{}
@@ -40,9 +41,9 @@ func (d *denseStorage) step(s *Stepper, shard *Shard, visits []uint32, probabili
 		copy(rate[:], rates[min(j, len(rates)):])
 		total := rate[0] + rate[1] + rate[2] + rate[3]
 		s.scale *= 1 - total*s.Shrink
-		next, later, inverse := (*[size]simd.RowInfo)(s.queue[j:]), (*[size]simd.RowInfo)(s.queue[j+ahead:]), 1/s.scale
+		next, later, inverse := (*[size]rows.Info)(s.queue[j:]), (*[size]rows.Info)(s.queue[j+ahead:]), 1/s.scale
 		for k := range size {
-			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], shard.address(&next[k]), shard.address(&later[k])
+			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], shard.Address(&next[k]), shard.Address(&later[k])
 			lead.Soon[k] = soon(shard, visits, j+k)
 		}
 		for output := range d.blocks {
@@ -51,7 +52,7 @@ func (d *denseStorage) step(s *Stepper, shard *Shard, visits []uint32, probabili
 				b.Now, b.Next, b.Later = lead.Now, lead.Next, lead.Later
 			}
 			b.OnU[0] = -total * inverse
-			s.m.routines.QuadraticStep(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
+			s.m.Routines.QuadraticStep(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
 		}
 		if j >= len(rates) {
 			return
@@ -69,7 +70,7 @@ func (d *denseStorage) step(s *Stepper, shard *Shard, visits []uint32, probabili
 
 // solve finds the four steps one after the other. A c of 1 on row i lowers the score of
 // a later row k by their product, in which the intercept's column counts.
-func (d *denseStorage) solve(s *Stepper, gain *[simd.BlockRows]float64, inverseScale float64) {
+func (d *denseStorage) solve(s *QuadraticStepper, gain *[simd.BlockRows]float64, inverseScale float64) {
 	b, square, intercept := &d.blocks[0], s.InterceptSquare, s.intercept[0]
 	c0 := gain[0] * (s.scale*b.Dots[0] + intercept)
 	c1 := gain[1] * (s.scale*b.Dots[1] + intercept - c0*(b.Gram[0]+square))
@@ -79,7 +80,7 @@ func (d *denseStorage) solve(s *Stepper, gain *[simd.BlockRows]float64, inverseS
 	s.intercept[0] = intercept - square*(c0+c1+c2+c3)
 }
 
-func (d *denseStorage) solveOutputs(s *Stepper, gain *[simd.BlockRows]float64, inverseScale float64, visits []uint32, probabilities []float32) {
+func (d *denseStorage) solveOutputs(s *QuadraticStepper, gain *[simd.BlockRows]float64, inverseScale float64, visits []uint32, probabilities []float32) {
 	for k := range gain {
 		for output := range d.blocks {
 			b := &d.blocks[output]

@@ -1,10 +1,13 @@
-package kernels
+package step
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"localsgd/kernels"
+	"localsgd/kernels/rows"
 )
 
 // BenchmarkStep times a logistic step with L2 and averaging, in shuffled order,
@@ -14,21 +17,21 @@ func BenchmarkStep(b *testing.B) {
 		{581_000, 54, 54}, {60_000, 784, 784}, {40_000, 2000, 2000}, {400_000, 47_000, 75},
 	} {
 		random := rand.New(rand.NewPCG(1, 1))
-		layout := Layout{Features: shape.features, Precision: Float32, Sparse: shape.nonzeros < shape.features}
-		rows := NewRows(layout, shape.rows, shape.rows*shape.nonzeros)
+		layout := rows.Layout{Features: shape.features, Precision: rows.Float32, Sparse: shape.nonzeros < shape.features}
+		shard := rows.New(layout, shape.rows, shape.rows*shape.nonzeros)
 		index, values := make([]uint32, shape.nonzeros), make([]float64, shape.nonzeros)
 		visits, gap := make([]Visit, shape.rows), shape.features/shape.nonzeros
 		for i, row := range random.Perm(shape.rows) {
 			for k := range index {
 				index[k], values[k] = uint32(k*gap+random.IntN(gap)), random.Float64()-0.5
 			}
-			rows.Set(i, float64(2*(i%2)-1), 1, index, values)
+			shard.Set(i, float64(2*(i%2)-1), 1, index, values)
 			visits[i] = Visit{Row: uint32(row), Gain: 1}
 		}
 		rates := slices.Repeat([]float64{1e-3}, shape.rows)
-		for _, tier := range Tiers() {
+		for _, tier := range kernels.Tiers() {
 			b.Run(fmt.Sprintf("d=%d/%s", shape.features, tier), func(b *testing.B) {
-				stepper := NewStepper(rows, Config{Loss: Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier})
+				stepper := New(shard, Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier})
 				for b.Loop() {
 					stepper.Step(visits, rates)
 				}

@@ -1,18 +1,19 @@
-package matrix
+package step
 
 import (
 	"math/bits"
 	"runtime"
 	"slices"
 
-	"localsgd/kernels"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
 // WorkingSet is a quadratic with an L1 penalty, on the few features that may have a weight.
 // The others stay at zero. Its steppers share it.
 type WorkingSet struct {
-	m *Matrix
+	m *matrix.Matrix
 	// words has a bit for each feature, and counts the members before each word.
 	words    []struct{ members, before uint64 }
 	features []uint32
@@ -31,7 +32,7 @@ const (
 
 // NewWorkingSet takes the weights w and the gradient of the smooth part there. A feature is a
 // member if it has a weight, or a gradient beyond l1.
-func (m *Matrix) NewWorkingSet(w, gradient []float64, l1 float64) *WorkingSet {
+func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, l1 float64) *WorkingSet {
 	s := &WorkingSet{m: m, words: make([]struct{ members, before uint64 }, m.Features/64+1)}
 	for feature := range m.Features {
 		word := &s.words[feature/64]
@@ -66,7 +67,7 @@ func (s *WorkingSet) SetStep(member int, step float64) {
 	s.start[member*s.stride()+memberStep] = float32(step)
 }
 
-// ProximalStepper is a [Stepper] whose every step is followed by soft thresholding, so
+// ProximalStepper is a [QuadraticStepper] whose every step is followed by soft thresholding, so
 // that it finds exact zeros.
 //
 // A step costs only the row's length, because the part that does not depend on the row is
@@ -74,7 +75,7 @@ func (s *WorkingSet) SetStep(member int, step float64) {
 // missed: the change d moves by the slope that holds while w + d is above zero, or by the
 // one below, and stops at -w in between.
 type ProximalStepper struct {
-	Stepper
+	QuadraticStepper
 	set   *WorkingSet
 	state []float32
 	time  float64
@@ -83,10 +84,10 @@ type ProximalStepper struct {
 	values []float32
 }
 
-// NewProximalStepper returns a stepper for the matrix's rows.
-func (m *Matrix) NewProximalStepper() *ProximalStepper {
-	return &ProximalStepper{Stepper: Stepper{
-		m: m, intercept: make([]float64, m.Outputs), work: make([]float64, m.Outputs), queue: make([]simd.RowInfo, queueLength+queueSlack),
+// NewProximal returns a stepper for the matrix's rows.
+func NewProximal(m *matrix.Matrix) *ProximalStepper {
+	return &ProximalStepper{QuadraticStepper: QuadraticStepper{
+		m: m, intercept: make([]float64, m.Outputs), work: make([]float64, m.Outputs), queue: make([]rows.Info, queueLength+queueSlack),
 	}}
 }
 
@@ -97,16 +98,16 @@ func (p *ProximalStepper) Start(set *WorkingSet, q Quadratic) {
 	clear(p.intercept)
 }
 
-// Step is as [Stepper.Step].
-func (p *ProximalStepper) Step(shard *Shard, visits []uint32, curvature Curvature, rates []float64) {
-	ahead := shard.lookahead()
+// Step is as [QuadraticStepper.Step].
+func (p *ProximalStepper) Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
+	ahead := shard.Lookahead()
 	for len(rates) > 0 {
 		n := min(len(rates), queueLength)
 		p.enqueue(shard, visits, n, curvature)
 		for j, rate := range rates[:n] {
-			shard.prefetch(&p.queue[j+ahead], p.m.itemBytes)
+			shard.Prefetch(&p.queue[j+ahead])
 			simd.Prefetch(soon(shard, visits, j), 1)
-			if p.m.Precision == kernels.Float32 {
+			if p.m.Precision == rows.Float32 {
 				selectMembers[float32](p, shard, &p.queue[j])
 			} else {
 				selectMembers[float64](p, shard, &p.queue[j])
@@ -120,20 +121,20 @@ func (p *ProximalStepper) Step(shard *Shard, visits []uint32, curvature Curvatur
 }
 
 // selectMembers keeps the part of a row that lies in the working set.
-func selectMembers[T simd.Float](p *ProximalStepper, shard *Shard, row *simd.RowInfo) {
+func selectMembers[T simd.Float](p *ProximalStepper, shard *rows.Shard, row *rows.Info) {
 	set, stride := p.set, uint32(p.set.stride())
 	if cap(p.places) < int(row.Items) {
 		p.places, p.values = make([]uint32, row.Items), make([]float32, row.Items)
 	}
 	places, values, n := p.places[:row.Items], p.values[:row.Items], 0
 	if p.m.Sparse {
-		for _, e := range items[simd.Entry[T]](shard, row) { // no branch, since membership cannot be predicted
+		for _, e := range rows.Items[simd.Entry[T]](shard, row) { // no branch, since membership cannot be predicted
 			word, bit := &set.words[e.Pair/128], e.Pair/2%64
 			places[n], values[n] = stride*uint32(word.before+uint64(bits.OnesCount64(word.members&(1<<bit-1)))), float32(e.Value)
 			n += int(word.members >> bit & 1)
 		}
 	} else {
-		x := items[T](shard, row)
+		x := rows.Items[T](shard, row)
 		for member, feature := range set.features {
 			places[member], values[member] = stride*uint32(member), float32(x[feature])
 		}

@@ -1,4 +1,4 @@
-package kernels
+package step
 
 import (
 	"math"
@@ -7,12 +7,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/sys/pages"
+	"localsgd/kernels"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
 // Config describes the steps that a [Stepper] takes.
 type Config struct {
-	Loss Loss
+	Loss kernels.Loss
 	// L2 is the penalty on the weights. The intercept is not penalised.
 	L2 float64
 	// InterceptRate multiplies the intercept's step. At 1 the intercept moves
@@ -20,8 +22,8 @@ type Config struct {
 	InterceptRate float64
 	// Batch is the number of rows whose gradients one step averages; 0 means 1.
 	Batch int
-	// Tier is the implementation; empty means [Fastest].
-	Tier Tier
+	// Tier is the implementation; empty means the fastest.
+	Tier kernels.Tier
 }
 
 // Visit is one use of a row.
@@ -35,7 +37,7 @@ type Visit struct {
 // Stepper is one worker's model, and the sum of its iterates since the last
 // ClearSum. It starts at zero, and is not safe for concurrent use.
 type Stepper struct {
-	rows     *Rows
+	shard    *rows.Shard
 	config   Config
 	outputs  int
 	routines simd.Routines
@@ -45,7 +47,7 @@ type Stepper struct {
 	vu                      weights
 	intercept, interceptSum []float64
 
-	queue    []rowInfo     // the next rows, fetched ahead of their steps
+	queue    []rows.Info   // the next rows, fetched ahead of their steps
 	upcoming []Visit       // those after the queue
 	plan     []plannedStep // the fused steps for the queue
 	blocks   []simd.Block  // for each output, the arguments of a fused pass
@@ -58,26 +60,23 @@ type Stepper struct {
 // cache misses overlap.
 const queueLength = 128
 
-// NewStepper returns a stepper over rows, which it never changes.
-func NewStepper(rows *Rows, config Config) *Stepper {
+// New returns a stepper over rows, which it never changes.
+func New(shard *rows.Shard, config Config) *Stepper {
 	config.Batch = max(1, config.Batch)
-	if config.Tier == "" {
-		config.Tier = Fastest()
-	}
 	outputs := config.Loss.Outputs()
 	s := &Stepper{
-		rows: rows, config: config, outputs: outputs, routines: config.Tier.routines(rows.layout.Precision),
-		scale: 1, vu: newWeights(rows.layout, outputs),
+		shard: shard, config: config, outputs: outputs, routines: shard.Layout().Routines(config.Tier.Set()),
+		scale: 1, vu: newWeights(shard.Layout(), outputs),
 		intercept: ownLines(outputs), interceptSum: ownLines(outputs),
-		queue:  make([]rowInfo, max(queueLength, config.Batch)+queueSlack),
+		queue:  make([]rows.Info, max(queueLength, config.Batch)+queueSlack),
 		scores: ownLines(config.Batch * outputs), factors: ownLines(2 * groupSize(outputs)),
 	}
 	if s.fused() {
 		s.plan = make([]plannedStep, queueLength+simd.BlockRows)
 		s.blocks = make([]simd.Block, outputs)
 	}
-	if !rows.layout.Sparse {
-		s.block = make([]float64, config.Batch*rows.layout.stride())
+	if !shard.Layout().Sparse {
+		s.block = make([]float64, config.Batch*shard.Layout().Stride())
 	}
 	return s
 }
@@ -86,10 +85,10 @@ func NewStepper(rows *Rows, config Config) *Stepper {
 func ownLines(n int) []float64 { return pages.Make[float64](n) }
 
 func (s *Stepper) fused() bool {
-	if s.rows.layout.Sparse {
+	if s.shard.Layout().Sparse {
 		return s.config.Batch == 1 && s.outputs == 1
 	}
-	return s.config.Batch == 1 && s.config.Tier != BLAS
+	return s.config.Batch == 1 && s.config.Tier != kernels.BLAS
 }
 
 // Step takes one step for each rate, on the next Batch visits each. With x the
@@ -103,12 +102,12 @@ func (s *Stepper) fused() bool {
 func (s *Stepper) Step(visits []Visit, rates []float64) {
 	batch := s.config.Batch
 	if len(visits) < len(rates)*batch {
-		panic("kernels: Step needs Batch visits for each rate")
+		panic("step: Step needs Batch visits for each rate")
 	}
 	for len(rates) > 0 {
 		steps := min(len(rates), max(1, queueLength/batch))
-		for j := 0; s.rows.spilled() && j < steps*batch; j++ {
-			s.rows.reach(int(visits[j].Row))
+		for j := 0; s.shard.Spilled != nil && j < steps*batch; j++ {
+			s.shard.Reach(int(visits[j].Row))
 		}
 		s.enqueue(visits, steps*batch)
 		if s.fused() {
@@ -118,13 +117,13 @@ func (s *Stepper) Step(visits []Visit, rates []float64) {
 		}
 		visits, rates = visits[steps*batch:], rates[steps:]
 	}
-	runtime.KeepAlive(s.rows)
+	runtime.KeepAlive(s.shard)
 }
 
 // enqueue fetches n visits, and more to look ahead to. Past the end of visits the
 // last row repeats, so that the loops need no special last step.
 func (s *Stepper) enqueue(visits []Visit, n int) {
-	queue, info := s.queue[:n+queueSlack], s.rows.info
+	queue, info := s.queue[:n+queueSlack], s.shard.Info
 	known := min(len(visits), len(queue))
 	visits, s.upcoming = visits[:known], visits[known:]
 	for j, visit := range visits {
@@ -194,9 +193,9 @@ func (s *Stepper) ClearSum() {
 }
 
 func (s *Stepper) split(model []float64) (weights, intercept []float64) {
-	n := s.rows.layout.Features * s.outputs
+	n := s.shard.Layout().Features * s.outputs
 	if len(model) != n+s.outputs {
-		panic("kernels: a model must hold (features+1)*outputs numbers")
+		panic("step: a model must hold (features+1)*outputs numbers")
 	}
 	return model[:n], model[n:]
 }
@@ -205,7 +204,7 @@ func (s *Stepper) split(model []float64) (weights, intercept []float64) {
 // the intercepts and u with their sums, each laid out as a model, then scale and
 // count. It is the same for every tier and storage layout.
 func (s *Stepper) State() []float64 {
-	n := (s.rows.layout.Features + 1) * s.outputs
+	n := (s.shard.Layout().Features + 1) * s.outputs
 	state := make([]float64, 2*n, 2*n+2)
 	v, intercept := s.split(state[:n])
 	u, interceptSum := s.split(state[n:])

@@ -1,11 +1,13 @@
 //go:build !cgo
 
-package blaslink
+package blas
 
 import "gonum.org/v1/gonum/blas/gonum"
 
-// BLAS is gonum's own implementation, for builds without cgo.
-var BLAS gonum.Implementation
+var linked gonum.Implementation
+
+func hold()    {}
+func release() {}
 
 // Library describes the linked library.
 func Library() string { return "gonum (pure Go)" }

@@ -1,24 +1,27 @@
-package kernels_test
+package step_test
 
 import (
 	"fmt"
 	"slices"
 
 	"localsgd/kernels"
+	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
+	"localsgd/kernels/step"
 )
 
 // Fit y = 2x + 1, and score a row with the average of the later iterates.
 func Example() {
-	layout := kernels.Layout{Features: 1, Precision: kernels.Float32}
-	rows := kernels.NewRows(layout, 3, 0)
-	var pass []kernels.Visit
+	layout := rows.Layout{Features: 1, Precision: rows.Float32}
+	shard := rows.New(layout, 3, 0)
+	var pass []step.Visit
 	for i, x := range []float64{-1, 0, 1} {
-		rows.Set(i, 2*x+1, 1, nil, []float64{x})
-		pass = append(pass, kernels.Visit{Row: uint32(i), Gain: 1})
+		shard.Set(i, 2*x+1, 1, nil, []float64{x})
+		pass = append(pass, step.Visit{Row: uint32(i), Gain: 1})
 	}
 	visits, rates := slices.Repeat(pass, 100), slices.Repeat([]float64{0.1}, 300)
 
-	stepper := kernels.NewStepper(rows, kernels.Config{Loss: kernels.Squared(), InterceptRate: 1})
+	stepper := step.New(shard, step.Config{Loss: kernels.Squared(), InterceptRate: 1})
 	stepper.Step(visits, rates)
 	stepper.ClearSum()
 	stepper.Step(visits, rates)
@@ -28,9 +31,9 @@ func Example() {
 	for i := range average {
 		average[i] /= float64(len(rates))
 	}
-	scorer, scores := kernels.NewScorer(layout, 1, kernels.Fastest()), make([]float64, 1)
+	scorer, scores := matrix.NewScorer(layout, 1, kernels.Fastest()), make([]float64, 1)
 	scorer.SetModel(average)
-	scorer.Score(scores, rows, []uint32{2})
+	scorer.Score(scores, shard, []uint32{2})
 	fmt.Printf("weight %.3f, intercept %.3f, score %.3f\n", average[0], average[1], scores[0])
 	// Output: weight 2.000, intercept 1.000, score 3.000
 }

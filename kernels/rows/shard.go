@@ -1,0 +1,188 @@
+// Package rows stores labelled, weighted rows in the form that the kernels read, in memory or spilled to a file.
+package rows
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/sys/pages"
+	"localsgd/kernels/rows/spill"
+	"localsgd/kernels/simd"
+)
+
+// Shard is one worker's rows. Once filled it may be shared between goroutines.
+type Shard struct {
+	// Info and Data are for kernels that read in place. They are valid only while the shard is alive.
+	Info []Info
+	Data []byte
+	// Spilled is set if Data is a mapped file, whose readers must call [Shard.Reach].
+	Spilled *spill.Rows
+	// Offsets, if not nil, are added to the rows' scores by package objective.
+	Offsets []float64
+	// Folds, if not nil, say which fit of a cross-validation holds each row out.
+	Folds []uint16
+
+	layout Layout
+	memory *pages.Mapping // holds Info and Data, unless they are spilled
+	used   int            // bytes of Data that sparse rows have taken
+	// A spilled shard lays each row out in staged, and then writes it to out.
+	out    *spill.Writer
+	staged []byte
+}
+
+// Info describes a row. It is half a cache line, so a visit fetches it with one miss.
+type Info struct {
+	// Offset is in bytes, and Items counts the row's values or entries.
+	Offset        int
+	Label, Weight float64
+	Items         uint32
+	SquaredNorm   float32
+}
+
+// InfoBytes is the memory that a row takes beside its values.
+const InfoBytes = int(unsafe.Sizeof(Info{}))
+
+// New makes room for rows, which all start empty, with label and weight 0.
+// For a sparse layout, nonzeros bounds their total over all rows.
+func New(layout Layout, rows, nonzeros int) *Shard {
+	if layout.Precision != Float32 && layout.Precision != Float64 {
+		panic("rows: precision must be 32 or 64")
+	}
+	if layout.Features < 0 || layout.Features > math.MaxInt32 {
+		panic("rows: the number of features must be below 2^31")
+	}
+	room := layout.Room(rows, nonzeros)
+	r := &Shard{layout: layout, memory: pages.Map(room + cacheLine + rows*InfoBytes)}
+	r.Data, r.Info = r.memory.Data[:room], unsafe.Slice((*Info)(unsafe.Pointer(&r.memory.Data[room])), rows)
+	r.placeDense()
+	return r
+}
+
+// NewSpilled is [New] for rows that take [Layout.Room] bytes of a mapped file, from start on.
+// They can be read once out has been flushed.
+func NewSpilled(layout Layout, rows, nonzeros int, file *spill.Mapping, start int, out *spill.Writer) *Shard {
+	room := layout.Room(rows, nonzeros)
+	r := &Shard{layout: layout, Info: make([]Info, rows), Data: file.Data[start:][:room], out: out}
+	r.Spilled = &spill.Rows{Mapping: file, Start: start, ItemBytes: layout.ItemBytes(), BlockRows: max(1, spill.BlockBytes*rows/room)}
+	r.placeDense()
+	return r
+}
+
+func (r *Shard) placeDense() {
+	for i := 0; !r.layout.Sparse && i < len(r.Info); i++ {
+		r.Info[i] = Info{Offset: r.layout.ValueBytes(i, 0), Items: uint32(r.layout.Stride())}
+	}
+}
+
+// Layout is the layout that the rows were made with.
+func (r *Shard) Layout() Layout { return r.layout }
+
+// Len is the number of rows.
+func (r *Shard) Len() int { return len(r.Info) }
+
+// Label is row i's label.
+func (r *Shard) Label(i int) float64 { return r.describe(i).Label }
+
+// Weight is the factor on row i's loss.
+func (r *Shard) Weight(i int) float64 { return r.describe(i).Weight }
+
+// SquaredNorm is the sum of row i's squared values, to float32 accuracy.
+func (r *Shard) SquaredNorm(i int) float64 { return float64(r.describe(i).SquaredNorm) }
+
+func (r *Shard) describe(i int) Info {
+	info := r.Info[i]
+	runtime.KeepAlive(r) // the memory goes when r does
+	return info
+}
+
+// Set stores row i. Value k belongs to feature index[k], or to feature k if index
+// is nil; no feature may repeat. Each Set of a sparse row takes new room.
+func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float64) {
+	if index == nil && len(values) > r.layout.Features || index != nil && len(index) != len(values) {
+		panic("rows: a row's values do not match its features")
+	}
+	for _, feature := range index {
+		if int(feature) >= r.layout.Features {
+			panic("rows: feature index out of range")
+		}
+	}
+	info := &r.Info[i]
+	info.Label, info.Weight = label, weight
+	if r.layout.Sparse {
+		info.Offset, info.Items = r.used, uint32(len(values))
+		r.used += len(values) * r.layout.ItemBytes()
+		if r.used >= len(r.Data) {
+			panic("rows: more non-zeros than the rows were made for")
+		}
+	}
+	size := int(info.Items) * r.layout.ItemBytes()
+	to := r.Address(info)
+	if r.out != nil {
+		r.staged = slices.Grow(r.staged[:0], size+cacheLine)
+		to = unsafe.SliceData(r.staged)
+	}
+	if r.layout.Precision == Float32 {
+		store[float32](r.layout, to, index, values)
+	} else {
+		store[float64](r.layout, to, index, values)
+	}
+	info.SquaredNorm = float32(floats.Dot(values, values))
+	if r.out != nil {
+		r.out.Write(r.staged[:size], int64(r.Spilled.Start+info.Offset))
+	}
+	runtime.KeepAlive(r)
+}
+
+func store[T simd.Float](layout Layout, to *byte, index []uint32, values []float64) {
+	if layout.Sparse {
+		entries := unsafe.Slice((*simd.Entry[T])(unsafe.Pointer(to)), len(values))
+		for k, value := range values {
+			entries[k] = simd.Entry[T]{Pair: 2 * uint32(k), Value: T(value)}
+		}
+		for k, feature := range index {
+			entries[k].Pair = 2 * feature
+		}
+		return
+	}
+	row := unsafe.Slice((*T)(unsafe.Pointer(to)), layout.Stride())
+	if index == nil {
+		clear(row[len(values):])
+		simd.Convert(row, values)
+		return
+	}
+	clear(row)
+	for k, feature := range index {
+		row[feature] = T(values[k])
+	}
+}
+
+// Row appends row i's features and stored values to the slices and returns them.
+// A dense row yields every feature.
+func (r *Shard) Row(i int, index []uint32, values []float64) ([]uint32, []float64) {
+	defer runtime.KeepAlive(r)
+	r.Reach(i)
+	if r.layout.Precision == Float32 {
+		return load[float32](r, &r.Info[i], index, values)
+	}
+	return load[float64](r, &r.Info[i], index, values)
+}
+
+func load[T simd.Float](r *Shard, info *Info, index []uint32, values []float64) ([]uint32, []float64) {
+	if r.layout.Sparse {
+		for _, e := range Items[simd.Entry[T]](r, info) {
+			index, values = append(index, uint32(e.Feature())), append(values, float64(e.Value))
+		}
+		return index, values
+	}
+	n := r.layout.Features
+	index, values = slices.Grow(index, n)[:len(index)+n], slices.Grow(values, n)[:len(values)+n]
+	features, widened := index[len(index)-n:][:n], values[len(values)-n:][:n]
+	for k, value := range Items[T](r, info)[:n] {
+		features[k], widened[k] = uint32(k), float64(value)
+	}
+	return index, values
+}
