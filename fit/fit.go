@@ -18,6 +18,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	stored "localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
@@ -37,8 +38,9 @@ func Number(x float64) Value { return Value(strconv.FormatFloat(x, 'f', -1, 64))
 
 // Source is the training data: Files or Rows, or neither if Config.Synthetic names a problem.
 type Source struct {
+	// Files are LIBSVM, CSV or .npz files, or directories of them. All ranks name the same.
 	Files []string
-
+	// Rows are this rank's own rows. The data set is those of all ranks, in rank order.
 	Rows *Rows
 }
 
@@ -46,31 +48,35 @@ type Source struct {
 // gives Features alone. Messages count rows from 1.
 type Rows struct {
 	Features int
-
+	// Values holds dense rows one after another, or the non-zeros of sparse ones.
 	Values []float64
-
+	// Sparse row i is Values[Offsets[i]:Offsets[i+1]], at the same Indices, which count
+	// from 0. Both are nil for dense rows.
 	Indices []int32
 	Offsets []int64
-
+	// Labels has one for each row, and so has Weights unless it is empty.
 	Labels, Weights []float64
 }
 
 // Result is the outcome of a run. All ranks get the same model and figures.
 type Result struct {
+	// Objective is the model's penalised mean loss on the training rows.
 	Objective float64
-
+	// GapBound is a proven upper bound on Objective over the optimum, less 1. It is infinite
+	// where nothing is proven.
 	GapBound float64
-
+	// Converged is true if GapBound is within Config.Tol or, with no penalty, if Newton's
+	// decrement is or the fit is exact.
 	Converged bool
-
+	// Steps are each worker's.
 	Rounds, Steps int64
-
+	// Warnings are reasons to distrust the model.
 	Warnings []string
-
+	// Summary is the text of summary.json, which holds all the other figures.
 	Summary []byte
 
 	trained *stored.Model
-
+	// storedIn is the run directory, if the run was already finished when it was resumed.
 	storedIn string
 }
 
@@ -124,7 +130,9 @@ func resultOf(job *run.Job) (*Result, error) {
 	if err := summary.Write(&text); err != nil {
 		return nil, err
 	}
-	result := &Result{Rounds: summary.Rounds, Steps: summary.Steps, Warnings: outcome.Warnings, Summary: text.Bytes(), GapBound: math.Inf(1)}
+	result := &Result{
+		Rounds: summary.Rounds, Steps: summary.Steps, Warnings: outcome.Warnings, Summary: text.Bytes(), GapBound: math.Inf(1),
+	}
 	if summary.GapBound != nil {
 		result.GapBound = *summary.GapBound
 	}
@@ -142,7 +150,12 @@ func resultOf(job *run.Job) (*Result, error) {
 	if outcome.Result == nil {
 		result.storedIn = job.Dir
 	}
-	result.Objective, result.Converged = *summary.Objective, summary.Converged != nil && *summary.Converged
+	result.Objective = *summary.Objective
+	if summary.Converged != nil {
+		result.Converged = *summary.Converged
+	} else { // Newton rounds have fitted every row exactly, or Local SGD was not asked to converge
+		result.Converged = summary.Method == settings.Newton || result.GapBound <= job.Config.Tol
+	}
 	return result, nil
 }
 

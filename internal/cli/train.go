@@ -60,12 +60,12 @@ type trainRun struct {
 	comm    collective.Comm
 	job     *run.Job
 	monitor solver.Monitor
-
+	// joined is set once comm is.
 	joined, loaded atomic.Bool
-
+	// loading is the timer of the line that explains a long silence.
 	loading *time.Timer
 	display progressDisplay
-
+	// drawing guards the display against a warning in the middle of the rounds.
 	drawing sync.Mutex
 }
 
@@ -93,7 +93,7 @@ func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 	return err
 }
 
-// Supervise implements [training.Supervisor].
+// Supervise implements [run.Supervisor].
 func (t *trainRun) Supervise(job *run.Job) {
 	t.job, job.Settings.Monitor = job, &t.monitor
 	job.NewDir, job.Command = true, t.args

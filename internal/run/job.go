@@ -28,7 +28,7 @@ import (
 type Source struct {
 	Files []string
 	Rows  *load.Rows
-
+	// Generate makes a benchmark's binary rows.
 	Generate func(comm collective.Comm, precision rows.Precision, workers int) (*load.Data, error)
 }
 
@@ -45,20 +45,22 @@ func (s Source) names() []string {
 
 // Job is one rank's part in one run. It can be used once.
 type Job struct {
+	// Config has the workers and threads settled once the job has begun to load.
 	Config *settings.Values
 	Caller
 
+	// Settings are the Config in the round loop's terms.
 	Settings sgd.Settings
-
+	// Steered says that the controller chooses the step as the run goes.
 	Steered bool
 	Layout  cluster.Layout
-
+	// Task is set once the problem is loaded.
 	Task *Task
-
+	// Dir is the path of the run directory, if there is one.
 	Dir string
-
+	// ResumesFrom is the path of the checkpoint that the run continues from, if any.
 	ResumesFrom string
-
+	// Outcome is set by Run.
 	Outcome *Outcome
 
 	source Source
@@ -66,24 +68,25 @@ type Job struct {
 	tier   kernels.Tier
 	dir    *rundir.Dir
 	past   earlier
-
+	// workersOpen says that neither the Config nor an earlier run fixes the workers.
 	workersOpen bool
 }
 
 // Caller is what a job's caller adds to it before it starts. All of it is optional.
 type Caller struct {
+	// Note is told what was decided or found.
 	Note func(text string)
-
+	// Warn is told of trouble that the run goes on despite. It may be called while Watch is in force.
 	Warn func(text string)
-
+	// Began is called when the rounds are about to begin.
 	Began func()
-
+	// Watch is called next, and its result once the rounds have ended.
 	Watch func() (stop func())
-
+	// Passed counts the passes over the rows that the theory's constants have taken.
 	Passed func(passes int, spent time.Duration)
-
+	// NewDir asks for a new run directory under runs/ if the Config names none.
 	NewDir bool
-
+	// Command and Flags are the command line, and those of its flags that no Config holds. The summary records them.
 	Command []string
 	Flags   rundir.Settings
 }

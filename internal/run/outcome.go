@@ -21,15 +21,15 @@ import (
 // Outcome is how a run ended.
 type Outcome struct {
 	Summary *rundir.Summary
-
+	// Result is nil if the run had ended before it was resumed.
 	Result *solver.Result
-
+	// Model is set if this call completed the run.
 	Model *modelfile.Model
-
+	// StdErrors are set with the model, if they were asked for.
 	StdErrors *inference.Result
-
+	// Divergence says what to do about a run that diverged.
 	Divergence error
-
+	// Warnings are reasons to distrust the model.
 	Warnings []string
 }
 
@@ -51,7 +51,8 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 		}
 		j.method().judge(o)
 		if result.Choice != nil {
-			o.Summary.CrossValidation, files = result.Choice, append(files, rundir.File{Name: rundir.CrossValidationFile, Write: result.Choice.WriteCSV})
+			o.Summary.CrossValidation = result.Choice
+			files = append(files, rundir.File{Name: rundir.CrossValidationFile, Write: result.Choice.WriteCSV})
 			j.judgeChoice(o)
 		}
 		if stdErrors != nil {
@@ -62,6 +63,7 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 		o.Divergence = j.method().explainDivergence(result)
 	case solver.Interrupted:
 	}
+	o.Summary.Warnings = o.Warnings
 	if j.Dir != "" {
 		o.Summary.List(files)
 	}
@@ -89,8 +91,10 @@ func (j *Job) repeatOutcome() error {
 	if err := json.Unmarshal(j.comm.Broadcast(text.Bytes(), 0), &j.Outcome.Summary); err != nil {
 		return err
 	}
+	j.Outcome.Warnings = j.Outcome.Summary.Warnings
 	if j.Outcome.Summary.Status == solver.Diverged {
-		j.Outcome.Divergence = fault.Errorf(fault.Diverged, "the run in %s diverged, and would again; try a smaller --step, with --force in place of --resume", j.Dir)
+		j.Outcome.Divergence = fault.Errorf(fault.Diverged,
+			"the run in %s diverged, and would again; try a smaller --step, with --force in place of --resume", j.Dir)
 	} else {
 		j.Note(j.Dir + " is finished; there is nothing to resume")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"runtime/debug"
 	"time"
 
 	"localsgd/collective"
@@ -20,9 +19,7 @@ import (
 func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 	began := time.Now()
 	if j.Config.Memory != "auto" {
-		// By default the heap may double before it is collected. Ours has few pointers, so collecting it is cheap.
-		const garbagePercent = 10
-		defer debug.SetGCPercent(debug.SetGCPercent(garbagePercent))
+		defer collectOften()()
 	}
 	if err := j.join(comm); err != nil {
 		return err
@@ -80,7 +77,7 @@ func (j *Job) train(ctx context.Context) (*solver.Result, error) {
 // earlier is what the run directory already holds.
 type earlier struct {
 	Dir, Checkpoint string
-
+	// Identity is that of the run to resume, or nil.
 	Identity                solver.Identity
 	HasCheckpoint, Finished bool
 }

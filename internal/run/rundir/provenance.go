@@ -10,7 +10,7 @@ import (
 	"localsgd/collective"
 )
 
-const release = "0.1.0"
+const release = "0.3.0"
 
 // Version adds the commit, where the build knows it. Another module's commit is not ours.
 func Version() string {

@@ -88,6 +88,7 @@ type Summary struct {
 	Settings   Settings        `json:"settings"`
 	Requested  solver.Identity `json:"requested"`
 	Notes      []string        `json:"notes,omitempty"`
+	Warnings   []string        `json:"warnings,omitempty"`
 	Provenance Provenance      `json:"provenance"`
 }
 

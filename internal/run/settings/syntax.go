@@ -16,10 +16,11 @@ import (
 
 // Syntax is what a setting's text may be.
 type Syntax struct {
+	// Kind names the value in the help.
 	Kind string
-
+	// Choices is set if the value is one of some words.
 	Choices []string
-
+	// Parse checks a text and gives it in one spelling, so that equal settings compare equal.
 	Parse func(text string) (canonical string, err error)
 }
 
@@ -51,7 +52,7 @@ var Separator = Syntax{Kind: "character", Parse: func(text string) (string, erro
 type Range struct {
 	low, high float64
 	whole     bool
-
+	// about describes the range in a message.
 	about string
 }
 

@@ -28,7 +28,7 @@ type Problem struct {
 	objective.Spec
 	Schema    *schema.Schema
 	Transform *load.Transform
-
+	// MeanWeight is what the rows' weights were divided by.
 	MeanWeight float64
 }
 
@@ -43,20 +43,20 @@ const (
 // Summary says how the standard errors were found, and where there are none.
 type Summary struct {
 	Covariance string `json:"covariance,omitempty"`
-
+	// Dispersion is set if it was estimated.
 	Dispersion *float64 `json:"dispersion,omitempty"`
-
+	// Freedom is the rows less the coefficients, which under a penalty count in part.
 	Freedom float64 `json:"residual_df"`
-
+	// Distribution is that of z: normal or t.
 	Distribution string `json:"distribution,omitempty"`
-
+	// References name the level of each categorical column that the others are measured from.
 	References []string `json:"reference_levels,omitempty"`
-
+	// ReferenceClass is that of a softmax model.
 	ReferenceClass string `json:"reference_class,omitempty"`
-
+	// Collinear features are combinations of earlier ones. Unbounded ones have no finite estimate.
 	Collinear []string `json:"collinear,omitempty"`
 	Unbounded []string `json:"unbounded,omitempty"`
-
+	// Warnings say how far the table can be trusted.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -64,7 +64,8 @@ type Summary struct {
 type Result struct {
 	Summary
 	Coefficients []Coefficient
-
+	// Model is nil if the fit could not be finished. Decrement is Newton's estimate of how far
+	// its Objective is above the optimum, as a fraction.
 	Model                []float64
 	Objective, Decrement float64
 	Passes               float64
@@ -75,14 +76,14 @@ type analysis struct {
 	Problem
 	Result
 	*passes
-
+	// width is the number of unknowns of one output.
 	width      int
 	gramMatrix []float64
-
+	// The rest is on rank 0 alone. free lists the unknowns that are estimated.
 	design
 	free  []int
 	terms []term
-
+	// floor is the share of the mean curvature that every row is given; see [analysis.factorHessian].
 	floor float64
 }
 
