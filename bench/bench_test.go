@@ -18,13 +18,13 @@ import (
 
 var small = benchfile.Shape{Rows: 600, Features: 12, Nonzeros: 12}
 
-func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.Table {
+func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.DataProblem {
 	t.Helper()
 	data, err := Generate(collective.Solo(), shape, rows.Float32, workers, 100)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return sgd.NewTable(collective.Solo(), data, sgd.TableOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
+	return sgd.NewDataProblem(collective.Solo(), data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
 }
 
 func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {

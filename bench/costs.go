@@ -7,13 +7,14 @@ import (
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
 	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/pages"
 )
 
 // costProbe times the parts of a round one by one, without the trainer.
 type costProbe struct {
 	comm           collective.Comm
-	worker         sgd.Worker
+	worker         round.Worker
 	model, message []float64
 	rates          []float64
 	readings

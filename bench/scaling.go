@@ -8,6 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/round"
 )
 
 // Scaling makes a plan's runs with the problem's workers, and measures apart from
@@ -53,7 +54,7 @@ func Scaling(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, p
 // closelyWatched makes the trainer evaluate far more often than a run that is timed could afford.
 type closelyWatched struct{ sgd.Problem }
 
-func (p closelyWatched) Facts() sgd.Facts {
+func (p closelyWatched) Facts() round.Facts {
 	facts := p.Problem.Facts()
 	facts.EvaluateCost /= 100
 	return facts

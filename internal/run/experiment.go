@@ -14,25 +14,32 @@ import (
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/solver"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/federated"
 	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/cluster"
 	"localsgd/kernels/rows"
 )
 
 // experimentOf leaves out what has to wait for the ranks and the data.
-func experimentOf(c *settings.Values) sgd.Experiment {
+func experimentOf(c *settings.Values) federated.Experiment {
 	link, _ := solver.ParseLink(c.Link) // Resolve has checked it
 	codec, _, _ := compress.Parse(c.Compress)
-	return sgd.Experiment{
-		Scaffold: c.Method == settings.Scaffold, Participation: c.Participation, Overlap: c.Overlap, Codec: codec, NodeRounds: c.NodeRounds,
+	return federated.Experiment{
+		Participation: c.Participation, Overlap: c.Overlap, Codec: codec, NodeRounds: c.NodeRounds,
 		Link: link, Stragglers: settings.Number(c.Stragglers), Seed: uint64(*c.Seed),
 	}
 }
 
-// corrected reports whether the steps have more in them than the rows' gradients.
-func (j *Job) corrected() bool {
-	return j.Config.Method == settings.Scaffold || settings.Number(j.Config.Prox) > 0
+// localMethod returns a new one, or nil for plain steps.
+func (j *Job) localMethod() round.Method {
+	switch pull := settings.Number(j.Config.Prox); {
+	case j.Config.Method == settings.Scaffold:
+		return federated.Scaffold(pull)
+	case pull > 0:
+		return federated.FedProx(pull)
+	}
+	return nil
 }
 
 // placeExperiment follows the placing of the workers.

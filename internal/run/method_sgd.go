@@ -17,21 +17,21 @@ import (
 type sgdMethod struct{ *Job }
 
 func (m sgdMethod) plan(options *load.Options) {
-	options.Centre, options.Footprint = m.Steered, m.Settings.Widen(sgd.FootprintOf(m.Steered), m.corrected(), m.Config.Workers)
+	options.Centre, options.Footprint = m.Steered, m.Settings.Widen(sgd.FootprintOf(m.Steered), m.localMethod(), m.Config.Workers)
 }
 
 func (m sgdMethod) adopt(task *Task, data *load.Data) {
-	c := m.Config
+	c, plain := m.Config, m.localMethod() == nil
 	if c.NodeRounds > 1 && len(m.Layout.Hosts()) == 1 {
 		task.Notes = append(task.Notes, "there is one host, so --node-rounds averages all workers each time")
 	}
-	if m.corrected() && m.tier == kernels.BLAS {
+	if !plain && m.tier == kernels.BLAS {
 		task.Kernel = string(kernels.Portable)
 		task.Notes = append(task.Notes, "--kernel blas has no step for --method scaffold or --prox, which take the portable kernels in its place")
-	} else if c.Batch > 1 && !data.Layout.Sparse && !m.corrected() {
+	} else if c.Batch > 1 && !data.Layout.Sparse && plain {
 		task.Kernel = string(kernels.BLAS)
 	}
-	if c.Kernel != "auto" && c.Kernel != task.Kernel && !m.corrected() {
+	if c.Kernel != "auto" && c.Kernel != task.Kernel && plain {
 		task.Notes = append(task.Notes, fmt.Sprintf("--kernel %s takes single rows; batches of dense rows go through BLAS", c.Kernel))
 	}
 	task.Problem = m.newTable(data, task.Dataset.Loss)

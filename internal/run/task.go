@@ -124,12 +124,12 @@ func (j *Job) l2(data *load.Data) float64 {
 	return j.Config.L2For(cmp.Or(data.TotalWeight, float64(data.Rows))) // generated rows have no weights
 }
 
-func (j *Job) newTable(data *load.Data, loss objective.Loss) *sgd.Table {
+func (j *Job) newTable(data *load.Data, loss objective.Loss) *sgd.DataProblem {
 	c := j.Config
-	return sgd.NewTable(j.comm, data, sgd.TableOptions{
+	return sgd.NewDataProblem(j.comm, data, sgd.DataOptions{
 		Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Batch: c.Batch, Tier: j.tier,
 		Sampling: sgd.Sampling(c.Sampling), Seed: uint64(*c.Seed), Threads: c.Threads, Steered: j.Steered, Tol: c.Tol,
-		Uneven: load.Partition(c.Partition).Uneven(), Corrected: j.corrected(), Prox: settings.Number(c.Prox),
+		Uneven: load.Partition(c.Partition).Uneven(), LocalMethod: j.localMethod(),
 	})
 }
 

@@ -79,6 +79,9 @@ func (c *Checkpoints) readManifest(text []byte, into Snapshot) (manifest, error)
 	if changes := c.Identity.Differences(m.Identity); changes != "" {
 		return m, fault.Input("cannot resume from %s: %s. Repeat the first command, or train into another directory", c.Path, changes)
 	}
+	if m.Method == "sgd-experiment" { // format 2's name for Local SGD with an experiment
+		m.Method = ""
+	}
 	fits := m.Method == into.Method && m.Workers == into.Workers.Count && len(m.Steps) == m.Workers
 	for _, name := range m.Vectors {
 		fits = fits && into.Vectors[name] != nil

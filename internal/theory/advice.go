@@ -28,7 +28,7 @@ const adviceFormat = 1
 // Advice is all that the theory says of one problem and plan.
 type Advice struct {
 	Format int `json:"format"`
-
+	// Exact is false if the constants are estimates from data.
 	Exact     bool `json:"exact"`
 	Constants struct {
 		L             Figure `json:"L"`
@@ -41,18 +41,18 @@ type Advice struct {
 		Distance      Figure `json:"distance"`
 		Minimum       Figure `json:"minimum"`
 	} `json:"constants"`
-
+	// Shards is set if a partition was named.
 	Shards   *Heterogeneity `json:"shards,omitempty"`
 	Workers  int            `json:"workers"`
 	Batch    int            `json:"batch"`
 	Steps    int64          `json:"steps"`
 	Step     Figure         `json:"step"`
 	SafeStep Figure         `json:"safe_step"`
-
+	// Theorem is null if the theorem does not apply.
 	Theorem     *Theorem     `json:"theorem"`
 	Assumptions []Assumption `json:"assumptions"`
 	Schedules   []*Outlook   `json:"schedules"`
-
+	// Rates are known only up to constants.
 	Rates struct {
 		MiniBatch Rate `json:"minibatch"`
 		OneShot   Rate `json:"oneshot"`
@@ -62,12 +62,13 @@ type Advice struct {
 
 // Theorem says how little a plan need communicate to be as good as mini-batch averaging.
 type Theorem struct {
+	// Threshold is 1/(mu eta P), at the first step.
 	Threshold Figure `json:"threshold"`
-
+	// First and Longest are the lengths of the forecast's rounds.
 	First   int64 `json:"first_local_steps"`
 	Longest int64 `json:"local_steps"`
 	Rounds  int64 `json:"rounds"`
-
+	// Saved is against mini-batch averaging, which takes a round for each step.
 	Saved int64 `json:"rounds_saved"`
 }
 
@@ -75,9 +76,9 @@ type Theorem struct {
 type Outlook struct {
 	Name   string `json:"schedule"`
 	Rounds int64  `json:"rounds"`
-
+	// Bounds holds B1 to B7, and Risk under the name excess_risk.
 	Bounds map[string]Figure `json:"bounds"`
-
+	// Oracle is set where there is one, and Measured once runs have been made.
 	Oracle   map[string]Figure   `json:"oracle,omitempty"`
 	Measured map[string]Estimate `json:"measured,omitempty"`
 	plan     Plan

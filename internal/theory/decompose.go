@@ -6,6 +6,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/theory/synthetic"
 )
 
@@ -15,11 +16,11 @@ import (
 //	Error = H(pre - optimum) = Initial + Noise + Residual
 type Decomposition struct {
 	Error []float64
-
+	// Initial is what is left of the start, and falls as 1/K.
 	Initial []float64
-
+	// Noise is minus the mean of the samples' errors, and falls as 1/sqrt(T).
 	Noise []float64
-
+	// Residual comes from the change in the Hessian. Averaging does not remove it.
 	Residual []float64
 	Pre      []float64
 }
@@ -54,16 +55,16 @@ func Watch(comm collective.Comm, population *synthetic.Population, team syntheti
 	return w
 }
 
-// Workers implements [train.Problem].
-func (w *Watched) Workers() []sgd.Worker {
-	workers := make([]sgd.Worker, len(w.watchers))
+// Workers implements [sgd.Problem].
+func (w *Watched) Workers() []round.Worker {
+	workers := make([]round.Worker, len(w.watchers))
 	for i, watcher := range w.watchers {
 		workers[i] = watcher
 	}
 	return workers
 }
 
-// Decompose takes the result of a run from zero with [train.All] and no momentum.
+// Decompose takes the result of a run from zero with [sgd.All] and no momentum.
 // All ranks call it together.
 func (w *Watched) Decompose(comm collective.Comm, result *solver.Result) Decomposition {
 	dim, steps := w.population.Dim(), float64(result.Steps)
@@ -83,11 +84,12 @@ func (w *Watched) Decompose(comm collective.Comm, result *solver.Result) Decompo
 }
 
 type watcher struct {
-	sgd.Worker
+	round.Worker
 	population *synthetic.Population
 	sampler    *synthetic.Sampler
 	batch      int
-
+	// left is where the last step ended, before any averaging. Its mean over the
+	// workers is the consensus, if the averaging is right.
 	left                          []float64
 	model, sampled, exact, linear []float64
 	sums                          []float64

@@ -15,7 +15,7 @@ import (
 	"localsgd/internal/theory/synthetic"
 )
 
-// A Trainer is [train.Run], or in tests a broken stand-in.
+// A Trainer is [sgd.Run], or in tests a broken stand-in.
 type Trainer func(collective.Comm, sgd.Problem, sgd.Settings) (*solver.Result, error)
 
 // Lab measures expectations by repeating runs. Each run stays on one thread, and

@@ -9,8 +9,9 @@ import (
 
 // Plan is a run of plain Local SGD, without momentum.
 type Plan struct {
+	// Batch is the number of samples in a local step; 0 means 1.
 	Workers, Batch int
-
+	// Steps is K, the number that each worker takes.
 	Steps    int64
 	Schedule solver.List
 	Step     float64

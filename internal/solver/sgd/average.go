@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/pages"
 )
 
@@ -27,7 +28,7 @@ const (
 // moves those sums here at the cost of one Allreduce.
 type averager struct {
 	comm collective.Comm
-	team *team
+	team *round.Team
 	kind Average
 	// tailStart is the step after which total begins.
 	tailStart int64
@@ -43,7 +44,7 @@ type averager struct {
 }
 
 // newAverager takes the length of the run, or 0 if that is not known.
-func newAverager(comm collective.Comm, team *team, kind Average, steps int64, scratch []float64) *averager {
+func newAverager(comm collective.Comm, team *round.Team, kind Average, steps int64, scratch []float64) *averager {
 	a := &averager{comm: comm, team: team, kind: kind, scratch: scratch, exact: kind == All || kind == Tail && steps > 0}
 	if kind == Tail {
 		a.tailStart = steps / 2
@@ -61,15 +62,15 @@ func (a *averager) count(n, done int64) {
 
 // reset empties the averages and the workers' sums.
 func (a *averager) reset() {
-	a.team.clearSums()
+	a.team.ClearSums()
 	a.pending, a.counted, a.recentAt = 0, 0, 0
 }
 
 // pendingMean leaves the mean of the iterates in the workers' sums in scratch.
 func (a *averager) pendingMean() []float64 {
-	a.team.sumIterates(a.scratch)
+	a.team.SumIterates(a.scratch)
 	a.comm.Allreduce(a.scratch, collective.Sum)
-	floats.Scale(1/(float64(a.pending)*float64(a.team.facts.Workers)), a.scratch)
+	floats.Scale(1/(float64(a.pending)*float64(a.team.Facts.Workers)), a.scratch)
 	return a.scratch
 }
 
@@ -86,7 +87,7 @@ func (a *averager) update(done int64) []float64 {
 		a.recent = pages.Make[float64](len(a.scratch))
 	}
 	fresh := a.pendingMean()
-	a.team.clearSums()
+	a.team.ClearSums()
 	if a.exact && done > a.tailStart {
 		if a.total == nil {
 			a.total = pages.Make[float64](len(a.scratch))

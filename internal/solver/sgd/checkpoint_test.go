@@ -9,6 +9,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/round"
 )
 
 // Stops lie closer together than checks, so every state of the controller is saved.
@@ -27,11 +28,11 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 		checkpoints := &solver.Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}
 		got, stops := &solver.Result{}, int64(0)
 		for ; got.Status != solver.Completed; stops++ {
-			table, settings := automatic(data, c.loss, 0.01)
+			problem, settings := automatic(data, c.loss, 0.01)
 			settings.Checkpoints, settings.Monitor = checkpoints, &solver.Monitor{}
-			table.workers[0] = stopper{table.workers[0], settings.Monitor, got.Steps + 100 + got.Steps/8}
+			problem.workers[0] = stopper{problem.workers[0], settings.Monitor, got.Steps + 100 + got.Steps/8}
 			var err error
-			got, err = Run(collective.Solo(), table, settings)
+			got, err = Run(collective.Solo(), problem, settings)
 			if err != nil || got.Status == solver.Diverged {
 				t.Fatalf("%s, after %d stops: %v", name, stops, err)
 			}
@@ -44,7 +45,7 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 
 // stopper asks for a stop once its worker has come so far.
 type stopper struct {
-	Worker
+	round.Worker
 	monitor *solver.Monitor
 	at      int64
 }
@@ -58,36 +59,10 @@ func (s stopper) Advance(done int64, rates []float64) {
 
 func TestAutomaticRoundsStayShortWhenRoundsAreCounted(t *testing.T) {
 	for _, workers := range []int{1, 3} {
-		table, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
+		problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
 		settings.Rounds = 500
-		if result := mustRun(t, table, settings); result.Rounds != 500 || result.Steps > 500*300 {
+		if result := mustRun(t, problem, settings); result.Rounds != 500 || result.Steps > 500*300 {
 			t.Errorf("P = %d: %d steps in %d rounds", workers, result.Steps, result.Rounds)
 		}
-	}
-}
-
-func TestAnotherMethodKeepsItsOwnState(t *testing.T) {
-	type state struct{ Gap float64 }
-	settings := Settings{Checkpoints: &solver.Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}}
-	of := func(method string, s *state, model, moves *[]float64) solver.Snapshot {
-		return solver.Snapshot{Method: method, State: s, Vectors: map[string]*[]float64{"model": model, "moves": moves}, VectorSize: func(string) int { return 2 }}
-	}
-	s := solver.NewSession(collective.Solo(), nil, settings.Checkpoints, false)
-	s.Monitor.Stop()
-	stop, save := s.Requests()
-	err := s.Answer(stop, save, func() solver.Snapshot { return of("other", &state{0.25}, &[]float64{1, 2}, &[]float64{3, 4, 5}) })
-	if err != nil || s.Status != solver.Interrupted {
-		t.Fatal(s.Status, err)
-	}
-
-	var got state
-	var model []float64
-	moves := make([]float64, 3)
-	found, err := settings.Checkpoints.Load(s.Comm, of("other", &got, &model, &moves))
-	if !found || err != nil || got.Gap != 0.25 || !slices.Equal(slices.Concat(model, moves), []float64{1, 2, 3, 4, 5}) {
-		t.Errorf("found %v, with %v, %v and %v: %v", found, got, model, moves, err)
-	}
-	if _, err := settings.Checkpoints.Load(s.Comm, of(sgdMethod, &got, &model, &moves)); err == nil {
-		t.Error("one method resumed from another's checkpoint")
 	}
 }

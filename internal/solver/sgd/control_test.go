@@ -13,6 +13,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/round"
 )
 
 func flatten(_ int, x []float64) {
@@ -67,7 +68,7 @@ func TestDefaultsEndWithinOnePercent(t *testing.T) {
 	}
 	t.Run("timestamp and constant columns", func(t *testing.T) {
 		t.Parallel()
-
+		// A free intercept absorbs the offset, so the optimum is that of the rows without it.
 		rows := draw(3000, 10, offAndConstant, noisySign(0.5, 0))
 		optimum := draw(3000, 10, func(_ int, x []float64) { x[1], x[2] = 0, 0 }, noisySign(0.5, 0)).optimum(t, logistic)
 		data := rows.load(t, load.Options{Workers: 4})
@@ -81,10 +82,10 @@ func TestWorkersSaveSteps(t *testing.T) {
 	rows := draw(8000, 60, flatten, noisySign(0.05, 0))
 	steps := map[int]float64{}
 	for _, workers := range []int{1, 8} {
-		table, settings := automatic(rows.load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
+		problem, settings := automatic(rows.load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
 		optimum := rows.optimum(t, logistic)
 		settings.Steps, settings.EvalEvery = 400_000/int64(workers), 1
-		trace := mustRun(t, table, settings).Trace
+		trace := mustRun(t, problem, settings).Trace
 		near := slices.IndexFunc(trace, func(p solver.Point) bool { return p.Objective < 1.01*optimum })
 		if near < 0 {
 			t.Fatalf("P = %d never came within 1%%", workers)
@@ -127,7 +128,7 @@ func TestShardsThatDisagreeStillConverge(t *testing.T) {
 
 // saboteur takes one stretch of steps far too large.
 type saboteur struct {
-	Worker
+	round.Worker
 	at int64
 }
 
@@ -141,9 +142,9 @@ func (s saboteur) Advance(done int64, rates []float64) {
 func TestASteeredRunRecoversFromDivergence(t *testing.T) {
 	rows := draw(3000, 20, nil, noisyValue(0.3))
 	data := rows.load(t, load.Options{Workers: 4})
-	table, settings := automatic(data, objective.Squared, 0.01)
-	table.workers[1] = saboteur{table.workers[1], 1500}
-	result := mustRun(t, table, settings)
+	problem, settings := automatic(data, objective.Squared, 0.01)
+	problem.workers[1] = saboteur{problem.workers[1], 1500}
+	result := mustRun(t, problem, settings)
 	if excess := rows.excess(data, result, squared, rows.optimum(t, squared)); result.Recoveries != 1 || excess > 0.01 {
 		t.Errorf("%d recoveries, and %.2f%% above the optimum", result.Recoveries, 100*excess)
 	}
@@ -151,17 +152,17 @@ func TestASteeredRunRecoversFromDivergence(t *testing.T) {
 
 func TestARunThatCannotConvergeStopsAtTheCap(t *testing.T) {
 	// A fixed step this small gains a little at every doubling, for ever.
-	table, settings := automatic(draw(100, 5, nil, noisySign(0, 0)).load(t, load.Options{Workers: 1}), objective.Logistic, 0.01)
-	table.facts.StepCost = 1e5 // brings the cap near
+	problem, settings := automatic(draw(100, 5, nil, noisySign(0, 0)).load(t, load.Options{Workers: 1}), objective.Logistic, 0.01)
+	problem.facts.StepCost = 1e5 // brings the cap near
 	settings.Step, settings.Momentum = 1e-5, 0
-	if result := mustRun(t, table, settings); !result.Capped || result.Gap <= 0.01 || float64(result.Steps) > 1e6 {
+	if result := mustRun(t, problem, settings); !result.Capped || result.Gap <= 0.01 || float64(result.Steps) > 1e6 {
 		t.Errorf("capped: %v, after %d steps with a gap of %v", result.Capped, result.Steps, result.Gap)
 	}
 }
 
 // meeting counts the calls to Advance that found another under way.
 type meeting struct {
-	Worker
+	round.Worker
 	inside, met *atomic.Int64
 }
 
@@ -185,15 +186,15 @@ func TestEvaluationAndThreadsChangeNoBit(t *testing.T) {
 	} {
 		var want *solver.Result
 		for i, every := range []solver.EvalInterval{0, 1, 7, solver.EvalAuto} {
-			table, settings := automatic(data, objective.Logistic, 0.01)
+			problem, settings := automatic(data, objective.Logistic, 0.01)
 			change(&settings)
-			settings.EvalEvery, settings.Threads, table.Threads = every, i+1, i+1
-			table = NewTable(collective.Solo(), data, table.TableOptions)
+			settings.EvalEvery, settings.Threads, problem.Threads = every, i+1, i+1
+			problem = NewDataProblem(collective.Solo(), data, problem.DataOptions)
 			var inside, met atomic.Int64
-			for w := range table.workers {
-				table.workers[w] = meeting{table.workers[w], &inside, &met}
+			for w := range problem.workers {
+				problem.workers[w] = meeting{problem.workers[w], &inside, &met}
 			}
-			got := mustRun(t, table, settings)
+			got := mustRun(t, problem, settings)
 			want = cmp.Or(want, got)
 			if !slices.Equal(got.Model, want.Model) || got.Final != want.Final {
 				t.Errorf("%s: evaluating every %d rounds on %d threads changed the result", name, every, settings.Threads)
@@ -215,16 +216,16 @@ type slowLink struct {
 const stepTime, roundTime = 100, 1e6
 
 func (l slowLink) Allreduce(values []float64, _ collective.Op) {
-	if at := l.monitor.Read(); len(values) == l.size+flagCount {
-		values[l.size+flagCompute], values[l.size+flagSync] = stepTime*float64(at.Steps), roundTime*float64(at.Rounds)
+	if at := l.monitor.Read(); len(values) == l.size+round.FlagCount {
+		values[l.size+round.FlagCompute], values[l.size+round.FlagSync] = stepTime*float64(at.Steps), roundTime*float64(at.Rounds)
 	}
 }
 
 func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 	data := draw(3000, 20, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2})
-	table, settings := automatic(data, objective.Logistic, 0.01)
+	problem, settings := automatic(data, objective.Logistic, 0.01)
 	settings.Steps, settings.MaxSync, settings.Monitor = 3_000_000, 0.2, &solver.Monitor{}
-	timed, err := Run(slowLink{collective.Solo(), table.facts.Size, settings.Monitor}, table, settings)
+	timed, err := Run(slowLink{collective.Solo(), problem.facts.Size, settings.Monitor}, problem, settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -233,21 +234,21 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 		t.Errorf("communication took %.2f of the run, with rounds of %v", share, timed.Schedule)
 	}
 
-	table, settings = automatic(data, objective.Logistic, 0.01)
+	problem, settings = automatic(data, objective.Logistic, 0.01)
 	settings.Schedule, err = solver.ParseList(timed.Schedule.String())
 	if err != nil {
 		t.Fatal(err)
 	}
 	settings.Steps = timed.Steps
-	if !slices.Equal(mustRun(t, table, settings).Model, timed.Model) {
+	if !slices.Equal(mustRun(t, problem, settings).Model, timed.Model) {
 		t.Error("the recorded schedule gave another model")
 	}
 }
 
 func TestTheTraceMovesOnWhereTheTailBegins(t *testing.T) {
-	table, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2}), objective.Logistic, 0.01)
+	problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2}), objective.Logistic, 0.01)
 	settings.Steps, settings.Step, settings.Schedule, settings.Momentum, settings.EvalEvery = 60, 0.01, solver.Every(10), 0, 1
-	trace := mustRun(t, table, settings).Trace
+	trace := mustRun(t, problem, settings).Trace
 	for i := 1; i < 6; i++ {
 		if trace[i].Objective >= trace[i-1].Objective {
 			t.Errorf("round %d: %v after %v", i, trace[i].Objective, trace[i-1].Objective)

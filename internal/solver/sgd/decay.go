@@ -50,8 +50,8 @@ func (d Decay) Rate(eta float64, j int64) float64 {
 	}
 }
 
-// sum adds up the sizes of the steps after from, up to to.
-func (d Decay) sum(eta float64, from, to int64) (sum float64) {
+// Sum adds up the sizes of the steps after from, up to to.
+func (d Decay) Sum(eta float64, from, to int64) (sum float64) {
 	if d == (Decay{}) {
 		return eta * float64(to-from)
 	}
@@ -61,8 +61,8 @@ func (d Decay) sum(eta float64, from, to int64) (sum float64) {
 	return sum
 }
 
-// fill writes the sizes of the steps that follow the first done.
-func (d Decay) fill(rates []float64, eta float64, done int64) {
+// Fill writes the sizes of the steps that follow the first done.
+func (d Decay) Fill(rates []float64, eta float64, done int64) {
 	if d == (Decay{}) {
 		for i := range rates {
 			rates[i] = eta

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/round"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -24,7 +25,7 @@ const (
 	divergedAtTheEnd = 10
 )
 
-func (e *evaluator) due(rounds, steps int64, facts *Facts) bool {
+func (e *evaluator) due(rounds, steps int64, facts *round.Facts) bool {
 	if e.every >= 0 {
 		return e.every > 0 && rounds%int64(e.every) == 0
 	}

@@ -151,9 +151,9 @@ func (s rowSet) optimum(t *testing.T, loss reference) float64 {
 }
 
 // automatic is what train does with no flags.
-func automatic(data *load.Data, loss string, tol float64) (*Table, Settings) {
-	table := NewTable(collective.Solo(), data, TableOptions{Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1, Steered: true, Tol: tol})
-	return table, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: solver.EvalAuto}
+func automatic(data *load.Data, loss string, tol float64) (*DataProblem, Settings) {
+	problem := NewDataProblem(collective.Solo(), data, DataOptions{Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1, Steered: true, Tol: tol})
+	return problem, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: solver.EvalAuto}
 }
 
 func mustRun(t *testing.T, problem Problem, settings Settings) *solver.Result {
@@ -176,6 +176,6 @@ func (s rowSet) excess(data *load.Data, result *solver.Result, loss reference, o
 
 func runAutomatic(t *testing.T, data *load.Data, loss string, tol float64) *solver.Result {
 	t.Helper()
-	table, settings := automatic(data, loss, tol)
-	return mustRun(t, table, settings)
+	problem, settings := automatic(data, loss, tol)
+	return mustRun(t, problem, settings)
 }

@@ -2,14 +2,17 @@
 // package control. Start reading at [Run].
 package sgd
 
-import "localsgd/internal/solver"
+import (
+	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/federated"
+)
 
 // Settings say how to train. What is set is obeyed exactly.
 type Settings struct {
 	// Schedule gives the length of each round; nil leaves it to the controller.
 	Schedule solver.Schedule
 	// Step is the step size. At 0 the controller steers it if the problem is a
-	// [Table] made to be steered, and otherwise it is the safe step.
+	// [DataProblem] made to be steered, and otherwise it is the safe step.
 	Step     float64
 	Decay    Decay
 	Momentum Momentum
@@ -25,7 +28,7 @@ type Settings struct {
 	// less than this share of the time. It makes a run depend on the clock.
 	MaxSync float64
 
-	Experiment
+	federated.Experiment
 
 	// EvalEvery never changes the model.
 	EvalEvery solver.EvalInterval

@@ -20,14 +20,14 @@ import (
 type sparseSet struct {
 	features int
 	loss     string
-	rows     []sharedRow
+	rows     []heavyRow
 }
 
 // drawSparse gives each row one normal value in each of some equal ranges of the features.
 func drawSparse(loss string, rows, features, nonzeros int, weight func(*rand.Rand) float64) *sparseSet {
 	random, s, total := rand.New(rand.NewPCG(5, 6)), &sparseSet{features: features, loss: loss}, 0.0
 	for range rows {
-		r := sharedRow{Label: random.NormFloat64(), Weight: weight(random)}
+		r := heavyRow{Label: random.NormFloat64(), Weight: weight(random)}
 		for k := range nonzeros {
 			feature, value := k*(features/nonzeros)+random.IntN(features/nonzeros), random.NormFloat64()
 			r.Index, r.Values = append(r.Index, uint32(feature)), append(r.Values, value)
@@ -52,7 +52,7 @@ func (s *sparseSet) deal(workers int) *load.Data {
 		Layout: rows.Layout{Features: s.features, Sparse: true, Precision: rows.Float64},
 	}
 	for worker := range workers {
-		data.Shards = append(data.Shards, copyRows(data.Layout, func(yield func(sharedRow)) {
+		data.Shards = append(data.Shards, copyRows(data.Layout, func(yield func(heavyRow)) {
 			for i := worker; i < len(s.rows); i += workers {
 				yield(s.rows[i])
 			}
@@ -107,9 +107,9 @@ func TestTheStepSurvivesManyRareFeatures(t *testing.T) {
 	for _, workers := range []int{1, 4} {
 		data := set.deal(workers)
 		for _, passes := range []int64{0, 10} {
-			table, settings := automatic(data, set.loss, 0.01)
+			problem, settings := automatic(data, set.loss, 0.01)
 			settings.Steps, settings.EvalEvery = passes*data.Rows/int64(workers), 0
-			result := mustRun(t, table, settings)
+			result := mustRun(t, problem, settings)
 			if above := excess(result); above > 0.01 || result.Capped {
 				t.Errorf("P = %d, %d passes: %.2f%% above the optimum after %d steps", workers, passes, 100*above, result.Steps)
 			}
@@ -122,15 +122,15 @@ func TestOneVeryLongRowIsNotAllOfTheWork(t *testing.T) {
 	for _, loss := range []string{objective.Logistic, objective.Squared} {
 		set := drawSparse(loss, 2000, 20, 2, unweighted)
 		set.features = 50_000
-		long := sharedRow{Label: 1, Weight: 1, Values: slices.Repeat([]float64{1}, set.features)}
+		long := heavyRow{Label: 1, Weight: 1, Values: slices.Repeat([]float64{1}, set.features)}
 		for feature := range set.features {
 			long.Index = append(long.Index, uint32(feature))
 		}
 		set.rows = append(set.rows, long)
-		table, settings := automatic(set.deal(1), loss, 0.01)
-		result := mustRun(t, table, settings)
+		problem, settings := automatic(set.deal(1), loss, 0.01)
+		result := mustRun(t, problem, settings)
 
-		pass, visits := table.workers[0].(*tableWorker).sampler.pass, 0.0
+		pass, visits := problem.workers[0].(*dataWorker).sampler.pass, 0.0
 		for _, visit := range pass {
 			visits += one(visit.Row == 2000) * float64(result.Steps) / float64(len(pass))
 		}

@@ -58,8 +58,8 @@ func (t *sharedTable) measure(s *study, plan theory.Plan, schedule solver.Schedu
 	settings := plan.Settings()
 	settings.Schedule = schedule
 	s.Repeat(runs, func(seed uint64) []float64 {
-		options := sgd.TableOptions{Loss: t.loss, L2: t.l2, Sampling: sgd.Replace, Seed: seed}
-		result := s.Run(sgd.NewTable(collective.Solo(), data, options), settings)
+		options := sgd.DataOptions{Loss: t.loss, L2: t.l2, Sampling: sgd.Replace, Seed: seed}
+		result := s.Run(sgd.NewDataProblem(collective.Solo(), data, options), settings)
 		if result == nil {
 			return nil
 		}

@@ -10,6 +10,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/theory"
 )
 
@@ -45,12 +46,12 @@ func TestEveryClaimHolds(t *testing.T) {
 // tampered is a problem whose workers have been changed.
 type tampered struct {
 	sgd.Problem
-	workers []sgd.Worker
+	workers []round.Worker
 }
 
-func (p tampered) Workers() []sgd.Worker { return p.workers }
+func (p tampered) Workers() []round.Worker { return p.workers }
 
-func withWorkers(change func(sgd.Worker) sgd.Worker) theory.Trainer {
+func withWorkers(change func(round.Worker) round.Worker) theory.Trainer {
 	return func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 		broken := tampered{Problem: problem}
 		for _, worker := range problem.Workers() {
@@ -67,17 +68,17 @@ func withSettings(change func(*sgd.Settings)) theory.Trainer {
 	}
 }
 
-type deaf struct{ sgd.Worker }
+type deaf struct{ round.Worker }
 
 func (deaf) SetModel([]float64) float64 { return 0 }
 
 // forgetful draws the same samples in every round.
-type forgetful struct{ sgd.Worker }
+type forgetful struct{ round.Worker }
 
 func (w forgetful) Advance(_ int64, rates []float64) { w.Worker.Advance(0, rates) }
 
 // leaky loses a millionth of the consensus, which no statistic could see.
-type leaky struct{ sgd.Worker }
+type leaky struct{ round.Worker }
 
 func (w leaky) SetModel(model []float64) float64 {
 	return w.Worker.SetModel(floats.ScaleTo(make([]float64, len(model)), 1-1e-6, model))
@@ -92,8 +93,8 @@ func TestBrokenTrainersFail(t *testing.T) {
 		"the wrong schedule":     withSettings(func(s *sgd.Settings) { s.Schedule = solver.Every(3) }),
 		"hidden momentum":        withSettings(func(s *sgd.Settings) { s.Momentum = 0.2 }),
 		"divergence":             withSettings(func(s *sgd.Settings) { s.Step *= 100 }),
-		"no averaging":           withWorkers(func(w sgd.Worker) sgd.Worker { return deaf{w} }),
-		"repeated samples":       withWorkers(func(w sgd.Worker) sgd.Worker { return forgetful{w} }),
+		"no averaging":           withWorkers(func(w round.Worker) round.Worker { return deaf{w} }),
+		"repeated samples":       withWorkers(func(w round.Worker) round.Worker { return forgetful{w} }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			results := run(trainer, testEffort, "oracle")
@@ -123,7 +124,7 @@ func TestNoClaimSurvivesDivergence(t *testing.T) {
 }
 
 func TestTheDecompositionSeesALeak(t *testing.T) {
-	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run, true: withWorkers(func(w sgd.Worker) sgd.Worker { return leaky{w} })} {
+	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run, true: withWorkers(func(w round.Worker) round.Worker { return leaky{w} })} {
 		brief := func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 			settings.Steps = 50
 			return trainer(comm, problem, settings)

@@ -7,22 +7,23 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/solver"
-	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
 
 // Team says who samples a population.
 type Team struct {
+	// Workers counts those of all ranks, and Batch the samples in a step.
 	Workers, Batch int
 	Seed           uint64
 }
 
-// Problem is the [train.Problem] of a population.
+// Problem is the [sgd.Problem] of a population.
 type Problem struct {
 	population *Population
-	facts      sgd.Facts
-	workers    []sgd.Worker
+	facts      round.Facts
+	workers    []round.Worker
 }
 
 // The vectors of a model's length that a worker and a [Population] hold.
@@ -41,7 +42,7 @@ func NewProblem(comm collective.Comm, population *Population, team Team) *Proble
 	if population.Kind != Logistic {
 		convexity, _ = population.Curvatures()
 	}
-	p := &Problem{population: population, facts: sgd.Facts{
+	p := &Problem{population: population, facts: round.Facts{
 		Size: dim, Penalised: dim, L2: population.L2, Workers: team.Workers, FirstWorker: first, Batch: batch,
 		SafeStep: 1 / (2 * population.Smoothness()), Convexity: convexity,
 		Baseline: population.Objective(make([]float64, dim)),
@@ -60,13 +61,16 @@ func NewProblem(comm collective.Comm, population *Population, team Team) *Proble
 	return p
 }
 
-// Facts implements [train.Problem].
-func (p *Problem) Facts() sgd.Facts { return p.facts }
+// Facts implements [sgd.Problem].
+func (p *Problem) Facts() round.Facts { return p.facts }
 
-// Workers implements [train.Problem].
-func (p *Problem) Workers() []sgd.Worker { return p.workers }
+// Workers implements [sgd.Problem].
+func (p *Problem) Workers() []round.Worker { return p.workers }
 
-// Evaluate implements [train.Problem]. It is exact, and sends no message.
+// Method implements [sgd.Problem].
+func (p *Problem) Method() round.Method { return nil }
+
+// Evaluate implements [sgd.Problem]. It is exact, and sends no message.
 func (p *Problem) Evaluate(model []float64) solver.Evaluation {
 	return solver.Evaluation{Objective: p.population.Objective(model), ExcessRisk: new(p.population.ExcessRisk(model))}
 }

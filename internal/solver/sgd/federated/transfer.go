@@ -1,4 +1,4 @@
-package sgd
+package federated
 
 import (
 	"slices"
@@ -54,30 +54,30 @@ func (t *transfer) proceed(wait bool) {
 // is added up by one rank, so all get the same bits.
 type groupSum struct {
 	ranks []int
-	// seat is this rank's place among them.
-	seat    int
+	// index is this rank's place among them.
+	index   int
 	arrived []float64
 }
 
 func newGroupSum(comm collective.Comm, ranks []int) *groupSum {
-	return &groupSum{ranks: ranks, seat: slices.Index(ranks, comm.Rank())}
+	return &groupSum{ranks: ranks, index: slices.Index(ranks, comm.Rank())}
 }
 
 // phases call fill, and replace the vector that it has filled by its sum.
 func (g *groupSum) phases(vector []float64, fill func()) []phase {
-	part := func(seat int) []float64 {
-		first, end := cluster.Share(len(vector), seat, len(g.ranks))
+	part := func(index int) []float64 {
+		first, end := cluster.Share(len(vector), index, len(g.ranks))
 		return vector[first:end]
 	}
-	own := part(g.seat)
+	own := part(g.index)
 	if g.arrived == nil {
 		g.arrived = pages.Make[float64](len(own) * (len(g.ranks) - 1))
 	}
 	eachOther := func(visit func(rank int, theirs, fromThem []float64)) {
 		arrived := g.arrived
-		for seat, rank := range g.ranks {
-			if seat != g.seat {
-				visit(rank, part(seat), arrived[:len(own)])
+		for index, rank := range g.ranks {
+			if index != g.index {
+				visit(rank, part(index), arrived[:len(own)])
 				arrived = arrived[len(own):]
 			}
 		}

@@ -23,9 +23,9 @@ func (r *sgd) planEvaluation(mean []float64) evalPlan {
 	p.evaluate = p.last || r.evaluator.due(r.Rounds, r.Steps, &r.facts)
 	if (p.evaluate || p.check) && r.facts.Workers > 1 {
 		r.Clock.Charge(&r.Seconds.Sync)
-		p.drift = r.team.drift(mean, r.scratch)
+		p.drift = r.team.Drift(mean, r.scratch)
 		if p.check {
-			p.lossDrift = r.team.sumOver(r.scratch, func(worker int, model []float64) float64 { return r.table.LossDrift(worker, model, mean) })
+			p.lossDrift = r.team.SumOver(r.scratch, func(worker int, model []float64) float64 { return r.data.LossDrift(worker, model, mean) })
 		}
 		r.Clock.Charge(&r.Seconds.Evaluate)
 	}
@@ -73,7 +73,7 @@ func (r *sgd) review(p evalPlan, squaredNorm float64) {
 // check shows the recent mean to the controller, and puts its objective in point.
 func (r *sgd) check(point *solver.Point, lossDrift float64) control.Action {
 	recent := r.averager.update(r.Steps)
-	sample, partial := r.table.Sample(recent)
+	sample, partial := r.data.Sample(recent)
 	point.Objective, point.Sampled = sample.Objective, partial
 	seen := control.Observation{
 		Sample: sample, Diverged: r.evaluator.diverged(sample.Objective, divergedOnTheWay), Baseline: r.evaluator.baseline,
@@ -82,7 +82,7 @@ func (r *sgd) check(point *solver.Point, lossDrift float64) control.Action {
 	decision := r.control.Check(seen)
 	r.apply(decision, recent)
 	if decision.Action == control.Verify {
-		gain, curvature := r.table.Search(recent, r.control.PlanSearch(seen))
+		gain, curvature := r.data.Search(recent, r.control.PlanSearch(seen))
 		decision = r.control.Verified(seen, gain, curvature)
 		r.apply(decision, recent)
 	}
@@ -105,7 +105,7 @@ func (r *sgd) apply(d control.Decision, observed []float64) {
 	switch d.Action {
 	case control.GoBack:
 		copy(c.model, c.best)
-		r.protocol.reset(c.model)
+		r.protocol.Reset(c.model)
 		r.averager.reset()
 	case control.GiveUp:
 		r.Status = solver.Diverged

@@ -1,4 +1,4 @@
-package sgd
+package federated
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
@@ -27,25 +28,25 @@ type overlapped struct {
 
 func newOverlapped(rounds reducedRounds) *overlapped {
 	t := rounds.team
-	o := &overlapped{reducedRounds: rounds, travelling: pages.Make[float64](t.facts.Size + flagCount), sent: t.newVectors()}
-	o.mean, t.betweenChunks = o.travelling[:t.facts.Size], o.transfer.poll
+	o := &overlapped{reducedRounds: rounds, travelling: pages.Make[float64](t.Facts.Size + round.FlagCount), sent: t.NewVectors()}
+	o.mean, t.BetweenChunks = o.travelling[:t.Facts.Size], o.transfer.poll
 	return o
 }
 
-func (o *overlapped) advance(p roundPlan) bool {
-	o.last = p.last
-	return o.team.advance(p)
+func (o *overlapped) Advance(p round.Plan) bool {
+	o.last = p.Last
+	return o.team.Advance(p)
 }
 
-func (o *overlapped) average(message []float64) {
+func (o *overlapped) Average(message []float64) {
 	size := len(o.mean)
 	o.transfer.finish()
-	threads := o.team.threads
-	if float64(size*len(o.sent)) < threadCost {
+	threads := o.team.Threads
+	if float64(size*len(o.sent)) < round.ThreadCost {
 		threads = 1
 	}
 	cluster.ForEach(len(o.sent), threads, func(i int) {
-		w := o.team.workers[i]
+		w := o.team.Workers[i]
 		w.Model(floats.SubTo(o.sent[i], o.mean, o.sent[i]), 1, true)
 		w.SetModel(o.sent[i])
 	})
@@ -59,32 +60,32 @@ func (o *overlapped) average(message []float64) {
 	case o.last:
 		o.transfer.finish()
 		copy(message, o.travelling)
-	case message[size+flagStop]+message[size+flagSave] > 0:
+	case message[size+round.FlagStop]+message[size+round.FlagSave] > 0:
 		// A checkpoint follows, which must hold the new mean. It also answers the requests that went with that.
 		o.transfer.finish()
 		clear(o.travelling[size:])
 	}
 }
 
-func (o *overlapped) restart(consensus []float64) float64 {
-	weights := consensus[:o.team.facts.Penalised]
+func (o *overlapped) Restart(consensus []float64) float64 {
+	weights := consensus[:o.team.Facts.Penalised]
 	return floats.Dot(weights, weights)
 }
 
-// reset leaves things as if all workers had sent the model.
-func (o *overlapped) reset(model []float64) {
+// Reset leaves things as if all workers had sent the model.
+func (o *overlapped) Reset(model []float64) {
 	o.transfer.finish()
-	o.reducedRounds.reset(model)
+	o.reducedRounds.Reset(model)
 	copy(o.mean, model)
 	for _, sent := range o.sent {
 		copy(sent, model)
 	}
 }
 
-func (o *overlapped) keep(to *solver.Snapshot) {
-	o.reducedRounds.keep(to)
+func (o *overlapped) Keep(to *solver.Snapshot) {
+	o.reducedRounds.Keep(to)
 	to.Vectors["late-mean"] = &o.mean
 	to.Workers.WithVectors(o.sent)
 }
 
-func (o *overlapped) settle() { o.transfer.finish() }
+func (o *overlapped) Settle() { o.transfer.finish() }

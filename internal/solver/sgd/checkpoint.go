@@ -5,11 +5,8 @@ import (
 	"localsgd/internal/solver/sgd/control"
 )
 
-// sgdMethod names Local SGD in a checkpoint. It is empty, as in checkpoints that know of no other.
+// sgdMethod names Local SGD in a checkpoint.
 const sgdMethod = ""
-
-// experimentMethod names it with an experiment, which a program that lacks them must not continue.
-const experimentMethod = "sgd-experiment"
 
 // sgdState is Local SGD's part of a checkpoint's state.json. It is a stored format:
 // its keys keep their meaning whatever becomes of the structures that it is copied from.
@@ -77,8 +74,8 @@ type savedShortfall struct {
 
 // snapshotOf joins a state to the run's vectors and workers.
 func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
-	workers := solver.WorkerStates{Count: r.facts.Workers, First: r.facts.FirstWorker, Steps: r.team.steps}
-	for _, w := range r.team.workers {
+	workers := solver.WorkerStates{Count: r.facts.Workers, First: r.facts.FirstWorker, Steps: r.team.Steps}
+	for _, w := range r.team.Workers {
 		workers.Each = append(workers.Each, w)
 	}
 	s := solver.Snapshot{
@@ -88,7 +85,7 @@ func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 			"total": &r.averager.total, "recent": &r.averager.recent,
 		},
 	}
-	r.protocol.keep(&s)
+	r.protocol.Keep(&s)
 	return s
 }
 

@@ -1,22 +1,23 @@
-package sgd
+package federated
 
 import (
 	"time"
 
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/sgd/round"
 )
 
 // modelledRounds keeps the modelled clock of Local SGD. Its team has one thread.
 type modelledRounds struct {
-	protocol
+	round.Protocol
 	comm  *solver.TimedComm
-	team  *team
+	team  *round.Team
 	clock solver.Cluster
 	// overlaps says that a round's steps run beside the last round's message.
 	overlaps bool
 	total    *float64
 
-	plan roundPlan
+	plan round.Plan
 	// stepping is the time of this rank's steps since the last finished round, and merging that of its passes over the models.
 	stepping, merging time.Duration
 	// steps counts this rank's steps in that time, and step is the seconds of one.
@@ -29,35 +30,35 @@ func (m *modelledRounds) measure(account *time.Duration, began time.Time) {
 	*account += time.Since(began) - m.comm.Take()
 }
 
-func (m *modelledRounds) advance(p roundPlan) bool {
-	m.plan, m.steps = p, m.steps-m.team.taken.Load()
-	defer func() { m.steps += m.team.taken.Load() }()
+func (m *modelledRounds) Advance(p round.Plan) bool {
+	m.plan, m.steps = p, m.steps-m.team.Taken.Load()
+	defer func() { m.steps += m.team.Taken.Load() }()
 	m.comm.Take()
 	defer m.measure(&m.stepping, time.Now())
-	return m.protocol.advance(p)
+	return m.Protocol.Advance(p)
 }
 
-func (m *modelledRounds) average(message []float64) {
+func (m *modelledRounds) Average(message []float64) {
 	defer m.measure(&m.merging, time.Now())
-	m.protocol.average(message)
+	m.Protocol.Average(message)
 }
 
-func (m *modelledRounds) restart(consensus []float64) float64 {
+func (m *modelledRounds) Restart(consensus []float64) float64 {
 	defer m.closeRound()
 	defer m.measure(&m.merging, time.Now())
-	return m.protocol.restart(consensus)
+	return m.Protocol.Restart(consensus)
 }
 
 func (m *modelledRounds) closeRound() {
 	if m.steps > 0 { // otherwise this rank's workers all sat out, and the last figure stands
 		m.step = m.stepping.Seconds() / float64(m.steps)
 	}
-	steps := m.step * float64(m.plan.to-m.plan.from) * m.clock.Slowest(m.plan.round, m.team.participants)
-	link := m.clock.Communication(m.messages(), m.team.participants)
+	steps := m.step * float64(m.plan.To-m.plan.From) * m.clock.Slowest(m.plan.Round, m.team.Participants)
+	link := m.clock.Communication(m.Messages(), m.team.Participants)
 	if m.overlaps {
 		// The first round has no message to hide, and the last must wait for its own.
-		steps, link = max(steps, link*one(m.plan.round > 0)), link*one(m.plan.last)
+		steps, link = max(steps, link*one(m.plan.Round > 0)), link*one(m.plan.Last)
 	}
-	*m.total += steps + link + m.merging.Seconds()/float64(len(m.team.workers))
+	*m.total += steps + link + m.merging.Seconds()/float64(len(m.team.Workers))
 	m.stepping, m.merging, m.steps = 0, 0, 0
 }

@@ -14,20 +14,20 @@ import (
 )
 
 // Evaluate implements [Problem].
-func (t *Table) Evaluate(model []float64) solver.Evaluation {
-	t.count(t.data.Shards, 1)
-	return evaluate(t.engine, t.data, model)
+func (p *DataProblem) Evaluate(model []float64) solver.Evaluation {
+	p.count(p.data.Shards, 1)
+	return evaluate(p.engine, p.data, model)
 }
 
 // count notes a pass that takes one row in every so many.
-func (t *Table) count(shards []*rows.Shard, every int) {
+func (p *DataProblem) count(shards []*rows.Shard, every int) {
 	for _, shard := range shards {
-		t.measured.Add(int64((shard.Len() + every - 1) / every))
+		p.measured.Add(int64((shard.Len() + every - 1) / every))
 	}
 }
 
 // Measured implements [Checkable].
-func (t *Table) Measured() int64 { return t.measured.Swap(0) }
+func (p *DataProblem) Measured() int64 { return p.measured.Swap(0) }
 
 // evaluate measures a model on all ranks' training and test rows, with one message.
 func evaluate(engine *objective.Engine, data *load.Data, model []float64) solver.Evaluation {
@@ -45,71 +45,71 @@ func evaluate(engine *objective.Engine, data *load.Data, model []float64) solver
 // A step changes the score of its own row by step*|g|*|x|^2, with g the loss's
 // slope. The typical jump is a mean in which rows count by g^2. It is measured
 // in log-odds, or for the other losses against the residual.
-func (t *Table) Sample(model []float64) (sample control.Sample, partial bool) {
-	every := t.sampleEvery()
-	t.count(t.data.Shards, every)
-	sums := t.engine.Run(objective.Pass{Shards: t.data.Shards, Model: model, Every: every, Visit: func(r *objective.Row) {
-		t.engine.AddLoss(r)
-		t.Loss.Gradient(r.Scores, r.Label)
+func (p *DataProblem) Sample(model []float64) (sample control.Sample, partial bool) {
+	every := p.sampleEvery()
+	p.count(p.data.Shards, every)
+	sums := p.engine.Run(objective.Pass{Shards: p.data.Shards, Model: model, Every: every, Visit: func(r *objective.Row) {
+		p.engine.AddLoss(r)
+		p.Loss.Gradient(r.Scores, r.Label)
 		squared := floats.Dot(r.Scores, r.Scores)
 		weighted := r.Weight * squared
-		noise := weighted * t.visitLength(r.Shard, r.Index)
+		noise := weighted * p.visitLength(r.Shard, r.Index)
 		extra := &r.Totals.Extra
 		extra[0], extra[1], extra[2] = extra[0]+weighted, extra[1]+noise, extra[2]+noise*math.Sqrt(squared)
 	}})
-	t.engine.SumOverRanks(&sums)
+	p.engine.SumOverRanks(&sums)
 	weight, squared, noise, jump := max(sums.Weight, control.Tiny), sums.Extra[0], sums.Extra[1], sums.Extra[2]
 	unitStep := 2 * (sums.Loss + control.Tiny) / noise
-	if t.Loss.LogOdds {
+	if p.Loss.LogOdds {
 		unitStep = (squared + control.Tiny) / jump
 	}
-	batch := float64(t.Batch)
-	return control.Sample{Objective: sums.Loss/weight + t.engine.Penalty(model), Noise: noise / weight / batch, UnitStep: unitStep * batch}, every > 1
+	batch := float64(p.Batch)
+	return control.Sample{Objective: sums.Loss/weight + p.engine.Penalty(model), Noise: noise / weight / batch, UnitStep: unitStep * batch}, every > 1
 }
 
 // Search implements [Checkable]. A move's length is in the units of the steps, in which the intercept has a rate of its own.
-func (t *Table) Search(model []float64, search control.Search) (gain, curvature float64) {
-	found := t.engine.Descend(model, search.Gain, search.Products)
+func (p *DataProblem) Search(model []float64, search control.Search) (gain, curvature float64) {
+	found := p.engine.Descend(model, search.Gain, search.Products)
 	if found.Gain == 0 {
 		return 0, 0
 	}
-	weights, intercepts := found.Move[:t.facts.Penalised], found.Move[t.facts.Penalised:]
-	return found.Gain, found.Curvature / (floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(t.interceptRate, control.Tiny))
+	weights, intercepts := found.Move[:p.facts.Penalised], found.Move[p.facts.Penalised:]
+	return found.Gain, found.Curvature / (floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(p.interceptRate, control.Tiny))
 }
 
 // sampleEvery is the number of rows of which a check reads one.
-func (t *Table) sampleEvery() int {
-	return max(1, int(float64(t.data.Rows)/control.SampleRows(t.Tol, t.rarity, t.data.Workers)))
+func (p *DataProblem) sampleEvery() int {
+	return max(1, int(float64(p.data.Rows)/control.SampleRows(p.Tol, p.rarity, p.data.Workers)))
 }
 
 // Describe implements [Checkable]. A row of a check costs about as much as a row of a step.
-func (t *Table) Describe() (data control.Data, steerable bool) {
+func (p *DataProblem) Describe() (data control.Data, steerable bool) {
 	return control.Data{
-		Rows: t.data.Rows, CheckCost: t.facts.StepCost * float64(t.data.Rows) / float64(t.sampleEvery()*t.data.Workers*t.Batch),
-		LossCurvature: t.Loss.Curvature(), VisitCurvature: t.curvature, Quadratic: t.Loss.Quadratic(), BoundedSlope: t.Loss.BoundedSlope(),
-	}, t.Steered
+		Rows: p.data.Rows, CheckCost: p.facts.StepCost * float64(p.data.Rows) / float64(p.sampleEvery()*p.data.Workers*p.Batch),
+		LossCurvature: p.Loss.Curvature(), VisitCurvature: p.curvature, Quadratic: p.Loss.Quadratic(), BoundedSlope: p.Loss.BoundedSlope(),
+	}, p.Steered
 }
 
 // LossDrift implements [Checkable]. On some of the worker's rows, it takes the
 // change in the loss from the mean to the worker's model, less the linear part.
-func (t *Table) LossDrift(worker int, model, mean []float64) float64 {
+func (p *DataProblem) LossDrift(worker int, model, mean []float64) float64 {
 	const rowsInAll, fewestEach = 2048, 16
 	// The rows fit in one block, so a single thread visits them in order.
-	wanted := min(objective.BlockRows, max(fewestEach, rowsInAll/t.data.Workers))
-	pass := objective.Pass{Shards: t.data.Shards[worker : worker+1], Every: (t.data.Shards[worker].Len() + wanted - 1) / wanted}
+	wanted := min(objective.BlockRows, max(fewestEach, rowsInAll/p.data.Workers))
+	pass := objective.Pass{Shards: p.data.Shards[worker : worker+1], Every: (p.data.Shards[worker].Len() + wanted - 1) / wanted}
 	var own [][]float64
 	pass.Model, pass.Visit = model, func(r *objective.Row) { own = append(own, slices.Clone(r.Scores)) }
-	t.engine.Run(pass)
-	t.measured.Add(2 * int64(len(own)))
+	p.engine.Run(pass)
+	p.measured.Add(2 * int64(len(own)))
 
 	visited := 0
 	pass.Model, pass.Visit = mean, func(r *objective.Row) {
 		from, to := r.Scores, own[visited]
-		change := t.Loss.Value(to, r.Label) - t.Loss.Value(from, r.Label)
+		change := p.Loss.Value(to, r.Label) - p.Loss.Value(from, r.Label)
 		floats.Sub(to, from)
-		t.Loss.Gradient(from, r.Label)
+		p.Loss.Gradient(from, r.Label)
 		r.Totals.Loss += r.Weight * (change - floats.Dot(from, to))
 		visited++
 	}
-	return t.engine.Run(pass).Loss / float64(max(1, len(own)))
+	return p.engine.Run(pass).Loss / float64(max(1, len(own)))
 }

@@ -1,4 +1,4 @@
-package sgd
+package federated
 
 import (
 	"encoding/binary"
@@ -9,6 +9,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated/compress"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
@@ -22,7 +23,7 @@ import (
 // of its own (Tang et al., 2019). So what a rank sends does not grow with the number of ranks.
 type compressor struct {
 	comm  collective.Comm
-	team  *team
+	team  *round.Team
 	codec compress.Codec
 	// gathers says that each rank's part is the whole vector.
 	gathers bool
@@ -35,28 +36,29 @@ type compressor struct {
 	out, in, means [][]byte
 }
 
-const flagBytes = 8 * flagCount
+const flagBytes = 8 * round.FlagCount
 
-func newCompressor(comm collective.Comm, t *team, codec compress.Codec) *compressor {
-	c := &compressor{comm: comm, team: t, codec: codec, base: t.newVector(), unsent: t.newVectors()}
+func newCompressor(t *round.Team, codec compress.Codec) *compressor {
+	comm := t.Comm
+	c := &compressor{comm: comm, team: t, codec: codec, base: t.NewVector(), unsent: t.NewVectors()}
 	_, c.gathers = codec.(*compress.TopK)
 	for rank := range comm.Size() {
-		first, end := cluster.Share(t.facts.Workers, rank, comm.Size())
-		c.in = append(c.in, pages.Make[byte](flagBytes+min(end-first, t.participants)*c.partBytes(comm.Rank())))
+		first, end := cluster.Share(t.Facts.Workers, rank, comm.Size())
+		c.in = append(c.in, pages.Make[byte](flagBytes+min(end-first, t.Participants)*c.partBytes(comm.Rank())))
 		if !c.gathers {
-			c.out = append(c.out, pages.Make[byte](flagBytes+min(len(t.workers), t.participants)*c.partBytes(rank)))
+			c.out = append(c.out, pages.Make[byte](flagBytes+min(len(t.Workers), t.Participants)*c.partBytes(rank)))
 			c.means = append(c.means, pages.Make[byte](c.partBytes(rank)))
 		}
 	}
 	if !c.gathers {
-		c.unsentMean, c.out[comm.Rank()] = t.newVector(), c.in[comm.Rank()]
+		c.unsentMean, c.out[comm.Rank()] = t.NewVector(), c.in[comm.Rank()]
 	}
 	return c
 }
 
 // part is the range of values that a rank adds up.
 func (c *compressor) part(rank int) (first, end int) {
-	size := c.team.facts.Size
+	size := c.team.Facts.Size
 	if c.gathers {
 		return 0, size
 	}
@@ -73,9 +75,9 @@ func (c *compressor) partBytes(rank int) int { return c.codec.Bytes(len(c.partOf
 
 // senders lists the workers of a rank that take part in this round.
 func (c *compressor) senders(rank int) (workers []int) {
-	first, end := cluster.Share(c.team.facts.Workers, rank, c.comm.Size())
+	first, end := cluster.Share(c.team.Facts.Workers, rank, c.comm.Size())
 	for worker := first; worker < end; worker++ {
-		if c.team.idle == nil || !c.team.idle[worker] {
+		if c.team.Idle == nil || !c.team.Idle[worker] {
 			workers = append(workers, worker)
 		}
 	}
@@ -113,8 +115,8 @@ func (c *compressor) encodeChanges(flags []float64, send, receive [][]byte) {
 		out = c.in[own : own+1] // one message serves all
 	}
 	for n, worker := range senders {
-		i := worker - c.team.facts.FirstWorker
-		c.team.workers[i].Model(c.unsent[i], 1, true)
+		i := worker - c.team.Facts.FirstWorker
+		c.team.Workers[i].Model(c.unsent[i], 1, true)
 		floats.Sub(c.unsent[i], c.base)
 		for rank, message := range out {
 			c.codec.Encode(message[flagBytes+n*c.partBytes(rank):], c.partOf(c.unsent[i], rank))
@@ -138,7 +140,7 @@ func (c *compressor) addChanges(part, flags []float64) {
 			flags[i] += math.Float64frombits(binary.NativeEndian.Uint64(message[8*i:]))
 		}
 		for n, worker := range c.senders(rank) {
-			c.codec.AddTo(part, c.team.weight(worker-c.team.facts.FirstWorker), message[flagBytes+n*each:][:each])
+			c.codec.AddTo(part, c.team.Weight(worker-c.team.Facts.FirstWorker), message[flagBytes+n*each:][:each])
 		}
 	}
 }
@@ -152,11 +154,11 @@ func (c *compressor) forget() {
 	}
 }
 
-func (c *compressor) messages() []solver.Message {
+func (c *compressor) Messages() []solver.Message {
 	return []solver.Message{{Bytes: float64(flagBytes + c.codec.Bytes(len(c.base))), Gathered: c.gathers}}
 }
 
-func (c *compressor) keep(to *solver.Snapshot) {
+func (c *compressor) Keep(to *solver.Snapshot) {
 	to.Vectors["base"] = &c.base
 	to.Workers.WithVectors(c.unsent)
 	if c.gathers {

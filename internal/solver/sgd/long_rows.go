@@ -33,27 +33,27 @@ const (
 )
 
 // length is what a row's curvature is proportional to.
-func (t *Table) length(shard *rows.Shard, row int) float64 {
-	return shard.Weight(row) * (shard.SquaredNorm(row) + t.interceptRate)
+func (p *DataProblem) length(shard *rows.Shard, row int) float64 {
+	return shard.Weight(row) * (shard.SquaredNorm(row) + p.interceptRate)
 }
 
 // visitsOf says how often a pass visits a row, and whether that is too seldom to bring it down to the longest visit.
-func (t *Table) visitsOf(shard *rows.Shard, row int) (times int, damped bool) {
-	length := t.length(shard, row)
-	if !(length > t.longestVisit && length < math.MaxFloat32) {
+func (p *DataProblem) visitsOf(shard *rows.Shard, row int) (times int, damped bool) {
+	length := p.length(shard, row)
+	if !(length > p.longestVisit && length < math.MaxFloat32) {
 		return 1, false
 	}
-	excess, damped := t.costly[rowOf{shard, row}]
-	return int(math.Ceil(length / t.longestVisit / max(1, excess))), damped
+	excess, damped := p.costly[rowOf{shard, row}]
+	return int(math.Ceil(length / p.longestVisit / max(1, excess))), damped
 }
 
 // visitLength is the length of one visit to a row, as far as it limits the step.
-func (t *Table) visitLength(shard *rows.Shard, row int) float64 {
-	times, damped := t.visitsOf(shard, row)
+func (p *DataProblem) visitLength(shard *rows.Shard, row int) float64 {
+	times, damped := p.visitsOf(shard, row)
 	if damped {
-		return t.longestVisit
+		return p.longestVisit
 	}
-	return t.length(shard, row) / float64(times)
+	return p.length(shard, row) / float64(times)
 }
 
 type rowOf struct {
@@ -62,15 +62,15 @@ type rowOf struct {
 }
 
 // findCostly notes a shard's rows that are both long and costly, and marks them in the result, which is nil if there are none.
-func (t *Table) findCostly(shard *rows.Shard) (marks []bool) {
-	if !t.data.Layout.Sparse {
+func (p *DataProblem) findCostly(shard *rows.Shard) (marks []bool) {
+	if !p.data.Layout.Sparse {
 		return nil
 	}
-	most := costlyRow * (float64(t.data.Nonzeros)/float64(t.data.Rows) + fixedCost/sparseCost)
+	most := costlyRow * (float64(p.data.Nonzeros)/float64(p.data.Rows) + fixedCost/sparseCost)
 	var index []uint32
 	var values []float64
 	for row := range shard.Len() {
-		if t.length(shard, row) <= t.longestVisit {
+		if p.length(shard, row) <= p.longestVisit {
 			continue
 		}
 		index, values = shard.Row(row, index[:0], values[:0])
@@ -78,24 +78,24 @@ func (t *Table) findCostly(shard *rows.Shard) (marks []bool) {
 			if marks == nil {
 				marks = make([]bool, shard.Len())
 			}
-			t.costly[rowOf{shard, row}], marks[row] = excess, true
+			p.costly[rowOf{shard, row}], marks[row] = excess, true
 		}
 	}
 	return marks
 }
 
 // damp lowers the gain of the visits to costly rows, where a step would not be stable.
-func (t *Table) damp(visits []step.Visit, rates []float64, shard *rows.Shard, costly []bool) {
-	stable := control.StableChange(t.Loss.BoundedSlope()) * float64(t.Batch) / t.Loss.Curvature()
+func (p *DataProblem) damp(visits []step.Visit, rates []float64, shard *rows.Shard, costly []bool) {
+	stable := control.StableChange(p.Loss.BoundedSlope()) * float64(p.Batch) / p.Loss.Curvature()
 	for i := range visits {
 		if v := &visits[i]; costly[v.Row] {
-			v.Gain = min(v.Gain, float32(stable/(rates[i/t.Batch]*t.length(shard, int(v.Row)))))
+			v.Gain = min(v.Gain, float32(stable/(rates[i/p.Batch]*p.length(shard, int(v.Row)))))
 		}
 	}
 }
 
-// sharedRow is a row on its way to all workers.
-type sharedRow struct {
+// heavyRow is a row on its way to all workers.
+type heavyRow struct {
 	Label, Weight float64
 	Index         []uint32
 	Values        []float64
@@ -103,36 +103,36 @@ type sharedRow struct {
 
 // shareHeavyRows returns the rows that this rank's workers step on: their shards, or
 // copies in which each has an equal part of every heavy row. All ranks call it together.
-func (t *Table) shareHeavyRows() []*rows.Shard {
-	data, workers := t.data, float64(t.data.Workers)
-	if math.IsInf(t.longestVisit, 1) || workers == 1 || t.Uneven || data.Layout.Bytes(int(data.Rows), int(data.Nonzeros)) > mostCopied {
+func (p *DataProblem) shareHeavyRows() []*rows.Shard {
+	data, workers := p.data, float64(p.data.Workers)
+	if math.IsInf(p.longestVisit, 1) || workers == 1 || p.Uneven || data.Layout.Bytes(int(data.Rows), int(data.Nonzeros)) > mostCopied {
 		return data.Shards
 	}
 	least := max(1, float64(data.Rows)/workers/sharedPart, workers/sharingWorkers)
 	isHeavy := func(shard *rows.Shard, row int) bool {
-		times, damped := t.visitsOf(shard, row)
+		times, damped := p.visitsOf(shard, row)
 		return float64(times) > least && !damped
 	}
-	var own []sharedRow
+	var own []heavyRow
 	for _, shard := range data.Shards {
 		for row := range shard.Len() {
 			if isHeavy(shard, row) {
 				index, values := shard.Row(row, nil, nil)
-				own = append(own, sharedRow{shard.Label(row), shard.Weight(row) / workers, index, values})
+				own = append(own, heavyRow{shard.Label(row), shard.Weight(row) / workers, index, values})
 			}
 		}
 	}
-	heavy := slices.Concat(cluster.Gather(t.comm, own)...)
+	heavy := slices.Concat(cluster.Gather(p.comm, own)...)
 	if len(heavy) == 0 {
 		return data.Shards
 	}
 	var copies []*rows.Shard
 	for _, shard := range data.Shards {
-		copies = append(copies, copyRows(data.Layout, func(yield func(sharedRow)) {
+		copies = append(copies, copyRows(data.Layout, func(yield func(heavyRow)) {
 			for _, r := range heavy {
 				yield(r)
 			}
-			var r sharedRow
+			var r heavyRow
 			for row := range shard.Len() {
 				if !isHeavy(shard, row) {
 					r.Index, r.Values = shard.Row(row, r.Index[:0], r.Values[:0])
@@ -146,11 +146,11 @@ func (t *Table) shareHeavyRows() []*rows.Shard {
 }
 
 // copyRows goes through the rows twice: to measure them, and to store them.
-func copyRows(layout rows.Layout, each func(yield func(sharedRow))) *rows.Shard {
+func copyRows(layout rows.Layout, each func(yield func(heavyRow))) *rows.Shard {
 	count, nonzeros := 0, 0
-	each(func(r sharedRow) { count, nonzeros = count+1, nonzeros+len(r.Values) })
+	each(func(r heavyRow) { count, nonzeros = count+1, nonzeros+len(r.Values) })
 	rows, next := rows.New(layout, count, nonzeros), 0
-	each(func(r sharedRow) {
+	each(func(r heavyRow) {
 		rows.Set(next, r.Label, r.Weight, r.Index, r.Values)
 		next++
 	})
@@ -158,17 +158,17 @@ func copyRows(layout rows.Layout, each func(yield func(sharedRow))) *rows.Shard 
 }
 
 // shardGain makes every row count alike, however many visits its shard's pass has.
-func (t *Table) shardGain(visits int, shard *rows.Shard) float64 {
-	if !t.Steered {
+func (p *DataProblem) shardGain(visits int, shard *rows.Shard) float64 {
+	if !p.Steered {
 		return 1
 	}
-	if t.Uneven {
+	if p.Uneven {
 		return float64(visits) / float64(shard.Len())
 	}
-	return float64(visits) * float64(t.data.Workers) / float64(t.data.Rows)
+	return float64(visits) * float64(p.data.Workers) / float64(p.data.Rows)
 }
 
-func (t *Table) listVisits(pass []step.Visit, shard *rows.Shard, gain float64) {
+func (p *DataProblem) listVisits(pass []step.Visit, shard *rows.Shard, gain float64) {
 	if len(pass) == shard.Len() {
 		for row := range pass {
 			pass[row] = step.Visit{Row: uint32(row), Gain: float32(gain)}
@@ -177,7 +177,7 @@ func (t *Table) listVisits(pass []step.Visit, shard *rows.Shard, gain float64) {
 	}
 	pass = pass[:0]
 	for row := range shard.Len() {
-		times, _ := t.visitsOf(shard, row)
+		times, _ := p.visitsOf(shard, row)
 		for range times {
 			pass = append(pass, step.Visit{Row: uint32(row), Gain: float32(gain / float64(times))})
 		}

@@ -7,23 +7,25 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/pages"
 )
 
 // newSGD puts a run together, at its start or where its checkpoint left it.
 func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, error) {
-	r := &sgd{Session: solver.NewSession(comm, settings.Monitor, settings.Checkpoints, settings.Modelled()), settings: settings, problem: problem, facts: problem.Facts()}
-	r.table, _ = problem.(Checkable)
-	if err := r.settings.resolve(r.facts, r.table != nil); err != nil {
+	session := solver.NewSession(comm, settings.Monitor, settings.Checkpoints, settings.Modelled())
+	r := &sgd{Session: session, settings: settings, problem: problem, facts: problem.Facts()}
+	r.data, _ = problem.(Checkable)
+	if err := r.settings.resolve(r.facts, r.data != nil); err != nil {
 		return nil, err
 	}
-	r.team = newTeam(problem, settings.Threads, r.Monitor)
+	r.team = round.NewTeam(comm, r.facts, problem.Workers(), settings.Threads, r.Monitor)
 	r.scratch = pages.Make[float64](r.facts.Size)
 	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0)
-	r.protocol = r.newProtocol()
+	r.protocol = r.settings.Protocol(&r.Session, r.team, problem.Method())
 	if r.facts.Workers > 1 {
-		r.roundBytes = solver.BytesOf(r.protocol.messages()) * float64(r.team.participants) / float64(r.facts.Workers)
+		r.roundBytes = solver.BytesOf(r.protocol.Messages()) * float64(r.team.Participants) / float64(r.facts.Workers)
 	}
 	r.averager = newAverager(comm, r.team, settings.Average, r.settings.Steps, r.scratch)
 	r.control = control.New(r.controlConfig())
@@ -37,7 +39,7 @@ func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, err
 }
 
 // resolve fills in the settings that follow from the others.
-func (s *Settings) resolve(facts Facts, canStop bool) error {
+func (s *Settings) resolve(facts round.Facts, canStop bool) error {
 	if list, fixed := s.Schedule.(solver.List); fixed {
 		total := list.StepsIn(s.Rounds)
 		if s.Rounds > 0 && (s.Steps == 0 || total < s.Steps) {
@@ -65,12 +67,12 @@ func (r *sgd) controlConfig() control.Config {
 	c := control.Config{
 		Stops: s.Steps == 0 && s.Rounds == 0, CountsRounds: s.Rounds > 0,
 		Ramp: s.Momentum == Ramp, Beta: max(0, float64(s.Momentum)), Tol: s.Tol, MaxSync: s.MaxSync,
-		Workers: r.team.participants, Batch: f.Batch, ModelSize: f.Size, L2: f.L2, StepCost: f.StepCost,
-		PassSteps: float64(r.team.chunk), // fresh samples have no pass
+		Workers: r.team.Participants, Batch: f.Batch, ModelSize: f.Size, L2: f.L2, StepCost: f.StepCost,
+		PassSteps: float64(round.ChunkSteps(f.Batch)), // fresh samples have no pass
 	}
-	if r.table != nil {
+	if r.data != nil {
 		var steerable bool
-		c.Data, steerable = r.table.Describe()
+		c.Data, steerable = r.data.Describe()
 		c.SteersStep = steerable && s.Step == 0
 		c.Checks = c.SteersStep || c.Stops || s.Schedule == nil
 		c.PassSteps = math.Ceil(float64(c.Rows) / float64(f.Workers*f.Batch))
@@ -83,10 +85,10 @@ func (r *sgd) begin() {
 	s, model := &r.settings, r.consensus.model
 	if s.Start != nil {
 		copy(model, s.Start)
-	} else if r.table != nil {
-		r.table.Start(model)
+	} else if r.data != nil {
+		r.data.Start(model)
 	}
-	r.protocol.reset(model)
+	r.protocol.Reset(model)
 	r.step = cmp.Or(s.Step, r.facts.SafeStep)
 	r.evaluator.baseline = r.facts.Baseline
 
@@ -96,7 +98,7 @@ func (r *sgd) begin() {
 		r.evaluator.baseline = math.Max(r.evaluator.baseline, first.Objective)
 	}
 	if r.control.Checks {
-		sample, partial := r.table.Sample(model)
+		sample, partial := r.data.Sample(model)
 		first = solver.Point{Evaluation: solver.Evaluation{Objective: sample.Objective}, Sampled: partial}
 		r.apply(r.control.Start(control.Observation{Sample: sample, Step: r.step}), model)
 	}
@@ -111,17 +113,17 @@ func (r *sgd) outcome() *solver.Result {
 	result := r.Result(r.scratch)
 	result.Schedule, result.Step, result.Momentum = r.lengths, r.step, r.control.CurrentBeta()
 	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Gap, r.control.Step.Recoveries
-	if r.table != nil {
-		data, _ := r.table.Describe()
-		result.Passes = (float64(r.Steps)*float64(r.team.participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)
+	if r.data != nil {
+		data, _ := r.data.Describe()
+		result.Passes = (float64(r.Steps)*float64(r.team.Participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)
 	}
 	return result
 }
 
 // tally brings the count of measured rows up to date. All ranks call it together.
 func (r *sgd) tally() int64 {
-	if r.table != nil {
-		rows := []float64{float64(r.table.Measured())}
+	if r.data != nil {
+		rows := []float64{float64(r.data.Measured())}
 		r.Comm.Allreduce(rows, collective.Sum)
 		r.measured += int64(rows[0])
 	}
