@@ -115,7 +115,7 @@ func TestPredictionsAreMeans(t *testing.T) {
 					t.Fatalf("predict gives %s, and package model %v", line, got[i].Value)
 				}
 			}
-			d.says(d.succeed(0, "export run/model.npz --format json").Stdout, `"format": 2`, `"link": "log`)
+			d.says(d.succeed(0, "export run/model.npz --format json").Stdout, `"format": 3`, `"link": "log`)
 			d.refused(d.run(0, "export run/model.npz --format liblinear"), fault.BadInput, "means")
 		})
 	}

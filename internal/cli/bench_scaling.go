@@ -13,6 +13,7 @@ import (
 	"localsgd/collective"
 	"localsgd/fit"
 	"localsgd/internal/data/load"
+	"localsgd/internal/data/partition"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/run"
 	"localsgd/internal/run/settings"
@@ -75,7 +76,7 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	}
 	c := s.command
 	c.Flags().SortFlags = false
-	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, load.MaxWorkers))
+	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, partition.MaxWorkers))
 	listFlag(c, &s.LocalSteps, "local-steps", "1,16,256,4096", "lengths of a round N", wholeFrom(1, 1<<40))
 	numberFlag(c, &s.Steps, "steps", "262144", steps, wholeFrom(1, 1<<40), nil)
 	syntaxFlag(c, "step", "safe", "step size, or safe (1/2L)", positive.Or("safe"), func(text string) { s.step = fit.Value(text) })
@@ -83,7 +84,7 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out", settings.Fraction, map[string]float64{"off": 0})
 	c.Flags().BoolVar(&s.proving, proofPart, false, "")
 	c.Flags().Lookup(proofPart).Hidden = true
-	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, load.MaxShardRows), nil)
+	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, partition.MaxShardRows), nil)
 	numberFlag(c, &s.shape.Features, "dim", "1000", "features to generate", wholeFrom(1, schema.MaxFeatures-1), nil)
 	numberFlag(c, &s.shape.Nonzeros, "nonzeros", "0", "non-zeros in a generated row; 0 for dense rows", wholeFrom(0, 1<<23), nil)
 	s.benchmark.addFlags(c)
@@ -169,7 +170,7 @@ func (s *scaling) planWorkers(ranks int) error {
 	case launched:
 		s.Planned = slices.Compact([]int{1, ranks})
 	default:
-		most := min(s.starter.mostRanks(), load.MaxWorkers)
+		most := min(s.starter.mostRanks(), partition.MaxWorkers)
 		for workers := 1; workers < most; workers *= 2 {
 			s.Planned = append(s.Planned, workers)
 		}

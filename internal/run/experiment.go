@@ -10,6 +10,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
+	"localsgd/internal/data/partition"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
@@ -75,8 +76,8 @@ func (j *Job) workersByHost() string {
 // describeShards records how the shards differ, where the user has chosen how to deal them,
 // and weighs the workers if they differ in size. All ranks call it together.
 func (j *Job) describeShards(data *load.Data) []rundir.Shard {
-	partition := load.Partition(j.Config.Partition)
-	if partition == load.Random {
+	kind := partition.Kind(j.Config.Partition)
+	if kind == partition.Random {
 		return nil
 	}
 	all := make([]float64, len(data.Schema.Labels))
@@ -90,7 +91,7 @@ func (j *Job) describeShards(data *load.Data) []rundir.Shard {
 		own = append(own, describeShard(rows, &data.Schema, all))
 	}
 	shards := slices.Concat(cluster.Gather(j.comm, own)...)
-	if partition.Uneven() {
+	if kind.Uneven() {
 		for _, s := range shards {
 			j.Settings.Shares = append(j.Settings.Shares, float64(s.Rows)/float64(data.Rows))
 		}

@@ -15,8 +15,8 @@ func ColumnChoice(c *config.Config) schema.Choice {
 		Label: c.Label, Weight: c.Weight, Offset: c.Offset, Exposure: c.Exposure, Ignore: c.Ignore,
 		Categorical: c.Categorical, Numeric: c.Numeric, Text: c.Text, Log: c.Log, Cross: c.Cross,
 		HashBits: c.Hash, MinCount: c.MinCount, Missing: c.Missing, MarkMissing: c.MarkMissing,
-		Dates:      map[string]cell.DateOrder{"dmy": cell.DayFirst, "mdy": cell.MonthFirst}[c.Dates],
-		FirstRules: c.DataRules == 1,
+		Dates: map[string]cell.DateOrder{"dmy": cell.DayFirst, "mdy": cell.MonthFirst}[c.Dates],
+		Rules: schema.RulesOf(c.DataRules),
 	}
 	if first, err := strconv.Atoi(string(c.FirstIndex)); err == nil {
 		choice.FirstIndex = &first

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/internal/data/load"
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
@@ -38,7 +39,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 		j.Settings.Start = population.Optimum
 	}
 
-	meta := modelfile.Meta{Loss: loss, L2: l2, Scale: load.ScaleNone, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: c.Dim, FirstIndex: 1}}
+	meta := modelfile.Meta{Loss: loss, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: c.Dim, FirstIndex: 1}}
 	about := fmt.Sprintf("synthetic %s: %s, spectrum %g, optimum %g", kind, report.Counted(c.Dim, "feature"), *c.Spectrum, *c.Optimum)
 	if kind == synthetic.Logistic {
 		meta.Labels = []schema.Label{{Number: -1}, {Number: 1}}

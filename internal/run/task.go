@@ -6,6 +6,9 @@ import (
 	"hash/crc32"
 	"math"
 
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
@@ -111,8 +114,8 @@ func (j *Job) dataOptions() load.Options {
 		Paths: j.source.Files, Rows: j.source.Rows, TestPaths: c.Test, Holdout: c.Holdout,
 		Columns: ColumnChoice(&c.Config), Task: objective.TaskOf(c.Loss),
 		Dialect: j.dialect(),
-		Workers: c.Workers, Threads: c.Threads, Partition: load.Partition(c.Partition), Seed: uint64(*c.Seed),
-		Balanced: c.ClassWeight == "balanced", Scale: load.Scaling(c.Scale), Intercept: !c.NoIntercept,
+		Workers: c.Workers, Threads: c.Threads, Partition: partition.Kind(c.Partition), Seed: uint64(*c.Seed),
+		Balanced: c.ClassWeight == "balanced", Scale: scale.Scaling(c.Scale), Intercept: !c.NoIntercept,
 		Precision: j.precision(), Dense: kernels.Tier(c.Kernel) == kernels.BLAS, Memory: j.availableMemory(), Spill: c.Spill,
 	}
 	options.Positive, options.Classes = c.Positive, c.Loss == objective.CrossEntropy
@@ -129,7 +132,7 @@ func (j *Job) newTable(data *load.Data, loss objective.Loss) *sgd.DataProblem {
 	return sgd.NewDataProblem(j.comm, data, sgd.DataOptions{
 		Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Batch: c.Batch, Tier: j.tier,
 		Sampling: sgd.Sampling(c.Sampling), Seed: uint64(*c.Seed), Threads: c.Threads, Steered: j.Steered, Tol: c.Tol,
-		Uneven: load.Partition(c.Partition).Uneven(), LocalMethod: j.localMethod(),
+		Uneven: partition.Kind(c.Partition).Uneven(), LocalMethod: j.localMethod(),
 	})
 }
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import _arrays, _program
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 def is_path(x: object) -> bool:

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/sys/memory"
@@ -32,33 +34,32 @@ func TestKindsOfColumn(t *testing.T) {
 		train, test string
 		features    []string
 		// rows are the training rows and then the test rows, without labels.
-		rows   [][]float64
-		format int
+		rows [][]float64
 	}{
-		"leading zeros":          {flags{}, "z\n00501\n90210", "z\n501\n90210.0\n7", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {}}, 2},
-		"quoted leading zeros":   {flags{}, "z\n\"00501\"\n 90210", "z\n00501", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}}, 2},
-		"codes of one value":     {flags{}, "z\n01\n001", "z\n1\n001", []string{"z=001", "z=01"}, [][]float64{{0, 1}, {1}, {}, {1}}, 2},
-		"padded fractions":       {flags{}, "z\n01\n02.5", "z\n03", []string{"z"}, [][]float64{{1}, {2.5}, {3}}, 1},
-		"zeros by first rules":   {flags{FirstRules: true}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}, 1},
-		"--numeric":              {flags{Numeric: []string{"z"}}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}, 1},
-		"--categorical":          {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=10", "z=3"}, [][]float64{{0, 1}, {1}, {0, 1}}, 2},
-		"--log":                  {flags{Log: []string{"n"}}, "n\n3\n-3\nNA\n3", "n\n\"1,000.0\"", []string{"log(n)"}, [][]float64{{math.Log(4)}, {-math.Log(4)}, {math.Log(4) / 3}, {math.Log(4)}, {math.Log(1001)}}, 2},
-		"accounting":             {flags{}, "m\n$6\n $-   \n-\nNA", "m\n–\n- €", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}, {}}, 2},
-		"accounting, --missing":  {flags{Missing: []string{"x"}}, "m\n$6\n-\n-\nx", "m\n-", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}}, 2},
-		"a dash that is missing": {flags{Missing: []string{"-"}}, "m\n$6\n-", "m\n$-", []string{"m"}, [][]float64{{6}, {6}, {}}, 2},
-		"a dash by first rules":  {flags{FirstRules: true}, "m\n$6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}, 1},
-		"a dash without money":   {flags{}, "m\n6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}, 1},
-		"--missing":              {flags{Missing: []string{"-999, unknown"}}, "n,t\n4,NA\n-999,Unknown", "n,t\n-999.0,na", []string{"n", "t=NA"}, [][]float64{{4, 1}, {4}, {4, 1}}, 2},
+		"leading zeros":          {flags{}, "z\n00501\n90210", "z\n501\n90210.0\n7", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {}}},
+		"quoted leading zeros":   {flags{}, "z\n\"00501\"\n 90210", "z\n00501", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}}},
+		"codes of one value":     {flags{}, "z\n01\n001", "z\n1\n001", []string{"z=001", "z=01"}, [][]float64{{0, 1}, {1}, {}, {1}}},
+		"padded fractions":       {flags{}, "z\n01\n02.5", "z\n03", []string{"z"}, [][]float64{{1}, {2.5}, {3}}},
+		"zeros by first rules":   {flags{Rules: schema.RulesOf(1)}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}},
+		"--numeric":              {flags{Numeric: []string{"z"}}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}},
+		"--categorical":          {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=10", "z=3"}, [][]float64{{0, 1}, {1}, {0, 1}}},
+		"--log":                  {flags{Log: []string{"n"}}, "n\n3\n-3\nNA\n3", "n\n\"1,000.0\"", []string{"log(n)"}, [][]float64{{math.Log(4)}, {-math.Log(4)}, {math.Log(4) / 3}, {math.Log(4)}, {math.Log(1001)}}},
+		"accounting":             {flags{}, "m\n$6\n $-   \n-\nNA", "m\n–\n- €", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}, {}}},
+		"accounting, --missing":  {flags{Missing: []string{"x"}}, "m\n$6\n-\n-\nx", "m\n-", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}}},
+		"a dash that is missing": {flags{Missing: []string{"-"}}, "m\n$6\n-", "m\n$-", []string{"m"}, [][]float64{{6}, {6}, {}}},
+		"a dash by first rules":  {flags{Rules: schema.RulesOf(1)}, "m\n$6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}},
+		"a dash without money":   {flags{}, "m\n6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}},
+		"--missing":              {flags{Missing: []string{"-999, unknown"}}, "n,t\n4,NA\n-999,Unknown", "n,t\n-999.0,na", []string{"n", "t=NA"}, [][]float64{{4, 1}, {4}, {4, 1}}},
 		"--mark-missing": {flags{MarkMissing: true}, "n,t,full\n4,a,1\n?,?,2", "n,t,full\nNA,b,NA",
-			[]string{"n", "n (missing)", "t=a", "t (missing)", "full"}, [][]float64{{4, 0, 1, 0, 1}, {4, 1, 0, 1, 2}, {4, 1, 0, 0, 1.5}}, 2},
-		"--dates dmy": {flags{Dates: cell.DayFirst}, "d\n1/2/70\n2/2/70", "d\n3/1/70", []string{"d"}, [][]float64{{31}, {32}, {2}}, 1},
-		"--dates mdy": {flags{Dates: cell.MonthFirst}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"}, [][]float64{{1}, {3}, {2}, {59}}, 1},
-		"--min-count": {flags{MinCount: 2}, "t\na\nb\nA\nc", "t\nnew\na", []string{"t=A", "t (rare)"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {0, 1}, {1}}, 2},
+			[]string{"n", "n (missing)", "t=a", "t (missing)", "full"}, [][]float64{{4, 0, 1, 0, 1}, {4, 1, 0, 1, 2}, {4, 1, 0, 0, 1.5}}},
+		"--dates dmy": {flags{Dates: cell.DayFirst}, "d\n1/2/70\n2/2/70", "d\n3/1/70", []string{"d"}, [][]float64{{31}, {32}, {2}}},
+		"--dates mdy": {flags{Dates: cell.MonthFirst}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"}, [][]float64{{1}, {3}, {2}, {59}}},
+		"--min-count": {flags{MinCount: 2}, "t\na\nb\nA\nc", "t\nnew\na", []string{"t=A", "t (rare)"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {0, 1}, {1}}},
 		// XXH64 of "a" ends in 5b, and of "abc" in 99.
-		"--hash": {flags{HashBits: 8}, "t\nabc\na", "t\n A\nnew", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {1}, {}}, 2},
-		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {third, third}, {}}, 2},
+		"--hash": {flags{HashBits: 8}, "t\nabc\na", "t\n A\nnew", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {1}, {}}},
+		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {third, third}, {}}},
 		"--cross": {flags{Cross: []string{"t:n"}}, "t,n\na,1\nb,2\nb,NA", "n,t\n1.0,A\n1,b",
-			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1}, {1, 0, 1, 0, 1}, {0, 1, 1}}, 2},
+			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1}, {1, 0, 1, 0, 1}, {0, 1, 1}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			labelled := func(text string) string {
@@ -68,7 +69,6 @@ func TestKindsOfColumn(t *testing.T) {
 			paths := saved(t, labelled(c.train), labelled(c.test))
 			got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:], Columns: c.choice})
 			equal(t, "features", got.Schema.FeatureNames(), c.features)
-			equal(t, "format", got.Schema.Format(), c.format)
 			rows := append(got.rows(), got.test...)
 			equal(t, "number of rows", len(rows), len(c.rows))
 			for i, row := range rows {
@@ -208,7 +208,7 @@ func TestFirstIndex(t *testing.T) {
 	equal(t, "the flag", mustLoad(t, Options{Paths: paths[:1], Columns: schema.Choice{FirstIndex: new(0)}}).rows(), second)
 	equal(t, "the comment", mustLoad(t, Options{Paths: paths[1:2]}).rows(), second)
 	equal(t, "the flag over the comment", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{FirstIndex: new(1)}}).Schema.Features, 2)
-	equal(t, "the first rules", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{FirstRules: true}}).Schema.Features, 2)
+	equal(t, "the first rules", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features, 2)
 	equal(t, "a test file's comment", mustLoad(t, Options{Paths: saved(t, "1 1:1\n0 3:1\n"), TestPaths: paths[1:2]}).test, second)
 	mustRefuse(t, Options{Paths: paths[2:], Columns: schema.Choice{FirstIndex: new(1)}}, "c:1: there is a feature 0.*--first-index 0")
 	mustRefuse(t, Options{Paths: paths[:1], TestPaths: paths[2:]}, "c:1: there is a feature 0.*--first-index 0")
@@ -223,7 +223,7 @@ func TestContinuingAddsCategories(t *testing.T) {
 	equal(t, "rows", got.rows(), []stored{dense(1, 0, 1, 0, 4, 0, 1), dense(-1, 1, 0, 0, 5, 1), dense(-1, 0, 1, 0, 6, 0, 1), dense(1, 0, 0, 1, 7, 1)})
 	equal(t, "the features that they start from", known.Origins(&got.Schema), []int{0, 1, 1, 2, 3, -1})
 	equal(t, "the model's own features", known.FeatureNames(), before)
-	equal(t, "by the first rules", mustLoad(t, Options{Paths: paths[1:], Known: &known, Columns: schema.Choice{FirstRules: true}}).Schema.FeatureNames(), before)
+	equal(t, "by the first rules", mustLoad(t, Options{Paths: paths[1:], Known: &known, Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.FeatureNames(), before)
 }
 
 func TestScalingGoesByARobustSpread(t *testing.T) {
@@ -240,17 +240,17 @@ func TestScalingGoesByARobustSpread(t *testing.T) {
 	one := normal(1, 0)
 	for name, c := range map[string]struct {
 		columns []func(int) float64
-		want    Scaling
+		want    scale.Scaling
 	}{
-		"alike":                  {[]func(int) float64{normal(0, 1), normal(3, 0.2)}, ScaleNone},
-		"narrow":                 {[]func(int) float64{normal(1, 0.003), normal(0, 1)}, ScaleSpread},
-		"all small":              {[]func(int) float64{normal(0, 0.01), normal(0, 0.01)}, ScaleSpread},
-		"rows of unit length":    {slices.Repeat([]func(int) float64{normal(0, 0.04)}, 100), ScaleNone},
-		"indicators":             {[]func(int) float64{but(900, 0, one), only(900, one), normal(0, 1)}, ScaleNone},
-		"one outlier":            {[]func(int) float64{but(1000, 999999, normal(0, 1)), normal(0, 1)}, ScaleRobust},
-		"a code for missing":     {[]func(int) float64{but(40, -999, normal(20, 1)), normal(0, 1)}, ScaleRobust},
-		"zeros in a narrow one":  {[]func(int) float64{but(100, 0, normal(1, 0.003)), normal(0, 1)}, ScaleRobust},
-		"an outlier among zeros": {[]func(int) float64{but(1000, 1e7, only(4, normal(0, 1))), normal(0, 1)}, ScaleRobust},
+		"alike":                  {[]func(int) float64{normal(0, 1), normal(3, 0.2)}, scale.None},
+		"narrow":                 {[]func(int) float64{normal(1, 0.003), normal(0, 1)}, scale.Spread},
+		"all small":              {[]func(int) float64{normal(0, 0.01), normal(0, 0.01)}, scale.Spread},
+		"rows of unit length":    {slices.Repeat([]func(int) float64{normal(0, 0.04)}, 100), scale.None},
+		"indicators":             {[]func(int) float64{but(900, 0, one), only(900, one), normal(0, 1)}, scale.None},
+		"one outlier":            {[]func(int) float64{but(1000, 999999, normal(0, 1)), normal(0, 1)}, scale.Robust},
+		"a code for missing":     {[]func(int) float64{but(40, -999, normal(20, 1)), normal(0, 1)}, scale.Robust},
+		"zeros in a narrow one":  {[]func(int) float64{but(100, 0, normal(1, 0.003)), normal(0, 1)}, scale.Robust},
+		"an outlier among zeros": {[]func(int) float64{but(1000, 1e7, only(4, normal(0, 1))), normal(0, 1)}, scale.Robust},
 	} {
 		text := lines("", 1200, func(i int) string {
 			row := fmt.Sprint(i % 2)
@@ -259,7 +259,7 @@ func TestScalingGoesByARobustSpread(t *testing.T) {
 			}
 			return row
 		})
-		options := Options{Paths: saved(t, text), Scale: ScaleAuto, Intercept: true, Precision: rows.Float32, Workers: 3}
+		options := Options{Paths: saved(t, text), Scale: scale.Auto, Intercept: true, Precision: rows.Float32, Workers: 3}
 		got, err := whole.load(t, options)
 		check(t, err)
 		equal(t, name, got.Transform.Scaling, c.want)
@@ -267,11 +267,11 @@ func TestScalingGoesByARobustSpread(t *testing.T) {
 		check(t, err)
 		equal(t, name+" on three ranks", []any{apart.Transform.Factor, apart.Notes}, []any{got.Transform.Factor, got.Notes})
 		values := slices.Sorted(slices.Values(column(got.rows(), 0)))
-		if width := values[1140] - values[60]; c.want != ScaleNone && (width < 0.1 || width > 4) {
+		if width := values[1140] - values[60]; c.want != scale.None && (width < 0.1 || width > 4) {
 			t.Errorf("%s: nine tenths of the first column lie within %v", name, width)
 		}
-		options.Columns.FirstRules = true
-		if got, err = whole.load(t, options); err != nil || got.Transform.Scaling == ScaleRobust || c.want == ScaleSpread && got.Transform.Scaling != ScaleNone {
+		options.Columns.Rules = schema.RulesOf(1)
+		if got, err = whole.load(t, options); err != nil || got.Transform.Scaling == scale.Robust || c.want == scale.Spread && got.Transform.Scaling != scale.None {
 			t.Errorf("%s: the first rules give %q, %v", name, got.Transform.Scaling, err)
 		}
 	}

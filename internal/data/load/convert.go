@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"localsgd/collective"
+	"localsgd/internal/data/load/packed"
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
@@ -47,7 +48,7 @@ type Converted struct {
 // Convert writes the input as an uncompressed .npz archive, which trains to the same
 // model. The rows wait in a temporary file beside it, so memory does not grow with them.
 func Convert(c Conversion) (*Converted, error) {
-	l := &loader{comm: collective.Solo(), Options: Options{Threads: max(1, c.Threads), Dialect: c.Dialect}}
+	l := newReader(collective.Solo(), c.Threads, c.Dialect)
 	like, err := readLike(c.Like)
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, source.Unreadable(c.Like, err)
@@ -78,7 +79,6 @@ func Convert(c Conversion) (*Converted, error) {
 		return nil, err
 	}
 	defer w.spool.Close()
-	l.Known = like
 	err = l.withMeans(in, func() error { return w.collect(in, like) })
 	if errors.Is(err, schema.ErrFarIndex) || err == nil && in.TooWide(w.seen.End, w.seen.Nonzeros) {
 		in.Renumber()
@@ -92,7 +92,7 @@ func Convert(c Conversion) (*Converted, error) {
 	if table := in.Stated().Table; table != nil && like == nil {
 		l.notes = append(l.notes, table.Describe()...)
 	}
-	l.noteGaps(in, &w.seen)
+	l.noteCounts(in, &w.seen)
 	done := &Converted{Rows: w.seen.Rows, Features: w.meta.Features, Sparse: w.sparse(), Notes: l.notes}
 	return done, store.WriteFile(c.Out, w.write)
 }
@@ -134,7 +134,7 @@ type converter struct {
 	spool     *os.File
 	meta      source.ArraysMeta
 	seen      rowCounts
-	names     labelNames
+	names     packed.LabelNames
 	// offset is the index of feature 0 in the packed rows.
 	offset               uint32
 	unlabelled, weighted bool
@@ -156,8 +156,8 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 			return errors.New("the row has a label, and the first has none")
 		}
 		row.HasLabel = row.HasLabel || w.unlabelled
-		h := header{weight: row.Weight}
-		if err := cmp.Or(row.CheckForTraining(), w.names.set(&h, row.Label)); err != nil {
+		h := packed.Header{Weight: row.Weight}
+		if err := cmp.Or(row.CheckForTraining(), w.names.Set(&h, row.Label)); err != nil {
 			return err
 		}
 		w.seen.addRow(row, 0)
@@ -165,9 +165,9 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 			w.seen.Beyond += int64(row.Beyond)
 		}
 		w.weighted = w.weighted || row.Weight != 1
-		h.shape(row.Index, w.precision)
-		buffer = append(buffer[:0], make([]byte, h.size())...)
-		putPacked(buffer, &h, row.Index, row.Values)
+		h.Shape(row.Index, int(w.precision))
+		buffer = append(buffer[:0], make([]byte, h.Size())...)
+		packed.Put(buffer, &h, row.Index, row.Values)
 		_, _ = out.Write(buffer) // Flush reports it
 		return nil
 	})
@@ -184,7 +184,7 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 	if s.Table != nil {
 		w.meta.Means = nil // the table has them
 	}
-	w.meta.Format = s.Format()
+	w.meta.Format = source.ArraysFormat
 	w.meta.FirstIndex = in.FirstIndex(w.seen.HasIndex0)
 	if in.OwnIndices() {
 		if like != nil && like.FirstIndex == 0 {
@@ -272,9 +272,9 @@ func (w *converter) featureMembers() []member {
 
 func (w *converter) rowMembers() (members []member) {
 	labels := array("y", npz.Float64, func(data []byte, row *raw.Row) []byte { return npz.Float64.AppendNumber(data, row.Label.Number) }, w.seen.Rows)
-	if len(w.names.list) > 0 {
+	if len(w.names.List) > 0 {
 		longest := len("-1.2345678901234567e-100") * int(min(1, w.seen.Numeric.Count))
-		for _, name := range w.names.list {
+		for _, name := range w.names.List {
 			longest = max(longest, utf8.RuneCountInString(name))
 		}
 		text := npz.Unicode(longest)
@@ -292,18 +292,18 @@ func (w *converter) rowMembers() (members []member) {
 // replay reads the spooled rows back, and writes what each adds to a member.
 func (w *converter) replay(out io.Writer, m member) error {
 	in := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, math.MaxInt64), 1<<20)
-	layout := rows.Layout{Features: w.meta.Features, Sparse: w.sparse()}
+	sparse := w.sparse()
 	var row raw.Row
 	var encoded []byte
-	data := make([]byte, headerBytes)
+	data := make([]byte, packed.HeaderBytes)
 	for range w.seen.Rows {
-		r, err := readPacked(in, &data)
+		r, err := packed.Read(in, &data)
 		if err != nil {
 			return err
 		}
-		r.renumber(w.offset)
-		r.unpack(&row, layout)
-		row.Label, row.Weight = w.names.label(r.header), r.weight
+		r.Renumber(w.offset)
+		r.Unpack(&row, w.meta.Features, sparse)
+		row.Label, row.Weight = w.names.Label(r.Header), r.Weight
 		encoded = m.add(encoded[:0], &row)
 		if _, err := out.Write(encoded); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/store"
@@ -43,7 +45,7 @@ func TestConvertedFilesLoadAsTheirSources(t *testing.T) {
 		"weighted table": {text: "w,x,id,y\n2,1700000001,a,0.5\n1,1700000003,b,7\n0,1700000005,c,9\n", choice: schema.Choice{Weight: "w", Ignore: []string{"id"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			options := Options{Paths: saved(t, c.text), Columns: c.choice, Scale: ScaleAuto, Intercept: true, Precision: rows.Float32, Workers: 2}
+			options := Options{Paths: saved(t, c.text), Columns: c.choice, Scale: scale.Auto, Intercept: true, Precision: rows.Float32, Workers: 2}
 			want := mustLoad(t, options)
 			options.Paths, options.Columns = converted(t, Conversion{Paths: options.Paths, Columns: c.choice}), schema.Choice{}
 			for range 2 { // a converted file converts too
@@ -112,7 +114,7 @@ func TestArraysThatCannotBeUsed(t *testing.T) {
 		"reshape it":                   archiveOf(t, "", []int64{2, 2, 3}, []int64{2}),
 		"has 0 columns":                archiveOf(t, "", []int64{4, 0}, []int64{4}),
 		"no rows":                      archiveOf(t, "", []int64{0, 3}, []int64{0}),
-		"format 3, .* a later version": archiveOf(t, `{"format": 3, "features": "new"}`, []int64{4, 3}, []int64{4}),
+		"format 4, .* a later version": archiveOf(t, `{"format": 4, "features": "new"}`, []int64{4, 3}, []int64{4}),
 		"speaks of 9 features":         archiveOf(t, `{"format": 1, "features": 9}`, []int64{4, 3}, []int64{4}),
 	} {
 		mustRefuse(t, Options{Paths: paths}, cause)

@@ -26,8 +26,8 @@ type rowCounts struct {
 	Weighted   occurrence
 	Unweighted occurrence
 	OutOfRange occurrence
-	// Gap is the first in sort order of the words, such as NA, that made a label missing.
-	Gap string
+	// MissingLabel is the first in sort order of the words, such as NA, that made a label missing.
+	MissingLabel string
 	// Labels has a bit for each file that a label is in. It stops growing once it is past MaxClasses.
 	Labels map[schema.Label]uint64
 	// smallLabels repeats those bits for the labels from -1 up.
@@ -39,21 +39,21 @@ const labelledFiles = 64
 
 func (c *rowCounts) addBlank(row *schema.Row) {
 	c.Blank++
-	c.addGap(row.Gap)
+	c.addMissingLabel(row.MissingLabel)
 }
 
-func (c *rowCounts) addGap(word string) {
-	if word != "" && (c.Gap == "" || word < c.Gap) {
-		c.Gap = word
+func (c *rowCounts) addMissingLabel(word string) {
+	if word != "" && (c.MissingLabel == "" || word < c.MissingLabel) {
+		c.MissingLabel = word
 	}
 }
 
-// gapAdvice ends a message about missing labels.
-func (c *rowCounts) gapAdvice() string {
-	if c.Gap == "" {
+// missingAdvice ends a message about missing labels.
+func (c *rowCounts) missingAdvice() string {
+	if c.MissingLabel == "" {
 		return ""
 	}
-	return fmt.Sprintf("; if %q is a class, --missing '' keeps it, since only empty cells are then missing", c.Gap)
+	return fmt.Sprintf("; if %q is a class, --missing '' keeps it, since only empty cells are then missing", c.MissingLabel)
 }
 
 // occurrence counts the rows of one kind, and remembers the first.
@@ -136,15 +136,15 @@ func (c *rowCounts) merge(other rowCounts) {
 		}
 		ours.Count += theirs.Count
 	}
-	c.addGap(other.Gap)
+	c.addMissingLabel(other.MissingLabel)
 	for label, files := range other.Labels {
 		c.addLabel(label, files)
 	}
 }
 
-// noteGaps tells the user what a pass has filled in or left out.
-func (l *loader) noteGaps(in *input, seen *rowCounts) {
-	for _, gap := range []struct {
+// noteCounts tells the user what a pass has filled in or left out.
+func (l *reader) noteCounts(in *input, seen *rowCounts) {
+	for _, cause := range []struct {
 		count int64
 		words string
 	}{
@@ -152,12 +152,12 @@ func (l *loader) noteGaps(in *input, seen *rowCounts) {
 		{seen.Skipped.Empty, "line(s) hold no data, and are skipped"},
 		{seen.Skipped.Comments, "line(s) start with # and lack the table's cells, and are skipped as comments"},
 		{seen.Skipped.Headers, "line(s) repeat the header, and are skipped"},
-		{seen.Blank, "row(s) have no label, and are left out" + seen.gapAdvice()},
+		{seen.Blank, "row(s) have no label, and are left out" + seen.missingAdvice()},
 		{seen.Missing, "cell(s) are missing; a number or date counts as its column's mean in the training data, and text as no category"},
 		{seen.Unseen, "cell(s) hold a category that the training data lacks, and count as no category"},
 	} {
-		if gap.count > 0 {
-			l.note("%s: %d %s", in.Name(), gap.count, gap.words)
+		if cause.count > 0 {
+			l.note("%s: %d %s", in.Name(), cause.count, cause.words)
 		}
 	}
 }

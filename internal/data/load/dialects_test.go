@@ -81,7 +81,7 @@ func TestSkippedLinesAreCounted(t *testing.T) {
 	for _, note := range []string{`2 line\(s\) hold no data`, `1 line\(s\) start with #`, `1 line\(s\) repeat the header`} {
 		noted(t, got.Notes, note)
 	}
-	equal(t, "rows of a run that the first release began", mustLoad(t, Options{Paths: saved(t, text), Columns: schema.Choice{FirstRules: true}}).Rows, int64(2))
+	equal(t, "rows of a run that the first release began", mustLoad(t, Options{Paths: saved(t, text), Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Rows, int64(2))
 	noted(t, mustLoad(t, Options{Paths: saved(t, "# by hand\n1 1:1\n\n0 1:2\n")}).Notes, `2 line\(s\) hold no data`)
 }
 
@@ -140,7 +140,7 @@ func TestDirectoriesAreColumns(t *testing.T) {
 		rows, err := streamed([]string{dir + "/label=0/town=A%2FB"}, schema.Choice{}, got.Schema)
 		check(t, err)
 		equal(t, "one directory", rows, got.rows()[:2])
-		equal(t, "features of a run that the first release began", mustLoad(t, Options{Paths: []string{dir}, Columns: schema.Choice{FirstRules: true}}).Schema.Features, 1)
+		equal(t, "features of a run that the first release began", mustLoad(t, Options{Paths: []string{dir}, Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features, 1)
 	}
 	dir := savedUnder(t, map[string]string{"lr=0.1/year=1/a.csv": "x,y\n1,0\n", "lr=0.1/year=2/a.csv": "x,y\n3,1\n"})
 	for _, paths := range [][]string{{dir + "/lr=0.1"}, {dir + "/lr=0.1/year=1/a.csv", dir + "/lr=0.1/year=2/a.csv"}} {

@@ -2,9 +2,11 @@ package load
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 
+	"localsgd/collective"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
 	"localsgd/internal/data/source/raw"
@@ -20,12 +22,37 @@ type input struct {
 	matrix     bool
 	means      []float64
 	lacksMeans atomic.Bool
+	// known says that the schema was given, so that no means are sought.
+	known bool
+}
+
+// reader opens and profiles inputs, and collects what the user is to be told.
+type reader struct {
+	comm    collective.Comm
+	threads int
+	dialect raw.Dialect
+	// emptyRows asks for the rows whose cells are all empty.
+	emptyRows bool
+
+	notes, warnings []string
+}
+
+func newReader(comm collective.Comm, threads int, dialect raw.Dialect) *reader {
+	return &reader{comm: comm, threads: max(1, threads), dialect: dialect}
+}
+
+func (l *reader) note(format string, args ...any) {
+	l.notes = append(l.notes, fmt.Sprintf(format, args...))
+}
+
+func (l *reader) warn(format string, args ...any) {
+	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
 }
 
 // open opens files. All ranks call it together.
-func (l *loader) open(paths []string, request schema.Request) (*input, error) {
+func (l *reader) open(paths []string, request schema.Request) (*input, error) {
 	hints := l.hints(request)
-	records, err := source.Open(l.comm, l.Threads, paths, hints)
+	records, err := source.Open(l.comm, l.threads, paths, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -40,9 +67,9 @@ func (l *loader) open(paths []string, request schema.Request) (*input, error) {
 }
 
 // hints adds what the user has said of the files to what the request tells of them.
-func (l *loader) hints(request schema.Request) raw.Hints {
+func (l *reader) hints(request schema.Request) raw.Hints {
 	hints := request.Hints()
-	hints.EmptyRows, hints.FirstRules = l.emptyRows, request.Choice.FirstRules
+	hints.EmptyRows, hints.FirstRules = l.emptyRows, request.Choice.Rules.OldLayout
 	var kept raw.Dialect
 	if known := request.Known; known != nil {
 		hints.OneFeature = known.Features == 1
@@ -50,41 +77,25 @@ func (l *loader) hints(request schema.Request) raw.Hints {
 			kept, hints.OneFeature = known.Table.Dialect, known.Table.FeatureColumns() == 1
 		}
 	}
-	hints.Dialect = l.Dialect.Or(kept)
-	if hints.Dialect != l.Dialect.Or(raw.Dialect{}) {
+	hints.Dialect = l.dialect.Or(kept)
+	if hints.Dialect != l.dialect.Or(raw.Dialect{}) {
 		l.note("the files are read with %s, as the training data was; give auto for a flag that does not suit them", hints.Dialect)
 	}
 	return hints
 }
 
-func (l *loader) openTraining() (*input, error) {
-	choice, err := l.withClients(l.Columns)
-	if err != nil {
-		return nil, err
-	}
-	request := schema.Request{Known: l.Known, Choice: choice, Labelled: true, Grows: true}
-	switch {
-	case len(l.Paths) > 0 && l.Rows != nil:
-		return nil, fault.Input("there are both files and rows in memory to train on; give one or the other")
-	case len(l.Paths) > 0:
-		return l.open(l.Paths, request)
-	}
-	records, err := source.OpenRows(l.comm, l.Rows)
-	if err != nil {
-		return nil, err
-	}
-	return l.decode(records, request)
-}
-
 // decode needs no agreement, since all ranks have the same headers.
-func (l *loader) decode(records *source.Input, request schema.Request) (*input, error) {
+func (l *reader) decode(records *source.Input, request schema.Request) (*input, error) {
 	decoder, notes, err := schema.NewDecoder(records.Headers(), request)
 	if err != nil {
 		records.Close()
 		return nil, err
 	}
 	l.notes = append(l.notes, notes...)
-	return &input{Input: records, Decoder: decoder, matrix: records.Headers()[0].Matrix != nil, means: request.Known.FeatureMeans()}, nil
+	return &input{
+		Input: records, Decoder: decoder, known: request.Known != nil,
+		matrix: records.Headers()[0].Matrix != nil, means: request.Known.FeatureMeans(),
+	}, nil
 }
 
 // eachRow visits all the rows, in order, on one thread of one process.
@@ -99,7 +110,7 @@ func (in *input) eachRow(visit func(row *schema.Row) error) error {
 }
 
 // lookAhead profiles the first rows of a table's files.
-func (l *loader) lookAhead(in *input) *schema.Outlook {
+func (l *reader) lookAhead(in *input) *schema.Outlook {
 	const enoughFiles = 8 // once one is not plain
 	var outlook *schema.Outlook
 	if l.comm.Rank() == 0 {
@@ -116,7 +127,7 @@ func (l *loader) lookAhead(in *input) *schema.Outlook {
 
 // profile reads a whole input to settle its features. A column of a table whose first rows
 // were all numbers, and which turns out to hold categories, takes a second pass.
-func (l *loader) profile(in *input, outlook *schema.Outlook) error {
+func (l *reader) profile(in *input, outlook *schema.Outlook) error {
 	all := l.profileOnce(in, outlook)
 	if in.Incomplete(all) {
 		all = l.profileOnce(in, in.Outlook(all))
@@ -129,13 +140,13 @@ func (l *loader) profile(in *input, outlook *schema.Outlook) error {
 	return nil
 }
 
-func (l *loader) forEach(n int, work func(i int)) { cluster.ForEach(n, l.Threads, work) }
+func (l *reader) forEach(n int, work func(i int)) { cluster.ForEach(n, l.threads, work) }
 
-func (l *loader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile {
+func (l *reader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile {
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
-	parts := make([]*schema.Profile, l.Threads)
-	cluster.OnThreads(l.Threads, func(thread int) {
+	parts := make([]*schema.Profile, l.threads)
+	cluster.OnThreads(l.threads, func(thread int) {
 		part, add := in.NewProfile(outlook)
 		parts[thread] = part
 		// The pass that stages the rows reports any fault, with its line.
@@ -152,7 +163,7 @@ func (l *loader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile
 }
 
 // mergeRanks adds up every rank's profile in a tree, so that no rank holds more than two.
-func (l *loader) mergeRanks(mine *schema.Profile) *schema.Profile {
+func (l *reader) mergeRanks(mine *schema.Profile) *schema.Profile {
 	comm, rank := l.comm, l.comm.Rank()
 	for step := 1; step < comm.Size(); step *= 2 {
 		if rank%(2*step) == step {

@@ -107,7 +107,7 @@ func TestTestFilesFollowTheTrainingData(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	const fourGB = 4e9
-	mustRefuse(t, Options{Paths: saved(t, "1 1:1\n-1 2000000000:1\n"), Columns: schema.Choice{FirstRules: true}, Memory: memory.Limit{Bytes: fourGB, Source: "the test"}},
+	mustRefuse(t, Options{Paths: saved(t, "1 1:1\n-1 2000000000:1\n"), Columns: schema.Choice{Rules: schema.RulesOf(1)}, Memory: memory.Limit{Bytes: fourGB, Source: "the test"}},
 		`No number of ranks would fit.*2000000000 features \(the highest index is at .*/a:2\)`)
 
 	var numbers, words strings.Builder

@@ -5,10 +5,10 @@
 //
 //  1. Each rank parses its own pieces of the input, and stages the rows in packed form.
 //  2. The ranks add up their counts, which fixes the schema and every row's number.
-//  3. The columns' statistics fix their [Transform].
-//  4. The rows travel to their workers in bounded waves, and the staged copy is freed.
+//  3. Package scale measures the columns, and chooses their units.
+//  4. Package partition gives each row its worker. Rows travel in bounded waves, and the staged copy is freed.
 //
-// A table with categories or gaps is profiled before step 1, and so are LIBSVM indices that
+// A table with categories or missing values is profiled before step 1, and so are LIBSVM indices that
 // are far apart. Step 1 is repeated only where the first rows gave no sign of that, and for a
 // column that must be centred before it is rounded. [Stream] and [Convert] read the
 // same rows without keeping them.
@@ -19,22 +19,17 @@ import (
 	"errors"
 	"fmt"
 
-	"gonum.org/v1/gonum/floats"
-
 	"localsgd/collective"
+	"localsgd/internal/data/load/packed"
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
-)
-
-// The limits on input.
-const (
-	MaxWorkers = 1 << 16
-	// MaxShardRows leaves room in 32 bits for the rows that are visited twice.
-	MaxShardRows = 1<<31 - 1
 )
 
 // Rows are one rank's rows in memory.
@@ -57,11 +52,13 @@ type Options struct {
 	// Known, if set, is the schema of a model that training continues from. The
 	// data may add features and categories to it, but no classes.
 	Known *schema.Schema
+	// Resumed, if set, is the [Data.Encoding] of the run that is resumed. The data is read and scaled as it says.
+	Resumed []byte
 
 	Workers, Threads int
 	// ChooseWorkers, if not nil, replaces Workers once the data's size is known.
 	ChooseWorkers func(rows, values int64, weights int) int
-	Partition     Partition
+	Partition     partition.Kind
 	Seed          uint64
 	// Holdout is the fraction of rows to set aside as test data.
 	Holdout float64
@@ -73,7 +70,7 @@ type Options struct {
 	// HuberDelta is that of the Huber loss, or 0 for another. It is only compared with the labels.
 	HuberDelta float64
 
-	Scale Scaling
+	Scale scale.Scaling
 	// Intercept says that the model has one, which is what makes centring harmless.
 	Intercept bool
 	// Centre asks for centring even where no column is rescaled.
@@ -93,7 +90,7 @@ type Options struct {
 // Data is one rank's part of a loaded data set.
 type Data struct {
 	Schema    schema.Schema
-	Transform Transform
+	Transform scale.Transform
 	Layout    rows.Layout
 	// Shards belong to workers FirstWorker, FirstWorker+1 and so on, of Workers.
 	// Row weights average 1 over all shards.
@@ -117,38 +114,42 @@ type Data struct {
 	Notes []string
 	// Warnings are reasons to distrust a model of the data.
 	Warnings []string
+
+	// Transform is shift, which may be nil, and then afterShift.
+	shift      *scale.Transform
+	afterShift scale.Transform
 }
 
-// loader holds what the steps share.
+// loader takes training data through the steps.
 type loader struct {
 	Options
-	comm     collective.Comm
-	notes    []string
-	warnings []string
-	// emptyRows asks for the rows whose cells are all empty.
-	emptyRows bool
-	spill     spillDir
+	*reader
+	disk *disk
+	plan partition.Plan
+	// resumed is what the run's checkpoint holds, or nil.
+	resumed *encoding
 }
 
-func (l *loader) note(format string, args ...any) {
-	l.notes = append(l.notes, fmt.Sprintf(format, args...))
-}
-
-func (l *loader) warn(format string, args ...any) {
-	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+func newLoader(comm collective.Comm, o Options) *loader {
+	o.Threads, o.Memory = max(1, o.Threads), cmp.Or(o.Memory, memory.Unlimited)
+	l := &loader{Options: o, reader: newReader(comm, o.Threads, o.Dialect)}
+	l.disk = &disk{comm: comm, dir: o.Spill, chosen: o.Memory.Chosen}
+	l.plan = partition.Plan{
+		Kind: o.Partition, Workers: o.Workers, Seed: o.Seed, Holdout: o.Holdout, Folds: o.Folds, Group: o.Columns.Group, Note: l.note,
+	}
+	return l
 }
 
 // Load reads the data on all ranks together. They all get the same error.
 func Load(comm collective.Comm, options Options) (*Data, error) {
-	l := &loader{Options: options, comm: comm}
-	l.Threads = max(1, l.Threads)
-	if l.Memory == (memory.Limit{}) {
-		l.Memory = memory.Unlimited
+	l := newLoader(comm, options)
+	defer l.disk.dropStaged()
+	if err := l.resume(); err != nil {
+		return nil, err
 	}
-	defer l.dropStaged()
 	in, err := l.openTraining()
 	if err != nil {
-		return nil, err
+		return nil, l.resumed.explain(err)
 	}
 	defer in.Close()
 	var staged *stage
@@ -157,79 +158,91 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, l.resumed.explain(err)
 	}
-	defer func() { staged.release() }()
+	defer func() { staged.Release() }()
 
 	data := &Data{}
-	if data.Schema, err = l.settleSchema(in, staged); err != nil {
+	if data.Schema, err = l.settleSchema(staged); err != nil {
 		return nil, err
 	}
-	if err := l.choosePositive(in, &data.Schema); err != nil {
-		return nil, err
-	}
-	l.noteGaps(in, &staged.rowCounts)
-	if l.ChooseWorkers != nil && !l.Partition.Uneven() {
-		l.Workers = l.ChooseWorkers(int64((1-l.Holdout)*float64(staged.Rows)), staged.Nonzeros, data.Schema.Features*data.Schema.Outputs())
-	}
-	data.Workers = l.Workers
-	plan, err := l.planShards(staged.Rows)
+	l.noteCounts(in, &staged.rowCounts)
+	where, err := l.planShards(data, staged)
 	if err != nil {
 		return nil, err
 	}
-	data.Rows, data.Nonzeros = plan.rows, staged.Nonzeros
-	data.Layout = l.chooseLayout(data.Schema.Features, staged)
-	where, err := l.placeRows(l.need(data, staged), data.Layout, staged)
-	if err != nil {
-		return nil, err
-	}
-
 	if l.Known == nil {
-		l.conform(staged, &data.Schema)
+		staged.conform(&data.Schema)
 	}
-	stats := l.measure(staged, &data.Schema, plan)
-	defer func() { stats.release() }()
-	data.Fingerprint = stats.fingerprint
-	l.review(staged, stats, &data.Schema)
-	if shift := l.shiftForPrecision(stats); shift != nil {
-		staged.release()
-		stats.release()
-		if staged, err = l.stage(in, stageOptions{known: &data.Schema, transform: shift}); err != nil {
-			return nil, err
-		}
-		stats = l.measure(staged, &data.Schema, plan)
-		stats.shift = shift.Centre
-	}
-	if l.Known == nil && data.Schema.Table != nil {
-		stats.keepMeans(data.Schema.Table)
-	}
-	weights, err := l.chooseWeights(stats, &data.Schema)
+	classFactors, err := l.rescale(data, staged)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.assignFolds(staged, &data.Schema, plan); err != nil {
-		return nil, err
+	err = l.plan.AssignFolds(&staged.Stage, &data.Schema)
+	if err == nil && l.Partition.Uneven() {
+		err = l.plan.PlaceUnevenly(&staged.Stage, &data.Schema)
 	}
-	data.Deviations, data.MeanWeight, data.TotalWeight = stats.deviations(), 1/weights[0], floats.Sum(stats.classWeight)
-	l.findOutliers(staged, stats, &data.Schema, plan)
-	if err := l.placeUnevenly(staged, &data.Schema, plan); err != nil {
-		return nil, err
+	if err == nil {
+		err = l.deal(data, staged, classFactors, where)
 	}
-	var remaining Transform
-	data.Transform, remaining = l.chooseTransform(stats, isSparse(data.Schema.Features, staged))
-	stats.release()
-	if err := l.deal(data, staged, plan, &remaining, weights, where); err != nil {
-		return nil, err
-	}
-
-	if len(l.TestPaths) > 0 {
+	if err == nil && len(l.TestPaths) > 0 {
 		l.Memory.Bytes -= where.taken
-		if err := l.loadTest(data, where); err != nil {
-			return nil, err
-		}
+		err = l.loadTest(data, where)
+	}
+	if err != nil {
+		return nil, err
 	}
 	data.Notes, data.Warnings = l.notes, l.warnings
 	return data, nil
+}
+
+// planShards holds rows out, and settles the workers, the layout and the storage of the rest.
+func (l *loader) planShards(data *Data, staged *stage) (storage, error) {
+	if err := l.plan.HoldOut(&staged.Stage); err != nil {
+		return storage{}, err
+	}
+	if l.ChooseWorkers != nil && !l.Partition.Uneven() {
+		weights := data.Schema.Features * data.Schema.Outputs()
+		l.plan.Workers = l.ChooseWorkers(int64((1-l.Holdout)*float64(staged.Rows)), staged.Nonzeros, weights)
+	}
+	data.Workers, data.Rows, data.Nonzeros = l.plan.Workers, staged.TrainingRows(), staged.Nonzeros
+	if err := l.plan.CheckWorkers(data.Rows); err != nil {
+		return storage{}, err
+	}
+	data.Layout = l.chooseLayout(data.Schema.Features, staged)
+	return l.placeRows(l.need(data, staged), data.Layout, staged)
+}
+
+// withClients has the decoder find each row's client, as it would a group of cross-validation.
+func (l *loader) withClients(choice schema.Choice) (schema.Choice, error) {
+	switch column := l.Partition.Column(); {
+	case column == "":
+	case choice.Group != "" && choice.Group != column:
+		return choice, fault.Input("--partition %s and --group %s name two columns; give both the same one, or leave one out",
+			l.Partition, choice.Group)
+	default:
+		choice.Group, choice.GroupFlag = column, "--partition"
+	}
+	return choice, nil
+}
+
+func (l *loader) openTraining() (*input, error) {
+	choice, err := l.withClients(l.Columns)
+	if err != nil {
+		return nil, err
+	}
+	request := schema.Request{Known: l.Known, Choice: choice, Labelled: true, Grows: l.resumed == nil, Resumes: l.resumed != nil}
+	switch {
+	case len(l.Paths) > 0 && l.Rows != nil:
+		return nil, fault.Input("there are both files and rows in memory to train on; give one or the other")
+	case len(l.Paths) > 0:
+		return l.open(l.Paths, request)
+	}
+	records, err := source.OpenRows(l.comm, l.Rows)
+	if err != nil {
+		return nil, err
+	}
+	return l.decode(records, request)
 }
 
 // stageTraining stages the training rows, and reads them again if that shows that their
@@ -242,7 +255,9 @@ func (l *loader) stageTraining(in *input) (*stage, error) {
 	if !errors.Is(err, schema.ErrFarIndex) && (err != nil || !in.TooWide(staged.End, staged.Nonzeros)) {
 		return staged, err
 	}
-	staged.release()
+	if err == nil {
+		staged.Release()
+	}
 	in.Renumber()
 	return l.stageUnsettled(in)
 }
@@ -278,10 +293,10 @@ func (l *loader) loadTest(data *Data, where storage) error {
 	if err != nil {
 		return err
 	}
-	defer staged.release()
-	l.noteGaps(in, &staged.rowCounts)
+	defer staged.Release()
+	l.noteCounts(in, &staged.rowCounts)
 	rows, nonzeros := 0, 0
-	staged.each(func(_ int64, r packedRow) { rows, nonzeros = rows+1, nonzeros+int(r.nonzeros) })
+	staged.Each(func(_ int64, r packed.Row) { rows, nonzeros = rows+1, nonzeros+int(r.Nonzeros) })
 	if where.spilled {
 		where.window = spill.GroupBytes / 4 // they are only read in order
 	} else if where, err = l.placeRows(memory.Need{}, data.Layout, staged); err != nil {
@@ -292,15 +307,15 @@ func (l *loader) loadTest(data *Data, where storage) error {
 		return err
 	}
 	data.Test, data.TestRows = out.rows[0], staged.Rows
-	writer, position := rowWriter{layout: data.Layout, transform: &Transform{}}, 0
-	for _, p := range staged.pieces {
-		p.each(func(_ int64, r packedRow) {
+	writer, position := rowWriter{layout: data.Layout, transform: &scale.Transform{}}, 0
+	for _, p := range staged.Pieces {
+		p.Each(func(_ int64, r packed.Row) {
 			writer.write(out, 0, position, r)
 			position++
 		})
-		p.release()
+		p.Release()
 	}
-	return cmp.Or(l.checkStaged(), out.finish(l))
+	return cmp.Or(l.disk.checkStaged(), out.finish(l.disk))
 }
 
 // isSparse reports whether indices cost less than the zeros that they save.
@@ -318,7 +333,8 @@ func (l *loader) need(data *Data, staged *stage) memory.Need {
 	const statistics = 8 // numbers for each feature, which are freed before training
 	footprint := l.Footprint
 	footprint.RankVectors = max(footprint.RankVectors, statistics)
-	need := footprint.Need(float64(data.Schema.Features+1)*float64(data.Schema.Outputs()), data.Schema.Outputs(), staged.Rows, l.Workers, l.comm.Size())
+	outputs := data.Schema.Outputs()
+	need := footprint.Need(float64(data.Schema.Features+1)*float64(outputs), outputs, staged.Rows, data.Workers, l.comm.Size())
 	need.What = fmt.Sprintf("a model of %d features (the highest index is at %s)", data.Schema.Features, staged.locate(staged.Widest))
 	return need
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels/rows"
@@ -37,7 +40,7 @@ func held(rows []stored, features int, sparse bool) *Rows {
 func TestRowsInMemoryLoadAsAFileDoes(t *testing.T) {
 	for _, density := range []float64{0.05, 0.9} {
 		text, all := randomLIBSVM(rand.New(rand.NewPCG(11, 11)), 60, 50, density)
-		options := Options{Paths: saved(t, text), Workers: 4, Partition: Random, Scale: ScaleStandard, Intercept: true, Precision: rows.Float32}
+		options := Options{Paths: saved(t, text), Workers: 4, Partition: partition.Random, Scale: scale.Standard, Intercept: true, Precision: rows.Float32}
 		want := mustLoad(t, options)
 		options.Paths = nil
 		for _, sparse := range []bool{false, true} {

@@ -12,6 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
+
 	"localsgd/collective"
 	"localsgd/internal/data/source"
 	"localsgd/internal/sys/fault"
@@ -115,7 +118,7 @@ func (c cut) load(t testing.TB, options Options, rowsOfRank ...*Rows) (all loade
 	defer func(piece int64, wave int) { source.PieceBytes, waveBytes = piece, wave }(source.PieceBytes, waveBytes)
 	source.PieceBytes, waveBytes = c.piece, int(4*c.piece)
 	options.Threads, options.Workers = c.threads, max(1, options.Workers)
-	options.Scale, options.Partition = cmp.Or(options.Scale, ScaleNone), cmp.Or(options.Partition, RoundRobin)
+	options.Scale, options.Partition = cmp.Or(options.Scale, scale.None), cmp.Or(options.Partition, partition.RoundRobin)
 	options.Precision = cmp.Or(options.Precision, rows.Float64)
 	mail := make([][]chan []byte, c.ranks)
 	for to := range mail {

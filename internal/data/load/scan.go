@@ -14,7 +14,7 @@ type Sink interface {
 // keeps none. It returns the sinks that have taken this rank's rows, in order. All ranks call
 // it together, and get the same error.
 func Scan[S Sink](comm collective.Comm, options Options, newSink func(thread int) S) (sinks []S, notes []string, err error) {
-	l := &loader{Options: options, comm: comm}
+	l := newLoader(comm, options)
 	l.Response = l.Known.Response
 	in, err := l.open(l.Paths, schema.Request{Known: l.Known, Choice: l.Columns, Labelled: true})
 	if err != nil {
@@ -25,9 +25,9 @@ func Scan[S Sink](comm collective.Comm, options Options, newSink func(thread int
 	if err != nil {
 		return nil, nil, err
 	}
-	l.noteGaps(in, &staged.rowCounts)
-	for _, p := range staged.pieces {
-		sinks = append(sinks, p.sink.(S))
+	l.noteCounts(in, &staged.rowCounts)
+	for _, p := range staged.Pieces {
+		sinks = append(sinks, staged.sinks[p].(S))
 	}
 	return sinks, l.notes, nil
 }

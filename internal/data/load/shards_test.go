@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
@@ -39,7 +42,7 @@ func TestShardsDependOnNeitherRanksNorThreads(t *testing.T) {
 		n := 30 + draws.IntN(60)
 		options := Options{
 			Paths: numbered(t, n), Workers: 1 + draws.IntN(12), Seed: draws.Uint64(),
-			Partition: []Partition{Random, RoundRobin, Contiguous}[trial%3], Holdout: []float64{0, 0.23}[trial%2],
+			Partition: []partition.Kind{partition.Random, partition.RoundRobin, partition.Contiguous}[trial%3], Holdout: []float64{0, 0.23}[trial%2],
 		}
 		got := mustLoad(t, options)
 		equal(t, "rows held out", len(got.test), int(math.Round(options.Holdout*float64(n))))
@@ -57,15 +60,15 @@ func TestShardsDependOnNeitherRanksNorThreads(t *testing.T) {
 
 func TestPartitions(t *testing.T) {
 	paths := numbered(t, 600)
-	first := func(partition Partition, seed uint64) []stored {
-		got, err := whole.load(t, Options{Paths: paths, Workers: 4, Partition: partition, Seed: seed})
+	first := func(kind partition.Kind, seed uint64) []stored {
+		got, err := whole.load(t, Options{Paths: paths, Workers: 4, Partition: kind, Seed: seed})
 		check(t, err)
 		return got.shards[0]
 	}
-	equal(t, "contiguous", column(first(Contiguous, 1), 0), floats.Span(make([]float64, 150), 1, 150))
-	equal(t, "round-robin", column(first(RoundRobin, 1), 0), floats.Span(make([]float64, 150), 1, 597))
-	equal(t, "a random shard's negatives, though the file is sorted", slices.IndexFunc(first(Random, 1), func(r stored) bool { return r.Label > 0 }), 50)
-	if slices.Equal(column(first(Random, 1), 0), column(first(Random, 2), 0)) {
+	equal(t, "contiguous", column(first(partition.Contiguous, 1), 0), floats.Span(make([]float64, 150), 1, 150))
+	equal(t, "round-robin", column(first(partition.RoundRobin, 1), 0), floats.Span(make([]float64, 150), 1, 597))
+	equal(t, "a random shard's negatives, though the file is sorted", slices.IndexFunc(first(partition.Random, 1), func(r stored) bool { return r.Label > 0 }), 50)
+	if slices.Equal(column(first(partition.Random, 1), 0), column(first(partition.Random, 2), 0)) {
 		t.Error("the seed does not change the shards")
 	}
 }
@@ -96,7 +99,7 @@ func unlike(t *testing.T) (paths []string, rows [][]float64) {
 
 func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 	paths, original := unlike(t)
-	for _, scale := range []Scaling{ScaleAuto, ScaleStandard, ScaleMaxAbs, ScaleNone} {
+	for _, scale := range []scale.Scaling{scale.Auto, scale.Standard, scale.MaxAbs, scale.None} {
 		got := mustLoad(t, Options{Paths: paths, TestPaths: paths, Scale: scale, Intercept: true, Centre: true, Precision: rows.Float32})
 		scaled := []float64{0.5, -1, 2, 0.25, 7}
 		user := slices.Clone(scaled)
@@ -118,20 +121,20 @@ func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 
 func TestAutomaticScaling(t *testing.T) {
 	paths, _ := unlike(t)
-	got := mustLoad(t, Options{Paths: paths, Scale: ScaleAuto, Intercept: true, Precision: rows.Float32})
+	got := mustLoad(t, Options{Paths: paths, Scale: scale.Auto, Intercept: true, Precision: rows.Float32})
 	noted(t, got.Notes, "each is divided by its spread")
 	for feature := range uint32(3) {
 		if mean, deviation := stat.PopMeanStdDev(column(got.rows(), feature), nil); math.Abs(mean) > 1e-5 || math.Abs(deviation-1) > 1e-5 {
 			t.Errorf("feature %d has the mean %v and the deviation %v", feature, mean, deviation)
 		}
 	}
-	alike := mustLoad(t, Options{Paths: saved(t, "1 1:0.5 2:1\n0 1:-2 3:1\n"), Scale: ScaleAuto, Intercept: true})
+	alike := mustLoad(t, Options{Paths: saved(t, "1 1:0.5 2:1\n0 1:-2 3:1\n"), Scale: scale.Auto, Intercept: true})
 	equal(t, "comparable columns", alike.rows(), []stored{dense(1, 0.5, 1), dense(-1, -2, 0, 1)})
 }
 
 func TestSparseDataStaysSparseWhenCentred(t *testing.T) {
 	text, original := randomLIBSVM(rand.New(rand.NewPCG(8, 8)), 40, 200, 0.03)
-	got, err := whole.load(t, Options{Paths: saved(t, text), Scale: ScaleStandard, Intercept: true})
+	got, err := whole.load(t, Options{Paths: saved(t, text), Scale: scale.Standard, Intercept: true})
 	check(t, err)
 	for i, row := range got.rows() {
 		equal(t, "non-zeros", len(row.Values), len(original[i].Values))

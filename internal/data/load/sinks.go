@@ -1,8 +1,6 @@
 package load
 
 import (
-	"localsgd/internal/sys/cluster"
-	"localsgd/internal/sys/fault"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
 )
@@ -21,7 +19,7 @@ type unfilledRows struct {
 func (l *loader) makeRows(data *Data, sizes []shardSize, where storage) (*unfilledRows, error) {
 	u := &unfilledRows{}
 	if where.spilled {
-		if err := l.spillFailed(u.makeSpilled(l, data.Layout, sizes, where.window)); err != nil {
+		if err := l.disk.spillFailed(u.makeSpilled(l, data.Layout, sizes, where.window)); err != nil {
 			return nil, err
 		}
 	}
@@ -34,13 +32,6 @@ func (l *loader) makeRows(data *Data, sizes []shardSize, where storage) (*unfill
 		}
 	}
 	return u, nil
-}
-
-func (l *loader) spillFailed(cause error) (err error) {
-	if cause != nil {
-		err = fault.Input("not enough memory for the rows, and %w; give --spill a directory with room for them twice, or use more ranks or memory", l.cannotSpill(cause))
-	}
-	return cluster.Agree(l.comm, err)
 }
 
 func (u *unfilledRows) makeSpilled(l *loader, layout rows.Layout, sizes []shardSize, window int) (err error) {
@@ -68,7 +59,7 @@ func (u *unfilledRows) makeSpilled(l *loader, layout rows.Layout, sizes []shardS
 }
 
 // finish completes the file, if there is one. All ranks call it together.
-func (u *unfilledRows) finish(l *loader) error {
+func (u *unfilledRows) finish(d *disk) error {
 	if u.file == nil {
 		return nil
 	}
@@ -76,5 +67,5 @@ func (u *unfilledRows) finish(l *loader) error {
 		out.Flush()
 	}
 	u.file.Close()
-	return l.spillFailed(u.file.Err())
+	return d.spillFailed(u.file.Err())
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/partition"
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/sys/memory"
 	"localsgd/kernels/rows/spill"
 )
@@ -25,10 +28,10 @@ func TestSpilledRowsAreTheRowsInMemory(t *testing.T) {
 		sparse.WriteString("\n")
 	}
 	for name, options := range map[string]Options{
-		"dense":  {Paths: saved(t, dense), Dense: true, Holdout: 0.2, Scale: ScaleMaxAbs},
+		"dense":  {Paths: saved(t, dense), Dense: true, Holdout: 0.2, Scale: scale.MaxAbs},
 		"sparse": {Paths: saved(t, sparse.String(), sparse.String(), sparse.String()), TestPaths: saved(t, "0 3:1\n1\n")},
 	} {
-		options.Workers, options.Partition = 3, Random
+		options.Workers, options.Partition = 3, partition.Random
 		want, err := whole.load(t, options)
 		check(t, err)
 		options.Memory, options.Spill = memory.Limit{Bytes: 2*spill.GroupBytes + 2e6, Source: "the test"}, t.TempDir()

@@ -4,24 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync/atomic"
 
+	"localsgd/internal/data/load/packed"
+	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
-	"localsgd/kernels/simd"
 )
 
 // stageOptions says what is done to rows before they are staged.
 type stageOptions struct {
 	// With a known schema, features count from 0 and labels are targets from the
-	// start. Otherwise both stay as the file has them until [loader.conform].
+	// start. Otherwise both stay as the file has them until [stage.conform].
 	known *schema.Schema
 	// fixedWidth drops the features that the known schema lacks.
 	fixedWidth bool
-	transform  *Transform
+	transform  *scale.Transform
 	// newSink, if set, gives each piece a sink that takes its rows, and none is staged.
 	newSink func(thread int) Sink
 }
@@ -34,10 +36,10 @@ func (e decodeError) Unwrap() error { return e.error }
 // stage holds the rows that this rank has parsed, and what all ranks have seen.
 type stage struct {
 	*input
-	pieces []*piece    // this rank's, in order
-	spans  []pieceSize // every rank's, in order
-	// held is the memory that this rank's pieces take.
-	held int64
+	packed.Stage
+	spans []pieceSize // every rank's, in order
+	// sinks have taken the pieces' rows, if the options asked for that.
+	sinks map[*packed.Piece]Sink
 	rowCounts
 }
 
@@ -45,76 +47,6 @@ type stage struct {
 type pieceSize struct {
 	Span source.Span
 	Rows int64
-}
-
-// piece holds the rows of one piece of the input.
-type piece struct {
-	pieceSize
-	firstRow int64
-	extents  []extent
-	// A spilled piece has no extents. While it is being dealt, its rows are in loaded.
-	spilled *spilledPiece
-	loaded  *[]byte
-	// names are the text labels of the thread that staged it; see [labelNames].
-	names *labelNames
-	sink  Sink
-}
-
-// each visits the rows, with their numbers among all rows.
-func (p *piece) each(visit func(row int64, r packedRow)) {
-	const prefetchBytes = 2048
-	row := p.firstRow
-	walk := func(data []byte) {
-		for ; len(data) > 0; row++ {
-			r := packedAt(data)
-			size := headerBytes + len(r.body)
-			// A row's place follows from the header before it, so unaided each would wait for memory.
-			if ahead := min(size, prefetchBytes); len(data) > prefetchBytes+size {
-				simd.Prefetch(&data[prefetchBytes+size-ahead], ahead)
-			}
-			data = data[size:]
-			visit(row, r)
-		}
-	}
-	if p.loaded != nil {
-		walk(*p.loaded)
-	} else if p.spilled != nil {
-		p.spilled.visit(walk)
-	}
-	for _, e := range p.extents {
-		walk(e.slab.Data[e.from:e.to])
-	}
-}
-
-// load keeps the rows that each visits in memory until the piece is released.
-func (p *piece) load() {
-	if p.spilled != nil {
-		p.loaded = p.spilled.read()
-	}
-}
-
-func (p *piece) release() {
-	for _, e := range p.extents {
-		e.slab.drop()
-	}
-	if p.loaded != nil {
-		pieceBuffers.Put(p.loaded)
-	}
-	p.extents, p.spilled, p.loaded = nil, nil, nil
-}
-
-func (s *stage) each(visit func(row int64, r packedRow)) {
-	for _, p := range s.pieces {
-		p.each(visit)
-	}
-}
-
-func (s *stage) release() {
-	if s != nil {
-		for _, p := range s.pieces {
-			p.release()
-		}
-	}
 }
 
 // position is a line of the input. Its true number is known only once all the
@@ -168,7 +100,7 @@ func (r *passResult) merge(other passResult) {
 // stage parses this rank's share of the input. If any rank meets a fault, all
 // return the one that comes first in the files.
 func (l *loader) stage(in *input, how stageOptions) (*stage, error) {
-	l.dropStaged() // any earlier stage has been released
+	l.disk.dropStaged() // any earlier stage has been released
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
 	stagers := make([]*stager, l.Threads)
@@ -189,19 +121,20 @@ func (l *loader) stage(in *input, how stageOptions) (*stage, error) {
 		}
 	})
 
-	staged := &stage{input: in, held: held.Load()}
+	staged := &stage{input: in, Stage: packed.Stage{Comm: l.comm, Threads: l.Threads, Bytes: held.Load()}, sinks: map[*packed.Piece]Sink{}}
 	var mine, all passResult
 	for _, s := range stagers {
-		staged.pieces = append(staged.pieces, s.pieces...)
+		staged.Pieces = append(staged.Pieces, s.pieces...)
+		maps.Copy(staged.sinks, s.sinks)
 		mine.merge(s.passResult)
 	}
 	for _, r := range cluster.Gather(l.comm, mine) {
 		all.merge(r)
 	}
-	staged.rowCounts, staged.spans = all.Counts, all.Pieces
+	staged.rowCounts, staged.spans, staged.Total = all.Counts, all.Pieces, all.Counts.Rows
 	staged.number()
 	if err := staged.check(all); err != nil {
-		staged.release()
+		staged.Release()
 		return nil, err
 	}
 	return staged, nil
@@ -210,11 +143,11 @@ func (l *loader) stage(in *input, how stageOptions) (*stage, error) {
 // number puts the pieces in order, and gives each the number of its first row.
 func (s *stage) number() {
 	slices.SortFunc(s.spans, func(a, b pieceSize) int { return a.Span.Compare(b.Span) })
-	slices.SortFunc(s.pieces, func(a, b *piece) int { return a.Span.Compare(b.Span) })
-	mine, row := s.pieces, int64(0)
+	slices.SortFunc(s.Pieces, func(a, b *packed.Piece) int { return a.Span.Compare(b.Span) })
+	mine, row := s.Pieces, int64(0)
 	for _, t := range s.spans {
 		if len(mine) > 0 && mine[0].Span == t.Span {
-			mine[0].firstRow, mine = row, mine[1:]
+			mine[0].FirstRow, mine = row, mine[1:]
 		}
 		row += t.Rows
 	}
@@ -229,7 +162,7 @@ func (s *stage) check(all passResult) error {
 	case all.Fault != "":
 		return fault.Input("%s: %s", s.locate(all.FaultAt), all.Fault)
 	case s.Rows == 0 && s.Blank > 0:
-		return fault.Input("%s: no row has a label%s%s", s.Name(), s.LabelAdvice(), s.gapAdvice())
+		return fault.Input("%s: no row has a label%s%s", s.Name(), s.LabelAdvice(), s.missingAdvice())
 	case s.Rows == 0:
 		return fault.Input("%s: there are no rows of data", s.Name())
 	case s.Weighted.Count > 0 && s.Weighted.Count < s.Rows:
@@ -245,17 +178,17 @@ func (s *stage) check(all passResult) error {
 
 // conform rewrites rows that were staged before their schema was known: features then
 // count from 0, and labels are targets.
-func (l *loader) conform(staged *stage, s *schema.Schema) {
-	conformer, firstIndex := staged.Conformer(s), uint32(0)
-	if staged.OwnIndices() {
-		firstIndex = uint32(s.FirstIndex)
+func (s *stage) conform(to *schema.Schema) {
+	conformer, firstIndex := s.Conformer(to), uint32(0)
+	if s.OwnIndices() {
+		firstIndex = uint32(to.FirstIndex)
 	}
-	cluster.ForEach(len(staged.pieces), l.Threads, func(i int) {
-		p := staged.pieces[i]
-		p.each(func(_ int64, r packedRow) {
-			r.renumber(firstIndex)
-			r.label, _ = conformer.Target(p.names.label(r.header)) // the schema came from these labels
-			r.name = 0
+	s.ForEach(len(s.Pieces), func(i int) {
+		p := s.Pieces[i]
+		p.Each(func(_ int64, r packed.Row) {
+			r.Renumber(firstIndex)
+			r.Label, _ = conformer.Target(p.Names.Label(r.Header)) // the schema came from these labels
+			r.Name = 0
 		})
 	})
 }

@@ -7,33 +7,13 @@ import (
 	"math"
 	"sync/atomic"
 
+	"localsgd/internal/data/load/packed"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/sys/pages"
 	"localsgd/kernels/rows/spill"
 )
-
-// A slab of packed rows is given back as soon as its last piece has been dealt, so
-// that the shards can grow into the same memory.
-type slab struct {
-	*pages.Mapping
-	users int
-}
-
-func (s *slab) drop() {
-	s.users--
-	if s.users == 0 {
-		s.Release()
-	}
-}
-
-// extent is the part of a slab that one piece has filled.
-type extent struct {
-	slab     *slab
-	from, to int
-}
 
 // stager stages rows on one thread.
 type stager struct {
@@ -43,16 +23,17 @@ type stager struct {
 	how       stageOptions
 	conformer *schema.Conformer // if the schema is known
 	passResult
-	pieces []*piece
+	pieces []*packed.Piece
+	sinks  map[*packed.Piece]Sink
 
 	scratch source.Scratch
 	row     schema.Row
 	spare   raw.Row // for transformed rows
-	names   labelNames
-	piece   *piece
+	names   packed.LabelNames
+	piece   *packed.Piece
+	sink    Sink      // the current piece's, or nil
 	seen    rowCounts // in the current piece
-	slab    *slab
-	used    int           // bytes of the slab
+	slab    *packed.Slab
 	held    *atomic.Int64 // bytes that all of this rank's threads have staged
 	// overflow collects the current piece's rows if they are to go to this file, and not to slabs.
 	file     *spill.File
@@ -60,7 +41,7 @@ type stager struct {
 }
 
 func (l *loader) newStager(in *input, how stageOptions, held *atomic.Int64) *stager {
-	s := &stager{loader: l, in: in, how: how, held: held}
+	s := &stager{loader: l, in: in, how: how, held: held, sinks: map[*packed.Piece]Sink{}}
 	if how.known != nil {
 		s.conformer = in.Conformer(how.known)
 	}
@@ -69,14 +50,15 @@ func (l *loader) newStager(in *input, how stageOptions, held *atomic.Int64) *sta
 
 // stagePiece stages the reader's next piece, and keeps any fault in the result.
 func (s *stager) stagePiece(pieces source.Reader) error {
-	s.piece, s.seen = &piece{names: &s.names}, rowCounts{}
+	s.piece, s.seen = &packed.Piece{Names: &s.names}, rowCounts{}
 	if s.how.newSink != nil {
-		s.piece.sink = s.how.newSink(s.thread)
+		s.sink = s.how.newSink(s.thread)
+		s.sinks[s.piece] = s.sink
 	}
 	if s.file == nil && float64(s.held.Load()) > s.Memory.Bytes*s.spillShare() {
-		s.file, _ = s.stagedFile() // without one, the rows may still fit
+		s.file, _ = s.disk.stagedFile() // without one, the rows may still fit
 	}
-	s.scratch.TakesStored = s.takesStored() && s.piece.sink == nil
+	s.scratch.TakesStored = s.takesStored() && s.sink == nil
 	at, err := pieces.Next(&s.scratch, s.take)
 	if errors.Is(err, io.EOF) {
 		return err
@@ -85,9 +67,9 @@ func (s *stager) stagePiece(pieces source.Reader) error {
 		err = s.spillPiece()
 	}
 	s.seen.place(at)
-	s.piece.pieceSize = pieceSize{Span: at, Rows: s.seen.Rows}
+	s.piece.Span, s.piece.Rows = at, s.seen.Rows
 	s.pieces = append(s.pieces, s.piece)
-	done := passResult{Pieces: []pieceSize{s.piece.pieceSize}, Counts: s.seen, FaultAt: position{Span: at}}
+	done := passResult{Pieces: []pieceSize{{at, s.seen.Rows}}, Counts: s.seen, FaultAt: position{Span: at}}
 	if onLine, ok := errors.AsType[*source.LineError](err); ok {
 		done.Fault, done.FaultAt.Line = onLine.Cause.Error(), onLine.Line
 		_, done.Decoding = errors.AsType[decodeError](onLine.Cause)
@@ -111,8 +93,8 @@ func (s *stager) take(r *raw.Record) error {
 	if err := row.CheckForTraining(); err != nil {
 		return decodeError{err}
 	}
-	h := header{weight: row.Weight, hasOffset: row.Offset != 0, worker: uint32(r.Line), position: s.groupBucket(row)}
-	if h.hasOffset {
+	h := packed.Header{Weight: row.Weight, HasOffset: row.Offset != 0, Worker: uint32(r.Line), Position: s.plan.GroupKey(row.Group)}
+	if h.HasOffset {
 		if err := s.Response.CheckOffset(row.Offset); err != nil {
 			return err
 		}
@@ -130,8 +112,8 @@ func (s *stager) take(r *raw.Record) error {
 		s.seen.Beyond += int64(row.Beyond)
 	}
 	s.seen.addRow(row, r.Line)
-	if s.piece.sink != nil {
-		s.piece.sink.Add(row, h.label)
+	if s.sink != nil {
+		s.sink.Add(row, h.Label)
 		return nil
 	}
 	if r.Stored != nil {
@@ -139,29 +121,28 @@ func (s *stager) take(r *raw.Record) error {
 	}
 	index, values := row.Index, row.Values
 	if s.how.transform != nil {
-		index, values = s.how.transform.applySparse(index, values, &s.spare)
+		index, values = s.how.transform.ApplySparse(index, values, &s.spare)
 	}
-	h.shape(index, s.Precision)
-	room, err := s.room(h.size())
+	h.Shape(index, int(s.Precision))
+	room, err := s.room(h.Size())
 	if err == nil {
-		putPacked(room, &h, index, values)
-		if h.hasOffset {
-			*packedAt(room).offset() = row.Offset
+		if stored := packed.Put(room, &h, index, values); h.HasOffset {
+			*stored.Offset() = row.Offset
 		}
 	}
 	return err
 }
 
 // setLabel stores the label. With a known schema it renumbers the features too.
-func (s *stager) setLabel(h *header, row *schema.Row, file int) (err error) {
+func (s *stager) setLabel(h *packed.Header, row *schema.Row, file int) (err error) {
 	if s.conformer == nil {
 		s.Counts.addLabel(row.Label, 1<<(file%labelledFiles))
-		return s.names.set(h, row.Label)
+		return s.names.Set(h, row.Label)
 	}
 	if err := s.conformer.Renumber(row); err != nil {
 		return err
 	}
-	h.label, err = s.conformer.Target(row.Label)
+	h.Label, err = s.conformer.Target(row.Label)
 	return err
 }
 
@@ -171,7 +152,7 @@ func (s *stager) room(n int) ([]byte, error) {
 		s.overflow = append(s.overflow, make([]byte, n)...)
 		return s.overflow[len(s.overflow)-n:], nil
 	}
-	if s.slab == nil || s.used+n > len(s.slab.Data) {
+	if s.slab == nil || n > s.slab.Free() {
 		// Slabs start small, for small files, and grow so that a large one needs few.
 		const smallest, largest = 64 << 10, 8 << 20
 		size := max(n, smallest)
@@ -179,21 +160,14 @@ func (s *stager) room(n int) ([]byte, error) {
 			size = max(n, min(8*len(s.slab.Data), largest))
 		}
 		if held := s.held.Add(int64(size)); float64(held) > s.Memory.Bytes*stagedShare {
-			if _, obstacle := s.stagedFile(); obstacle != nil {
+			if _, obstacle := s.disk.stagedFile(); obstacle != nil {
 				return nil, s.tooLarge(held, obstacle)
 			}
 		}
 		s.finish()
-		s.slab, s.used = &slab{Mapping: pages.Map(size), users: 1}, 0
+		s.slab = packed.NewSlab(size)
 	}
-	extents := &s.piece.extents
-	if len(*extents) == 0 || (*extents)[len(*extents)-1].slab != s.slab {
-		s.slab.users++
-		*extents = append(*extents, extent{slab: s.slab, from: s.used})
-	}
-	s.used += n
-	(*extents)[len(*extents)-1].to = s.used
-	return s.slab.Data[s.used-n : s.used], nil
+	return s.piece.Extend(s.slab, n), nil
 }
 
 // stagedShare of a rank's memory may hold rows; the rest is for buffers and models.
@@ -208,11 +182,10 @@ func (s *stager) spillShare() float64 {
 }
 
 func (s *stager) spillPiece() error {
-	s.piece.spilled = &spilledPiece{file: s.file, offset: s.file.Reserve(len(s.overflow)), size: len(s.overflow)}
-	s.file.Write(s.overflow, s.piece.spilled.offset)
+	offset := s.piece.Spill(s.file, s.overflow)
 	s.overflow = s.overflow[:0]
 	if err := s.file.Err(); err != nil {
-		return s.tooLarge(s.held.Load()+s.piece.spilled.offset, s.cannotSpill(err))
+		return s.tooLarge(s.held.Load()+offset, s.disk.cannotSpill(err))
 	}
 	return nil
 }
@@ -236,6 +209,6 @@ func (s *stager) tooLarge(staged int64, obstacle error) error {
 // finish lets go of the slab that was being filled.
 func (s *stager) finish() {
 	if s.slab != nil {
-		s.slab.drop()
+		s.slab.Drop()
 	}
 }

@@ -67,7 +67,8 @@ type streamRun[B any] struct {
 // Run makes the pass. All ranks call it together, and get the same error. The notes, on
 // rank 0, tell the user what was found.
 func (s *Stream[B]) Run(comm collective.Comm) (notes []string, err error) {
-	l := &loader{comm: comm, Options: Options{Threads: max(1, s.Threads), Dialect: s.Dialect}, emptyRows: true}
+	l := newReader(comm, s.Threads, s.Dialect)
+	l.emptyRows = true
 	in, err := l.open(s.Paths, schema.Request{Known: s.Schema, Choice: s.Columns})
 	if err != nil {
 		return nil, err
@@ -100,20 +101,20 @@ func (s *Stream[B]) Run(comm collective.Comm) (notes []string, err error) {
 
 // parse emits this rank's pieces in order, up to the first with a fault. Pieces are handed out
 // in order but finish in any, so the threads take a few each and then sort them.
-func (s *Stream[B]) parse(l *loader, in *input, kept [][]int, emit func(*streamPiece[B]) error) error {
+func (s *Stream[B]) parse(l *reader, in *input, kept [][]int, emit func(*streamPiece[B]) error) error {
 	const piecesAThread = 8
-	reader := in.Read(l.comm.Rank(), l.comm.Size())
-	defer reader.Close()
-	threads := make([]*streamThread[B], l.Threads)
+	pieces := in.Read(l.comm.Rank(), l.comm.Size())
+	defer pieces.Close()
+	threads := make([]*streamThread[B], l.threads)
 	for i := range threads {
 		threads[i] = &streamThread[B]{in: in, conformer: in.Conformer(s.Schema), kept: kept, add: s.NewAdder()}
 	}
 	for {
-		wave := make([]*streamPiece[B], piecesAThread*l.Threads)
+		wave := make([]*streamPiece[B], piecesAThread*l.threads)
 		var taken atomic.Int64
-		cluster.OnThreads(l.Threads, func(thread int) {
+		cluster.OnThreads(l.threads, func(thread int) {
 			for i := int(taken.Add(1)) - 1; i < len(wave); i = int(taken.Add(1)) - 1 {
-				wave[i] = threads[thread].next(reader)
+				wave[i] = threads[thread].next(pieces)
 			}
 		})
 		wave = slices.DeleteFunc(wave, func(p *streamPiece[B]) bool { return p == nil })
@@ -142,9 +143,9 @@ type streamThread[B any] struct {
 }
 
 // next returns nil after the last piece.
-func (t *streamThread[B]) next(reader source.Reader) *streamPiece[B] {
+func (t *streamThread[B]) next(pieces source.Reader) *streamPiece[B] {
 	t.runs = nil
-	at, err := reader.Next(&t.scratch, t.take)
+	at, err := pieces.Next(&t.scratch, t.take)
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
@@ -255,7 +256,7 @@ func (o *streamOrder[B]) endFile() {
 	o.held, o.lines = nil, 0
 }
 
-func (o *streamOrder[B]) finish(l *loader) error {
+func (o *streamOrder[B]) finish(l *reader) error {
 	o.endFile()
 	if o.seen.Rows == 0 {
 		return fault.Input("%s: there are no rows of data", o.in.Name())
@@ -264,6 +265,6 @@ func (o *streamOrder[B]) finish(l *loader) error {
 		l.note("%s: %d row(s) have a label that the model does not know, such as %s, and are left out of the figures",
 			o.in.Name(), o.unknownLabels.Count, o.unknownLabels.Label.Quoted())
 	}
-	l.noteGaps(o.in, &o.seen)
+	l.noteCounts(o.in, &o.seen)
 	return nil
 }

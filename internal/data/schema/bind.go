@@ -16,7 +16,7 @@ import (
 func (d *Decoder) bindTables(headers []raw.Header, request Request) (notes []string, err error) {
 	if request.Known != nil {
 		d.stated.Table = request.Known.Table
-		d.grows = request.Grows && !d.choice.FirstRules && d.stated.Table != nil && d.stated.Table.Find(RoleText, RoleWords) != nil
+		d.grows = request.Grows && !d.choice.Rules.NoGrowth && d.stated.Table != nil && d.stated.Table.Find(RoleText, RoleWords) != nil
 	}
 	if words := d.choice.missingWords(); request.Grows && request.Known != nil && words != nil && (d.stated.Table == nil || !slices.Equal(words, d.stated.Table.MissingWords)) {
 		return nil, fault.Input("--missing cannot change which cells the model takes for missing; leave it out, or train a new model")
@@ -37,7 +37,9 @@ func (d *Decoder) bindTables(headers []raw.Header, request Request) (notes []str
 	if d.stated.Table == nil {
 		return nil, fault.Input("%s: there are no rows of data", headers[0].Name)
 	}
-	if request.Known != nil && !d.grows {
+	if request.Resumes {
+		d.encoder = newEncoder(d, profiledData, inTurn)
+	} else if request.Known != nil && !d.grows {
 		d.encoder = newEncoder(d, newData, inTurn)
 	}
 	const most = 10 // a directory may hold thousands of files that are all alike

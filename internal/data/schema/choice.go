@@ -30,10 +30,7 @@ type Choice struct {
 	Dates    cell.DateOrder
 	// FirstIndex is nil unless the user has said how LIBSVM files count.
 	FirstIndex *int
-	// FirstRules reads the data as the first release did, for the runs that it began: leading
-	// zeros make no codes, a dash is never zero, indices are never renumbered unless they must
-	// be, a file's comment on its numbering is ignored, and a model gains no categories.
-	FirstRules bool
+	Rules      Rules
 
 	// ofTraining says that the choice was made for other files, which may have another format.
 	ofTraining bool
@@ -64,7 +61,14 @@ func (c Choice) Given() bool { return c.tableFlag() != "" && !c.ofTraining }
 // ForTest is the part of a choice about training data that holds for its test data too. The
 // schema has the rest, and finds its columns by name.
 func (c Choice) ForTest() Choice {
-	return Choice{Missing: c.Missing, Dates: c.Dates, FirstIndex: c.FirstIndex, FirstRules: c.FirstRules, ofTraining: true}
+	return Choice{Missing: c.Missing, Dates: c.Dates, FirstIndex: c.FirstIndex, Rules: c.Rules, ofTraining: true}
+}
+
+// ForResuming is the part that a schema does not keep, for reading its own training data again.
+func (c Choice) ForResuming() Choice {
+	kept := c.ForTest()
+	kept.Group = c.Group
+	return kept
 }
 
 // missingWords is nil for the usual ones. An empty cell is always missing.

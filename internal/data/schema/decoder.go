@@ -19,6 +19,8 @@ type Request struct {
 	Labelled bool
 	// Grows says that the known schema is to gain the input's new categories and ids.
 	Grows bool
+	// Resumes says that the input is the training data that Known was settled on.
+	Resumes bool
 	// Converts says that the rows are not scored, so that they may have weights that Known lacks.
 	Converts bool
 }
@@ -46,8 +48,8 @@ type Row struct {
 	Missing, Unseen int
 	// Group is a hash of the row's group, if the request chose a column for that.
 	Group uint64
-	// Gap is how the cell of a blank label was spelled.
-	Gap string
+	// MissingLabel is how the cell of a blank label was spelled.
+	MissingLabel string
 	// Beyond counts the values that were left out for having an id without a feature.
 	Beyond int
 
@@ -115,7 +117,7 @@ func NewDecoder(headers []raw.Header, request Request) (d *Decoder, notes []stri
 
 // Decode fills in a row, which shares memory with the record or reuses its own.
 func (d *Decoder) Decode(r *raw.Record, row *Row) (err error) {
-	row.Missing, row.Unseen, row.Beyond, row.Gap = 0, 0, 0, ""
+	row.Missing, row.Unseen, row.Beyond, row.MissingLabel = 0, 0, 0, ""
 	if d.groups != nil && d.bindings == nil {
 		if row.Group, err = d.queryOf(&r.Row); err != nil {
 			return err
@@ -170,7 +172,7 @@ func (d *Decoder) Settled() bool {
 func (d *Decoder) Guess(outlook *Outlook) {
 	d.encoder = newEncoder(d, guessedData, inTurn)
 	for i, digits := range outlook.Digits {
-		d.encoder.columns[i].digits = digits && !d.choice.FirstRules
+		d.encoder.columns[i].digits = digits && !d.choice.Rules.NoCodes
 	}
 }
 
@@ -194,8 +196,8 @@ func (d *Decoder) Grown(known *Schema) *Schema {
 	return &grown
 }
 
-// gaps are the user's spellings of a missing cell, or else those of the training data.
-func (d *Decoder) gaps() cell.Missing {
+// missing are the user's spellings of a missing cell, or else those of the training data.
+func (d *Decoder) missing() cell.Missing {
 	if words := d.choice.missingWords(); words != nil {
 		return cell.NewMissing(words)
 	}

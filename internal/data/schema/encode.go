@@ -27,7 +27,7 @@ const (
 // encoder turns records into rows. It may be shared between goroutines.
 type encoder struct {
 	purpose purpose
-	gaps    cell.Missing
+	missing cell.Missing
 	dates   cell.DateOrder
 	// columns has the table's columns, and then its crosses.
 	columns []columnEncoder
@@ -53,7 +53,7 @@ type columnEncoder struct {
 
 // newEncoder returns the encoder for a decoder's table, which must not change while it is in use.
 func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
-	e := &encoder{purpose: use, gaps: d.gaps(), dates: d.choice.Dates}
+	e := &encoder{purpose: use, missing: d.missing(), dates: d.choice.Dates}
 	for first, c := range d.stated.Table.Spans() {
 		if c.Role == RoleText && c.Of == nil {
 			e.categorical = append(e.categorical, len(e.columns))
@@ -61,7 +61,7 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 		e.features = uint32(first + c.Width())
 		e.columns = append(e.columns, columnEncoder{
 			Column: c, first: uint32(first), end: e.features,
-			direct: c.Role == RoleNumber && !c.Log && !e.gaps.HasNumbers(), isText: c.Role == RoleText,
+			direct: c.Role == RoleNumber && !c.Log && !e.missing.HasNumbers(), isText: c.Role == RoleText,
 		})
 	}
 	forEach(len(e.columns), func(i int) {
@@ -176,7 +176,7 @@ func (e *encoder) hashCells(row *Row, r *raw.Cells, b *binding) []uint64 {
 	keys := row.keys[:0]
 	for _, i := range e.categorical {
 		key, k, v := uint64(noKey), b.Cells[i], e.columns[i].vocabulary
-		if text := r.At(k); !e.gaps.IsMissing(text) && !e.gaps.IsNumber(r.List[k].Number) {
+		if text := r.At(k); !e.missing.IsMissing(text) && !e.missing.IsNumber(r.List[k].Number) {
 			key = v.key(text)
 			v.places.expect(key)
 		}
@@ -212,8 +212,8 @@ func (e *encoder) addCell(row *Row, r *raw.Cells, c *columnEncoder, k int) (err 
 		offset, err := c.readOffset(r.At(k), r.Mark)
 		row.Offset += offset
 		return err
-	case isMissing(&e.gaps, r, k):
-		return e.addGap(row, c)
+	case isMissing(&e.missing, r, k):
+		return e.addMissing(row, c)
 	case c.Role == RoleText:
 		return e.addCategory(row, c, r.At(k), r.List[k].Number)
 	case c.Role == RoleWords:
@@ -224,8 +224,8 @@ func (e *encoder) addCell(row *Row, r *raw.Cells, c *columnEncoder, k int) (err 
 		switch text := r.At(k); {
 		case c.isZero(text):
 			return nil
-		case e.gaps.IsPlaceholder(text):
-			return e.addGap(row, c)
+		case e.missing.IsPlaceholder(text):
+			return e.addMissing(row, c)
 		case c.Role == RoleDate:
 			value, err = cell.Days(text, dateOrder(e.dates, r, k, c.DateOrder))
 		default:
@@ -257,7 +257,7 @@ func dateOrder(given cell.DateOrder, r *raw.Cells, k int, trained cell.DateOrder
 	return cmp.Or(given, trained)
 }
 
-func (e *encoder) addGap(row *Row, c *columnEncoder) error {
+func (e *encoder) addMissing(row *Row, c *columnEncoder) error {
 	if e.purpose == guessedData {
 		return errBadGuess
 	}
@@ -315,7 +315,7 @@ func (e *encoder) addCross(row *Row, r *raw.Cells, b *binding, c *columnEncoder)
 	var parts [2][]byte
 	for n, i := range c.Of {
 		k := b.Cells[i]
-		if isMissing(&e.gaps, r, k) {
+		if isMissing(&e.missing, r, k) {
 			return
 		}
 		parts[n] = r.At(k)
@@ -357,8 +357,8 @@ func addWords(row *Row, c *columnEncoder, text []byte) error {
 }
 
 func (e *encoder) readLabel(row *Row, r *raw.Cells, c *columnEncoder, k int) error {
-	if isMissing(&e.gaps, r, k) {
-		row.Gap = string(r.At(k))
+	if isMissing(&e.missing, r, k) {
+		row.MissingLabel = string(r.At(k))
 		return nil
 	}
 	row.HasLabel = true

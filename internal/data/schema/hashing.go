@@ -32,7 +32,7 @@ func hashCategory(text []byte) uint64 {
 	return xxhash.Sum64(cell.AppendKey(room[:0], text))
 }
 
-// categoryBucket is a hashed category's. 7.0 is 7, as pandas writes a column of ids that has gaps.
+// categoryBucket is a hashed category's. 7.0 is 7, as pandas writes a column of ids that has missing cells.
 func categoryBucket(text []byte, bits int) uint64 {
 	if whole, found := bytes.CutSuffix(text, []byte(".0")); found && cell.IsDigits(whole) {
 		text = whole

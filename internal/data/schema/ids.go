@@ -57,7 +57,7 @@ var ErrFarIndex = errors.New("an index is too large to be a place in the model")
 // TooWide reports whether rows with so many values, whose indices stop before end, must be
 // read again after [Decoder.Renumber], since most of a model that wide would go unused.
 func (d *Decoder) TooWide(end uint32, values int64) bool {
-	return d.mayRenumber && !d.choice.FirstRules && end > alwaysPlaces && int64(end) > 4*values
+	return d.mayRenumber && !d.choice.Rules.PlainIndices && end > alwaysPlaces && int64(end) > 4*values
 }
 
 // Renumber gives features to the indices in use alone. The rows must then be profiled.

@@ -25,7 +25,7 @@ func (d *Decoder) bindIndices(headers []raw.Header, request Request) error {
 	}
 	for _, h := range headers {
 		first := d.choice.FirstIndex
-		if first == nil && h.Numbered && !d.choice.FirstRules {
+		if first == nil && h.Numbered && !d.choice.Rules.PlainIndices {
 			first = &h.FirstIndex
 		}
 		if d.firstIndex == nil {
@@ -81,7 +81,7 @@ func (d *Decoder) decodeIndices(r *raw.Record, row *Row) error {
 	switch {
 	case d.stated.IDs != nil:
 		d.renumber(row)
-	case d.mayRenumber && (len(row.IDs) > 0 || row.End > neverPlaces && !d.choice.FirstRules):
+	case d.mayRenumber && (len(row.IDs) > 0 || row.End > neverPlaces && !d.choice.Rules.PlainIndices):
 		return ErrFarIndex
 	case len(row.IDs) > 0:
 		row.dropFar()

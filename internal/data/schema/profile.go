@@ -73,7 +73,7 @@ func (d *Decoder) guesses(i int) bool {
 // That happens only if a column's first rows give no sign of what follows.
 func (d *Decoder) Incomplete(p *Profile) bool {
 	for i := range p.Columns {
-		if t := &p.Columns[i]; d.guesses(i) && !t.Verbatim && (t.mixed() || t.codes() && !d.choice.FirstRules) {
+		if t := &p.Columns[i]; d.guesses(i) && !t.Verbatim && (t.mixed() || t.codes() && !d.choice.Rules.NoCodes) {
 			return true
 		}
 	}
@@ -129,7 +129,7 @@ func (t *ColumnProfile) merge(other *ColumnProfile) {
 type profiler struct {
 	file    int
 	label   int // its place in a record
-	gaps    cell.Missing
+	missing cell.Missing
 	reading reading
 	// The columns are grouped by how their cells are counted.
 	values, verbatim, words, crosses []profiled
@@ -139,8 +139,8 @@ type profiler struct {
 
 // reading is what, besides the text, decides whether a cell is a value.
 type reading struct {
-	dates      cell.DateOrder
-	firstRules bool
+	dates       cell.DateOrder
+	noDashZeros bool
 }
 
 // profiled is a column, with where its cells are.
@@ -155,7 +155,7 @@ type profiled struct {
 
 func (d *Decoder) newProfiler(p *Profile, file int) *profiler {
 	table, cells := d.stated.Table, d.bindings[file].Cells
-	f := &profiler{file: file, gaps: d.gaps(), reading: reading{d.choice.Dates, d.choice.FirstRules}}
+	f := &profiler{file: file, missing: d.missing(), reading: reading{d.choice.Dates, d.choice.Rules.NoDashZeros}}
 	for i := range p.Columns {
 		c := profiled{ColumnProfile: &p.Columns[i], Column: table.at(i)}
 		if c.Of != nil {
@@ -181,16 +181,16 @@ func (d *Decoder) newProfiler(p *Profile, file int) *profiler {
 }
 
 // isMissing reports whether cell k is missing in any kind of column.
-func isMissing(gaps *cell.Missing, r *raw.Cells, k int) bool {
+func isMissing(missing *cell.Missing, r *raw.Cells, k int) bool {
 	if r.List[k].Plain() {
-		return gaps.IsNumber(r.List[k].Number)
+		return missing.IsNumber(r.List[k].Number)
 	}
-	return gaps.IsMissing(r.At(k))
+	return missing.IsMissing(r.At(k))
 }
 
 // add counts a record. Like training, it passes over one that has no label.
 func (f *profiler) add(r *raw.Cells) {
-	if f.label >= 0 && isMissing(&f.gaps, r, f.label) {
+	if f.label >= 0 && isMissing(&f.missing, r, f.label) {
 		return
 	}
 	for i := range f.verbatim {
@@ -201,7 +201,7 @@ func (f *profiler) add(r *raw.Cells) {
 	}
 	for i := range f.values {
 		c := &f.values[i]
-		if at := r.List[c.cell]; at.Plain() && !f.gaps.IsNumber(at.Number) {
+		if at := r.List[c.cell]; at.Plain() && !f.missing.IsNumber(at.Number) {
 			c.addNumber(at.Number)
 			if !c.Quantities {
 				c.addPlainDigits(r, c.cell)
@@ -219,7 +219,7 @@ func (f *profiler) add(r *raw.Cells) {
 		f.addWords(&f.words[i], r)
 	}
 	for i := range f.crosses {
-		if c := &f.crosses[i]; !isMissing(&f.gaps, r, c.cell) && !isMissing(&f.gaps, r, c.second) {
+		if c := &f.crosses[i]; !isMissing(&f.missing, r, c.cell) && !isMissing(&f.missing, r, c.second) {
 			c.text = appendPair(c.text[:0], r.At(c.cell), r.At(c.second))
 			c.Words++
 			c.Spellings.add(c.text, xxhash.Sum64(c.text), true)
@@ -235,7 +235,7 @@ func (f *profiler) addCell(c *profiled, r *raw.Cells) {
 	}
 	isWord := false
 	switch {
-	case f.gaps.IsMissing(c.text) || at.Plain() && f.gaps.IsNumber(at.Number):
+	case f.missing.IsMissing(c.text) || at.Plain() && f.missing.IsNumber(at.Number):
 		t.Missing++
 		return
 	case at.Plain():
@@ -258,7 +258,7 @@ func (f *profiler) addPlaceholder(t *ColumnProfile, text []byte) bool {
 	switch {
 	case cell.IsDash(text):
 		t.Dashes++
-	case !f.gaps.IsPlaceholder(text):
+	case !f.missing.IsPlaceholder(text):
 		return false
 	}
 	t.Placeholders++
@@ -266,7 +266,7 @@ func (f *profiler) addPlaceholder(t *ColumnProfile, text []byte) bool {
 }
 
 func (f *profiler) addWords(c *profiled, r *raw.Cells) {
-	if isMissing(&f.gaps, r, c.cell) {
+	if isMissing(&f.missing, r, c.cell) {
 		c.ColumnProfile.Missing++
 		return
 	}
@@ -316,7 +316,7 @@ func (f *profiler) addValue(c *profiled, r *raw.Cells) bool {
 	if ok = ok && !isLabel; !ok {
 		value, ok = cell.MaybeNumber(c.text, r.Mark)
 	}
-	if ok || !f.reading.firstRules && cell.IsZeroMoney(c.text) {
+	if ok || !f.reading.noDashZeros && cell.IsZeroMoney(c.text) {
 		c.addNumber(value)
 		c.addDigits(c.text)
 		if cell.HasCurrency(c.text) {

@@ -7,6 +7,8 @@
 package schema
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -29,7 +31,7 @@ const (
 	Multiclass Task = "multiclass" // labels are stored as 0, 1, ...
 )
 
-// Scaling names how the columns were rescaled for training. Package shard has the values.
+// Scaling names how the columns were rescaled for training. Package scale has the values.
 type Scaling string
 
 // Schema is all that is needed to read new data as the training data was read.
@@ -52,12 +54,19 @@ type Schema struct {
 	IDs *IDs `json:"ids,omitempty"`
 }
 
-// Format is the lowest version of a model or a converted file that can hold the schema.
-func (s *Schema) Format() int {
-	if s.IDs != nil || s.Table != nil && s.Table.extended() {
-		return 2
+// Validate checks the features of a schema that was read from a file.
+func (s *Schema) Validate() error {
+	switch {
+	case s.Features < 1 || s.Features > MaxFeatures || len(s.Labels) > MaxClasses || s.FirstIndex < 0 || s.FirstIndex > 1:
+		return fmt.Errorf("%d features from index %d and %d labels are out of range", s.Features, s.FirstIndex, len(s.Labels))
+	case s.Table != nil && s.IDs != nil:
+		return errors.New("it has both a table and ids")
+	case s.IDs != nil:
+		return s.IDs.Validate(s.Features)
+	case s.Table != nil:
+		return s.Table.Validate(s.Features)
 	}
-	return 1
+	return nil
 }
 
 // FeatureNames names the features of a table or of ids. It is nil for indices that count.

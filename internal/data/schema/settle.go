@@ -114,7 +114,7 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 	case c.Role == RoleLabel:
 		categories, merged := t.categories()
 		c.Categories, v.merged = namesOf(categories, 1), merged
-		c.DashIsZero = t.Money > 0 && t.Words == 0 && !d.choice.FirstRules
+		c.DashIsZero = t.Money > 0 && t.Words == 0 && !d.choice.Rules.NoDashZeros
 		if c.DashIsZero {
 			c.Categories = slices.DeleteFunc(c.Categories, func(name string) bool { return cell.IsDash([]byte(name)) || cell.IsZeroMoney([]byte(name)) })
 		}
@@ -128,7 +128,7 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 		v = d.settleCategories(c, t, false)
 	case t.Words+t.values() == 0:
 		*c = Column{Name: c.Name, Role: RoleIgnored}
-	case guessed && t.codes() && !d.choice.FirstRules && !t.identifies():
+	case guessed && t.codes() && !d.choice.Rules.NoCodes && !t.identifies():
 		v = d.settleCategories(c, t, true)
 		c.Codes, v.codes = true, true
 	case guessed && (t.Words > t.values() || t.mixed() && (t.fewValues() || !t.Quantities && t.Dates == 0 && t.identifies())):
@@ -158,7 +158,7 @@ func (t *ColumnProfile) hasLoneTotal() bool {
 
 // settleValues reports whether any dash is read as zero.
 func (d *Decoder) settleValues(c *Column, t *ColumnProfile) (dashes bool) {
-	c.Missing, c.DashIsZero = t.Missing+t.Placeholders, t.Money > 0 && !d.choice.FirstRules
+	c.Missing, c.DashIsZero = t.Missing+t.Placeholders, t.Money > 0 && !d.choice.Rules.NoDashZeros
 	sum, count, lowest := t.Sum+t.Days[0], t.values(), t.Lowest
 	if dashes = c.DashIsZero && t.Dashes > 0; dashes {
 		count, lowest, c.Missing = count+t.Dashes, min(lowest, 0), c.Missing-t.Dashes

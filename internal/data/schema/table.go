@@ -59,8 +59,6 @@ type Column struct {
 	// Identifier says that the column is ignored because its values hardly repeat.
 	Identifier bool `json:"identifier,omitempty"`
 
-	// A reader of format 1 would score a model wrongly if any of the rest is set.
-
 	// Log says that a number x is read as sign(x) log(1 + |x|). Mean is in those units.
 	Log bool `json:"log,omitempty"`
 	// DashIsZero says that the numbers are money, where a lone dash means 0.
@@ -194,13 +192,6 @@ func (s *Table) NeedsCells() string {
 		return "numbers that mean missing"
 	}
 	return ""
-}
-
-// extended reports whether the table uses anything that format 1 lacks.
-func (s *Table) extended() bool {
-	return len(s.Crosses)+len(s.MissingWords) > 0 || slices.ContainsFunc(s.Columns, func(c Column) bool {
-		return c.Log || c.DashIsZero || c.Codes || c.HashBits > 0 || c.Pooled || c.Marked
-	})
 }
 
 // Validate checks a schema that was read from a file.

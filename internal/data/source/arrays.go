@@ -20,7 +20,7 @@ type arrays struct {
 }
 
 // ArraysFormat is the latest version of the files that convert writes.
-const ArraysFormat = 2
+const ArraysFormat = 3
 
 // ArraysMeta is the meta.json of a converted file. A model's has the same fields, and more.
 type ArraysMeta struct {

@@ -1,7 +1,7 @@
 package settings
 
 import (
-	"localsgd/internal/data/load"
+	"localsgd/internal/data/partition"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated/compress"
 	"localsgd/internal/sys/fault"
@@ -10,9 +10,9 @@ import (
 // Scaffold is Local SGD with control variates, and takes all the settings of [SGD].
 const Scaffold = "scaffold"
 
-// partition keeps the case of a column's name.
-var partition = Syntax{
-	Kind: "word", Parse: load.ParsePartition, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"},
+// partitionSyntax keeps the case of a column's name.
+var partitionSyntax = Syntax{
+	Kind: "word", Parse: partition.Parse, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"},
 }
 
 func parseLink(text string) (string, error) {
@@ -21,7 +21,7 @@ func parseLink(text string) (string, error) {
 }
 
 // unevenShards are an experiment, and so choose Local SGD unless a method is named.
-func (v *Values) unevenShards() bool { return load.Partition(v.Partition).Uneven() }
+func (v *Values) unevenShards() bool { return partition.Kind(v.Partition).Uneven() }
 
 func parseCodec(text string) (string, error) {
 	_, canonical, err := compress.Parse(text)

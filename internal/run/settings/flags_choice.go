@@ -1,9 +1,9 @@
 package settings
 
-import "localsgd/internal/data/load"
+import "localsgd/internal/data/partition"
 
 var choiceGroup = &Group{Title: "Cross-validation, with --l2 cv or --l1 cv", Settings: []Setting{
-	{Name: "folds", Syntax: WholeFrom(2, load.MaxFolds).Or(), Default: "5", Help: "folds of the cross-validation"},
+	{Name: "folds", Syntax: WholeFrom(2, partition.MaxFolds).Or(), Default: "5", Help: "folds of the cross-validation"},
 	{
 		Name: "group", Traits: Incidental | ReadsData,
 		Help: "`column` whose rows of one value stay in one fold; without it, folds are stratified",

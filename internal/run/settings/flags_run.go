@@ -3,7 +3,7 @@ package settings
 import (
 	"math"
 
-	"localsgd/internal/data/load"
+	"localsgd/internal/data/partition"
 )
 
 var methodGroup = &Group{Title: "Method and accuracy", Settings: []Setting{
@@ -18,7 +18,7 @@ var methodGroup = &Group{Title: "Method and accuracy", Settings: []Setting{
 		NoSynthetic: "it runs for --steps or --rounds",
 	},
 	{
-		Name: "workers", Syntax: WholeFrom(1, load.MaxWorkers).Or("auto"), Default: "auto", Traits: Theory | BenchSets,
+		Name: "workers", Syntax: WholeFrom(1, partition.MaxWorkers).Or("auto"), Default: "auto", Traits: Theory | BenchSets,
 		Help: "number of workers P, each with a shard of the rows; " +
 			"auto is one a rank or, for newton with no launcher, up to one a core",
 	},

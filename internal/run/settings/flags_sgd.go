@@ -51,7 +51,7 @@ var sgdGroup = &Group{Title: "Local SGD; any of these selects it, unless --metho
 
 var experimentsGroup = &Group{Title: "Experiments on Local SGD", Settings: []Setting{
 	{
-		Name: "partition", Syntax: partition, Default: "random", Traits: Theory | ReadsData,
+		Name: "partition", Syntax: partitionSyntax, Default: "random", Traits: Theory | ReadsData,
 		Help: "how rows are dealt to workers; dirichlet skews the labels, " +
 			"and a column (qid in LIBSVM) keeps each client's rows together",
 		Unless: []string{"random"},

@@ -11,7 +11,8 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/data/load"
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/sys/cluster"
@@ -27,7 +28,7 @@ func Bytes(size int) float64 { return 8 * (6*float64(size)*float64(size) + threa
 type Problem struct {
 	objective.Spec
 	Schema    *schema.Schema
-	Transform *load.Transform
+	Transform *scale.Transform
 	// MeanWeight is what the rows' weights were divided by.
 	MeanWeight float64
 }

@@ -20,20 +20,12 @@ import (
 )
 
 // format is the latest version of the model file.
-const format = 2
-
-// neededFormat is the earliest version whose readers score the model rightly.
-func (m *Meta) neededFormat() int {
-	if m.Link != "" || m.Table.Offset() != nil {
-		return 2
-	}
-	return m.Schema.Format()
-}
+const format = 3
 
 // Write stores the model as an .npz archive: coef (outputs x features), intercept and meta.json.
 func (m *Model) Write(w io.Writer) error {
 	meta := m.Meta
-	meta.Format = m.neededFormat()
+	meta.Format = format
 	text, err := json.MarshalIndent(meta, "", "  ")
 	if err != nil {
 		return err

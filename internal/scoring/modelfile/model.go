@@ -60,16 +60,8 @@ func (m *Meta) validate() error {
 		return fmt.Errorf("a %q task has no link %q", m.Task, m.Link)
 	case m.Loss == "tweedie" && !(m.TweediePower >= 1 && m.TweediePower <= 2):
 		return fmt.Errorf("the Tweedie power %v is out of range", m.TweediePower)
-	case m.Features < 1 || m.Features > schema.MaxFeatures || classes > schema.MaxClasses || m.FirstIndex < 0 || m.FirstIndex > 1:
-		return fmt.Errorf("%d features from index %d and %d labels are out of range", m.Features, m.FirstIndex, classes)
-	case m.Table != nil && m.IDs != nil:
-		return errors.New("it has both a table and ids")
-	case m.IDs != nil:
-		return m.IDs.Validate(m.Features)
-	case m.Table != nil:
-		return m.Table.Validate(m.Features)
 	}
-	return nil
+	return m.Validate()
 }
 
 // Widen returns the weights for a schema that grew from the model's. They give the same scores.

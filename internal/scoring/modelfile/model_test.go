@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/scale"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate"
 	"gonum.org/v1/gonum/stat"
@@ -40,7 +42,7 @@ func check(t testing.TB, err error) {
 // fromTable has three classes, and a column of every role.
 func fromTable() *Model {
 	return &Model{
-		Meta: Meta{Format: 1, Loss: objective.Softmax, L2: 0.01, Intercept: true, Scale: load.ScaleSpread, Schema: schema.Schema{
+		Meta: Meta{Format: format, Loss: objective.Softmax, L2: 0.01, Intercept: true, Scale: scale.Spread, Schema: schema.Schema{
 			Task: schema.Multiclass, Features: 4, FirstIndex: 1, Labels: []schema.Label{{Number: -7}, {Text: "=sum"}, {Text: "b,c"}},
 			Table: &schema.Table{Named: true, Columns: []schema.Column{
 				{Name: "id", Role: schema.RoleIgnored}, {Name: "@x", Role: schema.RoleNumber, Mean: 0.5, Missing: 2},
@@ -54,7 +56,7 @@ func fromTable() *Model {
 
 func binary() *Model {
 	return &Model{
-		Meta: Meta{Format: 1, Loss: objective.Logistic, Intercept: true, Scale: load.ScaleNone, Schema: schema.Schema{
+		Meta: Meta{Format: format, Loss: objective.Logistic, Intercept: true, Scale: scale.None, Schema: schema.Schema{
 			Task: schema.Binary, Features: 2, FirstIndex: 1, Labels: []schema.Label{{Number: 0}, {Number: 1}}, Weighted: true,
 		}},
 		Weights: []float64{0.25, -2, 3},
@@ -78,6 +80,7 @@ func TestFilesOldAndNew(t *testing.T) {
 	for name, want := range map[string]*Model{"table": fromTable(), "binary": binary()} {
 		stored, err := Load("testdata/v1/" + name + ".npz")
 		check(t, err)
+		stored.Format = format
 		fresh, err := loadBytes(t, encoded(t, want))
 		check(t, err)
 		if !reflect.DeepEqual(stored, want) || !reflect.DeepEqual(fresh, want) {

@@ -87,7 +87,7 @@ func partsOf(crosses []column, i int) (names []string) {
 }
 
 // addCategories adds the term of a text column.
-func (e *exporter) addCategories(c column, gaps cell.Missing, crossed []string) *categories {
+func (e *exporter) addCategories(c column, missingWords cell.Missing, crossed []string) *categories {
 	v, codes := &categories{byKey: map[string]int{}}, c.CodeFinder()
 	for _, name := range c.Categories {
 		v.add(name)
@@ -97,7 +97,7 @@ func (e *exporter) addCategories(c column, gaps cell.Missing, crossed []string) 
 			v.add(name)
 		}
 	}
-	v.missing, v.number = e.matches(c.Name, missingPattern(gaps)), e.integer(0)
+	v.missing, v.number = e.matches(c.Name, missingPattern(missingWords)), e.integer(0)
 	if len(v.names) > 0 {
 		// Most cells are spelt as in training, and are found by a hash. Only the rest are matched.
 		exact := e.lookUpNames(c.Name, v.names)

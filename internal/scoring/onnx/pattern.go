@@ -47,9 +47,9 @@ func oneOf(texts []string) string {
 }
 
 // missingPattern matches the cells that are missing in a text column.
-func missingPattern(gaps cell.Missing) string {
+func missingPattern(missingWords cell.Missing) string {
 	patterns := []string{""}
-	for _, word := range gaps.Words() {
+	for _, word := range missingWords.Words() {
 		pattern := ""
 		for _, r := range word {
 			cases := []string{string(r)}
@@ -62,7 +62,7 @@ func missingPattern(gaps cell.Missing) string {
 		}
 		patterns = append(patterns, pattern)
 	}
-	for _, number := range gaps.Numbers() {
+	for _, number := range missingWords.Numbers() {
 		sign := `\+?`
 		if number < 0 {
 			sign = "-"

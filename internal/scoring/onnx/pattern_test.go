@@ -64,14 +64,14 @@ func TestMissingCells(t *testing.T) {
 		"":               {"| |na|N/a|#n/A|<NA>| nan\t|NULL|\\n|?", "None|-|0|n a|nana"},
 		"-999,ké,0,0.25": {"|-999|-0999.00|KÉ|0|-0.0|.0|+0|.250", "NA|999|-9990|\u212aé|.|-|0.025"},
 	} {
-		gaps := cell.NewMissing(nil)
+		missingWords := cell.NewMissing(nil)
 		if words != "" {
-			gaps = cell.NewMissing(strings.Split(words, ","))
+			missingWords = cell.NewMissing(strings.Split(words, ","))
 		}
-		matches := fullMatch(missingPattern(gaps))
+		matches := fullMatch(missingPattern(missingWords))
 		for i, list := range cells {
 			for text := range strings.SplitSeq(list, "|") {
-				if want := i == 0; matches(text) != want || gaps.IsMissing([]byte(strings.TrimSpace(text))) != want {
+				if want := i == 0; matches(text) != want || missingWords.IsMissing([]byte(strings.TrimSpace(text))) != want {
 					t.Errorf("%q under --missing %q: want %v", text, words, want)
 				}
 			}

@@ -19,7 +19,7 @@ func (c column) mark() int { return c.first + c.Width() - 1 }
 
 // addTable adds an input for each column that the scores depend on, in the training data's order.
 func (e *exporter) addTable() error {
-	gaps := cell.NewMissing(e.model.Table.MissingWords)
+	missingWords := cell.NewMissing(e.model.Table.MissingWords)
 	var columns, crosses, numbers, logs, dates []column
 	for first, c := range e.model.Table.Spans() {
 		if c.Of != nil {
@@ -27,7 +27,7 @@ func (e *exporter) addTable() error {
 			continue
 		}
 		columns = append(columns, column{c, first})
-		if of, doc := describeInput(c, gaps); doc != "" {
+		if of, doc := describeInput(c, missingWords); doc != "" {
 			if c.Name == "" || e.taken[c.Name] {
 				return fmt.Errorf("each input needs a name of its own, and a column is named %q", c.Name)
 			}
@@ -38,7 +38,7 @@ func (e *exporter) addTable() error {
 	for i, c := range columns {
 		switch {
 		case c.Role == schema.RoleText:
-			categories[i] = e.addCategories(c, gaps, partsOf(crosses, i))
+			categories[i] = e.addCategories(c, missingWords, partsOf(crosses, i))
 		case c.Role == schema.RoleOffset:
 			e.terms = append(e.terms, c.Name)
 		case c.Role == schema.RoleExposure:
@@ -51,8 +51,8 @@ func (e *exporter) addTable() error {
 			numbers = append(numbers, c)
 		}
 	}
-	e.addValues(numbers, gaps.Numbers())
-	e.addValues(logs, gaps.Numbers())
+	e.addValues(numbers, missingWords.Numbers())
+	e.addValues(logs, missingWords.Numbers())
 	e.addValues(dates, nil)
 	for _, c := range crosses {
 		e.addCross(c, categories[c.Of[0]], categories[c.Of[1]])
@@ -61,7 +61,7 @@ func (e *exporter) addTable() error {
 }
 
 // describeInput returns no doc string for a column that is no input.
-func describeInput(c *schema.Column, gaps cell.Missing) (of elementType, doc string) {
+func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType, doc string) {
 	switch c.Role {
 	case schema.RoleNumber:
 		doc = "The cell's number, not its logarithm: 12% is 0.12, true is 1 and false is 0. NaN is a missing cell."
@@ -76,7 +76,7 @@ func describeInput(c *schema.Column, gaps cell.Missing) (of elementType, doc str
 		doc = "The exposure itself, not its logarithm. It must be above 0, and cannot be missing."
 	case schema.RoleText:
 		doc = "The cell's text in UTF-8, without CSV's quotes. Letter case, spacing and Unicode form do not matter. An empty string is a missing cell."
-		if c.Codes || gaps.HasNumbers() {
+		if c.Codes || missingWords.HasNumbers() {
 			doc += " To match a code or a missing value that is spelt otherwise, a number must have at most 15 digits, and no exponent or decimal comma."
 		}
 		return stringType, doc

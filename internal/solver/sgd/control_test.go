@@ -11,6 +11,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
+	"localsgd/internal/data/partition"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/round"
@@ -116,7 +117,7 @@ func TestShardsThatDisagreeStillConverge(t *testing.T) {
 	for _, i := range order {
 		sorted.x, sorted.y = append(sorted.x, rows.x[i]), append(sorted.y, rows.y[i])
 	}
-	data := sorted.load(t, load.Options{Workers: 4, Partition: load.Contiguous})
+	data := sorted.load(t, load.Options{Workers: 4, Partition: partition.Contiguous})
 	result := runAutomatic(t, data, objective.Logistic, 0.01)
 	if excess := sorted.excess(data, result, logistic, sorted.optimum(t, logistic)); excess > 0.01 {
 		t.Errorf("%.2f%% above the optimum", 100*excess)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/data/scale"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
@@ -74,7 +76,7 @@ func (s rowSet) load(t *testing.T, options load.Options) *load.Data {
 	if err := os.WriteFile(path, []byte(text.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	options.Paths, options.Seed, options.Scale, options.Precision = []string{path}, 1, load.ScaleNone, rows.Float64
+	options.Paths, options.Seed, options.Scale, options.Precision = []string{path}, 1, scale.None, rows.Float64
 	options.Intercept, options.Centre = true, true
 	data, err := load.Load(collective.Solo(), options)
 	if err != nil {

@@ -15,7 +15,15 @@ import (
 const fewRows = 20
 
 // settleSchema decides how the data is to be read, now and by the model.
-func (l *loader) settleSchema(in *input, staged *stage) (schema.Schema, error) {
+func (l *loader) settleSchema(staged *stage) (schema.Schema, error) {
+	s, err := l.chooseSchema(staged.input, staged)
+	if err != nil {
+		return s, err
+	}
+	return s, l.choosePositive(staged.input, &s)
+}
+
+func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 	if l.Known != nil {
 		s := *l.Known
 		if s.Table != nil && int(staged.End) > s.Features {
@@ -65,7 +73,7 @@ func (l *loader) settleSchema(in *input, staged *stage) (schema.Schema, error) {
 	case s.Task == schema.Regression:
 		s.Response = l.Response
 		return s, checkRange(staged, s.Response, labels)
-	case staged.Text.Count > fewRows && int64(len(labels)) == staged.Rows && !l.Columns.FirstRules:
+	case staged.Text.Count > fewRows && int64(len(labels)) == staged.Rows && !l.Columns.Rules.UniqueLabels:
 		return s, fault.Input("%s: each of the %d rows has a label of its own, such as %s, so there are no classes to learn%s", in.Name(), staged.Rows, labels[0].Quoted(), in.LabelAdvice())
 	case len(labels) > schema.MaxClasses:
 		return s, fault.Input("%s: there are more than %d different labels, the limit for classes; for regression use --loss squared%s", in.Name(), schema.MaxClasses, in.LabelAdvice())
@@ -125,7 +133,7 @@ func (l *loader) guessTask(labels []schema.Label, rows int64) schema.Task {
 
 // checkSharedLabels warns of a file with several classes that no other file has, as when
 // one writes them with a full stop. A file for each class is common, and is let be.
-func (l *loader) checkSharedLabels(staged *stage, labels []schema.Label) {
+func (l *reader) checkSharedLabels(staged *stage, labels []schema.Label) {
 	if len(staged.Files) > labelledFiles {
 		return
 	}
@@ -148,4 +156,21 @@ func (l *loader) checkSharedLabels(staged *stage, labels []schema.Label) {
 			return
 		}
 	}
+}
+
+// choosePositive puts the class that the user calls positive second.
+func (l *loader) choosePositive(in *input, s *schema.Schema) error {
+	if l.Positive == "" {
+		return nil
+	}
+	place, err := s.FindPositive(l.Positive)
+	switch {
+	case err != nil:
+		return fault.Input("%s: %w", in.Name(), err)
+	case place == 0 && l.Known != nil:
+		return fault.Input("the model of --init has the positive class %s, so --positive %s cannot continue it; leave out one of the two", s.Labels[1].Quoted(), l.Positive)
+	case place == 0:
+		slices.Reverse(s.Labels)
+	}
+	return nil
 }

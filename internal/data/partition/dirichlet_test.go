@@ -1,4 +1,4 @@
-package load
+package partition
 
 import (
 	"math"

@@ -1,22 +1,60 @@
-package load
+package scale
 
-import "localsgd/internal/data/source/raw"
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/data/source/raw"
+)
 
 // Transform turns a value x of column j into (x - Centre[j]) * Factor[j]. A nil
 // slice leaves its part out.
 type Transform struct {
-	Scaling        Scaling
-	Centre, Factor []float64
-	centred        []uint32 // the columns that Centre applies to, rising
+	Scaling Scaling   `json:"scaling,omitempty"`
+	Centre  []float64 `json:"centre,omitempty"`
+	Factor  []float64 `json:"factor,omitempty"`
+	// Centred lists the columns that Centre applies to, rising.
+	Centred []uint32 `json:"centred,omitempty"`
 }
 
-// applySparse transforms a row's non-zeros, in place or into spare's slices.
+// After is the whole of a shift, which may be nil, and then this transform.
+func (t Transform) After(shift *Transform) Transform {
+	if shift == nil {
+		return t
+	}
+	rest := t.Centre
+	t.Centre = slices.Clone(shift.Centre)
+	for column, centre := range rest {
+		t.Centre[column] += centre
+	}
+	t.Centred = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Centred, shift.Centred))))
+	return t
+}
+
+// Fits reports whether a transform that was read from a file is one of so many features.
+func (t *Transform) Fits(features int) bool {
+	return (t.Centre == nil || len(t.Centre) == features) && (t.Factor == nil || len(t.Factor) == features) &&
+		slices.IsSorted(t.Centred) && (len(t.Centred) == 0 || int(slices.Max(t.Centred)) < len(t.Centre))
+}
+
+// ApplyDense transforms the values of all features, in place.
+func (t *Transform) ApplyDense(values []float64) {
+	if t.Centre != nil {
+		floats.Sub(values, t.Centre)
+	}
+	if t.Factor != nil {
+		floats.Mul(values, t.Factor)
+	}
+}
+
+// ApplySparse transforms a row's non-zeros, in place or into spare's slices.
 // Centred columns that the row lacks are filled in.
-func (t *Transform) applySparse(index []uint32, values []float64, spare *raw.Row) ([]uint32, []float64) {
-	if len(t.centred) > 0 {
+func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row) ([]uint32, []float64) {
+	if len(t.Centred) > 0 {
 		merged, centred := spare.Index[:0], spare.Values[:0]
 		k := 0
-		for _, column := range t.centred {
+		for _, column := range t.Centred {
 			for ; k < len(index) && index[k] < column; k++ {
 				merged, centred = append(merged, index[k]), append(centred, values[k])
 			}
@@ -63,7 +101,7 @@ func (t *Transform) FromUser(model []float64, outputs int) {
 
 func (t *Transform) moveIntercept(model []float64, outputs int, sign float64) {
 	intercept := model[len(model)-outputs:]
-	for _, column := range t.centred {
+	for _, column := range t.Centred {
 		for k := range outputs {
 			intercept[k] += sign * t.Centre[column] * model[int(column)*outputs+k]
 		}

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"localsgd/internal/data/scale"
+
 	"localsgd/internal/data/npz"
 	"localsgd/kernels/rows"
 )
@@ -60,7 +62,7 @@ func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
 			}))
 		}
 		for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
-			options := Options{Precision: precision, Workers: 2, Scale: ScaleSpread, Intercept: true}
+			options := Options{Precision: precision, Workers: 2, Scale: scale.Spread, Intercept: true}
 			want, err := whole.load(t, options, plain)
 			check(t, err)
 			for _, options.Paths = range files {

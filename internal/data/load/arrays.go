@@ -4,12 +4,13 @@ import (
 	"math"
 	"unsafe"
 
+	"localsgd/internal/data/load/packed"
 	"localsgd/internal/data/source/raw"
 	"localsgd/kernels/simd"
 )
 
 // An array's rows are packed straight from the file's bytes, to the very bytes that
-// [header.shape] and [putPacked] would give them.
+// [packed.Header.Shape] and [packed.Put] would give them.
 
 // takesStored reports whether the rows need nothing done to them before they are packed.
 func (s *stager) takesStored() bool {
@@ -17,14 +18,14 @@ func (s *stager) takesStored() bool {
 }
 
 // packStored stages a row whose column 0 has the index first.
-func (s *stager) packStored(h *header, row *raw.Stored, first uint32) error {
+func (s *stager) packStored(h *packed.Header, row *raw.Stored, first uint32) error {
 	if row.Singles != nil {
 		return packStored(s, h, row, row.Singles, first)
 	}
 	return packStored(s, h, row, row.Doubles, first)
 }
 
-func packStored[From float32 | float64](s *stager, h *header, row *raw.Stored, values []From, first uint32) error {
+func packStored[From float32 | float64](s *stager, h *packed.Header, row *raw.Stored, values []From, first uint32) error {
 	nonzeros, negativeZeros := len(values), false
 	if row.Dense {
 		for len(values) > 0 && values[len(values)-1] == 0 {
@@ -34,30 +35,29 @@ func packStored[From float32 | float64](s *stager, h *header, row *raw.Stored, v
 			values, first = values[1:], first+1
 		}
 		nonzeros, negativeZeros = countNonzeros(values)
-		h.shapeRun(nonzeros, first, uint32(len(values)), s.Precision)
-	} else if h.shape(row.Index, s.Precision); h.first != scattered {
-		h.first += first
+		h.ShapeRun(nonzeros, first, uint32(len(values)), int(s.Precision))
+	} else if h.Shape(row.Index, int(s.Precision)); h.First != packed.Scattered {
+		h.First += first
 	}
 	s.seen.Nonzeros += int64(nonzeros)
-	room, err := s.room(h.size())
+	room, err := s.room(h.Size())
 	if err != nil {
 		return err
 	}
-	*(*header)(unsafe.Pointer(&room[0])) = *h
-	if r := packedAt(room); r.valueBytes == 4 {
-		putStored(r, valuesOf[float32](r), row, values, first, negativeZeros)
+	if r := packed.Start(room, h); r.ValueBytes == 4 {
+		putStored(r, packed.Values[float32](r), row, values, first, negativeZeros)
 	} else {
-		putStored(r, valuesOf[float64](r), row, values, first, negativeZeros)
+		putStored(r, packed.Values[float64](r), row, values, first, negativeZeros)
 	}
 	return nil
 }
 
-func putStored[To, From float32 | float64](r packedRow, to []To, row *raw.Stored, values []From, first uint32, negativeZeros bool) {
-	index, positiveZero := r.index(), From(0) // adding it turns -0 into 0
+func putStored[To, From float32 | float64](r packed.Row, to []To, row *raw.Stored, values []From, first uint32, negativeZeros bool) {
+	index, positiveZero := r.Index(), From(0) // adding it turns -0 into 0
 	switch {
-	case row.Dense && r.first != scattered && !negativeZeros:
+	case row.Dense && r.First != packed.Scattered && !negativeZeros:
 		simd.Convert(to, values)
-	case row.Dense && r.first != scattered:
+	case row.Dense && r.First != packed.Scattered:
 		for k, value := range values[:len(to)] {
 			to[k] = To(value + positiveZero)
 		}
@@ -67,9 +67,9 @@ func putStored[To, From float32 | float64](r packedRow, to []To, row *raw.Stored
 			to[n], index[n] = To(value), first+uint32(k)
 			n += isNonzero(value)
 		}
-	case r.first != scattered:
+	case r.First != packed.Scattered:
 		for k, value := range values {
-			to[first+row.Index[k]-r.first] = To(value)
+			to[first+row.Index[k]-r.First] = To(value)
 		}
 	default:
 		index, to = index[:len(values)], to[:len(values)]

@@ -1,4 +1,4 @@
-package load
+package partition
 
 import (
 	"math"
@@ -9,7 +9,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/data/load/packed"
 	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
 )
 
@@ -22,33 +24,58 @@ const (
 
 // skewLabels shares out each class among the workers in proportions that are drawn from a
 // symmetric Dirichlet distribution, as Yurochkin et al. (2019) do.
-func (l *loader) skewLabels(staged *stage, s *schema.Schema, plan shardPlan) {
-	classes, classOf := l.labelStrata(staged, s, plan)
-	order := l.countInOrder(staged, plan, classOf)
-	portions, sizes := make([][]portion, classes), make([]int64, l.Workers)
+func (p *Plan) skewLabels(staged *packed.Stage, s *schema.Schema) {
+	classes, classOf := labelStrata(staged, s)
+	order := countInOrder(staged, classOf)
+	portions, sizes := make([][]portion, classes), make([]int64, p.Workers)
 	for class := range portions {
-		draws := random.Keyed(l.Seed, proportionsKey, uint64(class))
-		portions[class] = apportion(order.totals[uint32(class)], dirichlet(l.Partition.alpha(), l.Workers, rand.New(&draws)))
-		for _, p := range portions[class] {
-			sizes[p.worker] += p.rows
+		draws := random.Keyed(p.Seed, proportionsKey, uint64(class))
+		portions[class] = apportion(order.totals[uint32(class)], dirichlet(p.Kind.alpha(), p.Workers, rand.New(&draws)))
+		for _, part := range portions[class] {
+			sizes[part.worker] += part.rows
 		}
 	}
 	if empty := fillEmptyShards(portions, sizes); empty > 0 {
-		l.note("--partition %s drew no rows for %d of the %d workers; each of them gets one row", l.Partition, empty, l.Workers)
+		p.Note("--partition %s drew no rows for %d of the %d workers; each of them gets one row", p.Kind, empty, p.Workers)
 	}
 	ends := make([][]int64, classes)
 	for class, list := range portions {
 		end := int64(0)
-		for _, p := range list {
-			end += p.rows
+		for _, part := range list {
+			end += part.rows
 			ends[class] = append(ends[class], end)
 		}
 	}
-	order.each(func(r packedRow, class uint32, earlier int64) {
+	order.each(func(r packed.Row, class uint32, earlier int64) {
 		own := ends[class]
-		place := permuted(earlier, own[len(own)-1], uint64(random.Keyed(l.Seed, shuffleKey, uint64(class))))
-		r.worker = uint32(portions[class][sort.Search(len(own), func(i int) bool { return own[i] > place })].worker)
+		place := permuted(earlier, own[len(own)-1], uint64(random.Keyed(p.Seed, shuffleKey, uint64(class))))
+		r.Worker = uint32(portions[class][sort.Search(len(own), func(i int) bool { return own[i] > place })].worker)
 	})
+}
+
+// labelStrata returns each row's class or, for quantities, the tenth of the labels that it lies in.
+func labelStrata(staged *packed.Stage, s *schema.Schema) (count int, of func(packed.Row) uint32) {
+	if s.Task != schema.Regression {
+		return len(s.Labels), func(r packed.Row) uint32 { return uint32(s.Class(r.Label)) }
+	}
+	const parts, sampled = 10, 4096
+	var labels []float64
+	every := int64(math.Ceil(float64(staged.TrainingRows()) / sampled))
+	staged.EachTraining(func(number int64, r packed.Row) {
+		if number%every == 0 {
+			labels = append(labels, r.Label)
+		}
+	})
+	labels = slices.Concat(cluster.Gather(staged.Comm, labels)...)
+	slices.Sort(labels)
+	tops := make([]float64, parts-1)
+	for i := range tops {
+		tops[i] = labels[((i+1)*len(labels)-1)/parts]
+	}
+	return parts, func(r packed.Row) uint32 {
+		part, _ := slices.BinarySearch(tops, r.Label)
+		return uint32(part)
+	}
 }
 
 // portion is what one worker gets of a class.

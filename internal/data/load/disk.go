@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"math"
 	"sync"
 
@@ -19,8 +18,13 @@ import (
 // Rows that memory cannot hold go to files twice: as staged pieces, which every pass reads back
 // one at a time, and then as the values of the shards. A row's label and address stay in memory.
 
-// spillDir is where a rank may spill, and what it has found out about that.
-type spillDir struct {
+// disk is where a rank may spill, and what it has found out about that.
+type disk struct {
+	comm collective.Comm
+	dir  string
+	// chosen says that the user set the limit on memory.
+	chosen bool
+
 	once sync.Once
 	// staged holds pieces, unless there is an obstacle.
 	staged   *spill.File
@@ -28,87 +32,60 @@ type spillDir struct {
 }
 
 // stagedFile returns the file for staged pieces, or else the reason why there is none.
-func (l *loader) stagedFile() (*spill.File, error) {
-	l.spill.once.Do(func() {
-		if _, l.spill.obstacle = l.spillRoom(); l.spill.obstacle == nil {
-			l.spill.staged, l.spill.obstacle = l.createSpill()
+func (d *disk) stagedFile() (*spill.File, error) {
+	d.once.Do(func() {
+		if _, d.obstacle = d.spillRoom(); d.obstacle == nil {
+			d.staged, d.obstacle = d.createSpill()
 		}
 	})
-	return l.spill.staged, l.spill.obstacle
+	return d.staged, d.obstacle
 }
 
-func (l *loader) createSpill() (*spill.File, error) {
-	file, err := spill.Create(l.Spill)
+func (d *disk) createSpill() (*spill.File, error) {
+	file, err := spill.Create(d.dir)
 	if err != nil {
-		return nil, l.cannotSpill(err)
+		return nil, d.cannotSpill(err)
 	}
 	return file, nil
 }
 
-func (l *loader) spillRoom() (float64, error) {
-	room, inMemory, err := spill.Room(l.Spill)
-	if inMemory && l.Spill == "" && !l.Memory.Chosen {
+func (d *disk) spillRoom() (float64, error) {
+	room, inMemory, err := spill.Room(d.dir)
+	if inMemory && d.dir == "" && !d.chosen {
 		err = errors.New("its files are held in memory")
 	}
-	return room, l.cannotSpill(err)
+	return room, d.cannotSpill(err)
 }
 
-func (l *loader) cannotSpill(cause error) error {
+func (d *disk) cannotSpill(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return fmt.Errorf("%s cannot take the rest (%w)", spill.Dir(l.Spill), cause)
+	return fmt.Errorf("%s cannot take the rest (%w)", spill.Dir(d.dir), cause)
 }
 
 // checkStaged reports any failure to read or write staged pieces. All ranks call it together.
-func (l *loader) checkStaged() error {
-	if l.spill.staged == nil {
-		return l.spillFailed(nil)
+func (d *disk) checkStaged() error {
+	if d.staged == nil {
+		return d.spillFailed(nil)
 	}
-	return l.spillFailed(l.spill.staged.Err())
+	return d.spillFailed(d.staged.Err())
 }
 
 // dropStaged gives back the disk space of the staged pieces.
-func (l *loader) dropStaged() {
-	if l.spill.staged != nil {
-		l.spill.staged.Close()
+func (d *disk) dropStaged() {
+	if d.staged != nil {
+		d.staged.Close()
 	}
-	l.spill = spillDir{}
+	d.once, d.staged, d.obstacle = sync.Once{}, nil, nil
 }
 
-// spilledPiece is where a piece's packed rows lie in a file.
-type spilledPiece struct {
-	file   *spill.File
-	offset int64
-	size   int
-}
-
-var pieceBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// read returns the rows in a buffer, which goes back to pieceBuffers. After an error it is empty.
-func (p *spilledPiece) read() *[]byte {
-	buffer := pieceBuffers.Get().(*[]byte)
-	if cap(*buffer) < p.size {
-		*buffer = make([]byte, p.size, p.size+p.size/4)
+// spillFailed makes one error, on all ranks, of any rank's.
+func (d *disk) spillFailed(cause error) (err error) {
+	if cause != nil {
+		err = fault.Input("not enough memory for the rows, and %w; give --spill a directory with room for them twice, or use more ranks or memory", d.cannotSpill(cause))
 	}
-	*buffer = (*buffer)[:p.size]
-	if !p.file.Read(*buffer, p.offset) {
-		*buffer = (*buffer)[:0]
-	}
-	return buffer
-}
-
-var changeSeed = maphash.MakeSeed()
-
-// visit lends the rows to a function, and writes them back if that has changed them.
-func (p *spilledPiece) visit(use func(data []byte)) {
-	buffer := p.read()
-	defer pieceBuffers.Put(buffer)
-	before := maphash.Bytes(changeSeed, *buffer)
-	use(*buffer)
-	if maphash.Bytes(changeSeed, *buffer) != before {
-		p.file.Write(*buffer, p.offset)
-	}
+	return cluster.Agree(d.comm, err)
 }
 
 // storage says where shards are to go.
@@ -131,7 +108,7 @@ func (l *loader) placeRows(need memory.Need, layout rows.Layout, staged *stage) 
 	// Reads that were announced before the window was last emptied may fill it a second time.
 	onDisk.Shared, onDisk.Each = onDisk.Shared+addresses+shuffleBytes*float64(staged.Rows), onDisk.Each+2*spill.GroupBytes
 	if l.Memory.Addresses { // a slab's addresses are given back only after the shards have taken theirs
-		inMemory.Shared += ranks * float64(staged.held)
+		inMemory.Shared += ranks * float64(staged.Bytes)
 	}
 	refusal := l.Memory.Check(inMemory, l.comm.Size())
 	anyRank := []float64{0}
@@ -143,7 +120,7 @@ func (l *loader) placeRows(need memory.Need, layout rows.Layout, staged *stage) 
 		return storage{taken: need.Each + (need.Shared+all)/ranks}, nil
 	}
 	least, values := onDisk.Each+onDisk.Shared/ranks, (all-addresses)/ranks
-	room, obstacle := l.spillRoom()
+	room, obstacle := l.disk.spillRoom()
 	var err error
 	switch {
 	case refusal == nil && obstacle == nil: // another rank has less memory

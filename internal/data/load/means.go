@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
 	"localsgd/internal/data/source/raw"
@@ -24,13 +25,13 @@ func (in *input) Decode(r *raw.Record, row *schema.Row) error {
 	if in.matrix {
 		row.Blank, row.Missing = false, 0
 		if r.HasNaN && err == nil {
-			return in.fillGaps(row)
+			return in.fillMissing(row)
 		}
 	}
 	return err
 }
 
-func (in *input) fillGaps(row *schema.Row) error {
+func (in *input) fillMissing(row *schema.Row) error {
 	if math.IsNaN(row.Label.Number) {
 		row.Label.Number, row.HasLabel, row.Blank = 0, false, true
 	}
@@ -40,7 +41,8 @@ func (in *input) fillGaps(row *schema.Row) error {
 		if math.IsNaN(value) {
 			if int(feature) >= len(in.means) {
 				in.lacksMeans.Store(true)
-				return fmt.Errorf("column %d (from 0) is NaN, and the model has no mean for it, since its training data had no missing values; fill in the value", feature-row.Lowest)
+				return fmt.Errorf("column %d (from 0) is NaN, and the model has no mean for it, since its training data had no missing values; "+
+					"fill in the value", feature-row.Lowest)
 			}
 			value = in.means[feature]
 			row.Missing++
@@ -56,9 +58,9 @@ func (in *input) fillGaps(row *schema.Row) error {
 
 // withMeans runs a pass. If that meets a missing value in a new matrix, it finds the
 // columns' means and runs it again. All ranks call it together.
-func (l *loader) withMeans(in *input, pass func() error) error {
+func (l *reader) withMeans(in *input, pass func() error) error {
 	err := pass()
-	if err == nil || !in.matrix || in.OwnIndices() || l.Known != nil {
+	if err == nil || !in.matrix || in.OwnIndices() || in.known {
 		return err
 	}
 	lacks := []float64{0}
@@ -73,13 +75,13 @@ func (l *loader) withMeans(in *input, pass func() error) error {
 	return pass()
 }
 
-func (l *loader) findMeans(in *input) []float64 {
+func (l *reader) findMeans(in *input) []float64 {
 	features := in.Stated().Features
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
-	// Each thread has the columns' sums, their numbers of gaps, and the number of rows.
-	parts := make([][]float64, l.Threads)
-	cluster.OnThreads(l.Threads, func(thread int) {
+	// Each thread has the columns' sums, their numbers of missing values, and the number of rows.
+	parts := make([][]float64, l.threads)
+	cluster.OnThreads(l.threads, func(thread int) {
 		part := make([]float64, 2*features+1)
 		parts[thread] = part
 		add := func(r *raw.Record) error {
@@ -110,7 +112,7 @@ func (l *loader) findMeans(in *input) []float64 {
 	l.comm.Allreduce(all, collective.Sum)
 	means := make([]float64, features)
 	for column := range means {
-		means[column] = roundSum(all[column] / max(1, all[2*features]-all[features+column]))
+		means[column] = scale.RoundSum(all[column] / max(1, all[2*features]-all[features+column]))
 	}
 	return means
 }

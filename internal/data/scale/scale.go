@@ -1,0 +1,141 @@
+// Package scale measures the features of the training rows, and chooses the units in which the
+// penalty applies to them. A model is trained in those units and saved in the user's.
+package scale
+
+import (
+	"math"
+
+	"localsgd/internal/data/schema"
+)
+
+// Scaling says how columns are rescaled.
+type Scaling = schema.Scaling
+
+// The scalings.
+const (
+	// Auto leaves comparable columns alone, and otherwise acts as Robust.
+	Auto     Scaling = "auto"
+	None     Scaling = "none"
+	MaxAbs   Scaling = "maxabs"
+	Standard Scaling = "standard"
+	// Spread standardises the columns that most rows have, and divides the
+	// others by their typical non-zero, so that a rare indicator stays a 1.
+	Spread Scaling = "spread"
+	// Robust is Spread, except that a few outliers do not set a column's centre and spread.
+	Robust Scaling = "robust"
+)
+
+// Options says how columns are to be rescaled. All ranks call its methods together.
+type Options struct {
+	Scaling Scaling
+	// Intercept says that the model has one, which is what makes centring harmless.
+	Intercept bool
+	// Centre asks for centring even where no column is rescaled.
+	Centre bool
+	Rules  schema.Rules
+	// Note hears what the user should be told.
+	Note func(format string, args ...any)
+}
+
+// resolve settles Auto. It records Robust only if that differs from Spread.
+func (o *Options) resolve(stats *Stats) Scaling {
+	switch {
+	case o.Scaling != Auto && o.Scaling != "":
+		return o.Scaling
+	case stats.comparable() && (o.Rules.NoSpreadTests || !stats.lowVariance()):
+		return None
+	case len(stats.bulks) > 0:
+		return Robust
+	default:
+		return Spread
+	}
+}
+
+// centres reports whether columns are to be centred. With a free intercept that
+// leaves the objective as it is, and often halves the steps.
+func (o *Options) centres(scaling Scaling) bool {
+	return o.Intercept && (o.Centre || scaling == Standard || scaling == Spread || scaling == Robust)
+}
+
+// Shift finds the columns, such as timestamps, whose spread is lost
+// beside their mean. If there are any the input must be read again, with the
+// returned transform applied before the values are rounded.
+func (o *Options) Shift(stats *Stats) *Transform {
+	const farOff = 1 << 10
+	if !o.centres(None) && !o.centres(o.resolve(stats)) { // the first spares a pass over the columns
+		return nil
+	}
+	var shift *Transform
+	for column := range stats.sum {
+		mean, deviation := math.Abs(stats.mean(column)), stats.Deviation(column)
+		// A column of ones is constant, and no reason to read twice.
+		if mean > farOff*deviation && (mean > farOff || deviation > constantSpread*mean) {
+			if shift == nil {
+				shift = &Transform{Centre: make([]float64, len(stats.sum))}
+			}
+			shift.Centre[column] = RoundSum(stats.mean(column))
+			shift.Centred = append(shift.Centred, uint32(column))
+		}
+	}
+	return shift
+}
+
+// RoundSum rounds away the last bits of a sum, which depend on the number of ranks.
+func RoundSum(x float64) float64 {
+	fraction, exponent := math.Frexp(x)
+	return math.Ldexp(float64(float32(fraction)), exponent)
+}
+
+// Choose returns the transform that the measured rows still need.
+// Sparse data stays sparse: only columns that most rows have are centred.
+func (o *Options) Choose(stats *Stats, sparse bool) (t Transform) {
+	scaling := o.resolve(stats)
+	t.Scaling = scaling
+	if scaling != None {
+		t.Factor = make([]float64, len(stats.sum))
+		for column := range t.Factor {
+			t.Factor[column] = 1
+			if divisor := stats.divisor(column, scaling, o.centres(scaling)); divisor > 0 {
+				t.Factor[column] = 1 / RoundSum(divisor)
+			}
+		}
+	}
+	if scaling != None && o.Scaling != scaling {
+		o.Note("the columns differ widely in spread, or are too large or small for the penalty, so each is divided by its spread; " +
+			"--l2 applies to the rescaled weights, and the saved model is in the original units (--scale none turns this off)")
+	} else if scaling != None {
+		o.Note("the columns are rescaled (%s); --l2 applies to the rescaled weights, and the saved model is in the original units", scaling)
+	}
+	for column := range stats.sum {
+		if o.centres(scaling) && (!sparse || stats.common(column)) {
+			if t.Centre == nil {
+				t.Centre = make([]float64, len(stats.sum))
+			}
+			t.Centre[column] = RoundSum(stats.centre(column))
+			t.Centred = append(t.Centred, uint32(column))
+		}
+	}
+	return t
+}
+
+func (stats *Stats) divisor(column int, scaling Scaling, centred bool) float64 {
+	typical, largest := stats.magnitudes(column)
+	deviation := stats.Deviation(column)
+	bulk, hasOutliers := stats.bulks[column]
+	switch {
+	case scaling == MaxAbs || stats.Constant(column):
+		return largest
+	case scaling == Standard:
+		return deviation
+	case stats.isWord(column):
+		return 1
+	case hasOutliers && centred:
+		return bulk.divisor()
+	case hasOutliers:
+		return min(math.Hypot(bulk.centre, bulk.divisor()), typical*math.Sqrt(stats.rows/stats.present[column]))
+	case stats.common(column) && centred:
+		return deviation
+	default:
+		return typical * math.Sqrt(stats.rows/stats.present[column])
+	}
+}

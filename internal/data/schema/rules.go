@@ -1,0 +1,30 @@
+package schema
+
+// Rules are the ways in which an earlier release read and scaled data otherwise than this one.
+// Its checkpoints and sweeps hold no schema, so they are finished by its rules. The zero value
+// is today's. A checkpoint now holds its schema and scaling, so a later default needs no rule.
+type Rules struct {
+	// OldLayout is raw.Hints.FirstRules.
+	OldLayout bool
+	// NoCodes reads digits with leading zeros as quantities.
+	NoCodes bool
+	// NoDashZeros never reads a dash among sums of money as 0.
+	NoDashZeros bool
+	// PlainIndices renumbers LIBSVM indices only if it must, and ignores a comment on how they count.
+	PlainIndices bool
+	// NoGrowth gives the model of --init no new categories.
+	NoGrowth bool
+	// UniqueLabels accepts text labels that never repeat.
+	UniqueLabels bool
+	// NoSpreadTests makes --scale auto look for neither low variance nor outliers.
+	NoSpreadTests bool
+}
+
+// RulesOf gives the rules for the value of data-rules that a run or a sweep has stored.
+func RulesOf(version int) (r Rules) {
+	if version == 1 {
+		r.OldLayout, r.NoCodes, r.NoDashZeros, r.PlainIndices = true, true, true, true
+		r.NoGrowth, r.UniqueLabels, r.NoSpreadTests = true, true, true
+	}
+	return r
+}
