@@ -58,11 +58,11 @@ type savedCheck struct {
 }
 
 type savedStep struct {
-	Caution    float64 `json:"caution"`
+	Backoff    float64 `json:"caution"`
 	Recoveries int     `json:"recoveries"`
 	Trial      bool    `json:"trial"`
 	Predicted  float64 `json:"promise"`
-	Gap        float64 `json:"gap"`
+	Excess     float64 `json:"gap"`
 	Cleared    float64 `json:"cleared"`
 }
 
@@ -79,7 +79,8 @@ func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 		workers.Each = append(workers.Each, w)
 	}
 	s := solver.Snapshot{
-		Method: sgdMethod, State: state, Schedule: r.settings.Schedule, Workers: workers, VectorSize: func(string) int { return r.facts.Size },
+		Method: sgdMethod, State: state, Schedule: r.settings.Schedule, Workers: workers,
+		VectorSize: func(string) int { return r.facts.Size },
 		Vectors: map[string]*[]float64{
 			"consensus": &r.consensus.model, "velocity": &r.consensus.velocity, "best": &r.consensus.best,
 			"total": &r.averager.total, "recent": &r.averager.recent,
@@ -90,7 +91,8 @@ func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 }
 
 func (r *sgd) snapshot() solver.Snapshot {
-	s := &sgdState{Rounds: r.Rounds, Steps: r.Steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.Seconds, Measured: r.tally()}
+	s := &sgdState{Rounds: r.Rounds, Steps: r.Steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.Seconds,
+		Measured: r.tally()}
 	s.Average.Pending, s.Average.Counted, s.Average.RecentAt = r.averager.pending, r.averager.counted, r.averager.recentAt
 	s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline = r.Trace, r.evaluator.last, r.evaluator.baseline
 	from, to := &r.control.State, &s.Controller

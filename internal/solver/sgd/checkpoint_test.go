@@ -59,7 +59,8 @@ func (s stopper) Advance(done int64, rates []float64) {
 
 func TestAutomaticRoundsStayShortWhenRoundsAreCounted(t *testing.T) {
 	for _, workers := range []int{1, 3} {
-		problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
+		problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic,
+			0.01)
 		settings.Rounds = 500
 		if result := mustRun(t, problem, settings); result.Rounds != 500 || result.Steps > 500*300 {
 			t.Errorf("P = %d: %d steps in %d rounds", workers, result.Steps, result.Rounds)

@@ -43,7 +43,7 @@ func evaluate(engine *objective.Engine, data *load.Data, model []float64) solver
 // Sample implements [Checkable].
 //
 // A step changes the score of its own row by step*|g|*|x|^2, with g the loss's
-// slope. The typical jump is a mean in which rows count by g^2. It is measured
+// derivative. The typical jump is a mean in which rows count by g^2. It is measured
 // in log-odds, or for the other losses against the residual.
 func (p *DataProblem) Sample(model []float64) (sample control.Sample, partial bool) {
 	every := p.sampleEvery()
@@ -64,7 +64,8 @@ func (p *DataProblem) Sample(model []float64) (sample control.Sample, partial bo
 		unitStep = (squared + control.Tiny) / jump
 	}
 	batch := float64(p.Batch)
-	return control.Sample{Objective: sums.Loss/weight + p.engine.Penalty(model), Noise: noise / weight / batch, UnitStep: unitStep * batch}, every > 1
+	return control.Sample{Objective: sums.Loss/weight + p.engine.Penalty(model), Noise: noise / weight / batch,
+		UnitStep: unitStep * batch}, every > 1
 }
 
 // Search implements [Checkable]. A move's length is in the units of the steps, in which the intercept has a rate of its own.
@@ -74,7 +75,8 @@ func (p *DataProblem) Search(model []float64, search control.Search) (gain, curv
 		return 0, 0
 	}
 	weights, intercepts := found.Move[:p.facts.Penalised], found.Move[p.facts.Penalised:]
-	return found.Gain, found.Curvature / (floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(p.interceptRate, control.Tiny))
+	return found.Gain, found.Curvature / (floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(p.interceptRate,
+		control.Tiny))
 }
 
 // sampleEvery is the number of rows of which a check reads one.

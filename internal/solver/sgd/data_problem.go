@@ -66,7 +66,9 @@ type DataProblem struct {
 func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) *DataProblem {
 	p := &DataProblem{DataOptions: options, comm: comm, data: data, longestVisit: math.Inf(1), costly: map[rowOf]float64{}}
 	p.Batch, p.Threads = max(1, p.Batch), max(1, p.Threads)
-	p.engine = objective.NewEngine(objective.Spec{Comm: comm, Shards: data.Shards, Loss: p.Loss, L2: p.L2, Intercept: p.Intercept, Tier: p.Tier, Threads: p.Threads})
+	p.engine = objective.NewEngine(objective.Spec{
+		Comm: comm, Shards: data.Shards, Loss: p.Loss, L2: p.L2, Intercept: p.Intercept, Tier: p.Tier, Threads: p.Threads,
+	})
 	p.measureRows()
 	config := step.Config{Loss: p.Loss.Loss, L2: p.L2, InterceptRate: p.interceptRate, Batch: p.Batch, Tier: p.Tier}
 	worst := []float64{0, 0}
@@ -178,7 +180,10 @@ func (p *DataProblem) setFacts() {
 	rowCost := fixedCost + values*float64(outputs)
 	f := &p.facts
 	f.Penalised, f.Size = data.Layout.Features*outputs, (data.Layout.Features+1)*outputs
-	f.L2, f.Convexity, f.Batch = p.L2, p.L2, p.Batch
+	f.L2, f.Batch = p.L2, p.Batch
+	if !p.Intercept { // the penalty does not curve the objective along an intercept
+		f.Convexity = p.L2
+	}
 	f.Workers, f.FirstWorker = data.Workers, data.FirstWorker
 	f.StepCost = rowCost * float64(p.Batch)
 	f.EvaluateCost = rowCost/2*float64(data.Rows+data.TestRows)/float64(data.Workers) + 4*float64(f.Size)

@@ -5,6 +5,9 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"localsgd/internal/solver/sgd/round"
+	"localsgd/internal/sys/fault"
 )
 
 // Decay says how the step size eta falls with a worker's step j = 1, 2, ...
@@ -34,6 +37,18 @@ func ParseDecay(text string) (Decay, error) {
 		return Decay{Power: value}, nil
 	}
 	return Decay{}, errors.New("use constant, sqrt, inverse, inverse:MU with MU above 0, or power:ALPHA with ALPHA from 0 to 1")
+}
+
+// Resolve fills in the mu of an inverse decay that names none.
+func (d *Decay) Resolve(facts round.Facts) error {
+	if !d.Inverse || d.Mu > 0 {
+		return nil
+	}
+	if d.Mu = facts.Convexity; d.Mu == 0 {
+		return fault.Input("--decay inverse is min(step, 1/(mu j)), and no mu is known with --l2 0 or with an intercept, " +
+			"which is not penalised; give inverse:MU, such as the mu that localsgd theory prints, or --no-intercept")
+	}
+	return nil
 }
 
 // Rate is the size of step j.

@@ -3,6 +3,10 @@ package sgd
 import (
 	"math"
 	"testing"
+
+	"localsgd/collective"
+	"localsgd/internal/data/load"
+	"localsgd/internal/objective"
 )
 
 func TestDecays(t *testing.T) {
@@ -19,6 +23,19 @@ func TestDecays(t *testing.T) {
 	for _, bad := range []string{"power", "power:2", "power:nan", "inverse:0", "sqrt:2", "linear"} {
 		if _, err := ParseDecay(bad); err == nil {
 			t.Errorf("%q was accepted", bad)
+		}
+	}
+}
+
+func TestThePenaltyIsMuOnlyWithoutAnIntercept(t *testing.T) {
+	data := draw(100, 3, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 1})
+	for intercept, want := range map[bool]float64{false: testL2, true: 0} {
+		problem, _ := automatic(data, objective.Logistic, 0.01)
+		problem.Intercept = intercept
+		decay := Decay{Inverse: true}
+		err := decay.Resolve(NewDataProblem(collective.Solo(), data, problem.DataOptions).Facts())
+		if decay.Mu != want || (err != nil) != intercept {
+			t.Errorf("with intercept %v, mu is %v: %v", intercept, decay.Mu, err)
 		}
 	}
 }

@@ -25,7 +25,10 @@ func (r *sgd) planEvaluation(mean []float64) evalPlan {
 		r.Clock.Charge(&r.Seconds.Sync)
 		p.drift = r.team.Drift(mean, r.scratch)
 		if p.check {
-			p.lossDrift = r.team.SumOver(r.scratch, func(worker int, model []float64) float64 { return r.data.LossDrift(worker, model, mean) })
+			p.lossDrift = r.team.SumOver(r.scratch, func(worker int, model []float64) float64 {
+				return r.data.LossDrift(worker, model,
+					mean)
+			})
 		}
 		r.Clock.Charge(&r.Seconds.Evaluate)
 	}

@@ -17,6 +17,12 @@ func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, err
 	session := solver.NewSession(comm, settings.Monitor, settings.Checkpoints, settings.Modelled())
 	r := &sgd{Session: session, settings: settings, problem: problem, facts: problem.Facts()}
 	r.data, _ = problem.(Checkable)
+	if d := &r.settings.Decay; d.Inverse && d.Mu == 0 && r.facts.Convexity == 0 {
+		// Checkpoints up to format 2 may be of a run that took the penalty for mu, despite an intercept.
+		if found, _ := r.Checkpoints.Peek(comm, &sgdState{}); found {
+			d.Mu = r.facts.L2
+		}
+	}
 	if err := r.settings.resolve(r.facts, r.data != nil); err != nil {
 		return nil, err
 	}
@@ -52,13 +58,7 @@ func (s *Settings) resolve(facts round.Facts, canStop bool) error {
 	if s.Steps == 0 && s.Rounds == 0 && !canStop {
 		return fault.Input("this problem has no end of its own: give --steps or --rounds")
 	}
-	if s.Decay.Inverse {
-		s.Decay.Mu = cmp.Or(s.Decay.Mu, facts.Convexity)
-		if s.Decay.Mu == 0 {
-			return fault.Input("--decay inverse is min(step, 1/(mu j)), and with --l2 0 no mu is known; use inverse:MU, or power:1 for step/j")
-		}
-	}
-	return nil
+	return s.Decay.Resolve(facts)
 }
 
 // controlConfig leaves to the controller whatever the settings leave open.
@@ -112,7 +112,7 @@ func (r *sgd) begin() {
 func (r *sgd) outcome() *solver.Result {
 	result := r.Result(r.scratch)
 	result.Schedule, result.Step, result.Momentum = r.lengths, r.step, r.control.CurrentBeta()
-	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Gap, r.control.Step.Recoveries
+	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Excess, r.control.Step.Recoveries
 	if r.data != nil {
 		data, _ := r.data.Describe()
 		result.Passes = (float64(r.Steps)*float64(r.team.Participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)

@@ -9,7 +9,7 @@ const (
 	firstCheck, firstCheckCost = 8 * shortestRound, 16
 	// Checks lie at most a doubling of the steps apart, and at least 1/checksInADoubling of one.
 	checksInADoubling = 4
-	// exactFit is the share of the zero model's objective below which falls are
+	// exactFit is the share of the zero model's objective below which decreases are
 	// no longer relative. Where the rows can be fitted exactly, "within 1%" would never come.
 	exactFit = 1e-9
 	// Tiny keeps 0/0 out of the rules, where a model fits its rows exactly.
@@ -24,7 +24,7 @@ const (
 	// With a bounded slope the step may be overshoot times 1/curvature, and the
 	// penalty may shrink the model by mostShrinkage in one step.
 	overshoot, mostShrinkage = 8, 0.1
-	// A trial lasts trialDoublings, and leaves trialShare of a gap that is no floor.
+	// A trial lasts trialDoublings, and leaves trialShare of an excess that is no floor.
 	trialDoublings, trialShare = 0.5, 0.75
 	// A trial shows only part of a floor, which is floorPerGain times the extra gain.
 	// One of less than tol/negligibleFloor does not count.
@@ -68,7 +68,7 @@ const (
 
 // The search for a better model, before a run is believed to have settled.
 const (
-	// A search sees only part of the gap, so a gain of seenShare times tol counts.
+	// A search sees only part of the excess, so a gain of seenShare times tol counts.
 	seenShare = 0.5
 	// After a gain, the step is at least catchUp/(curvature k), the usual rule for a weighted average.
 	catchUp = 2
@@ -79,7 +79,7 @@ const (
 
 // The stop. Work is counted in the units of Config.StepCost, over all workers.
 const (
-	// The gap is at least leastSeries times the progress, and at most mostDoublings
+	// The excess is at least leastSeries times the progress, and at most mostDoublings
 	// times. The progress starts to fall headStart doublings before the reach is 1.
 	leastSeries, mostDoublings, headStart = 0.4, 10, 0.3
 	// leastWork takes a few milliseconds. To stop sooner, or before leastChecks, would

@@ -57,8 +57,8 @@ type State struct {
 type Controller struct {
 	Config
 	State
-	// Gap is the last estimate of the relative distance from the optimum.
-	Gap float64
+	// Excess is the last estimate of the relative distance from the optimum.
+	Excess float64
 
 	// timedSince is the round from whose end MaxSync is timing the link.
 	timedSince Round
@@ -102,7 +102,7 @@ type Observation struct {
 	LossDrift float64
 }
 
-// scale is what falls of the objective are measured against.
+// scale is what decreases of the objective are measured against.
 func (o Observation) scale() float64 { return o.Objective + exactFit*o.Baseline + Tiny }
 
 // Action is what a run is to do next.
@@ -143,7 +143,7 @@ func (c *Controller) Start(o Observation) Decision {
 	if !c.SteersStep {
 		return Decision{Step: o.Step}
 	}
-	c.Step = StepState{Caution: 1}
+	c.Step = StepState{Backoff: 1}
 	return Decision{Step: c.stepSize(o, math.Inf(1)), Best: true}
 }
 
@@ -162,14 +162,14 @@ func (c *Controller) Check(o Observation) Decision {
 	c.Reach += c.L2 * o.Rate * since / (1 - c.CurrentBeta())
 	c.History = append(c.History, Check{o.Steps, o.Objective})
 	trend := c.History.trend(scale)
-	c.Gap = max(trend.gap(c.Reach), c.Shortfall.gap(o.Steps))
+	c.Excess = max(trend.excess(c.Reach), c.Shortfall.excess(o.Steps))
 
 	d := Decision{Step: o.Step, Best: c.SteersStep && o.Objective < lowest}
 	d.ResetVelocity = c.reviewMomentum(o.Steps, trend)
 	c.reviewDrift(o, scale)
-	settled := c.Gap <= c.Tol
+	settled := c.Excess <= c.Tol
 	if c.SteersStep {
-		settled = c.Step.review(trend, c.Gap, c.Tol)
+		settled = c.Step.review(trend, c.Excess, c.Tol)
 		d.Step = c.stepSize(o, trend.progress)
 	}
 	c.planCheck(o.Steps)
@@ -185,7 +185,7 @@ func (c *Controller) Recover(steps int64, step float64) Decision {
 	if !c.SteersStep || c.Step.Recoveries == mostRecoveries {
 		return Decision{Action: GiveUp, Step: step}
 	}
-	c.Step.Caution /= 2
+	c.Step.Backoff /= 2
 	c.Step.Recoveries++
 	c.Momentum.Age, c.Shortfall.Curvature = 0, 0
 	c.NextCheck = steps + max(shortestRound, steps/recheckAfter)
@@ -195,17 +195,17 @@ func (c *Controller) Recover(steps int64, step float64) Decision {
 func (c *Controller) ending(steps int64, settled bool) Action {
 	switch {
 	case !c.Stops:
-	case settled && c.ripe(steps):
+	case settled && c.longEnough(steps):
 		return Finish
 	case c.work(steps) >= capWork && c.gradients(steps) >= capPasses*float64(c.Rows) && steps >= capSteps:
-		c.Gap = max(c.Gap, c.Shortfall.Gain/seenShare) // nothing has shown that it fell
+		c.Excess = max(c.Excess, c.Shortfall.Gain/seenShare) // nothing has shown that it fell
 		return StopAtCap
 	}
 	return Continue
 }
 
-// ripe reports whether a run is long enough to be taken as settled.
-func (c *Controller) ripe(steps int64) bool {
+// longEnough reports whether a run is long enough to be taken as settled.
+func (c *Controller) longEnough(steps int64) bool {
 	return c.work(steps) >= leastWork && len(c.History) > leastChecks
 }
 
@@ -215,8 +215,8 @@ func (c *Controller) planCheck(steps int64) {
 	if c.Step.Trial {
 		doublings = trialDoublings
 	} else if c.Stops && 2*c.work(steps) >= leastWork {
-		// Enough for a gap that falls as 1/k^2.
-		parts := math.Round(checksInADoubling / 2 * math.Log2(trialShare*c.Gap/c.Tol))
+		// Enough for an excess that falls as 1/k^2.
+		parts := math.Round(checksInADoubling / 2 * math.Log2(trialShare*c.Excess/c.Tol))
 		doublings = max(1, min(checksInADoubling, parts)) / checksInADoubling
 	}
 	c.NextCheck = int64(math.Round(float64(steps)*math.Exp2(doublings)/shortestRound)) * shortestRound

@@ -34,8 +34,8 @@ func TestARunStopsWithinTolAndNotMuchLater(t *testing.T) {
 	for _, power := range []float64{1, 2} {
 		c := New(testConfig(1))
 		o, d := follow(c, func(steps, _ float64) float64 { return 1 + min(5, math.Pow(1e5/steps, power)) })
-		if gap := o.Objective - 1; d.Action != Finish || gap > 0.01 || gap < 0.001 || c.Step.Caution != 1 {
-			t.Errorf("a gap of 1/k^%v: action %v at a gap of %v, with caution %v", power, d.Action, gap, c.Step.Caution)
+		if excess := o.Objective - 1; d.Action != Finish || excess > 0.01 || excess < 0.001 || c.Step.Backoff != 1 {
+			t.Errorf("an excess of 1/k^%v: action %v at an excess of %v, with a backoff of %v", power, d.Action, excess, c.Step.Backoff)
 		}
 	}
 }
@@ -43,8 +43,8 @@ func TestARunStopsWithinTolAndNotMuchLater(t *testing.T) {
 func TestATrialFindsAFloor(t *testing.T) {
 	c := New(testConfig(1))
 	o, d := follow(c, func(steps, step float64) float64 { return 1 + 100/steps + 4*step })
-	if d.Action != Finish || o.Objective > 1.01 || c.Step.Caution == 1 {
-		t.Errorf("action %v at an objective of %v, with caution %v", d.Action, o.Objective, c.Step.Caution)
+	if d.Action != Finish || o.Objective > 1.01 || c.Step.Backoff == 1 {
+		t.Errorf("action %v at an objective of %v, with a backoff of %v", d.Action, o.Objective, c.Step.Backoff)
 	}
 }
 
@@ -109,11 +109,11 @@ func TestDriftShortensTheRounds(t *testing.T) {
 func TestAShortfallKeepsTheRunGoingWithAStepThatCanFinish(t *testing.T) {
 	c := New(testConfig(1))
 	o, _ := follow(c, func(steps, _ float64) float64 { return 1 + 100/steps })
-	c.Step.Caution = 1e-6
+	c.Step.Backoff = 1e-6
 	const curvature = 1.0 / 1024
 	d := c.Verified(o, 0.05, curvature)
-	if want := catchUp / (curvature * float64(o.Steps)); d.Action != Continue || d.Step != want || c.Gap < 0.05 {
-		t.Errorf("%+v with a gap of %v, want a step of %v", d, c.Gap, want)
+	if want := catchUp / (curvature * float64(o.Steps)); d.Action != Continue || d.Step != want || c.Excess < 0.05 {
+		t.Errorf("%+v with an excess of %v, want a step of %v", d, c.Excess, want)
 	}
 	d = c.Verified(o, 0.05, 1e9)
 	if d.Step > 1e-6 {

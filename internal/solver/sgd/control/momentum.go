@@ -36,7 +36,7 @@ func (c *Controller) reviewMomentum(steps int64, t trend) (restart bool) {
 	case t.gain < -c.Tol/harmlessRise:
 		m.Age, m.Stride = 0, max(c.usualStride(), m.Stride/2)
 		return true
-	case c.gradients(steps) >= quietGradients && c.Reach < shortReach && c.Gap > 2*c.Tol:
+	case c.gradients(steps) >= quietGradients && c.Reach < shortReach && c.Excess > 2*c.Tol:
 		m.Stride = min(strideGrowth*m.Stride, mostStrides*c.usualStride())
 	}
 	return false

@@ -5,44 +5,44 @@ import "math"
 // StepState is what the rule for the step remembers.
 //
 // A step changes the score of its own row by step*|g|*|x|^2, with g the loss's
-// slope. The rule sets the typical size of that jump, which means the same on any
+// derivative. The rule sets the typical size of that jump, which means the same on any
 // data. A large jump is fast, but leaves the average on a floor above the
 // optimum, and so do long rounds on small shards. No formula gives that floor,
 // so when progress slows the step is halved on trial. If that gains more than
 // the trend predicted, there was a floor and the step stays down.
 type StepState struct {
-	// Caution multiplies the step. It halves with each floor and each recovery.
-	Caution    float64
+	// Backoff multiplies the step. It halves with each floor and each recovery.
+	Backoff    float64
 	Recoveries int
 	// Trial says that the step is halved. Predicted is what a doubling of the steps
-	// was gaining before the trial, and Gap what was thought to remain.
-	Trial          bool
-	Predicted, Gap float64
+	// was gaining before the trial, and Excess what was thought to remain.
+	Trial             bool
+	Predicted, Excess float64
 	// Cleared is for how many more doublings a trial that found no floor holds good.
 	Cleared float64
 }
 
 // review starts and judges trials. It reports whether the run is within tol, floor included.
-func (s *StepState) review(t trend, gap, tol float64) (settled bool) {
+func (s *StepState) review(t trend, excess, tol float64) (settled bool) {
 	s.Cleared = max(0, s.Cleared-t.doublings)
 	if s.Cleared > 0 && t.progress >= 0 {
-		return gap <= tol
+		return excess <= tol
 	}
 	if s.Trial {
 		// A rise of the objective is noise, which counts as a floor too.
 		floor := floorPerGain * max(t.gain-s.Predicted*t.doublings, -t.gain, 0)
-		s.Trial, s.Gap = false, min(gap, trialShare*s.Gap)
-		settled = s.Gap+floor <= tol
+		s.Trial, s.Excess = false, min(excess, trialShare*s.Excess)
+		settled = s.Excess+floor <= tol
 		if floor <= tol/negligibleFloor {
 			s.Cleared = 1
 			return settled
 		}
-		s.Caution /= 2
+		s.Backoff /= 2
 		// The trend now includes the floor's removal, so the one before the trial stands in.
-		gap, t.progress = min(gap, s.Gap+floor/2), s.Predicted*trialShare
+		excess, t.progress = min(excess, s.Excess+floor/2), s.Predicted*trialShare
 	}
-	if trialShare*gap <= tol || t.progress < 0 {
-		s.Trial, s.Cleared, s.Predicted, s.Gap = true, 0, max(0, min(t.progress, gap)), gap
+	if trialShare*excess <= tol || t.progress < 0 {
+		s.Trial, s.Cleared, s.Predicted, s.Excess = true, 0, max(0, min(t.progress, excess)), excess
 	}
 	return settled
 }
@@ -55,10 +55,10 @@ func (c *Controller) stepSize(o Observation, progress float64) float64 {
 		jump = max(jump, quadraticJump)
 	}
 	largest := min(jump*o.UnitStep, c.stableStep(o.Objective))
-	// Once the penalty has had its effect, the classical 1/(mu k) takes over. Caution
+	// Once the penalty has had its effect, the classical 1/(mu k) takes over. Backoff
 	// does not apply to it, since a smaller multiple of 1/k converges more slowly than 1/k.
 	classical := func(curvature float64) float64 { return (1 - c.CurrentBeta()) / (curvature * float64(o.Steps)) }
-	step := min(c.Step.Caution*largest, classical(2*c.L2))
+	step := min(c.Step.Backoff*largest, classical(2*c.L2))
 	if c.Step.Trial {
 		step /= 2
 	}

@@ -31,9 +31,9 @@ func (h History) at(steps float64) float64 {
 
 // trend says how far the objective has fallen, as a share of itself.
 type trend struct {
-	// progress is the fall over the last half of the steps, and earlier over the quarter before.
+	// progress is the decrease over the last half of the steps, and earlier over the quarter before.
 	progress, earlier float64
-	// gain is the fall since the last check, which was some doublings of the steps ago.
+	// gain is the decrease since the last check, which was some doublings of the steps ago.
 	gain, doublings float64
 }
 
@@ -46,13 +46,13 @@ func (h History) trend(scale float64) trend {
 	}
 }
 
-// gap estimates the fall that is still to come.
+// excess estimates the decrease that is still to come.
 //
 // reach is the penalty times the sum of the steps. No direction is flatter than
 // the penalty, so at a reach of 1 every direction is on its way, and until then
 // each doubling of the steps may gain nearly as much as the last. After that the
 // gains shrink at least as 1/k does, and if faster, their geometric series says so.
-func (t trend) gap(reach float64) float64 {
+func (t trend) excess(reach float64) float64 {
 	series := 1.0
 	if ratio := t.progress / t.earlier; t.progress > 0 && ratio > 0 && ratio < 0.5 {
 		series = max(leastSeries, ratio/(1-ratio))

@@ -10,7 +10,7 @@ import "math"
 type Shortfall struct {
 	// Steps is when the last search was made.
 	Steps int64
-	// Gain is the relative fall of the objective, or 0 if none was found.
+	// Gain is the relative decrease of the objective, or 0 if none was found.
 	Gain float64
 	// Curvature is the objective's along the last move that was found, for a length of 1.
 	Curvature float64
@@ -18,7 +18,7 @@ type Shortfall struct {
 
 // Search says what a search for a better model is to look for.
 type Search struct {
-	// Gain is the least fall of the objective that counts, and Products the Hessian products to spend.
+	// Gain is the least decrease of the objective that counts, and Products the Hessian products to spend.
 	Gain     float64
 	Products int
 }
@@ -30,13 +30,13 @@ func (c *Controller) PlanSearch(o Observation) Search {
 	return Search{Gain: seenShare * c.Tol * o.scale(), Products: int(products)}
 }
 
-// Verified takes in the search's result: the fall of the objective, or 0, and the curvature along the move.
+// Verified takes in the search's result: the decrease of the objective, or 0, and the curvature along the move.
 func (c *Controller) Verified(o Observation, gain, curvature float64) Decision {
 	c.Shortfall.Steps, c.Shortfall.Gain = o.Steps, 0
 	if gain > 0 {
 		// Threads change the last bits of a gradient, which must not reach the model.
 		c.Shortfall.Gain, c.Shortfall.Curvature = coarse(gain/o.scale()), coarse(curvature)
-		c.Gap = max(c.Gap, c.Shortfall.gap(o.Steps))
+		c.Excess = max(c.Excess, c.Shortfall.excess(o.Steps))
 		c.Step.Trial, c.Step.Cleared = false, 0
 		c.planCheck(o.Steps)
 	}
@@ -47,14 +47,14 @@ func (c *Controller) Verified(o Observation, gain, curvature float64) Decision {
 func coarse(x float64) float64 { return math.Exp2(math.Round(4*math.Log2(x)) / 4) }
 
 // wantsSearch reports whether a search could change the course of a run that seems settled.
-// With a given length it can only undo caution, and one that finds nothing is the last.
+// With a given length it can only undo a backoff, and one that finds nothing is the last.
 func (c *Controller) wantsSearch(steps int64) bool {
 	foundNothing := c.Shortfall.Steps > 0 && c.Shortfall.Gain == 0
-	return c.SteersStep && c.ripe(steps) && (c.Stops || c.Step.Caution < 1 && !foundNothing)
+	return c.SteersStep && c.longEnough(steps) && (c.Stops || c.Step.Backoff < 1 && !foundNothing)
 }
 
-// gap is what is left of a shortfall at best, if it falls as 1/k^2.
-func (s Shortfall) gap(steps int64) float64 {
+// excess is what is left of a shortfall at best, if it falls as 1/k^2.
+func (s Shortfall) excess(steps int64) float64 {
 	age := float64(s.Steps) / float64(steps)
 	return s.Gain / seenShare * age * age
 }
