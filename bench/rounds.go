@@ -22,12 +22,12 @@ func trainAfresh(comm collective.Comm, problem sgd.Problem, settings sgd.Setting
 type roundClock struct {
 	collective.Comm
 	start time.Time
-
+	// left counts the rounds to come; later calls belong to the final evaluation.
 	left int64
-
+	// numbers is the length of a round's message.
 	numbers      int
 	total, since time.Duration
-
+	// For the first rounds: the seconds since the last Allreduce, and those in this one.
 	outside, inside []float64
 }
 

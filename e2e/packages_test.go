@@ -79,6 +79,13 @@ func TestOnlyTheCLIImportsAFlagPackage(t *testing.T) {
 	}
 }
 
+func TestFitImportsNoPlotting(t *testing.T) {
+	deps := listed(t, "Deps")
+	if plotting := "gonum.org/v1/plot"; slices.Contains(deps["localsgd/fit"], plotting) || !slices.Contains(deps["localsgd"], plotting) {
+		t.Errorf("the command must depend on %s, and fit must not", plotting)
+	}
+}
+
 func TestDependenciesPointOneWay(t *testing.T) {
 	deps := listed(t, "Deps")
 	for name, banned := range map[string]string{"localsgd/internal/solver/sgd/control": "localsgd/internal/solver/sgd", "localsgd/fit": "localsgd/internal/cli"} {

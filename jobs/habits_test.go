@@ -78,7 +78,7 @@ func TestSweepsAndBenchmarksPlaceTheirRunsAlike(t *testing.T) {
 			d := loginNode(t)
 			testbed.Need(t, "script")
 			d.prepareSweepAndBench()
-
+			// A step lets each task start MPI once, so these must not.
 			d.write("work.sh", "localsgd train train.svm --timeout 1m --out first && localsgd train train.svm --out second || exit\n"+d.read("work.sh"))
 			d.run(0, "bash", "-c", command)
 			d.sameModel("second", "first")

@@ -85,7 +85,7 @@ func (l *local) findOptima(ctx context.Context) error {
 // local is the back end that starts the runs itself.
 type local struct {
 	*session
-
+	// launcher is empty if the allocation's srun is to be used.
 	launcher []string
 	maxRanks int
 	granted  cluster.Allocation
@@ -189,7 +189,7 @@ func (l *local) launch(ctx context.Context, args []string, log *os.File) (code i
 		return 0, err
 	}
 	defer context.AfterFunc(ctx, func() {
-
+		// A rank that is still starting misses the signal.
 		for command.Process.Signal(syscall.SIGUSR1) == nil {
 			time.Sleep(time.Second)
 		}

@@ -20,37 +20,38 @@ import (
 // manifest is sweep.json.
 type manifest struct {
 	Format int `json:"format"`
-
+	// Base is the directory in which the runs start, and Train the arguments that they share.
 	Base  string   `json:"base"`
 	Train []string `json:"train"`
-
+	// Settings, Data and Files are what all the results in the directory have in common.
 	Settings map[string]string     `json:"settings"`
 	Data     []string              `json:"data"`
 	Files    map[string]fileDigest `json:"files"`
 	Grid     []string              `json:"grid"`
-
+	// Paired lists those of the grid's keys that come from [[runs]]. A run may lack them.
 	Paired []string `json:"paired,omitempty"`
-
+	// User owns the SLURM jobs, of which Collector is the last.
 	User      string `json:"user,omitempty"`
 	Collector string `json:"collector,omitempty"`
-
+	// Cluster holds them, if sbatch was sent to one by name.
 	Cluster string   `json:"cluster,omitempty"`
 	Runs    []*entry `json:"runs"`
-
+	// Optima are the Newton runs that the others are measured from.
 	Optima []*entry `json:"optima,omitempty"`
 }
 
 // entry is one run.
 type entry struct {
+	// Dir is relative to the sweep's directory.
 	Dir    string            `json:"dir"`
 	Values map[string]string `json:"values,omitzero"`
 	Seed   int64             `json:"seed"`
-
+	// Name is that of its table in [[runs]], and Optimum the directory of its objective's optimum.
 	Name    string `json:"name,omitempty"`
 	Optimum string `json:"optimum,omitempty"`
-
+	// Args are all the arguments of an optimum's run. Other runs have none of their own.
 	Args []string `json:"args,omitempty"`
-
+	// Job is the array task that was last given the run, as in 1234_5.
 	Job string `json:"job,omitempty"`
 
 	workers int

@@ -29,11 +29,12 @@ const (
 
 // Run is the state of one run of a sweep.
 type Run struct {
+	// Dir is relative to the sweep's directory.
 	Dir   string `json:"run"`
 	State State  `json:"status"`
-
+	// Job is the SLURM job that holds the run now, if any does.
 	Job string `json:"job,omitempty"`
-
+	// Detail says why the run is in its state.
 	Detail string `json:"detail,omitempty"`
 
 	summary *rundir.Summary

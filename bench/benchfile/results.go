@@ -25,7 +25,7 @@ var format = store.JSONFormat{
 // Results is bench.json. It holds one of Kernels, Allreduce and Scaling.
 type Results struct {
 	Format int `json:"format"`
-
+	// Benchmark is kernels, allreduce, strong or weak.
 	Benchmark  string            `json:"benchmark"`
 	Repeats    int               `json:"repeats"`
 	Kernels    *Kernels          `json:"kernels,omitempty"`
@@ -59,6 +59,7 @@ func (s Shape) Sparse() bool { return s.Nonzeros < s.Features }
 
 // Kernels is the time of a local step on one core.
 type Kernels struct {
+	// CacheBytes is the size of the processor's largest cache, or 0 if it is not known.
 	CacheBytes int           `json:"cache_bytes"`
 	Tables     []KernelTable `json:"tables"`
 }
@@ -67,7 +68,7 @@ type Kernels struct {
 type KernelTable struct {
 	Shape
 	Bytes int `json:"bytes"`
-
+	// Streaming is reading the same bytes in order, and doing nothing with them.
 	Streaming Sample       `json:"streaming_ns_per_row"`
 	Tiers     []KernelTier `json:"tiers"`
 }
@@ -76,7 +77,7 @@ type KernelTable struct {
 type KernelTier struct {
 	Tier string `json:"tier"`
 	Step Sample `json:"ns_per_row"`
-
+	// Loss is the mean loss of the model that the steps led to, which all tiers should agree on.
 	Loss float64 `json:"loss"`
 }
 
@@ -84,24 +85,26 @@ type KernelTier struct {
 type Job struct {
 	Ranks int      `json:"ranks"`
 	Hosts []string `json:"hosts"`
-
+	// Oversubscribed says that workers shared cores, so the times are not a cluster's.
 	Oversubscribed bool `json:"oversubscribed"`
 }
 
 // Split says where a run's time went. Each part is given over the ranks.
 type Split struct {
+	// Compute is the local steps.
 	Compute rundir.Spread `json:"compute"`
-
+	// Waiting is time in the Allreduce until the slowest rank has entered it, and
+	// Communication the rest of the Allreduce.
 	Waiting       rundir.Spread `json:"waiting"`
 	Communication rundir.Spread `json:"communication"`
-
+	// Averaging is the passes over the model before and after the Allreduce.
 	Averaging rundir.Spread `json:"averaging"`
 }
 
 // Allreduce puts a whole round beside the least that it could cost.
 type Allreduce struct {
 	Job
-
+	// Latency is an Allreduce of one number.
 	Latency  Sample    `json:"latency"`
 	Messages []Message `json:"messages"`
 }
@@ -111,15 +114,15 @@ type Message struct {
 	Features int  `json:"features"`
 	Sparse   bool `json:"sparse"`
 	Bytes    int  `json:"bytes"`
-
+	// Bare is an Allreduce of Bytes, and Pass is reading and writing them once.
 	Bare Sample `json:"bare_allreduce"`
 	Pass Sample `json:"pass"`
-
+	// Round is all that the trainer does in a round apart from its one local Step.
 	Round Sample `json:"round"`
 	Step  Sample `json:"step"`
-
+	// Ratio is Round over the sum of Bare and Pass, within each repeat.
 	Ratio Sample `json:"ratio"`
-
+	// Split is that of one round.
 	Split Split `json:"split"`
 }
 

@@ -9,9 +9,10 @@ import (
 
 // Plan says which runs a scaling benchmark makes at each number of workers.
 type Plan struct {
+	// Weak scaling gives every worker Steps; strong scaling divides Steps among them.
 	Weak  bool  `json:"weak"`
 	Steps int64 `json:"steps"`
-
+	// LocalSteps lists the lengths of a round, N.
 	LocalSteps []int64 `json:"local_steps"`
 }
 
@@ -49,13 +50,14 @@ func (q Quality) Of(e solver.Evaluation) float64 {
 // Scaling is a strong or weak scaling benchmark.
 type Scaling struct {
 	Plan
-
+	// Planned lists the numbers of workers. Sizes has fewer if the benchmark was cut short.
 	Planned []int  `json:"planned_workers"`
 	Sizes   []Size `json:"sizes"`
-
+	// Proofs are Newton rounds to Tol, for the planned numbers of workers and some more.
 	Tol    float64 `json:"tol,omitempty"`
 	Proofs []Proof `json:"proofs,omitempty"`
 
+	// The rest is filled in by [Scaling.Derive].
 	Target     float64     `json:"target"`
 	Projection []Projected `json:"projection"`
 }
@@ -64,7 +66,7 @@ type Scaling struct {
 type Size struct {
 	Workers int `json:"workers"`
 	Job
-
+	// Data describes the problem in a line.
 	Data     string  `json:"data"`
 	Quality  Quality `json:"quality"`
 	StepSize float64 `json:"step_size"`
@@ -79,13 +81,15 @@ type Run struct {
 	Steps      int64         `json:"steps"`
 	Rounds     int64         `json:"rounds"`
 	Status     solver.Status `json:"status"`
-
+	// Seconds is the slowest rank's time in the rounds, and Split is that of the median repeat.
 	Seconds Sample `json:"seconds"`
 	Split   Split  `json:"split"`
-
+	// Curve is the quality as the run goes, from a run of its own that is not timed. It ends with Final's.
 	Curve []Reading         `json:"curve"`
 	Final solver.Evaluation `json:"final"`
 
+	// The rest is filled in by [Scaling.Derive], and is null where it has no meaning.
+	// Predicted is the model's time with a rank and a core for each worker.
 	Predicted       *float64 `json:"predicted_seconds"`
 	SpeedUp         *float64 `json:"speed_up"`
 	Efficiency      *float64 `json:"efficiency"`

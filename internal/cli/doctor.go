@@ -18,7 +18,7 @@ import (
 	"localsgd/bench"
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/memory"
@@ -116,9 +116,9 @@ func (a *app) printExamination(e *examination) {
 	if e.link == nil {
 		line(w, "allreduce", "not measured; to test the ranks, try: mpirun -n 2 localsgd doctor")
 	} else {
-		times := []string{"8 B in " + report.Duration(e.link.Latency.Median)}
+		times := []string{"8 B in " + format.Duration(e.link.Latency.Median)}
 		for _, m := range e.link.Messages {
-			times = append(times, memory.Format(float64(m.Bytes))+" in "+report.Duration(m.Bare.Median))
+			times = append(times, memory.Format(float64(m.Bytes))+" in "+format.Duration(m.Bare.Median))
 		}
 		line(w, "allreduce", "%s", strings.Join(times, ", "))
 	}

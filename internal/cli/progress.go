@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"localsgd/fit"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 )
 
 // progressDisplay shows how far the rounds have come.
@@ -49,7 +49,7 @@ func describeProgress(at fit.Progress) string {
 		text += fmt.Sprintf(", objective %.6g", at.Objective)
 	}
 	if at.GapBound > 0 {
-		text += ", within " + report.Bound(at.GapBound)
+		text += ", within " + format.Bound(at.GapBound)
 	}
 	return text
 }

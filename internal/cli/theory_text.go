@@ -5,11 +5,12 @@ import (
 	"io"
 
 	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run"
 	"localsgd/internal/theory"
 )
 
-func figure(f theory.Figure) string { return report.Number(float64(f), 3) }
+func figure(f theory.Figure) string { return format.Number(float64(f), 3) }
 
 func printAdvice(w io.Writer, job *run.Job, a *theory.Advice, obstacle string) {
 	task := job.Task
@@ -37,7 +38,7 @@ func printAdvice(w io.Writer, job *run.Job, a *theory.Advice, obstacle string) {
 		line(w, "theorem", "allows %s; the threshold 1/(mu eta P) is %s", allowed, figure(theorem.Threshold))
 		if theorem.Saved > 0 {
 			line(w, "rounds", "%s%s, against %s for mini-batch averaging: %s saved, %s times fewer",
-				about, commas(theorem.Rounds), commas(a.Steps), commas(theorem.Saved), report.Number(float64(a.Steps)/float64(theorem.Rounds), 3))
+				about, commas(theorem.Rounds), commas(a.Steps), commas(theorem.Saved), format.Number(float64(a.Steps)/float64(theorem.Rounds), 3))
 		} else {
 			line(w, "rounds", "%s, none saved: a smaller --step or fewer --workers lengthens them. The condition is sufficient, not necessary", commas(a.Steps))
 		}
@@ -61,7 +62,7 @@ func constantsTable(a *theory.Advice) *report.Table {
 		table.Add("zeta^2", figure(s.Zeta2), fmt.Sprintf("the same for a shard's gradient; the largest has %s, and random shards would have %s", figure(s.Largest), figure(s.Random)))
 	}
 	table.Add("D", figure(c.Distance), "distance from the start to the optimum")
-	table.Add("F*", report.Number(float64(c.Minimum), 6), "objective at the optimum")
+	table.Add("F*", format.Number(float64(c.Minimum), 6), "objective at the optimum")
 	return table
 }
 
@@ -84,7 +85,7 @@ func schedulesTable(a *theory.Advice) *report.Table {
 	add := func(quantity, source string, cell func(*theory.Outlook) string) {
 		row, known := []string{quantity, source}, false
 		for _, o := range a.Schedules {
-			row, known = append(row, cell(o)), known || cell(o) != report.Missing
+			row, known = append(row, cell(o)), known || cell(o) != format.Missing
 		}
 		if quantity == named {
 			row[0] = ""

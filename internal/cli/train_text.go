@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"localsgd/fit"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
@@ -15,9 +15,9 @@ import (
 	"localsgd/internal/solver/sgd"
 )
 
-func commas[T int | int64](n T) string { return report.Count(n) }
+func commas[T int | int64](n T) string { return format.Count(n) }
 
-func counted[T int | int64](n T, noun string) string { return report.Counted(n, noun) }
+func counted[T int | int64](n T, noun string) string { return format.Counted(n, noun) }
 
 // line writes one aligned line of a summary.
 func line(w io.Writer, heading, format string, args ...any) {
@@ -66,7 +66,7 @@ func newtonPlan(job *run.Job) string {
 	if job.Task.Meta.L1+job.Task.Meta.L2+job.Config.Anchor == 0 && job.Config.CrossValidation() == nil {
 		goal = "estimated to be"
 	}
-	until := fmt.Sprintf("until %s within %s of the optimum", goal, report.Bound(job.Settings.Tol))
+	until := fmt.Sprintf("until %s within %s of the optimum", goal, format.Bound(job.Settings.Tol))
 	switch rounds := counted(job.Settings.Rounds, "round"); {
 	case job.Settings.Rounds == 0:
 		return plan + ", " + until
@@ -155,9 +155,9 @@ func (t *trainRun) printOutcome(s *rundir.Summary, result *solver.Result) {
 	}
 	objective := fmt.Sprintf("%.6g", *s.Objective)
 	if s.GapBound != nil && *s.GapBound < 1 {
-		objective += ", proven within " + report.Bound(*s.GapBound) + " of the optimum"
+		objective += ", proven within " + format.Bound(*s.GapBound) + " of the optimum"
 	} else if result.Verdict == solver.Estimated {
-		objective += ", estimated within " + report.Bound(result.Decrement) + " of the optimum (with no penalty there is no proof)"
+		objective += ", estimated within " + format.Bound(result.Decrement) + " of the optimum (with no penalty there is no proof)"
 	}
 	if s.ExcessRisk != nil {
 		objective += fmt.Sprintf(", excess risk %.4g", *s.ExcessRisk)

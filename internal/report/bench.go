@@ -6,13 +6,15 @@ import (
 	"slices"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/memory"
 )
 
 // OfBenchmark makes the page for a benchmark's results.
 func OfBenchmark(r *benchfile.Results) *Page {
-	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.", Counted(r.Repeats, "repeat"))}
+	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.", format.Counted(r.Repeats, "repeat"))}
 	switch {
 	case r.Kernels != nil:
 		addKernels(p, r.Kernels)
@@ -28,9 +30,9 @@ func OfBenchmark(r *benchfile.Results) *Page {
 // halfRange is the spread of repeats, as a share of their median.
 func halfRange(s benchfile.Sample) string {
 	if s.Min == s.Max { // one repeat
-		return Missing
+		return format.Missing
 	}
-	return "±" + Percent((s.Max-s.Min)/2/s.Median, 0)
+	return "±" + format.Percent((s.Max-s.Min)/2/s.Median, 0)
 }
 
 // unsteady warns if the repeats of some figure lie far apart.
@@ -41,13 +43,13 @@ func unsteady(figures []benchfile.Sample) []Block {
 	return []Block{Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the work too short to time.")}
 }
 
-func (s *Series) addSample(x float64, y benchfile.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
+func addSample(s *plot.Series, x float64, y benchfile.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
 
 func times(factor float64) string {
-	if !finite(factor) {
-		return Missing
+	if !format.Finite(factor) {
+		return format.Missing
 	}
-	return Number(factor, 3) + "x"
+	return format.Number(factor, 3) + "x"
 }
 
 func addKernels(p *Page, k *benchfile.Kernels) {
@@ -60,33 +62,33 @@ func addKernels(p *Page, k *benchfile.Kernels) {
 	var figures []Block
 	var samples []benchfile.Sample
 	for _, t := range k.Tables {
-		name := fmt.Sprintf("dense %s x %s", Count(t.Rows), Count(t.Features))
+		name := fmt.Sprintf("dense %s x %s", format.Count(t.Rows), format.Count(t.Features))
 		if t.Sparse() {
-			name = fmt.Sprintf("sparse %s x %s : %s", Count(t.Rows), Count(t.Features), Count(t.Nonzeros))
+			name = fmt.Sprintf("sparse %s x %s : %s", format.Count(t.Rows), format.Count(t.Features), format.Count(t.Nonzeros))
 		}
 		if t.Bytes < 2*k.CacheBytes {
 			section.Add(Caution(fmt.Sprintf("The table %s takes %s, and the cache holds %s, so larger data will be slower.",
 				name, memory.Format(float64(t.Bytes)), memory.Format(float64(k.CacheBytes)))))
 		}
-		bars, blas := &Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
-		table.Add(name, memory.Format(float64(t.Bytes)), "streaming", Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
+		bars, blas := &plot.Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
+		table.Add(name, memory.Format(float64(t.Bytes)), "streaming", format.Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
 		for _, tier := range t.Tiers {
 			samples = append(samples, tier.Step, t.Streaming)
 			if tier.Tier == "blas" {
 				blas = tier.Step.Median
 			}
-			table.Add("", "", tier.Tier, Number(tier.Step.Median, 3), halfRange(tier.Step),
-				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), Number(tier.Loss, 6))
-			bars.Bars = append(bars.Bars, Bar{tier.Tier, Number(tier.Step.Median, 3), []float64{tier.Step.Median}})
+			table.Add("", "", tier.Tier, format.Number(tier.Step.Median, 3), halfRange(tier.Step),
+				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), format.Number(tier.Loss, 6))
+			bars.Bars = append(bars.Bars, plot.Bar{Label: tier.Tier, Note: format.Number(tier.Step.Median, 3), Values: []float64{tier.Step.Median}})
 		}
-		bars.Bars = append(bars.Bars, Bar{"streaming", Number(t.Streaming.Median, 3), []float64{0, t.Streaming.Median}})
+		bars.Bars = append(bars.Bars, plot.Bar{Label: "streaming", Note: format.Number(t.Streaming.Median, 3), Values: []float64{0, t.Streaming.Median}})
 		figures = append(figures, bars)
 	}
 	section.Add(append(unsteady(samples), figures...)...)
 }
 
 func describeJob(job benchfile.Job) string {
-	return Counted(job.Ranks, "rank") + " on " + Counted(len(job.Hosts), "host")
+	return format.Counted(job.Ranks, "rank") + " on " + format.Counted(len(job.Hosts), "host")
 }
 
 var splitNames = []string{"compute", "waiting", "communication", "averaging"}
@@ -101,7 +103,7 @@ func splitParts(s benchfile.Split) []rundir.Spread {
 // splitCells writes each part's minimum, mean and maximum in one unit, of which perSecond make a second.
 func splitCells(s benchfile.Split, perSecond float64) (cells []string) {
 	for _, part := range splitParts(s) {
-		cells = append(cells, Number(part.Min*perSecond, 3)+" / "+Number(part.Mean*perSecond, 3)+" / "+Number(part.Max*perSecond, 3))
+		cells = append(cells, format.Number(part.Min*perSecond, 3)+" / "+format.Number(part.Mean*perSecond, 3)+" / "+format.Number(part.Max*perSecond, 3))
 	}
 	return cells
 }
@@ -114,19 +116,19 @@ func splitHeader(unit string, first ...string) []string {
 }
 
 // shareBar shows parts as percentages, with their total beside them.
-func shareBar(label string, parts ...float64) Bar {
+func shareBar(label string, parts ...float64) plot.Bar {
 	total := 0.0
 	for _, part := range parts {
 		total += part
 	}
-	bar := Bar{Label: label, Note: Duration(total), Values: slices.Clone(parts)}
+	bar := plot.Bar{Label: label, Note: format.Duration(total), Values: slices.Clone(parts)}
 	for i := range parts {
 		bar.Values[i] *= 100 / max(total, math.SmallestNonzeroFloat32)
 	}
 	return bar
 }
 
-func splitBar(label string, s benchfile.Split) Bar {
+func splitBar(label string, s benchfile.Split) plot.Bar {
 	return shareBar(label, s.Compute.Mean, s.Waiting.Mean, s.Communication.Mean, s.Averaging.Mean)
 }
 
@@ -137,36 +139,36 @@ func addAllreduce(p *Page, a *benchfile.Allreduce) {
 		Note:   "Our round is all that the trainer does between local steps. The ratio is our round over the sum of the bare Allreduce and one pass over the model.",
 	}
 	split := &Table{Header: splitHeader("µs", "features"), Note: splitNote}
-	bars := &Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
-	round, bare, pass := Series{Label: "our round"}, Series{Label: "bare Allreduce"}, Series{Label: "one pass over the model"}
-	ratio, bandwidth, samples := Series{}, 0.0, []benchfile.Sample{}
+	bars := &plot.Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
+	round, bare, pass := plot.Series{Label: "our round"}, plot.Series{Label: "bare Allreduce"}, plot.Series{Label: "one pass over the model"}
+	ratio, bandwidth, samples := plot.Series{}, 0.0, []benchfile.Sample{}
 	for _, m := range a.Messages {
-		table.Add(Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
-			Duration(m.Bare.Median), halfRange(m.Bare), Duration(m.Pass.Median), Duration(m.Round.Median), halfRange(m.Round),
-			times(m.Ratio.Median), Duration(m.Step.Median))
-		split.Add(append([]string{Count(m.Features)}, splitCells(m.Split, 1e6)...)...)
-		bars.Bars = append(bars.Bars, splitBar(Count(m.Features)+" features", m.Split))
+		table.Add(format.Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
+			format.Duration(m.Bare.Median), halfRange(m.Bare), format.Duration(m.Pass.Median), format.Duration(m.Round.Median), halfRange(m.Round),
+			times(m.Ratio.Median), format.Duration(m.Step.Median))
+		split.Add(append([]string{format.Count(m.Features)}, splitCells(m.Split, 1e6)...)...)
+		bars.Bars = append(bars.Bars, splitBar(format.Count(m.Features)+" features", m.Split))
 		samples = append(samples, m.Bare, m.Round)
 		d := float64(m.Features)
-		round.addSample(d, m.Round)
-		bare.addSample(d, m.Bare)
-		pass.addSample(d, m.Pass)
-		ratio.addSample(d, m.Ratio)
+		addSample(&round, d, m.Round)
+		addSample(&bare, d, m.Bare)
+		addSample(&pass, d, m.Pass)
+		addSample(&ratio, d, m.Ratio)
 		bandwidth = max(bandwidth, benchfile.Costs{Ranks: a.Ranks, Bytes: m.Bytes, Sustained: m.Bare}.Bandwidth())
 	}
 	section := p.Add("Our round beside a bare Allreduce")
 	if a.Ranks == 1 {
 		section.Add(Caution("One rank sends nothing. Start the benchmark on several to measure a link."))
 	} else {
-		section.Add(Finding(fmt.Sprintf("An Allreduce of one number takes %s. At best, each rank sent %s a second.", Duration(a.Latency.Median), memory.Format(bandwidth))))
+		section.Add(Finding(fmt.Sprintf("An Allreduce of one number takes %s. At best, each rank sent %s a second.", format.Duration(a.Latency.Median), memory.Format(bandwidth))))
 	}
 	if a.Oversubscribed {
 		section.Add(Caution("There were more ranks than cores, so these times are not a cluster's."))
 	}
 	section.Add(unsteady(samples)...)
-	features := Axis{Label: "features", Log: true}
+	features := plot.Axis{Label: "features", Log: true}
 	section.Add(table,
-		&Chart{Name: "round", Title: "Time against the model's size", X: features, Y: Axis{Label: "seconds", Log: true}, Series: []Series{round, bare, pass}},
-		&Chart{Name: "ratio", Title: "Our round over a bare Allreduce plus one pass", X: features, Y: Axis{Label: "ratio", Zero: true}, Series: []Series{ratio}})
+		&plot.Chart{Name: "round", Title: "Time against the model's size", X: features, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{round, bare, pass}},
+		&plot.Chart{Name: "ratio", Title: "Our round over a bare Allreduce plus one pass", X: features, Y: plot.Axis{Label: "ratio", Zero: true}, Series: []plot.Series{ratio}})
 	p.Add("Where the time went", split, bars)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/inference"
 )
@@ -12,17 +13,17 @@ import (
 func CoefficientTable(about *inference.Summary, coefficients []inference.Coefficient) *Table {
 	table := &Table{
 		Header: []string{"feature", "coef", "std error", "z", "p", "95% from", "to"},
-		Folded: len(coefficients) > longTable, Title: Counted(len(coefficients), "coefficient"),
+		Folded: len(coefficients) > longTable, Title: format.Counted(len(coefficients), "coefficient"),
 	}
 	for _, c := range coefficients {
-		name, p := c.Feature, Number(c.P, 2)
+		name, p := c.Feature, format.Number(c.P, 2)
 		if c.Class != "" {
 			name = c.Class + ": " + name
 		}
 		if c.P < 1e-16 {
 			p = "<1e-16"
 		}
-		table.Add(name, Number(c.Coef, 5), Number(c.StdError, 4), Number(c.Z, 3), p, Number(c.Low, 4), Number(c.High, 4))
+		table.Add(name, format.Number(c.Coef, 5), format.Number(c.StdError, 4), format.Number(c.Z, 3), p, format.Number(c.Low, 4), format.Number(c.High, 4))
 	}
 	var notes []string
 	if len(about.References) > 0 {
@@ -32,7 +33,7 @@ func CoefficientTable(about *inference.Summary, coefficients []inference.Coeffic
 		notes = append(notes, "Each class is measured against "+about.ReferenceClass+".")
 	}
 	if about.Dispersion != nil {
-		notes = append(notes, fmt.Sprintf("The dispersion is estimated as %s, on %s of freedom.", Number(*about.Dispersion, 5), Counted(about.Freedom, "degree")))
+		notes = append(notes, fmt.Sprintf("The dispersion is estimated as %s, on %s of freedom.", format.Number(*about.Dispersion, 5), format.Counted(about.Freedom, "degree")))
 	}
 	if about.Distribution == "t" {
 		notes = append(notes, "p and the interval follow Student's t.")

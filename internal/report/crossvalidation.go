@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/solver/crossval"
 )
 
@@ -19,7 +21,7 @@ func MetricName(metric crossval.Metric) string {
 func Choice(r *crossval.Result) string {
 	best := r.Points[r.Best]
 	return fmt.Sprintf("%s, the best of %s: %s %s, with a standard error of %s",
-		penaltyFlags(r, best), Count(len(r.Points)), MetricName(r.Metric), Number(best.Mean, 5), Number(best.StdError, 2))
+		penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric), format.Number(best.Mean, 5), format.Number(best.StdError, 2))
 }
 
 func penaltyFlags(r *crossval.Result, p crossval.Point) string {
@@ -37,15 +39,15 @@ func (p *Page) addCrossValidation(r *crossval.Result) {
 	section := p.Add("Choosing the penalty", Finding(fmt.Sprintf("Cross-validation in %d folds chose %s.", r.Folds, Choice(r))))
 	if r.Simplest != r.Best {
 		simplest := r.Points[r.Simplest]
-		section.Add(Paragraph(fmt.Sprintf("The largest penalty within one standard error of that is %s, with %s.", penaltyFlags(r, simplest), Counted(simplest.Nonzeros, "non-zero weight"))))
+		section.Add(Paragraph(fmt.Sprintf("The largest penalty within one standard error of that is %s, with %s.", penaltyFlags(r, simplest), format.Counted(simplest.Nonzeros, "non-zero weight"))))
 	}
 	if r.Unconverged > 0 {
-		section.Add(Caution(fmt.Sprintf("%s of the %s did not converge.", Count(r.Unconverged), Counted(r.Fits, "fit"))))
+		section.Add(Caution(fmt.Sprintf("%s of the %s did not converge.", format.Count(r.Unconverged), format.Counted(r.Fits, "fit"))))
 	}
 	section.Add(pathCharts(r)...)
 	table := &Table{Folded: true, Title: "Every penalty", Header: []string{"l1", "l2", MetricName(r.Metric), "standard error", "non-zero weights"}}
 	for _, point := range r.Points {
-		table.Add(Number(point.L1, 4), Number(point.L2, 4), Number(point.Mean, 6), Number(point.StdError, 2), Count(point.Nonzeros))
+		table.Add(format.Number(point.L1, 4), format.Number(point.L2, 4), format.Number(point.Mean, 6), format.Number(point.StdError, 2), format.Count(point.Nonzeros))
 	}
 	section.Add(table)
 }
@@ -53,10 +55,10 @@ func (p *Page) addCrossValidation(r *crossval.Result) {
 func pathCharts(r *crossval.Result) []Block {
 	best := r.Points[r.Best]
 	chosen, chosenOther := r.Split(best)
-	chart := func(name, title, y string) *Chart {
-		c := &Chart{Name: name, Title: title, X: Axis{Label: "penalty " + r.Along, Log: true}, Y: Axis{Label: y}}
+	chart := func(name, title, y string) *plot.Chart {
+		c := &plot.Chart{Name: name, Title: title, X: plot.Axis{Label: "penalty " + r.Along, Log: true}, Y: plot.Axis{Label: y}}
 		if chosen > 0 { // 0 has no place on a log axis
-			c.Rules = []Tick{{chosen, "chosen"}}
+			c.Rules = []plot.Tick{{Value: chosen, Label: "chosen"}}
 		}
 		return c
 	}
@@ -68,7 +70,7 @@ func pathCharts(r *crossval.Result) []Block {
 	paths := r.Paths()
 	for _, path := range paths {
 		_, other := r.Split(path[0])
-		curve, count := Series{}, Series{}
+		curve, count := plot.Series{}, plot.Series{}
 		if len(paths) > 1 {
 			curve.Label = fmt.Sprintf("l2 %g", other)
 			if r.Along == "l2" {
@@ -82,14 +84,14 @@ func pathCharts(r *crossval.Result) []Block {
 			count.Add(x, float64(point.Nonzeros))
 			for k := 0; other == chosenOther && k < min(len(point.Weights), len(r.Features)); k++ {
 				if k == len(weights.Series) {
-					weights.Series = append(weights.Series, Series{Label: r.Features[k]})
+					weights.Series = append(weights.Series, plot.Series{Label: r.Features[k]})
 				}
 				weights.Series[k].Add(x, point.Weights[k])
 			}
 		}
 		metric.Series, nonzeros.Series = append(metric.Series, curve), append(nonzeros.Series, count)
 	}
-	for _, c := range []*Chart{weights, nonzeros} {
+	for _, c := range []*plot.Chart{weights, nonzeros} {
 		for _, s := range c.Series { // room above the curves, for the rule's label
 			c.Y.Cover = append(c.Y.Cover, 0, 1.15*slices.Max(s.Y))
 		}

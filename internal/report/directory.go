@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
 )
@@ -70,7 +71,7 @@ func provenance(p rundir.Provenance) *Table {
 	const mostHosts = 8
 	hosts := strings.Join(p.Hosts[:min(len(p.Hosts), mostHosts)], ", ")
 	if len(p.Hosts) > mostHosts {
-		hosts += " and " + Count(len(p.Hosts)-mostHosts) + " more"
+		hosts += " and " + format.Count(len(p.Hosts)-mostHosts) + " more"
 	}
 	table := &Table{Folded: true, Title: "Software and hosts"}
 	for _, row := range [][]string{{"localsgd", p.Version}, {"MPI", p.MPI}, {"BLAS", p.BLAS}, {"hosts", hosts}, {"SLURM job", p.JobID}, {"finished", p.Finished}} {

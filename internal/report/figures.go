@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/metrics"
 )
@@ -51,22 +53,22 @@ func (p *Page) addFigures(title string, f *metrics.Figures, threshold float64) *
 }
 
 func againstConstant(f *metrics.Figures) string {
-	text := fmt.Sprintf("On %s the loss is %s", Counted(f.Rows, "row"), Number(f.Loss, 6))
+	text := fmt.Sprintf("On %s the loss is %s", format.Counted(f.Rows, "row"), format.Number(f.Loss, 6))
 	switch baseline := orNaN(f.BaselineLoss); {
 	case !(baseline > 0):
 		return text + "."
 	case f.Loss < baseline:
-		return fmt.Sprintf("%s, which is %s below the %s of the best constant.", text, Percent(1-f.Loss/baseline, 1), Number(baseline, 6))
+		return fmt.Sprintf("%s, which is %s below the %s of the best constant.", text, format.Percent(1-f.Loss/baseline, 1), format.Number(baseline, 6))
 	default:
-		return fmt.Sprintf("%s, which is no better than the %s of the best constant.", text, Number(baseline, 6))
+		return fmt.Sprintf("%s, which is no better than the %s of the best constant.", text, format.Number(baseline, 6))
 	}
 }
 
 func figureTable(f *metrics.Figures) *Table {
 	table := &Table{}
-	add := func(name string, figure *float64, format func(float64) string, meaning string) {
+	add := func(name string, figure *float64, write func(float64) string, meaning string) {
 		if figure != nil {
-			table.Add(name, format(*figure), meaning)
+			table.Add(name, write(*figure), meaning)
 		}
 	}
 	fixed := func(share float64) string { return fmt.Sprintf("%.4f", share) }
@@ -74,14 +76,14 @@ func figureTable(f *metrics.Figures) *Table {
 	chance := "a guess gets the share of positive rows"
 	if f.Confusion != nil {
 		totals := classTotals(f)
-		commonest = Percent(slices.Max(totals)/floats.Sum(totals), 2) + " for always naming the commonest class"
+		commonest = format.Percent(slices.Max(totals)/floats.Sum(totals), 2) + " for always naming the commonest class"
 	}
 	if len(f.Classes) == 2 {
 		mean, label = "probability of "+f.Classes[1], "share of "+f.Classes[1]
 	} else {
 		guessing, chance = "mean over the classes, each against the rest", "likewise"
 	}
-	add("accuracy", f.Accuracy, func(share float64) string { return Percent(share, 2) }, commonest)
+	add("accuracy", f.Accuracy, func(share float64) string { return format.Percent(share, 2) }, commonest)
 	add("AUC", f.AUC, fixed, guessing)
 	add("PR-AUC", f.PRAUC, fixed, chance)
 	add("RMSE", f.RMSE, digits(6), "")
@@ -100,14 +102,16 @@ func classTotals(f *metrics.Figures) (totals []float64) {
 	return totals
 }
 
-func unitAxis(label string) Axis { return Axis{Label: label, Zero: true, Cover: []float64{0, 1}} }
+func unitAxis(label string) plot.Axis {
+	return plot.Axis{Label: label, Zero: true, Cover: []float64{0, 1}}
+}
 
 func rankingCharts(f *metrics.Figures) []Block {
 	if len(f.Cuts) == 0 {
 		return nil
 	}
-	roc := Series{Label: fmt.Sprintf("model, AUC %.4f", orNaN(f.AUC)), Style: Line, X: []float64{0}, Y: []float64{0}}
-	precision := Series{Label: fmt.Sprintf("model, PR-AUC %.4f", orNaN(f.PRAUC)), Style: Line}
+	roc := plot.Series{Label: fmt.Sprintf("model, AUC %.4f", orNaN(f.AUC)), Style: plot.Line, X: []float64{0}, Y: []float64{0}}
+	precision := plot.Series{Label: fmt.Sprintf("model, PR-AUC %.4f", orNaN(f.PRAUC)), Style: plot.Line}
 	recall := 0.0
 	for _, cut := range f.Cuts {
 		roc.Add(cut.FalsePositiveRate, cut.Recall)
@@ -118,14 +122,14 @@ func rankingCharts(f *metrics.Figures) []Block {
 		}
 		recall = cut.Recall
 	}
-	guess := func(from, to float64) Series {
-		return Series{Label: "a guess", Style: Dotted, Colour: Neutral, X: []float64{0, 1}, Y: []float64{from, to}}
+	guess := func(from, to float64) plot.Series {
+		return plot.Series{Label: "a guess", Style: plot.Dotted, Colour: plot.Neutral, X: []float64{0, 1}, Y: []float64{from, to}}
 	}
 	share := orNaN(f.MeanLabel)
 	return []Block{
-		&Chart{Name: "roc", Title: "ROC curve", X: unitAxis("false positive rate"), Y: unitAxis("recall"), Series: []Series{roc, guess(0, 1)}},
-		&Chart{
-			Name: "precision-recall", Title: "Precision against recall", X: unitAxis("recall"), Y: unitAxis("precision"), Series: []Series{precision, guess(share, share)},
+		&plot.Chart{Name: "roc", Title: "ROC curve", X: unitAxis("false positive rate"), Y: unitAxis("recall"), Series: []plot.Series{roc, guess(0, 1)}},
+		&plot.Chart{
+			Name: "precision-recall", Title: "Precision against recall", X: unitAxis("recall"), Y: unitAxis("precision"), Series: []plot.Series{precision, guess(share, share)},
 			Caption: rundir.ThresholdsFile + " has the threshold of each point.",
 		},
 	}
@@ -135,7 +139,7 @@ func residualCharts(f *metrics.Figures) []Block {
 	if len(f.Sample) == 0 {
 		return nil
 	}
-	rows, means := Series{Label: Counted(len(f.Sample), "row"), Style: Cloud}, Series{Label: "mean of each tenth of all rows"}
+	rows, means := plot.Series{Label: format.Counted(len(f.Sample), "row"), Style: plot.Cloud}, plot.Series{Label: "mean of each tenth of all rows"}
 	residuals := make([]float64, len(f.Sample))
 	for i, o := range f.Sample {
 		residuals[i] = o.Label - o.Prediction
@@ -144,20 +148,20 @@ func residualCharts(f *metrics.Figures) []Block {
 	for _, bin := range f.Calibration {
 		means.Add(bin.MeanPrediction, bin.MeanLabel-bin.MeanPrediction)
 	}
-	zero := Series{Style: Dotted, Colour: Neutral, X: []float64{slices.Min(rows.X), slices.Max(rows.X)}, Y: []float64{0, 0}}
+	zero := plot.Series{Style: plot.Dotted, Colour: plot.Neutral, X: []float64{slices.Min(rows.X), slices.Max(rows.X)}, Y: []float64{0, 0}}
 	slices.Sort(residuals)
-	spread := Series{Style: Line}
+	spread := plot.Series{Style: plot.Line}
 	for i, residual := range residuals {
 		spread.Add(residual, (float64(i)+0.5)/float64(len(residuals)))
 	}
 	return []Block{
-		&Chart{
-			Name: "residuals", Title: "Residuals", X: Axis{Label: "prediction"}, Y: Axis{Label: "label less prediction"}, Series: []Series{rows, means, zero},
+		&plot.Chart{
+			Name: "residuals", Title: "Residuals", X: plot.Axis{Label: "prediction"}, Y: plot.Axis{Label: "label less prediction"}, Series: []plot.Series{rows, means, zero},
 			Caption: "Means that bend away from 0 are a pattern that the model has missed.",
 		},
-		&Chart{
-			Name: "residual-distribution", Title: "Distribution of the residuals", X: Axis{Label: "label less prediction"}, Y: unitAxis("share of the rows at or below"),
-			Series: []Series{spread}, Caption: "Of the same " + rows.Label + ".",
+		&plot.Chart{
+			Name: "residual-distribution", Title: "Distribution of the residuals", X: plot.Axis{Label: "label less prediction"}, Y: unitAxis("share of the rows at or below"),
+			Series: []plot.Series{spread}, Caption: "Of the same " + rows.Label + ".",
 		},
 	}
 }
@@ -165,9 +169,9 @@ func residualCharts(f *metrics.Figures) []Block {
 // amount writes a sum of weights, which is most often a count.
 func amount(weight float64) string {
 	if weight == math.Round(weight) && weight < 1e15 {
-		return Count(weight)
+		return format.Count(weight)
 	}
-	return Number(weight, 4)
+	return format.Number(weight, 4)
 }
 
 func confusion(f *metrics.Figures, threshold float64) []Block {
@@ -182,16 +186,16 @@ func confusion(f *metrics.Figures, threshold float64) []Block {
 		table.Note += fmt.Sprintf(" It is predicted where its probability is above %g.", threshold)
 	}
 	totals := classTotals(f)
-	heat := &HeatMap{
+	heat := &plot.HeatMap{
 		Name: "confusion", Title: "Where each class's rows go", XLabel: "predicted class", YLabel: "true class",
-		Columns: f.Classes, Max: 1, Format: func(share float64) string { return Percent(share, 0) },
+		Columns: f.Classes, Max: 1, Format: func(share float64) string { return format.Percent(share, 0) },
 	}
 	for class, row := range f.Confusion {
-		cells, shares, predicted := []string{f.Classes[class]}, make([]Cell, len(row)), 0.0
+		cells, shares, predicted := []string{f.Classes[class]}, make([]plot.Cell, len(row)), 0.0
 		for other, weight := range row {
 			cells, shares[other].Value, predicted = append(cells, amount(weight)), weight/totals[class], predicted+f.Confusion[other][class]
 		}
-		table.Add(append(cells, Percent(row[class]/totals[class], 1), Percent(row[class]/predicted, 1))...)
+		table.Add(append(cells, format.Percent(row[class]/totals[class], 1), format.Percent(row[class]/predicted, 1))...)
 		heat.Rows, heat.Cells = slices.Insert(heat.Rows, 0, f.Classes[class]), slices.Insert(heat.Cells, 0, shares)
 	}
 	if len(f.Classes) == 2 {
@@ -211,9 +215,9 @@ func calibration(f *metrics.Figures) []Block {
 		predicted, observed = "probability of the likeliest class", "accuracy"
 	}
 	table := &Table{Header: []string{"rows", predicted, observed, "±"}, Note: "The rows are in bins of rising prediction. ± is two standard errors."}
-	bins := Series{Label: "model"}
+	bins := plot.Series{Label: "model"}
 	for _, bin := range f.Calibration {
-		table.Add(Count(bin.Rows), Number(bin.MeanPrediction, 4), Number(bin.MeanLabel, 4), Number(2*bin.StdError, 2))
+		table.Add(format.Count(bin.Rows), format.Number(bin.MeanPrediction, 4), format.Number(bin.MeanLabel, 4), format.Number(2*bin.StdError, 2))
 		low, high := bin.MeanLabel-2*bin.StdError, bin.MeanLabel+2*bin.StdError
 		if f.Accuracy != nil {
 			low, high = max(0, low), min(1, high)
@@ -221,10 +225,10 @@ func calibration(f *metrics.Figures) []Block {
 		bins.AddSpread(bin.MeanPrediction, bin.MeanLabel, low, high)
 	}
 	ends := []float64{min(slices.Min(bins.X), slices.Min(bins.Y)), max(slices.Max(bins.X), slices.Max(bins.Y))}
-	chart := func(name, title string, log bool, ends []float64) *Chart {
-		return &Chart{
-			Name: name, Title: title, X: Axis{Label: predicted, Log: log}, Y: Axis{Label: observed, Log: log},
-			Series: []Series{bins, {Label: "perfect", Style: Dotted, Colour: Neutral, X: ends, Y: ends}},
+	chart := func(name, title string, log bool, ends []float64) *plot.Chart {
+		return &plot.Chart{
+			Name: name, Title: title, X: plot.Axis{Label: predicted, Log: log}, Y: plot.Axis{Label: observed, Log: log},
+			Series: []plot.Series{bins, {Label: "perfect", Style: plot.Dotted, Colour: plot.Neutral, X: ends, Y: ends}},
 		}
 	}
 	linear := chart("calibration", "Calibration", false, ends)
@@ -241,7 +245,7 @@ func weightBars(effects []metrics.Effect, classes []string, rows string) []Block
 	if len(effects) == 0 {
 		return nil
 	}
-	bars := &Bars{
+	bars := &plot.Bars{
 		Name: "largest-weights", Title: "Largest weights", XLabel: "weight x standard deviation, in size", Parts: []string{"raises the score", "lowers it"},
 		Caption: "A bar is what one standard deviation of a feature, over " + rows + ", does to the score. The number beside it is the weight in the data's own units.",
 	}
@@ -256,7 +260,7 @@ func weightBars(effects []metrics.Effect, classes []string, rows string) []Block
 		if e.Class != "" {
 			label += ", class " + e.Class
 		}
-		bars.Bars = append(bars.Bars, Bar{label, Number(e.Weight, 3), []float64{max(0, e.Standardised), max(0, -e.Standardised)}})
+		bars.Bars = append(bars.Bars, plot.Bar{Label: label, Note: format.Number(e.Weight, 3), Values: []float64{max(0, e.Standardised), max(0, -e.Standardised)}})
 	}
 	return []Block{bars}
 }

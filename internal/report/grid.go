@@ -15,6 +15,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
@@ -22,31 +23,32 @@ import (
 
 // grid is a sweep's results so far.
 type grid struct {
+	// keys are those that take more than one value, and values lists them in rising order.
 	keys   []string
 	values map[string][]string
 	points []*point
-
+	// train is what all runs were given.
 	train                     []string
 	runs, completed, diverged int
 	unreadable                []error
-
+	// optima holds those that were looked for, by their directories.
 	optima map[string]*optimum
-
+	// shared is a sentence with the settings that the labels of [[runs]] leave out, or empty.
 	shared string
 }
 
 // point is one setting of the grid, with its repeats.
 type point struct {
 	values map[string]string
-
+	// name is that of its table in [[runs]].
 	name     string
 	planned  int
 	diverged int
-
+	// done holds the completed repeats, dirs their directories and optima their optima, or nil.
 	done   []*rundir.Summary
 	optima []*optimum
 	dirs   []string
-
+	// any is a repeat that has ended, one way or the other, or nil.
 	any *rundir.Summary
 }
 
@@ -63,9 +65,9 @@ func readGrid(dir string) (*grid, error) {
 			Values             map[string]string
 		}
 	}
-	format := rundir.SweepFormat
-	format.Corrupt, format.Foreign = "%s is corrupt (%w); restore it, or repeat the sweep", "%s does not list the runs of a localsgd sweep"
-	if err := format.Decode(path, text, &manifest, func() bool { return len(manifest.Runs) > 0 }); err != nil {
+	stored := rundir.SweepFormat
+	stored.Corrupt, stored.Foreign = "%s is corrupt (%w); restore it, or repeat the sweep", "%s does not list the runs of a localsgd sweep"
+	if err := stored.Decode(path, text, &manifest, func() bool { return len(manifest.Runs) > 0 }); err != nil {
 		return nil, err
 	}
 	g, known := &grid{optima: map[string]*optimum{}, values: map[string][]string{}, train: manifest.Train, runs: len(manifest.Runs)}, map[string]*point{}
@@ -113,7 +115,7 @@ func (g *grid) readRun(p *point, dir string, o *optimum) {
 
 // magnitude puts a grid's values in order: numbers first, then words.
 func magnitude(value string) float64 {
-	if number, err := strconv.ParseFloat(value, 64); err == nil && finite(number) {
+	if number, err := strconv.ParseFloat(value, 64); err == nil && format.Finite(number) {
 		return number
 	}
 	if value == "minibatch" {

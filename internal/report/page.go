@@ -10,10 +10,13 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/sys/store"
 )
 
@@ -35,10 +38,9 @@ type Section struct {
 	Blocks []Block
 }
 
-// A Block is a [Paragraph], [Finding], [Caution], [Code], [*Table], [*Chart],
-// [*HeatMap] or [*Bars]. Figures that follow one another share rows where the
-// window is wide enough.
-type Block interface{ kind() string }
+// A Block is a [Paragraph], [Finding], [Caution], [Code], [*Table] or [plot.Figure].
+// Figures that follow one another share rows where the window is wide enough.
+type Block interface{ Kind() string }
 
 type (
 	// Paragraph explains. It is left out on the terminal.
@@ -51,10 +53,17 @@ type (
 	Code string
 )
 
-func (Paragraph) kind() string { return "paragraph" }
-func (Finding) kind() string   { return "finding" }
-func (Caution) kind() string   { return "caution" }
-func (Code) kind() string      { return "code" }
+// Kind is the class in the page.
+func (Paragraph) Kind() string { return "paragraph" }
+
+// Kind is the class in the page.
+func (Finding) Kind() string { return "finding" }
+
+// Kind is the class in the page.
+func (Caution) Kind() string { return "caution" }
+
+// Kind is the class in the page.
+func (Code) Kind() string { return "code" }
 
 // Add appends a section, which may be added to later. An empty one is not shown.
 func (p *Page) Add(title string, blocks ...Block) *Section {
@@ -68,15 +77,15 @@ func (s *Section) Add(blocks ...Block) { s.Blocks = append(s.Blocks, blocks...) 
 
 // Print writes the findings, cautions and tables for a terminal.
 func (p *Page) Print(w io.Writer) {
-	fmt.Fprintln(w, printable(p.Title))
+	fmt.Fprintln(w, format.Printable(p.Title))
 	for _, section := range p.Sections {
 		var parts []string
 		for _, block := range section.Blocks {
 			switch block := block.(type) {
 			case Finding:
-				parts = append(parts, wrap(printable(string(block))))
+				parts = append(parts, wrap(format.Printable(string(block))))
 			case Caution:
-				parts = append(parts, wrap("Caution: "+printable(string(block))))
+				parts = append(parts, wrap("Caution: "+format.Printable(string(block))))
 			case *Table:
 				if !block.Folded {
 					parts = append(parts, block.String())
@@ -84,7 +93,7 @@ func (p *Page) Print(w io.Writer) {
 			}
 		}
 		if len(parts) > 0 {
-			fmt.Fprintf(w, "\n== %s\n%s", printable(section.Title), strings.Join(parts, "\n"))
+			fmt.Fprintf(w, "\n== %s\n%s", format.Printable(section.Title), strings.Join(parts, "\n"))
 		}
 	}
 }
@@ -113,7 +122,7 @@ type shownSection struct {
 // in place of those of the page that was there.
 func (p *Page) Save(dir string) error {
 	var sections []shownSection
-	files := map[string]plotFiles{}
+	files := map[string]plot.Files{}
 	for _, section := range p.Sections {
 		if len(section.Blocks) > 0 {
 			sections = append(sections, shownSection{section.Title, show(section.Blocks, files)})
@@ -122,8 +131,8 @@ func (p *Page) Save(dir string) error {
 	if err := removeOldPlots(dir, files); err != nil {
 		return err
 	}
-	for stem, plot := range files {
-		if err := plot.save(filepath.Join(dir, PlotsDir, stem)); err != nil {
+	for stem, figure := range files {
+		if err := figure.Save(filepath.Join(dir, PlotsDir, stem)); err != nil {
 			return err
 		}
 	}
@@ -134,25 +143,25 @@ func (p *Page) Save(dir string) error {
 }
 
 // show draws the figures among blocks, and adds them to files under unused names.
-func show(blocks []Block, files map[string]plotFiles) (list []shown) {
+func show(blocks []Block, files map[string]plot.Files) (list []shown) {
 	for _, block := range blocks {
-		drawable, isFigure := block.(figure)
+		drawable, isFigure := block.(plot.Figure)
 		if !isFigure {
-			list = append(list, shown{Kind: block.kind(), Block: block})
+			list = append(list, shown{Kind: block.Kind(), Block: block})
 			continue
 		}
 		if len(list) == 0 || list[len(list)-1].Figures == nil {
-			list = append(list, shown{Kind: block.kind()})
+			list = append(list, shown{Kind: block.Kind()})
 		}
-		name, caption, drawn := drawable.render()
-		stem, svg := fileStem(name), drawn.asSVG()
-		for n := 2; files[stem].svg != ""; n++ {
-			stem = fmt.Sprintf("%s-%d", fileStem(name), n)
+		drawn := plot.Render(drawable)
+		stem := fileStem(drawn.Name)
+		for n := 2; files[stem].SVG != ""; n++ {
+			stem = fmt.Sprintf("%s-%d", fileStem(drawn.Name), n)
 		}
-		files[stem] = plotFiles{drawn, svg, drawable.numbers()}
+		files[stem] = drawn
 		last := &list[len(list)-1]
 		// The canvas has escaped all the text in the drawing.
-		last.Figures = append(last.Figures, shownFigure{template.HTML(svg), caption})
+		last.Figures = append(last.Figures, shownFigure{template.HTML(drawn.SVG), drawn.Caption})
 	}
 	return list
 }
@@ -166,4 +175,29 @@ func fileStem(name string) string {
 		return "figure"
 	}
 	return stem
+}
+
+// removeOldPlots removes the figures of the page in dir that the next one lacks. It leaves
+// all that may be the user's: a drawing that is not in that page, or of which there is a copy.
+func removeOldPlots(dir string, next map[string]plot.Files) error {
+	old, _ := os.ReadFile(filepath.Join(dir, PageFile)) // there may be none
+	entries, _ := os.ReadDir(filepath.Join(dir, PlotsDir))
+	page, stems := string(old), map[string][]string{}
+	for _, entry := range entries {
+		if stem, isSVG := strings.CutSuffix(entry.Name(), ".svg"); isSVG {
+			svg, _ := os.ReadFile(filepath.Join(dir, PlotsDir, entry.Name())) // what cannot be read stays
+			stems[string(svg)] = append(stems[string(svg)], stem)
+		}
+	}
+	for svg, names := range stems {
+		if _, kept := next[names[0]]; kept || len(names) > 1 || !strings.HasPrefix(svg, "<svg") || !strings.Contains(page, svg) {
+			continue
+		}
+		for _, extension := range []string{".pdf", ".csv", ".svg"} {
+			if err := os.Remove(filepath.Join(dir, PlotsDir, names[0]+extension)); err != nil && !os.IsNotExist(err) {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"io"
 	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 )
 
 // hostile is text that would do harm in a page, a drawing, a file name, a terminal or a shell.
@@ -23,7 +23,7 @@ const hostile = "<script>alert(1)</script></svg>\"' onload=x $(id) %s%d ../\x1b[
 // saved is a page as it was written and printed.
 type saved struct {
 	html, terminal string
-
+	// plots holds the text in each SVG file, by its name.
 	plots map[string]string
 }
 
@@ -100,13 +100,13 @@ func says(t *testing.T, text string, phrases ...string) {
 func TestTextStaysText(t *testing.T) {
 	const h = hostile
 	p := &Page{Title: h, Subtitle: h}
-	axis := Axis{Label: h, Ticks: []Tick{{1, h}}}
+	axis := plot.Axis{Label: h, Ticks: []plot.Tick{{Value: 1, Label: h}}}
 	for range 4 { // enough sections for a list of contents
 		p.Add(h, Paragraph(h), Finding(h), Caution(h), Code(h),
 			&Table{Header: []string{h}, Rows: [][]string{{h}}, Note: h}, &Table{Rows: [][]string{{h}}, Folded: true, Title: h},
-			&Chart{Name: h, Title: h, Caption: h, X: axis, Y: axis, Rules: []Tick{{1, h}}, Series: []Series{{Label: h, X: []float64{1}, Y: []float64{1}}}},
-			&HeatMap{Title: h, XLabel: h, YLabel: h, Columns: []string{h}, Rows: []string{h}, Cells: [][]Cell{{{Text: h}}}},
-			&Bars{Name: "../../" + h, Title: h, XLabel: h, Parts: []string{h}, Bars: []Bar{{h, h, []float64{1}}}})
+			&plot.Chart{Name: h, Title: h, Caption: h, X: axis, Y: axis, Rules: []plot.Tick{{Value: 1, Label: h}}, Series: []plot.Series{{Label: h, X: []float64{1}, Y: []float64{1}}}},
+			&plot.HeatMap{Title: h, XLabel: h, YLabel: h, Columns: []string{h}, Rows: []string{h}, Cells: [][]plot.Cell{{{Text: h}}}},
+			&plot.Bars{Name: "../../" + h, Title: h, XLabel: h, Parts: []string{h}, Bars: []plot.Bar{{Label: h, Note: h, Values: []float64{1}}}})
 	}
 	s := save(t, p)
 	if len(s.plots) != 12 {
@@ -125,47 +125,23 @@ func TestChartsOfAwkwardValues(t *testing.T) {
 	for _, values := range [][]float64{
 		nil, {0}, {0, 0}, {-1, 1}, {nan, inf, -inf}, {1, nan, 3}, {5e-324, 1.7e308}, {1e-299, 1e299}, {1, 1 + 1e-15}, {1, 1 + 1e-10}, {-3, -3}, {5e-324, 1e-323},
 	} {
-		for _, axis := range []Axis{{}, {Log: true}, {Zero: true}, {Log: true, Min: 2, Max: 2.5}} {
-			section.Add(&Chart{X: axis, Y: axis, Series: []Series{{X: values, Y: values, Low: values, High: values}}})
+		for _, axis := range []plot.Axis{{}, {Log: true}, {Zero: true}, {Log: true, Min: 2, Max: 2.5}} {
+			section.Add(&plot.Chart{X: axis, Y: axis, Series: []plot.Series{{X: values, Y: values, Low: values, High: values}}})
 		}
-		cells := make([]Cell, len(values))
+		cells := make([]plot.Cell, len(values))
 		for i, value := range values {
 			cells[i].Value = value
 		}
-		section.Add(&HeatMap{Log: true, Columns: make([]string, len(values)), Rows: []string{""}, Cells: [][]Cell{cells}})
+		section.Add(&plot.HeatMap{Log: true, Columns: make([]string, len(values)), Rows: []string{""}, Cells: [][]plot.Cell{cells}})
 	}
 	save(t, &Page{Sections: []*Section{section}})
 }
 
-func TestEveryAxisHasLabelsThatTellTheTruth(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for range 2000 {
-		axis := Axis{Log: random.IntN(2) == 0}
-		low := math.Pow(10, 24*random.Float64()-14)
-		high := low * (1 + math.Pow(10, 16*random.Float64()-6))
-		p := newPlot("", "")
-		axis.apply(&p.Y, []float64{low, high}, func(string) float64 { return 0.05 })
-		labels := 0
-		for _, tick := range p.Y.Tick.Marker.Ticks(0, 0) {
-			if tick.Label == "" {
-				continue
-			}
-			labels++
-			if value, err := strconv.ParseFloat(tick.Label, 64); err != nil || math.Abs(p.Y.Norm(value)-p.Y.Norm(tick.Value)) > 1e-4 {
-				t.Fatalf("%+v from %g to %g: %g is labelled %q", axis, low, high, tick.Value, tick.Label)
-			}
-		}
-		if labels < 2 || labels > 9 || p.Y.Min >= low || p.Y.Max <= high {
-			t.Fatalf("%+v for %g to %g runs from %g to %g, with %d labels", axis, low, high, p.Y.Min, p.Y.Max, labels)
-		}
-	}
-}
-
 func TestFigures(t *testing.T) {
 	for _, c := range [][2]string{
-		{Number(0.99996, 3), "1.00"}, {Number(0.001, 2), "0.0010"}, {Number(-12345.6, 3), "-12346"}, {Number(2.5e-7, 2), "2.5e-7"}, {Number(math.NaN(), 3), "-"},
-		{Count(-123456), "-123,456"}, {Count(999), "999"}, {Count(14.5), "15"},
-		{Duration(0.00099996), "1.00 ms"}, {Duration(75), "75.0 s"}, {Duration(3e-10), "0.300 ns"},
+		{format.Number(0.99996, 3), "1.00"}, {format.Number(0.001, 2), "0.0010"}, {format.Number(-12345.6, 3), "-12346"}, {format.Number(2.5e-7, 2), "2.5e-7"}, {format.Number(math.NaN(), 3), "-"},
+		{format.Count(-123456), "-123,456"}, {format.Count(999), "999"}, {format.Count(14.5), "15"},
+		{format.Duration(0.00099996), "1.00 ms"}, {format.Duration(75), "75.0 s"}, {format.Duration(3e-10), "0.300 ns"},
 		{commandLine([]string{"train", "it's $(id)", "--l2=1"}), `localsgd train 'it'\''s $(id)' --l2=1`},
 	} {
 		if c[0] != c[1] {

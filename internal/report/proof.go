@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/solver"
@@ -13,24 +15,24 @@ import (
 func isNewton(s *rundir.Summary) bool { return s.Method == settings.Newton }
 
 // gapAxis is that of a proven bound, in percent.
-var gapAxis = Axis{Label: "proven gap, %", Log: true}
+var gapAxis = plot.Axis{Label: "proven gap, %", Log: true}
 
 func gapPercent(p solver.Point) float64 { return 100 * orNaN(p.GapBound) }
 
 // provenWithin is Missing for a bound that says nothing.
 func provenWithin(bound float64) string {
 	if !(bound < 1) {
-		return Missing
+		return format.Missing
 	}
-	return Bound(bound)
+	return format.Bound(bound)
 }
 
 // roundsAxis is linear, since Newton rounds are few and each gains a factor.
-func roundsAxis(last int64) Axis {
-	axis := Axis{Label: "rounds"}
+func roundsAxis(last int64) plot.Axis {
+	axis := plot.Axis{Label: "rounds"}
 	if last < 10 { // or there would be ticks between rounds
 		for round := range last + 1 {
-			axis.Ticks = append(axis.Ticks, Tick{float64(round), Count(round)})
+			axis.Ticks = append(axis.Ticks, plot.Tick{Value: float64(round), Label: format.Count(round)})
 		}
 	}
 	return axis
@@ -41,10 +43,10 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 	if len(trace) == 0 {
 		return nil
 	}
-	curve := func(label string, axis progressAxis, y Axis, of func(solver.Point) float64) Series {
-		series := Series{Label: label}
+	curve := func(label string, axis progressAxis, y plot.Axis, of func(solver.Point) float64) plot.Series {
+		series := plot.Series{Label: label}
 		for _, point := range trace {
-			if y.shows(of(point)) {
+			if y.Shows(of(point)) {
 				series.Add(axis.of(point), of(point))
 			}
 		}
@@ -57,12 +59,12 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 		if len(bound.X) == 0 {
 			break
 		}
-		chart := &Chart{Title: "Proven gap against " + axis.name, X: Axis{Label: axis.label}, Y: Axis{Label: "% above the optimum", Log: true}, Series: []Series{
+		chart := &plot.Chart{Title: "Proven gap against " + axis.name, X: plot.Axis{Label: axis.label}, Y: plot.Axis{Label: "% above the optimum", Log: true}, Series: []plot.Series{
 			bound, curve("above the last model", axis, gapAxis, func(p solver.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
 		}}
 		if tol, ok := s.Settings["tol"].(float64); ok {
 			ends := []float64{axis.of(trace[0]), axis.of(last)}
-			chart.Series = append(chart.Series, Series{Label: "--tol", X: ends, Y: []float64{100 * tol, 100 * tol}, Style: Dotted, Colour: Neutral})
+			chart.Series = append(chart.Series, plot.Series{Label: "--tol", X: ends, Y: []float64{100 * tol, 100 * tol}, Style: plot.Dotted, Colour: plot.Neutral})
 		}
 		if axis.name == byRounds.name {
 			chart.X, chart.Caption = rounds, "The true gap lies between the two curves. Early rounds may prove nothing."
@@ -72,7 +74,7 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 	for _, q := range []*quality{objective, testFigure(last.Test)} {
 		if q != nil {
 			series := curve("", byRounds, q.axis(), func(p solver.Point) float64 { return q.of(p.Evaluation) })
-			blocks = append(blocks, &Chart{Title: capital(q.name) + " against rounds", X: rounds, Y: q.axis(), Series: []Series{series}})
+			blocks = append(blocks, &plot.Chart{Title: capital(q.name) + " against rounds", X: rounds, Y: q.axis(), Series: []plot.Series{series}})
 		}
 	}
 	return blocks
@@ -100,8 +102,8 @@ func (p *point) gapBound() (worst float64) {
 }
 
 // gapChart follows the bounds of some settings of a sweep, or is nil if none has one.
-func (s *sweepPage) gapChart(points []*point, cut slice) *Chart {
-	chart, last := &Chart{Title: "Proven gap against rounds: " + cut.title(points), Y: gapAxis}, 0.0
+func (s *sweepPage) gapChart(points []*point, cut slice) *plot.Chart {
+	chart, last := &plot.Chart{Title: "Proven gap against rounds: " + cut.title(points), Y: gapAxis}, 0.0
 	for place, p := range points {
 		traces, _ := p.traces(gapPercent, false) // the other charts tell of what is unreadable
 		if isNewton(p.any) && len(traces) > 0 {

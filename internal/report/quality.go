@@ -4,22 +4,25 @@ import (
 	"math"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 )
 
 // quality is a figure by which models are compared. Lower is better.
 type quality struct {
+	// label is the name with its unit.
 	name, label string
-
+	// of is NaN for an evaluation that lacks the figure.
 	of     func(solver.Evaluation) float64
 	format func(float64) string
-
+	// slack is the relative difference that does not matter.
 	slack float64
 }
 
 func digits(n int) func(float64) string {
-	return func(value float64) string { return Number(value, n) }
+	return func(value float64) string { return format.Number(value, n) }
 }
 
 var (
@@ -31,7 +34,7 @@ var (
 			return math.NaN()
 		}
 		return 100 * (1 - orNaN(e.Test.Accuracy))
-	}, func(percent float64) string { return Percent(percent/100, 2) }, 0.01}
+	}, func(percent float64) string { return format.Percent(percent/100, 2) }, 0.01}
 	testRMSE = &quality{"test RMSE", "test RMSE", func(e solver.Evaluation) float64 {
 		if e.Test == nil {
 			return math.NaN()
@@ -63,7 +66,9 @@ func (q *quality) traced() *quality {
 }
 
 // axis is linear for the shares of errors, which may well be 0.
-func (q *quality) axis() Axis { return Axis{Label: q.label, Log: q != testError && q != testMisranked} }
+func (q *quality) axis() plot.Axis {
+	return plot.Axis{Label: q.label, Log: q != testError && q != testMisranked}
+}
 
 func trainingFigure(e solver.Evaluation) *quality {
 	if e.ExcessRisk != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 )
@@ -61,38 +63,38 @@ func describeData(s *rundir.Summary) string {
 	const mostPaths = 3
 	paths := strings.Join(s.Data.Paths[:min(len(s.Data.Paths), mostPaths)], ", ")
 	if more := len(s.Data.Paths) - mostPaths; more > 0 {
-		paths += " and " + Count(more) + " more"
+		paths += " and " + format.Count(more) + " more"
 	}
-	return fmt.Sprintf("%s: %s x %s, %s", paths, Counted(s.Data.Rows, "row"), Counted(s.Data.Features, "feature"), s.Data.Storage)
+	return fmt.Sprintf("%s: %s x %s, %s", paths, format.Counted(s.Data.Rows, "row"), format.Counted(s.Data.Features, "feature"), s.Data.Storage)
 }
 
 func outcome(s *rundir.Summary) string {
-	work := fmt.Sprintf("%s a worker in %s", Counted(s.Steps, "step"), Counted(s.Rounds, "round"))
+	work := fmt.Sprintf("%s a worker in %s", format.Counted(s.Steps, "step"), format.Counted(s.Rounds, "round"))
 	if isNewton(s) {
-		work = fmt.Sprintf("%s and %s passes over the rows", Counted(s.Rounds, "Newton round"), Count(s.Passes))
+		work = fmt.Sprintf("%s and %s passes over the rows", format.Counted(s.Rounds, "Newton round"), format.Count(s.Passes))
 	}
-	work += fmt.Sprintf(", with %s on %s", Counted(s.Workers, "worker"), Counted(s.Ranks, "rank"))
+	work += fmt.Sprintf(", with %s on %s", format.Counted(s.Workers, "worker"), format.Counted(s.Ranks, "rank"))
 	switch s.Status {
 	case solver.Diverged:
 		if isNewton(s) {
 			return fmt.Sprintf("The objective overflowed, after %s. Rescale the labels, or try --scale standard.", work)
 		}
-		return fmt.Sprintf("The run diverged at step size %s, after %s. Try a smaller step.", Number(s.StepSize, 3), work)
+		return fmt.Sprintf("The run diverged at step size %s, after %s. Try a smaller step.", format.Number(s.StepSize, 3), work)
 	case solver.Interrupted:
 		return fmt.Sprintf("The run was stopped after %s. Finish it with train --resume.", work)
 	case solver.Completed:
 	}
-	text := "Objective " + Number(orNaN(s.Objective), 6)
-	if bound := provenWithin(orNaN(s.GapBound)); bound != Missing {
+	text := "Objective " + format.Number(orNaN(s.Objective), 6)
+	if bound := provenWithin(orNaN(s.GapBound)); bound != format.Missing {
 		text += ", proven within " + bound + " of the optimum"
 	}
 	if s.ExcessRisk != nil {
-		text += ", excess risk " + Number(*s.ExcessRisk, 4)
+		text += ", excess risk " + format.Number(*s.ExcessRisk, 4)
 	}
 	if test := testFigure(s.Test); test != nil {
 		text += fmt.Sprintf(", %s %s", test.name, test.format(test.of(final(s))))
 	}
-	return fmt.Sprintf("%s, after %s. It took %s.", text, work, Duration(s.Seconds.Total))
+	return fmt.Sprintf("%s, after %s. It took %s.", text, work, format.Duration(s.Seconds.Total))
 }
 
 // progressAxis is a way to measure how far a run has come.
@@ -127,15 +129,15 @@ func progressCharts(trace []solver.Point) (blocks []Block) {
 		blocks = append(blocks, Paragraph("Some objectives on the way were measured on a sample of the rows."))
 	}
 	// chart leaves out a figure that the run lacks, or that never changed.
-	chart := func(title string, axis int, y Axis, of func(solver.Point) float64, always bool) {
-		var series Series
+	chart := func(title string, axis int, y plot.Axis, of func(solver.Point) float64, always bool) {
+		var series plot.Series
 		for _, point := range trace {
-			if value := of(point); y.shows(value) {
+			if value := of(point); y.Shows(value) {
 				series.Add(progressAxes[axis].of(point), value)
 			}
 		}
 		if len(series.Y) > 0 && (always || slices.Min(series.Y) < slices.Max(series.Y)) {
-			blocks = append(blocks, &Chart{Title: title, X: Axis{Label: progressAxes[axis].label, Log: true}, Y: y, Series: []Series{series}})
+			blocks = append(blocks, &plot.Chart{Title: title, X: plot.Axis{Label: progressAxes[axis].label, Log: true}, Y: y, Series: []plot.Series{series}})
 		}
 	}
 	last := trace[len(trace)-1].Evaluation
@@ -147,9 +149,9 @@ func progressCharts(trace []solver.Point) (blocks []Block) {
 	if test := testFigure(trace[max(0, tested)].Test); test != nil {
 		chart(capital(test.name), 0, test.axis(), func(p solver.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
-	chart("Length of a round", 0, Axis{Label: "local steps N", Log: true}, func(p solver.Point) float64 { return float64(p.LocalSteps) }, false)
-	chart("Step size", 0, Axis{Label: "step size", Log: true}, func(p solver.Point) float64 { return p.StepSize }, false)
-	chart("Drift of the workers before averaging", 0, Axis{Label: "mean squared distance from their mean", Log: true}, func(p solver.Point) float64 { return p.Drift }, false)
+	chart("Length of a round", 0, plot.Axis{Label: "local steps N", Log: true}, func(p solver.Point) float64 { return float64(p.LocalSteps) }, false)
+	chart("Step size", 0, plot.Axis{Label: "step size", Log: true}, func(p solver.Point) float64 { return p.StepSize }, false)
+	chart("Drift of the workers before averaging", 0, plot.Axis{Label: "mean squared distance from their mean", Log: true}, func(p solver.Point) float64 { return p.Drift }, false)
 	return blocks
 }
 
@@ -166,12 +168,12 @@ func runTimes(s *rundir.Summary) []Block {
 	if isNewton(s) {
 		table.Note = "Sync is the messages, and the wait for the slowest rank in them."
 	}
-	bars := &Bars{Name: "time-split", Title: "Mean over the ranks", XLabel: "percent of the time"}
+	bars := &plot.Bars{Name: "time-split", Title: "Mean over the ranks", XLabel: "percent of the time"}
 	for i, part := range partsOf(s.Spread) {
 		if part.Max > 0 {
 			share := part.Mean / math.Max(s.Seconds.Total, part.Mean)
-			table.Add(runParts[i], Percent(share, 0), Duration(part.Min), Duration(part.Mean), Duration(part.Max))
-			bars.Bars = append(bars.Bars, Bar{runParts[i], Duration(part.Mean), []float64{100 * share}})
+			table.Add(runParts[i], format.Percent(share, 0), format.Duration(part.Min), format.Duration(part.Mean), format.Duration(part.Max))
+			bars.Bars = append(bars.Bars, plot.Bar{Label: runParts[i], Note: format.Duration(part.Mean), Values: []float64{100 * share}})
 		}
 	}
 	if bars.Bars == nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/memory"
 )
@@ -22,11 +24,11 @@ const emulatedNote = "Where marked *, workers shared cores: the quality is right
 func addScaling(p *Page, scaling *benchfile.Scaling) {
 	last := scaling.Sizes[len(scaling.Sizes)-1]
 	s := scalingPage{scaling, strings.ReplaceAll(string(last.Quality), "_", " ")}
-	p.Title = fmt.Sprintf("Strong scaling: %s steps divided among the workers", Count(s.Steps))
+	p.Title = fmt.Sprintf("Strong scaling: %s steps divided among the workers", format.Count(s.Steps))
 	if s.Weak {
-		p.Title = fmt.Sprintf("Weak scaling: %s steps for each worker", Count(s.Steps))
+		p.Title = fmt.Sprintf("Weak scaling: %s steps for each worker", format.Count(s.Steps))
 	}
-	p.Subtitle = fmt.Sprintf("%s. Step size %s. %s", last.Data, Number(last.StepSize, 3), p.Subtitle)
+	p.Subtitle = fmt.Sprintf("%s. Step size %s. %s", last.Data, format.Number(last.StepSize, 3), p.Subtitle)
 	section := p.Add("Time and quality", s.findings()...)
 	if len(s.Sizes) < len(s.Planned) {
 		section.Add(Caution(fmt.Sprintf("The benchmark has measured only %d of its %d numbers of workers.", len(s.Sizes), len(s.Planned))))
@@ -59,9 +61,9 @@ func (s scalingPage) each(visit func(size *benchfile.Size, run *benchfile.Run)) 
 
 func workersOf(size *benchfile.Size) string {
 	if size.Oversubscribed {
-		return Count(size.Workers) + "*"
+		return format.Count(size.Workers) + "*"
 	}
-	return Count(size.Workers)
+	return format.Count(size.Workers)
 }
 
 func orNaN(value *float64) float64 {
@@ -86,11 +88,11 @@ func (s scalingPage) findings() []Block {
 	switch size, run := s.quickest(); {
 	case run != nil:
 		text = fmt.Sprintf("The quickest way to the target (%s %s) was P = %s with N = %s, in %s.",
-			s.quality, Number(s.Target, 5), Count(size.Workers), Count(run.LocalSteps), Duration(*run.SecondsToTarget))
+			s.quality, format.Number(s.Target, 5), format.Count(size.Workers), format.Count(run.LocalSteps), format.Duration(*run.SecondsToTarget))
 	case s.Target == 0:
 		text = "Every run diverged; try a smaller --step."
 	default:
-		text = fmt.Sprintf("No run with a core for each worker reached the target (%s %s).", s.quality, Number(s.Target, 5))
+		text = fmt.Sprintf("No run with a core for each worker reached the target (%s %s).", s.quality, format.Number(s.Target, 5))
 	}
 	if link := s.Link(); link != nil {
 		text += fmt.Sprintf(" On %s, the model puts half the time into local steps at about N = %s, and nine tenths at about N = %s.",
@@ -102,7 +104,7 @@ func (s scalingPage) findings() []Block {
 // roughly rounds a count up to two digits.
 func roughly(count float64) string {
 	unit := math.Pow(10, max(0, math.Floor(math.Log10(count))-1))
-	return Count(math.Ceil(count/unit) * unit)
+	return format.Count(math.Ceil(count/unit) * unit)
 }
 
 func (s scalingPage) table() *Table {
@@ -113,17 +115,17 @@ func (s scalingPage) table() *Table {
 	_, best := s.quickest()
 	for _, size := range s.Sizes {
 		for j, run := range size.Runs {
-			first := []string{workersOf(&size), Count(len(size.Hosts)), Count(run.LocalSteps)}
+			first := []string{workersOf(&size), format.Count(len(size.Hosts)), format.Count(run.LocalSteps)}
 			if run.Status != solver.Completed {
-				table.Add(append(first, Missing, Missing, Missing, Missing, Missing, string(run.Status), Missing)...)
+				table.Add(append(first, format.Missing, format.Missing, format.Missing, format.Missing, format.Missing, string(run.Status), format.Missing)...)
 				continue
 			}
 			toTarget := "not reached"
 			if run.SecondsToTarget != nil {
-				toTarget = Duration(*run.SecondsToTarget)
+				toTarget = format.Duration(*run.SecondsToTarget)
 			}
-			table.Add(append(first, Count(run.Rounds), Duration(run.Seconds.Median), halfRange(run.Seconds), times(orNaN(run.SpeedUp)),
-				Percent(orNaN(run.Efficiency), 0), Number(size.Quality.Of(run.Final), 5), toTarget)...)
+			table.Add(append(first, format.Count(run.Rounds), format.Duration(run.Seconds.Median), halfRange(run.Seconds), times(orNaN(run.SpeedUp)),
+				format.Percent(orNaN(run.Efficiency), 0), format.Number(size.Quality.Of(run.Final), 5), toTarget)...)
 			if &size.Runs[j] == best {
 				table.Mark()
 			}
@@ -136,14 +138,14 @@ func (s scalingPage) table() *Table {
 }
 
 // byLength makes a series for each N, of a figure against the workers.
-func (s scalingPage) byLength(figure func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample) []Series {
-	series := make([]Series, len(s.LocalSteps))
+func (s scalingPage) byLength(figure func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample) []plot.Series {
+	series := make([]plot.Series, len(s.LocalSteps))
 	for i, n := range s.LocalSteps {
-		series[i] = Series{Label: "N = " + Count(n), Colour: i + 1}
+		series[i] = plot.Series{Label: "N = " + format.Count(n), Colour: i + 1}
 	}
 	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		if i := slices.Index(s.LocalSteps, run.LocalSteps); i >= 0 {
-			series[i].addSample(float64(size.Workers), figure(size, run))
+			addSample(&series[i], float64(size.Workers), figure(size, run))
 		}
 	})
 	return series
@@ -159,14 +161,14 @@ func inProportion(value *float64, size *benchfile.Size, run *benchfile.Run, powe
 	return benchfile.Sample{Median: orNaN(value), Min: min(one, other), Max: max(one, other)}
 }
 
-func (s scalingPage) speedUps() []Series {
+func (s scalingPage) speedUps() []plot.Series {
 	return s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 		return inProportion(run.SpeedUp, size, run, -1)
 	})
 }
 
-func ideal(workers ...float64) Series {
-	return Series{Label: "ideal", X: workers, Y: workers, Style: Dotted, Colour: Neutral}
+func ideal(workers ...float64) plot.Series {
+	return plot.Series{Label: "ideal", X: workers, Y: workers, Style: plot.Dotted, Colour: plot.Neutral}
 }
 
 func (s scalingPage) charts() (charts []Block) {
@@ -177,7 +179,7 @@ func (s scalingPage) charts() (charts []Block) {
 			timed = append(timed, float64(size.Workers))
 		}
 	}
-	workers := Axis{Label: "workers P", Log: true, Ticks: TicksAt(counts...)}
+	workers := plot.Axis{Label: "workers P", Log: true, Ticks: plot.TicksAt(counts...)}
 	if len(timed) > 1 {
 		efficiency := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 			return inProportion(run.Efficiency, size, run, -1)
@@ -188,28 +190,28 @@ func (s scalingPage) charts() (charts []Block) {
 			return inProportion(run.SecondsToTarget, size, run, 1)
 		})
 		charts = append(charts,
-			&Chart{Title: "Speed-up", X: workers, Y: Axis{Label: "speed-up over one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
-			&Chart{Title: "Efficiency", X: workers, Y: Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
-			&Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: Axis{Label: "seconds", Log: true}, Series: toTarget})
+			&plot.Chart{Title: "Speed-up", X: workers, Y: plot.Axis{Label: "speed-up over one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
+			&plot.Chart{Title: "Efficiency", X: workers, Y: plot.Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
+			&plot.Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: toTarget})
 	}
 	quality := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 		return benchfile.Summarise([]float64{size.Quality.Of(run.Final)})
 	})
-	target := Series{Label: "target", X: counts, Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: Dotted, Colour: Neutral}
-	return append(charts, &Chart{Title: "Quality at the end", X: workers, Y: Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
+	target := plot.Series{Label: "target", X: counts, Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: plot.Dotted, Colour: plot.Neutral}
+	return append(charts, &plot.Chart{Title: "Quality at the end", X: workers, Y: plot.Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
 }
 
 func (s scalingPage) split() []Block {
 	table := &Table{Header: splitHeader("ms", "P", "N"), Note: splitNote}
 	var figures []Block
-	var bars *Bars
+	var bars *plot.Bars
 	s.each(func(size *benchfile.Size, run *benchfile.Run) {
-		table.Add(append([]string{workersOf(size), Count(run.LocalSteps)}, splitCells(run.Split, 1e3)...)...)
+		table.Add(append([]string{workersOf(size), format.Count(run.LocalSteps)}, splitCells(run.Split, 1e3)...)...)
 		if title := fmt.Sprintf("P = %s: %s", workersOf(size), describeJob(size.Job)); bars == nil || bars.Title != title {
-			bars = &Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time", Parts: splitNames}
+			bars = &plot.Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time", Parts: splitNames}
 			figures = append(figures, bars)
 		}
-		bars.Bars = append(bars.Bars, splitBar("N = "+Count(run.LocalSteps), run.Split))
+		bars.Bars = append(bars.Bars, splitBar("N = "+format.Count(run.LocalSteps), run.Split))
 	})
 	if figures == nil {
 		return nil
@@ -223,27 +225,27 @@ func (s scalingPage) model() []Block {
 		Note:   "Each cost is timed in a loop of its own. None is fitted to the runs.",
 	}
 	compared := &Table{Header: []string{"P", "N", "measured", "spread", "predicted", "error"}}
-	chart := &Chart{
-		Name: "model", Title: "Measured and predicted time", X: Axis{Label: "local steps a round, N", Log: true, Ticks: TicksAt(s.LocalSteps...)},
-		Y: Axis{Label: "seconds", Log: true},
+	chart := &plot.Chart{
+		Name: "model", Title: "Measured and predicted time", X: plot.Axis{Label: "local steps a round, N", Log: true, Ticks: plot.TicksAt(s.LocalSteps...)},
+		Y: plot.Axis{Label: "seconds", Log: true},
 	}
 	worst := 0.0
 	for _, size := range s.Sizes {
 		if c := size.Costs; size.Oversubscribed {
 			continue
 		} else if c.Ranks == 1 {
-			costs.Add(Count(size.Workers), Duration(c.Step.Median), Duration(c.Restart.Median), Missing, Missing, Missing, Missing, Missing)
+			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median), format.Duration(c.Restart.Median), format.Missing, format.Missing, format.Missing, format.Missing, format.Missing)
 		} else {
-			costs.Add(Count(size.Workers), Duration(c.Step.Median), Duration(c.Restart.Median), Duration(c.Latency.Median),
-				memory.Format(float64(c.Bytes)), Duration(c.Rested.Median), Duration(c.Sustained.Median), memory.Format(c.Bandwidth())+"/s")
+			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median), format.Duration(c.Restart.Median), format.Duration(c.Latency.Median),
+				memory.Format(float64(c.Bytes)), format.Duration(c.Rested.Median), format.Duration(c.Sustained.Median), memory.Format(c.Bandwidth())+"/s")
 		}
-		measured, predicted := Series{Label: "P = " + Count(size.Workers), Style: Points, Colour: len(costs.Rows)}, Series{Style: Dashed, Colour: len(costs.Rows)}
+		measured, predicted := plot.Series{Label: "P = " + format.Count(size.Workers), Style: plot.Points, Colour: len(costs.Rows)}, plot.Series{Style: plot.Dashed, Colour: len(costs.Rows)}
 		for _, run := range size.Runs {
 			if run.Predicted != nil {
 				off := *run.Predicted/run.Seconds.Median - 1
 				worst = max(worst, math.Abs(off))
-				compared.Add(Count(size.Workers), Count(run.LocalSteps), Duration(run.Seconds.Median), halfRange(run.Seconds), Duration(*run.Predicted), fmt.Sprintf("%+.0f%%", 100*off))
-				measured.addSample(float64(run.LocalSteps), run.Seconds)
+				compared.Add(format.Count(size.Workers), format.Count(run.LocalSteps), format.Duration(run.Seconds.Median), halfRange(run.Seconds), format.Duration(*run.Predicted), fmt.Sprintf("%+.0f%%", 100*off))
+				addSample(&measured, float64(run.LocalSteps), run.Seconds)
 				predicted.Add(float64(run.LocalSteps), *run.Predicted)
 			}
 		}
@@ -252,10 +254,10 @@ func (s scalingPage) model() []Block {
 	if compared.Rows == nil {
 		return nil
 	}
-	chart.Series = append(chart.Series, Series{Label: "predicted", Style: Dashed, Colour: Neutral})
-	verdict := Block(Finding("The predicted times are off by at most " + Percent(worst, 0) + "."))
+	chart.Series = append(chart.Series, plot.Series{Label: "predicted", Style: plot.Dashed, Colour: plot.Neutral})
+	verdict := Block(Finding("The predicted times are off by at most " + format.Percent(worst, 0) + "."))
 	if worst > 0.25 {
-		verdict = Caution("The predicted times are off by up to " + Percent(worst, 0) + ". The machine was busy, or the model misses something here; trust its projection no further than that.")
+		verdict = Caution("The predicted times are off by up to " + format.Percent(worst, 0) + ". The machine was busy, or the model misses something here; trust its projection no further than that.")
 	}
 	return []Block{
 		verdict,
@@ -273,15 +275,15 @@ func (s scalingPage) projection() []Block {
 		caution += " All those ranks shared one host's memory, which is far quicker than a network: measure on two hosts or more."
 	}
 	table := &Table{Header: []string{"ranks"}, Note: "Modelled time, and speed-up in steps a second."}
-	curves := make([]Series, len(s.LocalSteps))
+	curves := make([]plot.Series, len(s.LocalSteps))
 	for i, n := range s.LocalSteps {
-		table.Header, curves[i] = append(table.Header, "N = "+Count(n)), Series{Style: Dashed, Colour: i + 1}
+		table.Header, curves[i] = append(table.Header, "N = "+format.Count(n)), plot.Series{Style: plot.Dashed, Colour: i + 1}
 	}
 	var ticks []float64
 	for row := range slices.Chunk(s.Projection, len(s.LocalSteps)) {
-		cells := []string{Count(row[0].Ranks)}
+		cells := []string{format.Count(row[0].Ranks)}
 		for i, point := range row {
-			cells = append(cells, fmt.Sprintf("%s (%s)", Duration(point.Seconds), times(orNaN(point.SpeedUp))))
+			cells = append(cells, fmt.Sprintf("%s (%s)", format.Duration(point.Seconds), times(orNaN(point.SpeedUp))))
 			curves[i].Add(float64(point.Ranks), orNaN(point.SpeedUp))
 		}
 		if int(math.Log2(float64(row[0].Ranks)))%2 == 0 {
@@ -291,11 +293,11 @@ func (s scalingPage) projection() []Block {
 	}
 	measured := s.speedUps()
 	for i := range measured {
-		measured[i].Style = Points
+		measured[i].Style = plot.Points
 	}
-	return []Block{Caution(caution), &Chart{
+	return []Block{Caution(caution), &plot.Chart{
 		Name: "projection", Title: "Modelled speed-up", Caption: "Points are measured. Dashed lines are the model.",
-		X: Axis{Label: "ranks", Log: true, Ticks: TicksAt(ticks...)}, Y: Axis{Label: "speed-up over one worker", Log: true},
-		Series: slices.Concat(curves, measured, []Series{{Label: "model", Style: Dashed, Colour: Neutral}, ideal(ticks...)}),
+		X: plot.Axis{Label: "ranks", Log: true, Ticks: plot.TicksAt(ticks...)}, Y: plot.Axis{Label: "speed-up over one worker", Log: true},
+		Series: slices.Concat(curves, measured, []plot.Series{{Label: "model", Style: plot.Dashed, Colour: plot.Neutral}, ideal(ticks...)}),
 	}, table}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"localsgd/bench/benchfile"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 )
 
 // proofs shows the time to a proven optimum: measured where each worker had a core, and modelled beyond.
@@ -17,26 +19,26 @@ func (s scalingPage) proofs() []Block {
 	if s.Weak {
 		table.Note = "Where marked *, workers were emulated: their rounds are counted, and their time is a model, not a measurement. Speed-up is the measured time of the fewest workers over this one, though generated rows grow with P."
 	}
-	measured, modelled, rounds := Series{Label: "measured", Style: Points, Colour: 1}, Series{Label: "model", Style: Dashed, Colour: 1}, Series{}
+	measured, modelled, rounds := plot.Series{Label: "measured", Style: plot.Points, Colour: 1}, plot.Series{Label: "model", Style: plot.Dashed, Colour: 1}, plot.Series{}
 	var cautions []Block
 	var quickest, link *benchfile.Proof
 	base, worst := math.NaN(), 0.0
 	for i := range s.Proofs {
 		p := &s.Proofs[i]
 		if p.Refused != "" {
-			cautions = append(cautions, Caution(fmt.Sprintf("P = %s was left out: %s.", Count(p.Workers), p.Refused)))
+			cautions = append(cautions, Caution(fmt.Sprintf("P = %s was left out: %s.", format.Count(p.Workers), p.Refused)))
 			continue
 		}
-		workers, seconds, spread, predicted := Count(p.Workers), math.NaN(), Missing, orNaN(p.Predicted)
+		workers, seconds, spread, predicted := format.Count(p.Workers), math.NaN(), format.Missing, orNaN(p.Predicted)
 		if p.Oversubscribed {
 			workers += "*"
 		}
 		if !p.Proven {
-			cautions = append(cautions, Caution(fmt.Sprintf("With P = %s the rounds ended without the proof, and were not timed.", Count(p.Workers))))
+			cautions = append(cautions, Caution(fmt.Sprintf("With P = %s the rounds ended without the proof, and were not timed.", format.Count(p.Workers))))
 		}
 		if p.Seconds != nil {
 			seconds, spread = p.Seconds.Median, halfRange(*p.Seconds)
-			measured.addSample(float64(p.Workers), *p.Seconds)
+			addSample(&measured, float64(p.Workers), *p.Seconds)
 			if quickest == nil {
 				base = seconds
 			}
@@ -51,7 +53,7 @@ func (s scalingPage) proofs() []Block {
 		}
 		modelled.Add(float64(p.Workers), predicted)
 		rounds.Add(float64(p.Workers), float64(p.Rounds))
-		table.Add(workers, Count(p.Rounds), Count(p.Passes), provenWithin(orNaN(p.GapBound)), Duration(seconds), spread, times(base/seconds), Duration(predicted), times(base/predicted))
+		table.Add(workers, format.Count(p.Rounds), format.Count(p.Passes), provenWithin(orNaN(p.GapBound)), format.Duration(seconds), spread, times(base/seconds), format.Duration(predicted), times(base/predicted))
 	}
 	if table.Rows == nil {
 		return cautions
@@ -59,20 +61,20 @@ func (s scalingPage) proofs() []Block {
 	var blocks []Block
 	if quickest != nil {
 		blocks = append(blocks, Finding(fmt.Sprintf("Newton rounds proved %s soonest with P = %s: %s, in %s.",
-			Bound(s.Tol), Count(quickest.Workers), Counted(quickest.Rounds, "round"), Duration(quickest.Seconds.Median))))
+			format.Bound(s.Tol), format.Count(quickest.Workers), format.Counted(quickest.Rounds, "round"), format.Duration(quickest.Seconds.Median))))
 	}
 	if link != nil {
 		text := fmt.Sprintf("The modelled times add one worker's measured work to the run's messages, which were timed on %s and scaled to P. They ignore congestion and stragglers, so expect a real job to be slower. Where there is a measurement, the model is off by up to %s.",
-			describeJob(benchfile.Job{Ranks: link.Ranks, Hosts: link.Hosts}), Percent(worst, 0))
+			describeJob(benchfile.Job{Ranks: link.Ranks, Hosts: link.Hosts}), format.Percent(worst, 0))
 		if len(link.Hosts) == 1 {
 			text += " One host's memory is far quicker than a network."
 		}
 		cautions = append(cautions, Caution(text))
 	}
-	workers := Axis{Label: "workers P", Log: true, Ticks: TicksAt(rounds.X...)}
+	workers := plot.Axis{Label: "workers P", Log: true, Ticks: plot.TicksAt(rounds.X...)}
 	return slices.Concat(blocks, cautions, []Block{
 		table,
-		&Chart{Name: "time-to-proof", Title: "Time to a proven optimum", Caption: "Points are measured. The dashed line is the model.", X: workers, Y: Axis{Label: "seconds", Log: true}, Series: []Series{modelled, measured}},
-		&Chart{Name: "rounds-to-proof", Title: "Rounds to a proven optimum", Caption: "These are counted.", X: workers, Y: Axis{Label: "rounds", Zero: true}, Series: []Series{rounds}},
+		&plot.Chart{Name: "time-to-proof", Title: "Time to a proven optimum", Caption: "Points are measured. The dashed line is the model.", X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{modelled, measured}},
+		&plot.Chart{Name: "rounds-to-proof", Title: "Rounds to a proven optimum", Caption: "These are counted.", X: workers, Y: plot.Axis{Label: "rounds", Zero: true}, Series: []plot.Series{rounds}},
 	})
 }

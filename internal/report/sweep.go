@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 )
 
@@ -25,15 +26,15 @@ var (
 // sweepPage judges a grid.
 type sweepPage struct {
 	*grid
-
+	// judge ranks the settings, but only among those that agree on the keys in apart.
 	judge *quality
 	apart []string
 	slack float64
-
+	// training is the figure that the runs minimised, and test is nil without test rows.
 	training, test *quality
-
+	// chosen is the recommended setting of each group that has one.
 	chosen []*point
-
+	// proven says that the objective decides, and is measured from its optimum.
 	proven bool
 }
 
@@ -46,11 +47,11 @@ func ofSweep(dir string, tol float64) (*Page, error) {
 	if strings.HasPrefix(strings.ToLower(nameOf(dir)), "sweep") {
 		title = capital(nameOf(dir))
 	}
-	p := &Page{Title: title, Subtitle: fmt.Sprintf("%s in %s.", Counted(len(g.points), "setting"), Counted(g.runs, "run"))}
+	p := &Page{Title: title, Subtitle: fmt.Sprintf("%s in %s.", format.Counted(len(g.points), "setting"), format.Counted(g.runs, "run"))}
 	s, sound := &sweepPage{grid: g}, keep(g.points, (*point).sound)
 	answer := p.Add("Findings")
 	if len(sound) == 0 {
-		answer.Add(Finding(fmt.Sprintf("No setting has a result to compare: %s diverged and %s completed.", Counted(g.diverged, "run"), Count(g.completed))))
+		answer.Add(Finding(fmt.Sprintf("No setting has a result to compare: %s diverged and %s completed.", format.Counted(g.diverged, "run"), format.Count(g.completed))))
 		answer.Add(s.gaps()...)
 		s.judge, s.training = objective, objective
 		p.Add("All settings", s.tables()...)
@@ -117,7 +118,7 @@ func (s *sweepPage) heldOutJudge(sound []*point) *quality {
 	switch {
 	case len(s.varied(lossKeys...)) == 0:
 		return testLoss
-	case !slices.ContainsFunc(sound, func(p *point) bool { return !finite(p.quality(testMisranked).mean) }):
+	case !slices.ContainsFunc(sound, func(p *point) bool { return !format.Finite(p.quality(testMisranked).mean) }):
 		return testMisranked
 	}
 	return s.test
@@ -138,7 +139,7 @@ func (s *sweepPage) good(points []*point) (best *point, good []*point) {
 }
 
 func (s *sweepPage) tolerance() string {
-	return fmt.Sprintf("within %s%% of the best %s, or within its standard error", tickLabel(100*s.slack), s.judge.name)
+	return fmt.Sprintf("within %s%% of the best %s, or within its standard error", format.Short(100*s.slack), s.judge.name)
 }
 
 // fewestRounds breaks ties by work, and then by quality.
@@ -166,7 +167,7 @@ func (s *sweepPage) verdicts() (blocks []Block) {
 		}
 	}
 	if more := len(s.chosen) - most; more > 0 {
-		blocks = append(blocks, Paragraph(fmt.Sprintf("The choices for %s more are marked in the table of all settings.", Count(more))))
+		blocks = append(blocks, Paragraph(fmt.Sprintf("The choices for %s more are marked in the table of all settings.", format.Count(more))))
 	}
 	return blocks
 }
@@ -174,7 +175,7 @@ func (s *sweepPage) verdicts() (blocks []Block) {
 func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text string) {
 	keys := s.except(s.apart...)
 	facts := func(p *point) string {
-		return fmt.Sprintf("%s %s after %s", s.judge.name, s.judge.format(s.score(p)), Counted(p.rounds(), "round"))
+		return fmt.Sprintf("%s %s after %s", s.judge.name, s.judge.format(s.score(p)), format.Counted(p.rounds(), "round"))
 	}
 	if len(keys) == 0 {
 		return best, fmt.Sprintf("The one setting reached %s, in %s.", facts(best), timeOf(best))
@@ -190,7 +191,7 @@ func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text str
 	if len(good) == 1 {
 		return chosen, text + " No other setting came " + s.tolerance() + "."
 	}
-	text += fmt.Sprintf(" %s came %s", Counted(len(good), "setting"), s.tolerance())
+	text += fmt.Sprintf(" %s came %s", format.Counted(len(good), "setting"), s.tolerance())
 	if best != chosen {
 		text += fmt.Sprintf("; the very best was %s, at %s", s.judge.format(s.score(best)), best.describe(keys...))
 	}
@@ -199,33 +200,33 @@ func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text str
 
 func timeOf(p *point) string {
 	if p.emulated() && p.sound() {
-		return Duration(p.seconds()) + "*"
+		return format.Duration(p.seconds()) + "*"
 	}
-	return Duration(p.seconds())
+	return format.Duration(p.seconds())
 }
 
 // gaps says what the page lacks.
 func (s *sweepPage) gaps() (blocks []Block) {
 	if left := s.runs - s.completed - s.diverged - len(s.unreadable); left > 0 {
 		blocks = append(blocks, Caution(fmt.Sprintf("The sweep is unfinished: there is no result for %s of its %s, and the findings may change. 'localsgd status' says why.",
-			Count(left), Counted(s.runs, "run"))))
+			format.Count(left), format.Counted(s.runs, "run"))))
 	}
 	if len(s.unreadable) > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("%s could not be read. The first: %v.", Counted(len(s.unreadable), "run"), s.unreadable[0])))
+		blocks = append(blocks, Caution(fmt.Sprintf("%s could not be read. The first: %v.", format.Counted(len(s.unreadable), "run"), s.unreadable[0])))
 	}
 	if broken := keep(s.points, func(p *point) bool { return p.diverged > 0 }); len(broken) > 0 {
-		text := fmt.Sprintf("%s diverged, in %s", Counted(s.diverged, "run"), Counted(len(broken), "setting"))
+		text := fmt.Sprintf("%s diverged, in %s", format.Counted(s.diverged, "run"), format.Counted(len(broken), "setting"))
 		if common := slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return len(partition(broken, key)) > 1 }); len(common) > 0 {
 			text += " with " + broken[0].describe(common...)
 		}
 		blocks = append(blocks, Caution(text+". A setting that diverged even once is left out of the comparisons."))
 	}
 	if short := keep(s.points, (*point).gaveUp); len(short) > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("%s did not converge; results.csv says which, and each run's log.txt why.", Counted(len(short), "setting"))))
+		blocks = append(blocks, Caution(fmt.Sprintf("%s did not converge; results.csv says which, and each run's log.txt why.", format.Counted(len(short), "setting"))))
 	}
 	if emulated := keep(s.points, (*point).emulated); len(emulated) > 0 {
 		blocks = append(blocks, Caution(fmt.Sprintf("In %s, marked *, workers shared cores. Their quality is right, but their times are not a cluster's, and are not ranked.",
-			Counted(len(emulated), "setting"))))
+			format.Counted(len(emulated), "setting"))))
 	}
 	return blocks
 }
@@ -248,14 +249,14 @@ func (s *sweepPage) communication() []Block {
 	for _, group := range s.sorted(s.points, by...) {
 		if best, good := s.good(group); best != nil && best.any.Workers > 1 { // one worker has nobody to talk to
 			p, busiest := s.fewestRounds(good), least(group, func(p *point) float64 { return -p.rounds() })
-			table.Add(append(p.cells(keys), Count(p.rounds()), Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
+			table.Add(append(p.cells(keys), format.Count(p.rounds()), format.Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
 			finding = s.howOften(p, group, good, by)
 		}
 	}
 	if table.Rows == nil {
 		return nil
 	}
-	table.Folded, table.Title = len(table.Rows) > longTable, Counted(len(table.Rows), "row")
+	table.Folded, table.Title = len(table.Rows) > longTable, format.Counted(len(table.Rows), "row")
 	blocks := append([]Block{table}, s.workCaution(s.sorted(s.points, by...))...)
 	if len(s.apart) > 0 || s.completed+s.diverged < s.runs {
 		return blocks
@@ -265,7 +266,7 @@ func (s *sweepPage) communication() []Block {
 
 // howOften speaks only of lengths that were tried. p has the fewest rounds of a group's good settings.
 func (s *sweepPage) howOften(p *point, group, good []*point, by []string) string {
-	whom := "For " + Counted(p.any.Workers, "worker")
+	whom := "For " + format.Counted(p.any.Workers, "worker")
 	if slices.Contains(by, "partition") {
 		whom += " and " + p.describe("partition")
 	}
@@ -273,13 +274,13 @@ func (s *sweepPage) howOften(p *point, group, good []*point, by []string) string
 	longer := func(other *point) bool { return magnitude(other.values["schedule"]) > magnitude(p.values["schedule"]) }
 	switch {
 	case p.rounds() < most:
-		return fmt.Sprintf("%s, %s is as good as any: %s, where the shortest N tried takes %s.", whom, p.describe(s.except(by...)...), Counted(p.rounds(), "round"), Count(most))
+		return fmt.Sprintf("%s, %s is as good as any: %s, where the shortest N tried takes %s.", whom, p.describe(s.except(by...)...), format.Counted(p.rounds(), "round"), format.Count(most))
 	case slices.ContainsFunc(group, longer) && !slices.ContainsFunc(good, longer):
 		return fmt.Sprintf("%s, every N longer than %s lost quality or diverged.", whom, p.values["schedule"])
 	case least(group, (*point).rounds).rounds() == most:
-		return fmt.Sprintf("%s, every result took %s, so the sweep does not show how few are enough.", whom, Counted(most, "round"))
+		return fmt.Sprintf("%s, every result took %s, so the sweep does not show how few are enough.", whom, format.Counted(most, "round"))
 	}
-	return fmt.Sprintf("%s, no setting with fewer than %s was as good as the best.", whom, Counted(most, "round"))
+	return fmt.Sprintf("%s, no setting with fewer than %s was as good as the best.", whom, format.Counted(most, "round"))
 }
 
 func symbols(keys []string) []string {
@@ -306,8 +307,8 @@ func (s *sweepPage) tables() []Block {
 	if len(s.points) <= longTable {
 		return []Block{all}
 	}
-	all.Folded, all.Title = true, "All "+Counted(len(s.points), "setting")
-	ranked := keep(s.points, func(p *point) bool { return finite(s.score(p)) && !slices.Contains(s.chosen, p) })
+	all.Folded, all.Title = true, "All "+format.Counted(len(s.points), "setting")
+	ranked := keep(s.points, func(p *point) bool { return format.Finite(s.score(p)) && !slices.Contains(s.chosen, p) })
 	slices.SortStableFunc(ranked, func(a, b *point) int { return cmp.Compare(s.score(a), s.score(b)) })
 	if len(s.apart) > 0 {
 		ranked = nil
@@ -349,9 +350,9 @@ func (s *sweepPage) table(points []*point) *Table {
 			continue
 		}
 		for _, q := range figures {
-			value, half := p.quality(q), Missing
+			value, half := p.quality(q), format.Missing
 			if len(p.done) > 1 {
-				half = Number((value.high-value.low)/2, 2)
+				half = format.Number((value.high-value.low)/2, 2)
 			}
 			cells = append(cells, q.format(value.mean), half)
 		}
@@ -359,11 +360,11 @@ func (s *sweepPage) table(points []*point) *Table {
 			cells = append(cells, aboveOptimum.format(p.gap().mean))
 		}
 		if proofs {
-			cells = append(cells, provenWithin(p.gapBound()), Count(p.over(func(s *rundir.Summary) float64 { return s.Passes }).mean))
+			cells = append(cells, provenWithin(p.gapBound()), format.Count(p.over(func(s *rundir.Summary) float64 { return s.Passes }).mean))
 		}
-		cells = append(cells, Count(p.rounds()), timeOf(p), Percent(p.timeParts()[1]/p.seconds(), 0))
+		cells = append(cells, format.Count(p.rounds()), timeOf(p), format.Percent(p.timeParts()[1]/p.seconds(), 0))
 		if unequal {
-			cells = append(cells, Count(p.work()))
+			cells = append(cells, format.Count(p.work()))
 		}
 		table.Add(cells...)
 		if slices.Contains(s.chosen, p) {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 )
@@ -47,7 +48,7 @@ func (p *point) gap() spread {
 }
 
 // aboveOptimum is the objective less the optimum's, once [point.traces] has subtracted that.
-var aboveOptimum = &quality{objective.name, "F - F*", objective.of, func(gap float64) string { return scientific(gap, 2) }, objective.slack}
+var aboveOptimum = &quality{objective.name, "F - F*", objective.of, func(gap float64) string { return format.Scientific(gap, 2) }, objective.slack}
 
 // measureFrom leaves out objectives that were taken on a sample, whose noise would swamp the gap.
 func (o *optimum) measureFrom(trace []solver.Point) []solver.Point {
@@ -70,5 +71,5 @@ func (s *sweepPage) origin() Block {
 			widest = max(widest, o.within)
 		}
 	}
-	return Paragraph(fmt.Sprintf("F is the objective, and F* its optimum, which Newton rounds have proven to within %s. A gap that is less than its optimum's margin is drawn at that margin.", scientific(widest, 2)))
+	return Paragraph(fmt.Sprintf("F is the objective, and F* its optimum, which Newton rounds have proven to within %s. A gap that is less than its optimum's margin is drawn at that margin.", format.Scientific(widest, 2)))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/settings"
 )
 
@@ -60,7 +61,7 @@ func (g *grid) labelPaired(keys []string) {
 func (g *grid) noteShared(page *Page) {
 	for _, section := range page.Sections {
 		for _, block := range section.Blocks {
-			if chart, is := block.(*Chart); is && chart.Y.Label != gapAxis.Label { // which has only Newton rounds
+			if chart, is := block.(*plot.Chart); is && chart.Y.Label != gapAxis.Label { // which has only Newton rounds
 				chart.Note = strings.TrimSpace(g.shared + " " + chart.Note)
 			}
 		}

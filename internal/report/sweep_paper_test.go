@@ -3,15 +3,13 @@ package report
 import (
 	"encoding/csv"
 	"encoding/json"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"gonum.org/v1/plot/vg"
-
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 )
 
@@ -158,7 +156,7 @@ func TestWhatOnlyNewtonRoundsLackIsSaidOnce(t *testing.T) {
 
 func TestPowersOfTenHaveRaisedExponents(t *testing.T) {
 	p := &Page{}
-	p.Add("", &Chart{Title: "a", X: Axis{Ticks: []Tick{{1, "1e-3"}}}, Y: Axis{Log: true}, Series: []Series{{X: []float64{1, 1}, Y: []float64{1e-6, 3e-5}}}})
+	p.Add("", &plot.Chart{Title: "a", X: plot.Axis{Ticks: []plot.Tick{{Value: 1, Label: "1e-3"}}}, Y: plot.Axis{Log: true}, Series: []plot.Series{{X: []float64{1, 1}, Y: []float64{1e-6, 3e-5}}}})
 	says(t, save(t, p).plots["a.svg"], "|10|−5|", "|2×10|−6|", "|1e-3|")
 }
 
@@ -174,10 +172,10 @@ func TestASweepNamedSweepSaysSoOnce(t *testing.T) {
 
 func TestOldPlotsGoAndTheUsersFilesStay(t *testing.T) {
 	dir := t.TempDir()
-	saveIn(t, dir, &Chart{Title: "old"}, &Chart{Title: "edited"}, &Chart{Title: "kept"})
+	saveIn(t, dir, &plot.Chart{Title: "old"}, &plot.Chart{Title: "edited"}, &plot.Chart{Title: "kept"})
 	write(t, filepath.Join(dir, PlotsDir, "edited.svg"), strings.Replace(read(t, dir, PlotsDir, "edited.svg"), "edited", "mine", 1))
 	write(t, filepath.Join(dir, PlotsDir, "notes.csv"), "mine")
-	saveIn(t, dir, &Chart{Title: "kept"})
+	saveIn(t, dir, &plot.Chart{Title: "kept"})
 	var names []string
 	entries, _ := os.ReadDir(filepath.Join(dir, PlotsDir))
 	for _, entry := range entries {
@@ -190,9 +188,9 @@ func TestOldPlotsGoAndTheUsersFilesStay(t *testing.T) {
 
 func TestAPlotIsAlsoAPDFAndATable(t *testing.T) {
 	dir := t.TempDir()
-	saveIn(t, dir, &Chart{
-		Title: "a", X: Axis{Label: "@x", Words: true, Ticks: []Tick{{1, "+word"}}}, Y: Axis{Label: "y"},
-		Series: []Series{{Label: "=1+1, \"é\"", X: []float64{1}, Y: []float64{-0.125}}},
+	saveIn(t, dir, &plot.Chart{
+		Title: "a", X: plot.Axis{Label: "@x", Words: true, Ticks: []plot.Tick{{Value: 1, Label: "+word"}}}, Y: plot.Axis{Label: "y"},
+		Series: []plot.Series{{Label: "=1+1, \"é\"", X: []float64{1}, Y: []float64{-0.125}}},
 	})
 	rows, err := csv.NewReader(strings.NewReader(read(t, dir, PlotsDir, "a.csv"))).ReadAll()
 	if want := []string{"series", "'@x", "y", "low", "high", "'=1+1, \"é\"", "'+word", "-0.125", "", ""}; err != nil || !slices.Equal(slices.Concat(rows...), want) {
@@ -200,33 +198,5 @@ func TestAPlotIsAlsoAPDFAndATable(t *testing.T) {
 	}
 	if pdf := read(t, dir, PlotsDir, "a.pdf"); !strings.HasPrefix(pdf, "%PDF-") || !strings.Contains(pdf, "/MediaBox [0 0 340.00 ") {
 		t.Errorf("not a PDF of the figure's width: %.200q", pdf)
-	}
-}
-
-func TestLegendsLeaveRoomForAWiderFont(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for range 200 {
-		entries := make([]legendEntry, 1+random.IntN(7))
-		for i := range entries {
-			entries[i].label = strings.TrimSpace(strings.Repeat("N = 16 ", 1+random.IntN(1+random.IntN(12))))
-		}
-		l := newLegend(entries, "")
-		for i, at := range l.corners {
-			// DejaVu Sans is about this much wider than the font that the legend is laid out in.
-			end := at.X + sampleWidth + sampleGap + 1.17*legendStyle.Width(l.labels[i][0])
-			foot := at.Y + lineHeight*vg.Length(len(l.labels[i]))
-			if end > textWidth || foot > l.height || slices.ContainsFunc(l.corners[i+1:], func(next vg.Point) bool { return next.X < end && next.Y < foot }) {
-				t.Fatalf("entry %d overlaps another or the edge: %+v", i, l)
-			}
-		}
-	}
-}
-
-func TestLongLabelsAreBrokenAndLoseNothing(t *testing.T) {
-	const label = "FedProx (schedule = 128, step = 0.05, participation = 0.5, compress = topk:0.01)"
-	style := lettering(textSize, ink, 0)
-	broken := lines(style, label, 150)
-	if strings.Join(broken, " ") != label || slices.ContainsFunc(broken, func(line string) bool { return style.Width(line) > 150 }) {
-		t.Errorf("got %q", broken)
 	}
 }

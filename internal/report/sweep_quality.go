@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 )
 
@@ -45,9 +47,9 @@ func (s *sweepPage) bestParts(parts [][]*point, most int) [][]*point {
 
 // errorScale turns the judge's figure into one that a log axis spreads out.
 type errorScale struct {
-	Axis
-	of     func(p *point) spread
-	format func(float64) string
+	plot.Axis
+	of    func(p *point) spread
+	write func(float64) string
 }
 
 // closestGap, in percent, is where objectives nearer to the best are drawn.
@@ -64,11 +66,11 @@ func (s *sweepPage) scale() errorScale {
 		return errorScale{aboveOptimum.axis(), (*point).gap, aboveOptimum.format}
 	}
 	if s.judge != objective {
-		format := s.judge.format
+		write := s.judge.format
 		if s.judge == excessRisk {
-			format = func(risk float64) string { return scientific(risk, 2) }
+			write = func(risk float64) string { return format.Scientific(risk, 2) }
 		}
-		return errorScale{s.judge.axis(), func(p *point) spread { return p.quality(s.judge) }, format}
+		return errorScale{s.judge.axis(), func(p *point) spread { return p.quality(s.judge) }, write}
 	}
 	lowest := map[string]float64{}
 	for _, group := range partition(s.points, s.apart...) {
@@ -76,7 +78,7 @@ func (s *sweepPage) scale() errorScale {
 			lowest[best.identity(s.apart)] = max(best.quality(objective).low, math.SmallestNonzeroFloat32)
 		}
 	}
-	return errorScale{Axis{Label: "objective, % above the best run", Log: true}, func(p *point) spread {
+	return errorScale{plot.Axis{Label: "objective, % above the best run", Log: true}, func(p *point) spread {
 		base, q := lowest[p.identity(s.apart)], p.quality(objective)
 		gap := func(value float64) float64 { return max(closestGap, 100*(value/base-1)) }
 		return spread{mean: gap(q.mean), low: gap(q.low), high: gap(q.high)}
@@ -84,7 +86,7 @@ func (s *sweepPage) scale() errorScale {
 		if gap <= closestGap*1.001 {
 			return fmt.Sprintf("≤%g%%", closestGap)
 		}
-		return Number(gap, 2) + "%"
+		return format.Number(gap, 2) + "%"
 	}}
 }
 
@@ -109,12 +111,12 @@ func (s *sweepPage) landscape() (blocks []Block) {
 		blocks = append(blocks, s.origin())
 	}
 	if len(panels) < len(all) {
-		blocks = append(blocks, Paragraph(fmt.Sprintf("These are the best %d of %s panels.", len(panels), Count(len(all)))))
+		blocks = append(blocks, Paragraph(fmt.Sprintf("These are the best %d of %s panels.", len(panels), format.Count(len(all)))))
 	}
 	// The panels share a scale.
 	y, low, high := scale.Axis, math.Inf(1), 0.0
 	for _, p := range slices.Concat(panels...) {
-		if e := scale.of(p); y.shows(e.mean) {
+		if e := scale.of(p); y.Shows(e.mean) {
 			low, high = min(low, e.mean), max(high, e.mean)
 			y.Cover = append(y.Cover, e.low, e.high)
 		}
@@ -135,7 +137,7 @@ func (s *sweepPage) landscape() (blocks []Block) {
 	blocks = append(blocks, charts...)
 	switch {
 	case len(maps) == 1:
-		maps[0].(*HeatMap).Caption = strings.Replace(about, "maps show", "map shows", 1)
+		maps[0].(*plot.HeatMap).Caption = strings.Replace(about, "maps show", "map shows", 1)
 	case len(maps) > 1:
 		blocks = append(blocks, Paragraph(about))
 	}
@@ -143,14 +145,14 @@ func (s *sweepPage) landscape() (blocks []Block) {
 }
 
 // place gives each value of a key its position on an axis, among some points.
-func (s *sweepPage) place(key string, points []*point) (Axis, map[string]float64) {
-	axis, at := Axis{Label: key, Log: true}, map[string]float64{}
+func (s *sweepPage) place(key string, points []*point) (plot.Axis, map[string]float64) {
+	axis, at := plot.Axis{Label: key, Log: true}, map[string]float64{}
 	for _, part := range partition(points, key) {
 		value := part[0].values[key]
 		at[value] = magnitude(value)
-		if key == "schedule" && !finite(at[value]) {
+		if key == "schedule" && !format.Finite(at[value]) {
 			at[value] = meanRoundLength(part)
-		} else if !axis.shows(at[value]) {
+		} else if !axis.Shows(at[value]) {
 			axis.Log = false
 		}
 	}
@@ -159,8 +161,8 @@ func (s *sweepPage) place(key string, points []*point) (Axis, map[string]float64
 		if !axis.Log {
 			at[value] = float64(i) // words and zeros have no place on a log axis
 		}
-		if position, present := at[value]; present && axis.shows(position) {
-			axis.Ticks, axis.Cover = append(axis.Ticks, Tick{position, value}), append(axis.Cover, position)
+		if position, present := at[value]; present && axis.Shows(position) {
+			axis.Ticks, axis.Cover = append(axis.Ticks, plot.Tick{Value: position, Label: value}), append(axis.Cover, position)
 		}
 	}
 	axis.Label = cmp.Or(map[string]string{"schedule": "local steps a round, N", "workers": "workers P"}[key], symbol(key))
@@ -180,17 +182,17 @@ func meanRoundLength(points []*point) float64 {
 
 // colour is the same for a value in every chart, where there are colours enough.
 func (s *sweepPage) colour(p *point, keys []string, place int) int {
-	if len(keys) == 1 && len(s.values[keys[0]]) <= len(palette) {
+	if len(keys) == 1 && len(s.values[keys[0]]) <= plot.Colours {
 		place = slices.Index(s.values[keys[0]], p.values[keys[0]])
 	}
 	return place + 1
 }
 
-func (s *sweepPage) errorChart(panel []*point, across string, lines []string, scale errorScale) *Chart {
+func (s *sweepPage) errorChart(panel []*point, across string, lines []string, scale errorScale) *plot.Chart {
 	x, at := s.place(across, panel)
-	chart, all := &Chart{X: x}, s.sorted(panel, lines...)
+	chart, all := &plot.Chart{X: x}, s.sorted(panel, lines...)
 	for i, line := range s.bestParts(all, mostSeries) {
-		series := Series{Label: line[0].describe(lines...), Colour: s.colour(line[0], lines, i)}
+		series := plot.Series{Label: line[0].describe(lines...), Colour: s.colour(line[0], lines, i)}
 		slices.SortStableFunc(line, func(a, b *point) int { return cmp.Compare(at[a.values[across]], at[b.values[across]]) })
 		for _, p := range line {
 			e := scale.of(p)
@@ -209,14 +211,14 @@ func (s *sweepPage) errorChart(panel []*point, across string, lines []string, sc
 	return chart
 }
 
-func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale) *HeatMap {
+func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale) *plot.HeatMap {
 	x, _ := s.place(across, panel)
-	heat := &HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: scale.Log, Format: scale.format}
+	heat := &plot.HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: scale.Log, Format: scale.write}
 	for range heat.Rows {
-		heat.Cells = append(heat.Cells, slices.Repeat([]Cell{{Value: math.NaN()}}, len(heat.Columns)))
+		heat.Cells = append(heat.Cells, slices.Repeat([]plot.Cell{{Value: math.NaN()}}, len(heat.Columns)))
 	}
 	for _, p := range panel {
-		cell := Cell{Value: scale.of(p).mean, Marked: slices.Contains(s.chosen, p)}
+		cell := plot.Cell{Value: scale.of(p).mean, Marked: slices.Contains(s.chosen, p)}
 		if !p.sound() {
 			cell.Text = p.state()
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
@@ -25,10 +26,10 @@ func result(v values, objective, seconds float64) *rundir.Summary {
 		Seconds: rundir.Seconds[float64]{Compute: seconds / 2, Sync: seconds / 2, Load: 100, Total: 100 + seconds},
 		Data:    &rundir.Data{Paths: []string{"data.svm"}},
 	}
-	if p := magnitude(v["workers"]); finite(p) {
+	if p := magnitude(v["workers"]); format.Finite(p) {
 		s.Workers = int(p)
 	}
-	if n := magnitude(v["schedule"]); finite(n) {
+	if n := magnitude(v["schedule"]); format.Finite(n) {
 		s.Rounds = int64(1024 / n)
 	}
 	s.Gradients = s.Steps * int64(s.Workers)
@@ -154,7 +155,7 @@ func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
 			s := result(v, 1+magnitude(v["l2"])+magnitude(v["step"]), 1)
 			if tested {
-
+				// With a rare class, accuracy favours the model that never predicts it.
 				s.Test = &solver.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
 			}
 			return s

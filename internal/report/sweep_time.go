@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 )
@@ -13,8 +15,9 @@ import (
 // slice is the part of a grid whose runs are followed through time. One key has a line for each
 // of its values, at that value's best step. Each setting of the other keys has a panel.
 type slice struct {
+	// lines is that one key, or empty; others are the panels' keys, but for the workers.
 	lines, others []string
-
+	// panels hold a point for each line.
 	panels [][]*point
 	about  string
 }
@@ -43,7 +46,7 @@ func (s *sweepPage) slice() slice {
 func (cut slice) few() slice {
 	const most = 6
 	if len(cut.panels) > most {
-		cut.about += fmt.Sprintf("These are %d of %s panels. ", most, Count(len(cut.panels)))
+		cut.about += fmt.Sprintf("These are %d of %s panels. ", most, format.Count(len(cut.panels)))
 	}
 	cut.panels = evenly(cut.panels, most)
 	return cut
@@ -51,7 +54,7 @@ func (cut slice) few() slice {
 
 // title names all that the points of a panel share.
 func (cut slice) title(panel []*point) string {
-	return strings.TrimSuffix("P = "+Count(panel[0].any.Workers)+", "+panel[0].describe(cut.others...), ", ")
+	return strings.TrimSuffix("P = "+format.Count(panel[0].any.Workers)+", "+panel[0].describe(cut.others...), ", ")
 }
 
 // evenly picks at most some of a list, its ends included.
@@ -83,7 +86,7 @@ func (s *sweepPage) progress() (blocks []Block) {
 	blocks = append(blocks, Paragraph(cut.about+"A run of one round has one point."))
 	y := func(at solver.Point) float64 { return figure.of(at.Evaluation) }
 	var unreadable error
-	charts := map[string][]*Chart{}
+	charts := map[string][]*plot.Chart{}
 	longest := 0
 	for _, points := range cut.panels {
 		if gap := s.gapChart(points, cut); gap != nil {
@@ -126,8 +129,8 @@ func (s *sweepPage) progress() (blocks []Block) {
 }
 
 // curves draws a panel along one axis, and names the settings that have no place on it.
-func (s *sweepPage) curves(points []*point, traces [][][]solver.Point, cut slice, axis progressAxis, y func(solver.Point) float64) *Chart {
-	chart := &Chart{X: Axis{Label: axis.label, Log: true}}
+func (s *sweepPage) curves(points []*point, traces [][][]solver.Point, cut slice, axis progressAxis, y func(solver.Point) float64) *plot.Chart {
+	chart := &plot.Chart{X: plot.Axis{Label: axis.label, Log: true}}
 	if axis.name == bySeconds.name && slices.ContainsFunc(points, (*point).emulated) {
 		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included", "Workers shared cores, so these times are not a cluster's. "
 	}
@@ -140,7 +143,7 @@ func (s *sweepPage) curves(points []*point, traces [][][]solver.Point, cut slice
 			along = byRounds
 		}
 		series := meanCurve(traces[place], along.of, axis.of, y)
-		if isNewton(p.any) && axis.name == bySteps.name || !slices.ContainsFunc(series.X, chart.X.shows) {
+		if isNewton(p.any) && axis.name == bySteps.name || !slices.ContainsFunc(series.X, chart.X.Shows) {
 			chart.Caption += fmt.Sprintf("%s is left out, since it has no %s to compare. ", s.label(p, cut), axis.name)
 			continue
 		}
@@ -158,7 +161,7 @@ func (p *point) traces(figure func(solver.Point) float64, fromOptimum bool) (tra
 		if fromOptimum {
 			trace = p.optima[i].measureFrom(trace)
 		}
-		trace = slices.DeleteFunc(trace, func(at solver.Point) bool { return at.Round == 0 || !finite(figure(at)) })
+		trace = slices.DeleteFunc(trace, func(at solver.Point) bool { return at.Round == 0 || !format.Finite(figure(at)) })
 		if len(trace) > 0 {
 			traces = append(traces, trace)
 		}
@@ -168,7 +171,7 @@ func (p *point) traces(figure func(solver.Point) float64, fromOptimum bool) (tra
 
 // meanCurve averages repeats where, along steps or rounds, the first was evaluated. Repeats
 // with automatic settings are evaluated elsewhere, and may end sooner.
-func meanCurve(traces [][]solver.Point, along, x, y func(solver.Point) float64) (series Series) {
+func meanCurve(traces [][]solver.Point, along, x, y func(solver.Point) float64) (series plot.Series) {
 	if len(traces) == 0 {
 		return series
 	}
@@ -206,10 +209,10 @@ func (s *sweepPage) scaling() []Block {
 	}
 	timed := keep(points, func(p *point) bool { return !p.emulated() })
 	x, _ := s.place("workers", points)
-	chart := func(title string, y Axis, points []*point, figure func(*point) spread) *Chart {
-		c := &Chart{Name: title, Title: strings.TrimSuffix(title+": "+held, ": "), X: x, Y: y}
+	chart := func(title string, y plot.Axis, points []*point, figure func(*point) spread) *plot.Chart {
+		c := &plot.Chart{Name: title, Title: strings.TrimSuffix(title+": "+held, ": "), X: x, Y: y}
 		for i, line := range s.bestParts(s.sorted(points, cut.lines...), mostSeries) {
-			series := Series{Label: line[0].describe(cut.lines...), Colour: s.colour(line[0], cut.lines, i)}
+			series := plot.Series{Label: line[0].describe(cut.lines...), Colour: s.colour(line[0], cut.lines, i)}
 			for _, p := range line {
 				value := figure(p)
 				series.AddSpread(float64(p.any.Workers), value.mean, value.low, value.high)
@@ -225,7 +228,7 @@ func (s *sweepPage) scaling() []Block {
 	if hasNewton(points) {
 		throughput = func(s *rundir.Summary) float64 { return 1 / trainingTime(s) }
 		about = "Speed-up is in the time of a whole run, against the fastest setting with the fewest workers."
-		beside = []Block{chart("Rounds against P", Axis{Label: "rounds", Log: true}, points, func(p *point) spread {
+		beside = []Block{chart("Rounds against P", plot.Axis{Label: "rounds", Log: true}, points, func(p *point) spread {
 			return p.over(func(s *rundir.Summary) float64 { return float64(s.Rounds) })
 		})}
 		if !s.allClosest() {
@@ -243,7 +246,7 @@ func (s *sweepPage) scaling() []Block {
 	}
 	base := first.over(throughput).mean / float64(first.any.Workers)
 	x, _ = s.place("workers", timed)
-	speedUp := chart("Speed-up", Axis{Label: "speed-up over one worker", Log: true}, timed, func(p *point) spread {
+	speedUp := chart("Speed-up", plot.Axis{Label: "speed-up over one worker", Log: true}, timed, func(p *point) spread {
 		return p.over(func(s *rundir.Summary) float64 { return throughput(s) / base })
 	})
 	speedUp.Series = append(speedUp.Series, ideal(float64(first.any.Workers), float64(timed[len(timed)-1].any.Workers)))
@@ -258,7 +261,7 @@ func (s *sweepPage) timeSplit() []Block {
 	cut := s.slice().few()
 	blocks := []Block{Paragraph(cut.about + syncNote)}
 	for _, points := range cut.panels {
-		bars := &Bars{Name: "time-split-" + cut.title(points), Title: "Time: " + cut.title(points), XLabel: "percent of the time", Parts: runParts}
+		bars := &plot.Bars{Name: "time-split-" + cut.title(points), Title: "Time: " + cut.title(points), XLabel: "percent of the time", Parts: runParts}
 		for _, p := range points {
 			bars.Bars = append(bars.Bars, shareBar(cmp.Or(p.name, s.label(p, cut)), p.timeParts()...))
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 )
 
@@ -36,7 +37,7 @@ func (s *sweepPage) workCaution(groups [][]*point) []Block {
 	for _, group := range groups {
 		if idlest, busiest, unequal := unequalWork(group); unequal {
 			return []Block{Caution(fmt.Sprintf("This ranks unequal work: %s took %s times the gradients of %s. The table of all settings counts them; --epochs gives runs of Local SGD the same number.",
-				busiest.describe(s.keys...), Number(busiest.work()/idlest.work(), 2), idlest.describe(s.keys...)))}
+				busiest.describe(s.keys...), format.Number(busiest.work()/idlest.work(), 2), idlest.describe(s.keys...)))}
 		}
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"localsgd/internal/report/format"
 )
 
 // Table is rows of text. Columns of numbers are aligned to the right.
@@ -20,7 +22,8 @@ type Table struct {
 	Title  string
 }
 
-func (*Table) kind() string { return "table" }
+// Kind is the class in the page.
+func (*Table) Kind() string { return "table" }
 
 // Add appends a row.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
@@ -59,14 +62,14 @@ func (t *Table) String() string {
 	widths, numeric := map[int]int{}, t.NumericColumns()
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(printable(cell)))
+			widths[i] = max(widths[i], utf8.RuneCountInString(format.Printable(cell)))
 		}
 	}
 	var text strings.Builder
 	for r, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cell = printable(cell)
+			cell = format.Printable(cell)
 			padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell))
 			cells[i] = cell + padding
 			if numeric[i] {
@@ -79,7 +82,27 @@ func (t *Table) String() string {
 		text.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
 	}
 	if t.Note != "" {
-		text.WriteString(wrap(printable(t.Note)))
+		text.WriteString(wrap(format.Printable(t.Note)))
 	}
 	return text.String()
+}
+
+// wrap breaks text into lines for a terminal.
+func wrap(text string) string {
+	const width = 100
+	var out strings.Builder
+	column := 0
+	for word := range strings.FieldsSeq(text) {
+		length := utf8.RuneCountInString(word)
+		if column > 0 && column+1+length > width {
+			out.WriteByte('\n')
+			column = 0
+		} else if column > 0 {
+			out.WriteByte(' ')
+			column++
+		}
+		out.WriteString(word)
+		column += length
+	}
+	return out.String() + "\n"
 }

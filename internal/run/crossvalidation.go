@@ -5,7 +5,7 @@ import (
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
@@ -65,7 +65,7 @@ func (j *Job) judgeChoice(o *Outcome) {
 	choice := o.Result.Choice
 	if choice.Unconverged > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("%s of the %s in the cross-validation did not converge, so some figures in cv.csv may be off",
-			report.Count(choice.Unconverged), report.Counted(choice.Fits, "fit")))
+			format.Count(choice.Unconverged), format.Counted(choice.Fits, "fit")))
 	}
 	best, other := choice.Split(choice.Points[choice.Best])
 	for _, path := range choice.Paths() {

@@ -6,7 +6,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
@@ -57,9 +57,9 @@ func (m newtonMethod) judge(o *Outcome) {
 	}
 	distance := "nothing is proven of its distance from the optimum"
 	if result.GapBound != nil {
-		distance = "it is proven within " + report.Bound(*result.GapBound) + " of the optimum"
+		distance = "it is proven within " + format.Bound(*result.GapBound) + " of the optimum"
 	} else if result.Decrement < math.Inf(1) {
-		distance = "it is an estimated " + report.Bound(result.Decrement) + " above the optimum"
+		distance = "it is an estimated " + format.Bound(result.Decrement) + " above the optimum"
 	}
 	remedy := "A larger --l2, --scale standard or fewer workers make the problem easier"
 	if m.Task.Dataset.L1+m.Task.Dataset.L2 == 0 {
@@ -78,10 +78,10 @@ func (m newtonMethod) judge(o *Outcome) {
 			warn("--tol %g is below what 64-bit sums allow; %s", m.Settings.Tol, distance)
 		}
 	case solver.Stalled:
-		warn("after %s, rounding hides any further gain; %s. %s", report.Counted(result.Rounds, "round"), distance, remedy)
+		warn("after %s, rounding hides any further gain; %s. %s", format.Counted(result.Rounds, "round"), distance, remedy)
 	case solver.Capped:
 		if m.Settings.Rounds == 0 {
-			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer", report.Counted(result.Rounds, "round"), distance, remedy, m.Settings.Tol)
+			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer", format.Counted(result.Rounds, "round"), distance, remedy, m.Settings.Tol)
 		} else if m.Config.Given("tol") {
 			warn("--rounds %d was too few for --tol %g; %s", result.Rounds, m.Settings.Tol, distance)
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"localsgd/internal/data/load"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
@@ -62,7 +62,7 @@ func (m sgdMethod) judge(o *Outcome) {
 	case result.LeastGap > tol:
 		distance = fmt.Sprintf("it is at least %.2g%% above the optimum", 100*result.LeastGap)
 	case result.GapBound != nil:
-		distance = "it is proven only within " + report.Bound(*result.GapBound) + " of the optimum"
+		distance = "it is proven only within " + format.Bound(*result.GapBound) + " of the optimum"
 	case m.Task.Meta.L2 == 0:
 		distance = "with no penalty " + distance
 	}
@@ -74,7 +74,7 @@ func (m sgdMethod) judge(o *Outcome) {
 		o.Summary.Converged = new(false)
 		o.Warnings = append(o.Warnings, fmt.Sprintf(
 			"did not converge: stopped at the cap of %s steps a worker; %s. Try --method newton, --scale standard, a larger --l2 or --tol, or set --epochs to go on for longer",
-			report.Count(result.Steps), distance))
+			format.Count(result.Steps), distance))
 	default:
 		o.Warnings = append(o.Warnings, fmt.Sprintf(
 			"the objective stopped improving, but that may be a plateau: %s, and --tol is %g. --method newton goes on until it has proven --tol", distance, tol))

@@ -7,7 +7,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/kernels/rows"
 )
 
@@ -43,7 +43,7 @@ func (j *Job) checkOverfitting(o *Outcome) {
 	case final.Test == nil && !j.Config.Given("l2") && rows < fewRowsEach*int64(features):
 		if final.Objective < closeFit*lossOn(constantModel(engine), data.Shards...) {
 			j.Note(fmt.Sprintf("the model fits %s closely with %s, and may be overfitted; --l2 cv chooses the penalty on held-out rows",
-				report.Counted(rows, "row"), report.Counted(features, "feature")))
+				format.Counted(rows, "row"), format.Counted(features, "feature")))
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"localsgd/internal/data/load"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/scoring/inference"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
@@ -20,7 +20,7 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 	}
 	if task.size > inference.MaxCoefficients {
 		return fault.Input("--std-errors takes at most %s coefficients, since it inverts a matrix of every pair, and this model has %s; leave out columns with --ignore, or leave out --std-errors",
-			report.Count(inference.MaxCoefficients), report.Count(task.size))
+			format.Count(inference.MaxCoefficients), format.Count(task.size))
 	}
 	task.inference = &inference.Problem{Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight}
 	return j.checkMemory(memory.Need{

@@ -8,7 +8,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/memory"
@@ -40,7 +40,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 	}
 
 	meta := modelfile.Meta{Loss: loss, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: c.Dim, FirstIndex: 1}}
-	about := fmt.Sprintf("synthetic %s: %s, spectrum %g, optimum %g", kind, report.Counted(c.Dim, "feature"), *c.Spectrum, *c.Optimum)
+	about := fmt.Sprintf("synthetic %s: %s, spectrum %g, optimum %g", kind, format.Counted(c.Dim, "feature"), *c.Spectrum, *c.Optimum)
 	if kind == synthetic.Logistic {
 		meta.Labels = []schema.Label{{Number: -1}, {Number: 1}}
 	} else {

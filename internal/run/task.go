@@ -12,7 +12,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/inference"
@@ -264,7 +264,7 @@ func describeData(paths []string, data *load.Data) *rundir.Data {
 }
 
 func aboutShape(data *rundir.Data) string {
-	return fmt.Sprintf("%s x %s, %s", report.Counted(data.Rows, "row"), report.Counted(data.Features, "feature"), data.Storage)
+	return fmt.Sprintf("%s x %s, %s", format.Counted(data.Rows, "row"), format.Counted(data.Features, "feature"), data.Storage)
 }
 
 func aboutLabels(data *rundir.Data, meta *modelfile.Meta) (about string) {
@@ -276,7 +276,7 @@ func aboutLabels(data *rundir.Data, meta *modelfile.Meta) (about string) {
 	case schema.Regression:
 	}
 	if data.TestRows > 0 {
-		about += "; " + report.Counted(data.TestRows, "test row")
+		about += "; " + format.Counted(data.TestRows, "test row")
 	}
 	return about
 }

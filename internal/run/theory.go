@@ -7,7 +7,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/fit/config"
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
@@ -100,7 +100,7 @@ func (j *Job) scheduleByTheory() error {
 	workers, step := j.Config.Workers, cmp.Or(j.Settings.Step, j.Task.Problem.Facts().SafeStep)
 	j.Settings.Schedule = c.Schedule(workers)
 	note := fmt.Sprintf("the theorem allows N = %s at first; mu is %s and M is %s, and the threshold 1/(mu eta P) is %s",
-		report.Count(c.Allowed(step, workers, c.Distance)), report.Number(c.Mu, 3), report.Number(c.M, 3), report.Number(c.Threshold(step, workers), 3))
+		format.Count(c.Allowed(step, workers, c.Distance)), format.Number(c.Mu, 3), format.Number(c.M, 3), format.Number(c.Threshold(step, workers), 3))
 	j.Task.Notes = append(append(j.Task.Notes, note), c.Doubts...)
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"math"
 
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/solver"
 	"localsgd/internal/theory/synthetic"
 )
@@ -96,9 +96,9 @@ func (e Estimate) String() string {
 	case !e.Mean.Exists():
 		return "diverged"
 	case e.Mean == 0 || !e.Error.Exists():
-		return report.Number(float64(e.Mean), 3)
+		return format.Number(float64(e.Mean), 3)
 	}
-	return report.Number(float64(e.Mean), 3) + " ± " + report.Percent(float64(e.Error/e.Mean), 1)
+	return format.Number(float64(e.Mean), 3) + " ± " + format.Percent(float64(e.Error/e.Mean), 1)
 }
 
 // Estimate sums up a sample.

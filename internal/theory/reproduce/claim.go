@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/theory"
 )
 
@@ -89,5 +89,5 @@ func (c Check) cells(holds bool) []string {
 	if holds {
 		verdict = "holds"
 	}
-	return []string{c.Case, c.Relation + " " + report.Number(float64(c.Predicted), 3), c.Measured.String(), verdict}
+	return []string{c.Case, c.Relation + " " + format.Number(float64(c.Predicted), 3), c.Measured.String(), verdict}
 }

@@ -10,6 +10,8 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/report"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
@@ -74,7 +76,7 @@ func logisticTable(s *study) {
 		"The loss is not quadratic, so stray workers leave a bias that no averaging removes: rounds of N* = 1/(mu eta P) cost little, and longer ones more and more. "+
 		"There is no oracle. The model is the tail average, since in the average of all iterates this bias can cancel against the start's.", table.Mu)))
 	ratios := s.figure("e5-ratio", "What longer rounds cost", "The last point of each line is one-shot averaging.", logAxis("local steps N, over N*"), logAxis("excess risk over mini-batch's"))
-	ratios.Rules = []report.Tick{{Value: 1, Label: "N*"}}
+	ratios.Rules = []plot.Tick{{Value: 1, Label: "N*"}}
 	risks := s.figure("e5-risk", "Excess risk and its bound", "", logAxis("local steps N"), logAxis("excess risk of the tail average"))
 	near, far := s.claim("at N* the risk is near mini-batch's"), s.claim("one-shot averaging is far worse")
 	adaptive, bounded := s.claim("--schedule theory is near mini-batch"), s.claim(withinB7)
@@ -94,7 +96,7 @@ func logisticTable(s *study) {
 			risks.measured(name, float64(n), risk)
 			risks.bound(name, "B7, "+name, float64(n), limit)
 			bounded.below(at, risk, limit)
-			summary.Add(name, fmt.Sprint(n), report.Count(rounds.Mean()), risk.Estimate().String(), ratio.Estimate().String())
+			summary.Add(name, fmt.Sprint(n), format.Count(rounds.Mean()), risk.Estimate().String(), ratio.Estimate().String())
 			// The theorem leaves its constant open. It grows with K, and 1.5 is that of the shorter run.
 			if n == star && i == 0 {
 				near.below(at, ratio, 1.5)
@@ -104,8 +106,8 @@ func logisticTable(s *study) {
 		}
 		if i == 0 {
 			risk, rounds := table.measure(s, plan, table.Schedule(plan.Workers), runs)
-			adaptive.below(fmt.Sprintf("%s, %s rounds", name, report.Count(rounds.Mean())), risk.Over(miniBatch), 1.5)
-			summary.Add(name, "theory", report.Count(rounds.Mean()), risk.Estimate().String(), risk.Over(miniBatch).Estimate().String())
+			adaptive.below(fmt.Sprintf("%s, %s rounds", name, format.Count(rounds.Mean())), risk.Over(miniBatch), 1.5)
+			summary.Add(name, "theory", format.Count(rounds.Mean()), risk.Estimate().String(), risk.Over(miniBatch).Estimate().String())
 		}
 	}
 	s.Add(summary)

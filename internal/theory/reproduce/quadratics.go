@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/report"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
@@ -48,14 +49,14 @@ func againstOracle(s *study) {
 		population := synthetic.New(synthetic.Spec{
 			Kind: kind, Variances: []float64{1, 0.5, 0.1}, Truth: []float64{-1, 1, -2}, Noise: 1, NoiseVariances: []float64{1, 0.5, 0.25},
 		})
-		f := s.figure("oracle-"+string(kind), "Measured over exact: "+string(kind), "", report.Axis{Label: "run", Min: 0.5, Max: float64(len(cases)) + 0.5}, report.Axis{Label: "ratio to the oracle"})
+		f := s.figure("oracle-"+string(kind), "Measured over exact: "+string(kind), "", plot.Axis{Label: "run", Min: 0.5, Max: float64(len(cases)) + 0.5}, plot.Axis{Label: "ratio to the oracle"})
 		agrees := s.claim(string(kind) + " runs have the oracle's moments")
 		for i, c := range cases {
 			plan, x := plain, float64(i+1)
 			c.change(&plan)
 			got, exact := s.Measure(population, plan, s.runs(2000)), theory.Oracle(population, plan)
-			f.X.Ticks = append(f.X.Ticks, report.Tick{Value: x, Label: c.name})
-			f.series("", "", report.Dashed).Add(x, 1)
+			f.X.Ticks = append(f.X.Ticks, plot.Tick{Value: x, Label: c.name})
+			f.series("", "", plot.Dashed).Add(x, 1)
 			for k, moment := range []struct {
 				name   string
 				sample theory.Sample
@@ -63,7 +64,7 @@ func againstOracle(s *study) {
 			}{{"consensus", got.Consensus, exact.Consensus}, {"risk", got.Risk, exact.Risk}, {"drift", got.Drift, exact.Drift}} {
 				if moment.exact > 0 { // one worker has no drift
 					agrees.equal(c.name+", "+moment.name, moment.sample, moment.exact)
-					addSample(f.series(moment.name, moment.name, report.Points), x+0.15*float64(k-1), scaled(moment.sample, 1/moment.exact))
+					addSample(f.series(moment.name, moment.name, plot.Points), x+0.15*float64(k-1), scaled(moment.sample, 1/moment.exact))
 				}
 			}
 		}
@@ -162,7 +163,7 @@ func threshold(s *study) {
 		population := synthetic.New(synthetic.Spec{Kind: synthetic.Additive, Variances: problem.variances, NoiseVariances: problem.noise, Truth: filled(dim, 0)})
 		f := s.figure("e3-"+problem.name, problem.title, "", ticked("local steps N", problem.lengths...), logAxis("squared distance to the optimum"))
 		star := theory.Of(population).Threshold(plan.Step, plan.Workers)
-		f.Rules = []report.Tick{{Value: star, Label: "N*"}}
+		f.Rules = []plot.Tick{{Value: star, Label: "N*"}}
 		var miniBatch theory.Sample
 		for _, n := range problem.lengths {
 			plan.Schedule = solver.Every(n)
@@ -206,7 +207,7 @@ func leastSquares(s *study) {
 	s.Add(report.Paragraph("Least squares with 20 features of variance 1, 16 workers and 4,000 steps from the optimum. A stray worker has noisier gradients, " +
 		"which is all that long rounds cost here. At the safe step, 1/44, even one-shot averaging loses little. At 0.08 one worker is close to diverging, and no bound applies."))
 	f := s.figure("e4", "Excess risk against the length of a round", "N = 4,000 is one-shot averaging.", ticked("local steps N", lengths...), logAxis("excess risk of the average"))
-	ratios := s.figure("e4-ratio", "What longer rounds cost", "", ticked("local steps N", lengths...), report.Axis{Label: "excess risk over mini-batch's", Zero: true})
+	ratios := s.figure("e4-ratio", "What longer rounds cost", "", ticked("local steps N", lengths...), plot.Axis{Label: "excess risk over mini-batch's", Zero: true})
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	for _, step := range []float64{safe, 0.08} {
 		name := fmt.Sprintf("step %.3g", step)
@@ -269,9 +270,9 @@ func squareRootStep(s *study) {
 			bounded.below(name+", "+at, got.Risk, limit)
 			risks = append(risks, got.Risk)
 		}
-		rounds.series("mini-batch", "mini-batch", report.Measured).Add(x, x)
-		rounds.series("theory", "theory", report.Points).Add(x, float64(chosen.Rounds))
-		rounds.series("theory", "c mu P sqrt(K)", report.Dashed).Add(x, c*constants.Mu*workers*math.Sqrt(x))
+		rounds.series("mini-batch", "mini-batch", plot.Measured).Add(x, x)
+		rounds.series("theory", "theory", plot.Points).Add(x, float64(chosen.Rounds))
+		rounds.series("theory", "c mu P sqrt(K)", plot.Dashed).Add(x, c*constants.Mu*workers*math.Sqrt(x))
 		asGood.below("ratio at "+at, risks[1].Over(risks[0]), 1.5)
 	}
 }

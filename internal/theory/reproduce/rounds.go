@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"localsgd/internal/report"
+	"localsgd/internal/report/format"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
@@ -32,7 +33,7 @@ func equalRounds(s *study) {
 		{"least-squares", "Least squares, variances 1/i^2, 8 workers", regression(10, 2, 1), 8, 4096},
 		{"logistic", "Logistic, variances 1/i, 256 workers", uneven, 256, 256},
 	} {
-		f := s.figure("equal-rounds-"+problem.name, problem.title, fmt.Sprintf("Each worker draws %s samples.", report.Count(problem.steps)),
+		f := s.figure("equal-rounds-"+problem.name, problem.title, fmt.Sprintf("Each worker draws %s samples.", format.Count(problem.steps)),
 			ticked("rounds", counts...), logAxis("excess risk of the tail average"))
 		for _, rounds := range counts {
 			n, at := problem.steps/rounds, fmt.Sprintf("%d rounds", rounds)
@@ -48,7 +49,7 @@ func equalRounds(s *study) {
 				} else {
 					f.measured(name, float64(rounds), risk)
 				}
-				row, risks = append(row, report.Number(plan.Step, 3)), append(risks, risk)
+				row, risks = append(row, format.Number(plan.Step, 3)), append(risks, risk)
 			}
 			tuned.Add(row...)
 			if ratio := risks[0].Over(risks[1]); rounds == 16 && theory.HasOracle(problem.population) {

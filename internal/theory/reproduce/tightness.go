@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"localsgd/internal/report"
+	"localsgd/internal/report/format"
+	"localsgd/internal/report/plot"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/theory"
@@ -94,7 +96,7 @@ func tightness(s *study) {
 		"is within twice the squared distance to the optimum that mini-batch averaging has: the quantity that B5 bounds. If the threshold is tight, that N is a fixed share of N*, and both exponents are -1. " +
 		"The quadratics have additive noise in 10 dimensions with mu = 0.1, and come from the oracle. The logistic problem is that of E6, run by the trainer."))
 	lengths := s.figure("tightness", "The longest round within a factor of 2", "Each marker is one P and one step.", logAxis("the threshold N* = 1/(mu eta P)"), logAxis("longest N within a factor of 2"))
-	shares := s.figure("tightness-share", "The longest round as a share of the threshold", "Each marker is one step. Those of a quadratic coincide.", ticked("workers P", 4, 8, 16, 32, 64, 128, 256), report.Axis{Label: "longest N over N*", Zero: true})
+	shares := s.figure("tightness-share", "The longest round as a share of the threshold", "Each marker is one step. Those of a quadratic coincide.", ticked("workers P", 4, 8, 16, 32, 64, 128, 256), plot.Axis{Label: "longest N over N*", Zero: true})
 	fits := &report.Table{
 		Header: []string{"problem", "points", "exponent of P", "of P - 1", "of the step", "N over N*"},
 		Note: "Least squares on the logarithms. The standard errors come from the residuals, which for an exact quadratic show only how far it is from a power law. " +
@@ -120,8 +122,8 @@ func tightness(s *study) {
 				c := s.findCrossing(problem.population, workers, step, s.runs(64))
 				ratio, at := c.length/c.threshold, fmt.Sprintf("%s, P = %d, step 1/%g", problem.name, workers, 1/step)
 				grid, ratios, thresholds = append(grid, c), append(ratios, ratio), append(thresholds, c.threshold)
-				lengths.series(problem.name, problem.name, report.Points).Add(c.threshold, c.length)
-				shares.series(problem.name, problem.name, report.Points).Add(float64(workers), ratio)
+				lengths.series(problem.name, problem.name, plot.Points).Add(c.threshold, c.length)
+				shares.series(problem.name, problem.name, plot.Points).Add(float64(workers), ratio)
 				above.above(at, theory.Sample{ratio}, 0.1)
 				below.below(at, theory.Sample{ratio}, 1)
 			}
@@ -131,7 +133,7 @@ func tightness(s *study) {
 			grid[i].workers--
 		}
 		ofOthers, _ := exponents(grid)
-		fits.Add(problem.name, fmt.Sprint(len(grid)), ofWorkers.String(), ofOthers.String(), ofStep.String(), report.Number(slices.Min(ratios), 2)+" to "+report.Number(slices.Max(ratios), 2))
+		fits.Add(problem.name, fmt.Sprint(len(grid)), ofWorkers.String(), ofOthers.String(), ofStep.String(), format.Number(slices.Min(ratios), 2)+" to "+format.Number(slices.Max(ratios), 2))
 	}
 	for _, end := range []float64{slices.Min(thresholds), slices.Max(thresholds)} {
 		lengths.bound("", "N = N*", end, end)

@@ -1,7 +1,8 @@
-package report
+// Package plot draws charts, heat maps and bars in one style, on gonum/plot, and saves
+// each as SVG, as PDF and with its numbers as CSV. All text is plain, never markup.
+package plot
 
 import (
-	"cmp"
 	"fmt"
 	"html"
 	"image/color"
@@ -9,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"localsgd/internal/report/format"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -18,12 +21,15 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-// figure is a block that is drawn.
-type figure interface {
+// A Figure is a [*Chart], a [*HeatMap] or [*Bars].
+type Figure interface {
 	render() (name, caption string, d drawing)
 	// numbers is what it shows, as a table with a header.
 	numbers() [][]string
 }
+
+// Colours is the number of series that differ in colour.
+const Colours = len(palette)
 
 // drawing is a figure that has been laid out, for any kind of canvas.
 type drawing struct {
@@ -48,7 +54,7 @@ var (
 	faint = color.NRGBA{0xe6, 0xea, 0xee, 0xff}
 	// palette is Okabe and Ito's, which readers with any common colour blindness
 	// can tell apart, less its yellow, which is lost on white.
-	palette = []color.NRGBA{
+	palette = [...]color.NRGBA{
 		{0x00, 0x72, 0xb2, 0xff}, {0xe6, 0x9f, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}, {0xd5, 0x5e, 0x00, 0xff},
 		{0xcc, 0x79, 0xa7, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff},
 	}
@@ -64,7 +70,7 @@ func lettering(size vg.Length, colour color.Color, x text.XAlignment) text.Style
 // fit makes text printable, and cuts it short if it is wider than width.
 func fit(style text.Style, label string, width vg.Length) string {
 	const most = 200
-	letters := []rune(printable(label))
+	letters := []rune(format.Printable(label))
 	label = string(letters)
 	for n := min(len(letters), most); n > 0 && style.Width(label) > width; n-- {
 		label = string(letters[:n-1]) + "…"
@@ -86,7 +92,7 @@ func newPlot(xLabel, yLabel string) *plot.Plot {
 // squeeze writes a label in smaller type if it is too wide, and only then cuts it short.
 func squeeze(c draw.Canvas, style text.Style, at vg.Point, label string, room vg.Length) {
 	const smallest = 8.5
-	if width := style.Width(printable(label)); width > room {
+	if width := style.Width(format.Printable(label)); width > room {
 		style.Font.Size = max(smallest, style.Font.Size*room/width*0.98)
 	}
 	c.FillText(style, at, fit(style, label, room))
@@ -120,7 +126,7 @@ func lines(style text.Style, label string, room vg.Length) []string {
 	const most = 5
 	broken := []string{""}
 	// A setting such as "N = 16" stays on one line.
-	for word := range strings.SplitSeq(strings.ReplaceAll(printable(label), " = ", "\t"), " ") {
+	for word := range strings.SplitSeq(strings.ReplaceAll(format.Printable(label), " = ", "\t"), " ") {
 		word, last := strings.ReplaceAll(word, "\t", " = "), &broken[len(broken)-1]
 		switch {
 		case *last == "":
@@ -168,7 +174,7 @@ func (d drawing) asSVG() string {
 	_, _ = canvas.WriteTo(&drawn) // a Builder cannot fail
 	_, body, _ := strings.Cut(drawn.String(), "<g ")
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]gpt" height="%[2]gpt" viewBox="0 0 %[1]g %[2]g" role="img" aria-label="%[3]s"`+
-		` font-family="Liberation Sans, Arial, Helvetica, sans-serif">`+"\n<g %[4]s", figureWidth, d.height, html.EscapeString(printable(d.title)), pinTextWidths(body))
+		` font-family="Liberation Sans, Arial, Helvetica, sans-serif">`+"\n<g %[4]s", figureWidth, d.height, html.EscapeString(format.Printable(d.title)), pinTextWidths(body))
 }
 
 // pinTextWidths gives each text the width it was laid out with, so that a viewer
@@ -196,27 +202,8 @@ func (paint painter) Plot(c draw.Canvas, p *plot.Plot) {
 	paint(c, x, y)
 }
 
-// marker is a polygon around a point, so that series differ in shape as well as colour.
-type marker struct {
-	corners int
-	turn    float64 // of the first corner from the top, in turns
-	radius  vg.Length
-	// waist, if set, pulls every other corner in, which makes a star.
-	waist vg.Length
-}
-
 // markers are one fewer than the colours, so a pair of the two recurs only after 42 series.
-var markers = []marker{{12, 0, 3, 0}, {4, 0.125, 3.8, 0}, {3, 0, 4.2, 0}, {4, 0, 3.9, 0}, {3, 0.5, 4.2, 0}, {10, 0, 4.8, 2.1}}
-
-func (m marker) draw(c draw.Canvas, colour color.Color, at vg.Point) {
-	points := make([]vg.Point, m.corners)
-	for i := range points {
-		radius := m.radius
-		if i%2 == 1 {
-			radius = cmp.Or(m.waist, radius)
-		}
-		sin, cos := math.Sincos(2 * math.Pi * (m.turn + float64(i)/float64(m.corners)))
-		points[i] = at.Add(vg.Point{X: radius * vg.Length(sin), Y: radius * vg.Length(cos)})
-	}
-	c.FillPolygon(colour, points)
+var markers = []draw.GlyphStyle{
+	{Shape: draw.CircleGlyph{}, Radius: 3}, {Shape: draw.BoxGlyph{}, Radius: 3.2}, {Shape: draw.PyramidGlyph{}, Radius: 4},
+	{Shape: draw.RingGlyph{}, Radius: 4}, {Shape: draw.SquareGlyph{}, Radius: 4.2}, {Shape: draw.TriangleGlyph{}, Radius: 5},
 }

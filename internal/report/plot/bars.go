@@ -1,8 +1,10 @@
-package report
+package plot
 
 import (
 	"cmp"
 	"slices"
+
+	"localsgd/internal/report/format"
 
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -24,7 +26,8 @@ type Bar struct {
 	Values      []float64
 }
 
-func (*Bars) kind() string { return "figure" }
+// Kind makes it a block of a page.
+func (*Bars) Kind() string { return "figure" }
 
 func (b *Bars) render() (name, caption string, d drawing) {
 	const barHeight = 18
@@ -52,7 +55,7 @@ func (b *Bars) render() (name, caption string, d drawing) {
 				fillBox(area, palette[part%len(palette)], box)
 				sum += value
 			}
-			area.FillText(style, vg.Point{X: x(sum) + 4, Y: middle}, printable(bar.Note))
+			area.FillText(style, vg.Point{X: x(sum) + 4, Y: middle}, format.Printable(bar.Note))
 		}
 	}))
 	var legend []legendEntry

@@ -1,11 +1,12 @@
-package report
+package plot
 
 import (
 	"cmp"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
+
+	"localsgd/internal/report/format"
 
 	"gonum.org/v1/plot"
 )
@@ -42,7 +43,8 @@ func TicksAt[T int | int64 | float64](values ...T) []Tick {
 	return ticks
 }
 
-func (a Axis) shows(value float64) bool {
+// Shows reports whether a value has a place on the axis.
+func (a Axis) Shows(value float64) bool {
 	const largest = 1e300 // leaves room for a margin
 	return math.Abs(value) < largest && (!a.Log || value > 1/largest)
 }
@@ -64,7 +66,7 @@ func (a Axis) value(position float64) float64 {
 
 // span is the range that holds values with a margin.
 func (a Axis) span(values []float64) (low, high float64) {
-	values = slices.DeleteFunc(values, func(v float64) bool { return !a.shows(v) })
+	values = slices.DeleteFunc(values, func(v float64) bool { return !a.Shows(v) })
 	if len(values) == 0 {
 		values = []float64{1}
 	}
@@ -105,7 +107,7 @@ func (a Axis) apply(axis *plot.Axis, values []float64, room func(label string) f
 	var ticks []plot.Tick
 	for _, tick := range a.Ticks {
 		if tick.Label == "" {
-			tick.Label = tickLabel(tick.Value)
+			tick.Label = format.Short(tick.Value)
 		}
 		ticks = append(ticks, plot.Tick{Value: tick.Value, Label: fit(axis.Tick.Label, tick.Label, figureWidth/5)})
 	}
@@ -139,7 +141,7 @@ func linearTicks(low, high float64) (ticks []plot.Tick) {
 		}
 	}
 	for n := math.Ceil(low / step); n*step <= high; n++ {
-		label := tickLabel(n * step)
+		label := format.Short(n * step)
 		if largest := max(-low, high); step >= 1e-6 && largest >= 1e-3 && largest < 1e5 {
 			label = strconv.FormatFloat(n*step, 'f', max(0, -int(math.Floor(math.Log10(step)+1e-9))), 64)
 		}
@@ -163,25 +165,13 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 		for digit := 1; digit <= 9 && (digit == 1 || decades < 6); digit++ {
 			tick := plot.Tick{Value: float64(digit) * math.Pow10(power)}
 			if digit == 1 && power%every == 0 || decades < 2.3 && (digit == 2 || digit == 5) {
-				tick.Label = tickLabel(tick.Value)
+				tick.Label = format.Short(tick.Value)
 			}
 			if tick.Label != "" && (low <= 5e-4 || high >= 1e6) && power != 0 {
-				tick.Label = scientific(tick.Value, 1) // one notation for the whole axis
+				tick.Label = format.Scientific(tick.Value, 1) // one notation for the whole axis
 			}
 			ticks = append(ticks, tick)
 		}
 	}
 	return ticks
-}
-
-// tickLabel writes a value without needless zeros.
-func tickLabel(value float64) string {
-	mantissa, exponent, hasExponent := strings.Cut(Number(value, 12), "e")
-	if strings.Contains(mantissa, ".") {
-		mantissa = strings.TrimSuffix(strings.TrimRight(mantissa, "0"), ".")
-	}
-	if hasExponent {
-		return mantissa + "e" + exponent
-	}
-	return mantissa
 }

@@ -1,10 +1,11 @@
-package report
+package plot
 
 import (
 	"cmp"
 	"image/color"
 	"slices"
 
+	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -72,7 +73,8 @@ func (s *Series) AddSpread(x, y, low, high float64) {
 	s.Low, s.High = append(s.Low, low), append(s.High, high)
 }
 
-func (*Chart) kind() string { return "figure" }
+// Kind makes it a block of a page.
+func (*Chart) Kind() string { return "figure" }
 
 func (c *Chart) render() (name, caption string, d drawing) {
 	p := newPlot(c.X.Label, c.Y.Label)
@@ -81,7 +83,7 @@ func (c *Chart) render() (name, caption string, d drawing) {
 	var legend []legendEntry
 	for i, s := range c.Series {
 		for j, x := range s.X {
-			if c.X.shows(x) && c.Y.shows(s.Y[j]) {
+			if c.X.Shows(x) && c.Y.Shows(s.Y[j]) {
 				xs, ys = append(xs, x), append(ys, s.Y[j])
 				if s.Low != nil {
 					ys = append(ys, s.Low[j], s.High[j])
@@ -102,20 +104,10 @@ func (c *Chart) render() (name, caption string, d drawing) {
 	c.X.apply(&p.X, xs, func(label string) float64 { return float64((p.X.Tick.Label.Width(label) + 4) / (figureWidth - 70)) })
 	c.Y.apply(&p.Y, ys, func(string) float64 { return float64(textSize / (plotHeight - 40)) })
 
-	p.Add(painter(func(area draw.Canvas, x, y func(float64) vg.Length) {
-		grid := draw.LineStyle{Color: faint, Width: 0.6}
-		for _, tick := range p.X.Tick.Marker.Ticks(p.X.Min, p.X.Max) {
-			if !tick.IsMinor() {
-				area.StrokeLine2(grid, x(tick.Value), area.Min.Y, x(tick.Value), area.Max.Y)
-			}
-		}
-		for _, tick := range p.Y.Tick.Marker.Ticks(p.Y.Min, p.Y.Max) {
-			if !tick.IsMinor() {
-				area.StrokeLine2(grid, area.Min.X, y(tick.Value), area.Max.X, y(tick.Value))
-			}
-		}
+	grid := draw.LineStyle{Color: faint, Width: 0.6}
+	p.Add(&plotter.Grid{Vertical: grid, Horizontal: grid}, painter(func(area draw.Canvas, x, y func(float64) vg.Length) {
 		for _, rule := range c.Rules {
-			if c.X.shows(rule.Value) {
+			if c.X.Shows(rule.Value) {
 				drawRule(area, x(rule.Value), rule.Label)
 			}
 		}
@@ -147,14 +139,14 @@ type spot struct {
 func (c *Chart) place(s Series, area draw.Canvas, x, y func(float64) vg.Length) [][]spot {
 	stretches := [][]spot{nil}
 	for i := range s.X {
-		if !c.X.shows(s.X[i]) || !c.Y.shows(s.Y[i]) {
+		if !c.X.Shows(s.X[i]) || !c.Y.Shows(s.Y[i]) {
 			stretches = append(stretches, nil)
 			continue
 		}
 		at := spot{vg.Point{X: x(s.X[i]), Y: y(s.Y[i])}, y(s.Y[i]), y(s.Y[i])}
-		if s.Low != nil && c.Y.shows(s.High[i]) {
+		if s.Low != nil && c.Y.Shows(s.High[i]) {
 			at.low, at.high = area.Min.Y, y(s.High[i])
-			if c.Y.shows(s.Low[i]) {
+			if c.Y.Shows(s.Low[i]) {
 				at.low = y(s.Low[i])
 			}
 		}
@@ -175,7 +167,7 @@ type pen struct {
 	style  Style
 	colour color.NRGBA
 	line   draw.LineStyle
-	marker marker
+	marker draw.GlyphStyle
 }
 
 func newPen(style Style, number int) pen {
@@ -183,13 +175,14 @@ func newPen(style Style, number int) pen {
 	if number > 0 {
 		p.colour, p.marker = palette[(number-1)%len(palette)], markers[(number-1)%len(markers)]
 	}
+	p.marker.Color = p.colour
 	p.line = draw.LineStyle{Color: p.colour, Width: 1.4, Dashes: map[Style][]vg.Length{Dashed: {5, 3}, Dotted: {1.4, 2.4}}[style]}
 	return p
 }
 
 func (p pen) dot(c draw.Canvas, at vg.Point) {
 	p.colour.A = 0x70
-	marker{corners: 8, radius: 1.7}.draw(c, p.colour, at)
+	c.DrawGlyphNoClip(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 1.7, Color: p.colour}, at)
 }
 
 func (p pen) sample(box draw.Canvas) {
@@ -201,7 +194,7 @@ func (p pen) sample(box draw.Canvas) {
 		box.StrokeLine2(p.line, box.Min.X, box.Center().Y, box.Max.X, box.Center().Y)
 	}
 	if p.style <= Points {
-		p.marker.draw(box, p.colour, box.Center())
+		box.DrawGlyph(p.marker, box.Center())
 	}
 }
 
@@ -245,6 +238,6 @@ func (p pen) draw(area draw.Canvas, spots []spot, place int, wantsBand bool) {
 				[]vg.Point{{X: s.X - whisker, Y: s.low}, {X: s.X + whisker, Y: s.low}},
 				[]vg.Point{{X: s.X - whisker, Y: s.high}, {X: s.X + whisker, Y: s.high}})...)
 		}
-		p.marker.draw(area, p.colour, s.Point)
+		area.DrawGlyph(p.marker, s.Point)
 	}
 }

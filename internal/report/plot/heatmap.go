@@ -1,10 +1,12 @@
-package report
+package plot
 
 import (
 	"cmp"
 	"image/color"
 	"math"
 	"slices"
+
+	"localsgd/internal/report/format"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/text"
@@ -38,8 +40,6 @@ type Cell struct {
 	Marked bool
 }
 
-func (*HeatMap) kind() string { return "figure" }
-
 // shade runs from pale yellow to dark blue, growing steadily darker so that it
 // can be read without telling colours apart.
 func shade(share float64) color.NRGBA {
@@ -52,16 +52,19 @@ func shade(share float64) color.NRGBA {
 	return color.NRGBA{mix(0), mix(1), mix(2), 0xff}
 }
 
+// Kind makes it a block of a page.
+func (*HeatMap) Kind() string { return "figure" }
+
 func (h *HeatMap) render() (name, caption string, d drawing) {
-	scale, format := Axis{Log: h.Log}, h.Format
-	if format == nil {
-		format = func(value float64) string { return Number(value, 3) }
+	scale, write := Axis{Log: h.Log}, h.Format
+	if write == nil {
+		write = func(value float64) string { return format.Number(value, 3) }
 	}
 	low, high := h.Min, h.Max
 	if low == high {
 		low, high = math.Inf(1), math.Inf(-1)
 		for _, cell := range slices.Concat(h.Cells...) {
-			if scale.shows(cell.Value) {
+			if scale.Shows(cell.Value) {
 				low, high = min(low, cell.Value), max(high, cell.Value)
 			}
 		}
@@ -74,8 +77,8 @@ func (h *HeatMap) render() (name, caption string, d drawing) {
 			for c, cell := range row {
 				box := vg.Rectangle{Min: vg.Point{X: x(float64(c)) + 1, Y: y(float64(r)) + 1}, Max: vg.Point{X: x(float64(c + 1)), Y: y(float64(r + 1))}}
 				share := math.NaN()
-				if finite(cell.Value) {
-					share, cell.Text = 0, cmp.Or(cell.Text, format(cell.Value))
+				if format.Finite(cell.Value) {
+					share, cell.Text = 0, cmp.Or(cell.Text, write(cell.Value))
 					if high > low && cell.Value > low {
 						share = (scale.position(cell.Value) - scale.position(low)) / (scale.position(high) - scale.position(low))
 					}
@@ -87,7 +90,7 @@ func (h *HeatMap) render() (name, caption string, d drawing) {
 	var legend []legendEntry
 	for _, share := range []float64{0, 1.0 / 3, 2.0 / 3, 1} {
 		if value := scale.value(scale.position(low)*(1-share) + scale.position(high)*share); high > low {
-			legend = append(legend, legendEntry{format(value), swatch(shade(share))})
+			legend = append(legend, legendEntry{write(value), swatch(shade(share))})
 		}
 	}
 	height := 40 + min(48, max(18, 200/vg.Length(len(h.Rows))))*vg.Length(len(h.Rows))
@@ -113,7 +116,7 @@ func (cell Cell) draw(box draw.Canvas, share float64) {
 		style.Font.Size *= room / width * 0.98
 	}
 	if style.Font.Size >= smallest {
-		box.FillText(style, box.Center(), printable(cell.Text))
+		box.FillText(style, box.Center(), format.Printable(cell.Text))
 	}
 }
 

@@ -1,4 +1,5 @@
-package report
+// Package format writes numbers and users' text for people to read.
+package format
 
 import (
 	"fmt"
@@ -6,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // Missing stands where a figure is not known.
@@ -17,18 +17,19 @@ const Missing = "-"
 func Number(value float64, digits int) string {
 	size := math.Abs(value)
 	switch {
-	case !finite(value):
+	case !Finite(value):
 		return Missing
 	case size == 0:
 		return "0"
 	case size >= 1e6 || size < 1e-3:
-		return scientific(value, digits)
+		return Scientific(value, digits)
 	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(size, 'e', digits-1, 64), 64)
 	return strconv.FormatFloat(value, 'f', max(0, digits-1-int(math.Floor(math.Log10(rounded)+1e-12))), 64)
 }
 
-func scientific(value float64, digits int) string {
+// Scientific writes a figure such as 2.5e-7.
+func Scientific(value float64, digits int) string {
 	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(value, 'e', digits-1, 64), "e")
 	power, _ := strconv.Atoi(exponent)
 	return mantissa + "e" + strconv.Itoa(power)
@@ -45,7 +46,7 @@ func Count[T int | int64 | float64](n T) string {
 
 // Duration writes seconds to three digits, in the unit that suits them.
 func Duration(seconds float64) string {
-	if !finite(seconds) {
+	if !Finite(seconds) {
 		return Missing
 	}
 	for _, unit := range []string{"s", "ms", "µs"} {
@@ -59,16 +60,17 @@ func Duration(seconds float64) string {
 
 // Percent writes a share with some decimals.
 func Percent(share float64, decimals int) string {
-	if !finite(share) {
+	if !Finite(share) {
 		return Missing
 	}
 	return fmt.Sprintf("%.*f%%", decimals, 100*share)
 }
 
-func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
+// Finite is false for NaN and the infinities.
+func Finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
 
-// printable spells out control characters, which a terminal would obey and XML forbids.
-func printable(text string) string {
+// Printable spells out control characters, which a terminal would obey and XML forbids.
+func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
@@ -78,26 +80,6 @@ func printable(text string) string {
 		}
 	}
 	return out.String()
-}
-
-// wrap breaks text into lines for a terminal.
-func wrap(text string) string {
-	const width = 100
-	var out strings.Builder
-	column := 0
-	for word := range strings.FieldsSeq(text) {
-		length := utf8.RuneCountInString(word)
-		if column > 0 && column+1+length > width {
-			out.WriteByte('\n')
-			column = 0
-		} else if column > 0 {
-			out.WriteByte(' ')
-			column++
-		}
-		out.WriteString(word)
-		column += length
-	}
-	return out.String() + "\n"
 }
 
 // Counted writes "1 run" or "2 runs".
@@ -117,4 +99,16 @@ func Bound(share float64) string {
 	unit := math.Pow(10, math.Floor(math.Log10(100*share))-1)
 	percent, _ := strconv.ParseFloat(strconv.FormatFloat(math.Ceil(100*share/unit-1e-9)*unit, 'e', 1, 64), 64)
 	return strconv.FormatFloat(percent, 'f', -1, 64) + "%"
+}
+
+// Short writes a value without needless zeros.
+func Short(value float64) string {
+	mantissa, exponent, hasExponent := strings.Cut(Number(value, 12), "e")
+	if strings.Contains(mantissa, ".") {
+		mantissa = strings.TrimSuffix(strings.TrimRight(mantissa, "0"), ".")
+	}
+	if hasExponent {
+		return mantissa + "e" + exponent
+	}
+	return mantissa
 }

@@ -1,13 +1,10 @@
-package report
+package plot
 
 import (
 	"encoding/csv"
 	"image/color"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 
 	"golang.org/x/image/font/sfnt"
 	"golang.org/x/image/math/fixed"
@@ -15,17 +12,27 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/vgpdf"
 
+	"localsgd/internal/report/format"
 	"localsgd/internal/sys/store"
 )
 
-// plotFiles is a figure in each of the forms in which it is saved.
-type plotFiles struct {
+// Files is a figure in each of the forms in which it is saved.
+type Files struct {
+	Name, Caption string
+	// SVG has all its text escaped.
+	SVG string
 	drawing
-	svg     string
 	numbers [][]string
 }
 
-func (f plotFiles) save(stem string) error {
+// Render lays a figure out.
+func Render(f Figure) Files {
+	name, caption, drawn := f.render()
+	return Files{name, caption, drawn.asSVG(), drawn, f.numbers()}
+}
+
+// Save writes STEM.svg, STEM.pdf and STEM.csv.
+func (f Files) Save(stem string) error {
 	for extension, write := range map[string]func(io.Writer) error{".svg": f.writeSVG, ".pdf": f.writePDF, ".csv": f.writeCSV} {
 		if err := store.WriteFile(stem+extension, write); err != nil {
 			return err
@@ -34,12 +41,12 @@ func (f plotFiles) save(stem string) error {
 	return nil
 }
 
-func (f plotFiles) writeSVG(w io.Writer) error {
-	_, err := io.WriteString(w, f.svg)
+func (f Files) writeSVG(w io.Writer) error {
+	_, err := io.WriteString(w, f.SVG)
 	return err
 }
 
-func (f plotFiles) writeCSV(w io.Writer) error {
+func (f Files) writeCSV(w io.Writer) error {
 	for _, row := range f.numbers {
 		for i := range row {
 			row[i] = store.Cell(row[i])
@@ -48,7 +55,7 @@ func (f plotFiles) writeCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(f.numbers)
 }
 
-func (f plotFiles) writePDF(w io.Writer) error {
+func (f Files) writePDF(w io.Writer) error {
 	canvas := pdfCanvas{vgpdf.New(figureWidth, f.height)}
 	f.paint(canvas)
 	_, err := canvas.WriteTo(w)
@@ -104,7 +111,7 @@ func (c pdfCanvas) FillString(face font.Face, at vg.Point, label string) {
 
 // exact is empty for a value that is not known.
 func exact(value float64) string {
-	if !finite(value) {
+	if !format.Finite(value) {
 		return ""
 	}
 	return strconv.FormatFloat(value, 'g', -1, 64)
@@ -155,29 +162,4 @@ func (b *Bars) numbers() [][]string {
 		}
 	}
 	return rows
-}
-
-// removeOldPlots removes the figures of the page in dir that the next one lacks. It leaves
-// all that may be the user's: a drawing that is not in that page, or of which there is a copy.
-func removeOldPlots(dir string, next map[string]plotFiles) error {
-	old, _ := os.ReadFile(filepath.Join(dir, PageFile)) // there may be none
-	entries, _ := os.ReadDir(filepath.Join(dir, PlotsDir))
-	page, stems := string(old), map[string][]string{}
-	for _, entry := range entries {
-		if stem, isSVG := strings.CutSuffix(entry.Name(), ".svg"); isSVG {
-			svg, _ := os.ReadFile(filepath.Join(dir, PlotsDir, entry.Name())) // what cannot be read stays
-			stems[string(svg)] = append(stems[string(svg)], stem)
-		}
-	}
-	for svg, names := range stems {
-		if _, kept := next[names[0]]; kept || len(names) > 1 || !strings.HasPrefix(svg, "<svg") || !strings.Contains(page, svg) {
-			continue
-		}
-		for _, extension := range []string{".pdf", ".csv", ".svg"} {
-			if err := os.Remove(filepath.Join(dir, PlotsDir, names[0]+extension)); err != nil && !os.IsNotExist(err) {
-				return err
-			}
-		}
-	}
-	return nil
 }
