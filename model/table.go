@@ -51,7 +51,10 @@ func (t *Table) Predict(record []string) (Prediction, error) {
 		return Prediction{}, fmt.Errorf("the record has %d cell(s) and the header has %d", len(record), t.width)
 	}
 	texts := trimmed(record)
-	cells := raw.Cells{Text: append(bytes.Join(texts, []byte{'\n'}), make([]byte, decimal.Slack)...), Style: cell.GuessStyle([][][]byte{texts}, t.width, false)}
+	cells := raw.Cells{
+		Text: append(bytes.Join(texts, []byte{'\n'}), make([]byte, decimal.Slack)...), Style: cell.GuessStyle([][][]byte{texts}, t.width,
+			false),
+	}
 	if len(cells.Text) > math.MaxInt32 {
 		return Prediction{}, errors.New("the record is longer than the limit of 2 GiB")
 	}

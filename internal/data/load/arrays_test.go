@@ -46,7 +46,8 @@ func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
 			for k := range features {
 				value := math.Copysign(0, draws.NormFloat64())
 				if k >= from && draws.Float64() < density {
-					value = map[npz.Type]float64{npz.Float32: float64(draws.Float32() + 1), npz.Float64: -math.Pow(10, -60*draws.Float64()), npz.Int32: float64(1 + k)}[kind]
+					value = map[npz.Type]float64{npz.Float32: float64(draws.Float32() + 1),
+						npz.Float64: -math.Pow(10, -60*draws.Float64()), npz.Int32: float64(1 + k)}[kind]
 					values, indices = append(values, value), append(indices, float64(k))
 				}
 				plain.Values = append(plain.Values, value)
@@ -67,7 +68,8 @@ func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
 			check(t, err)
 			for _, options.Paths = range files {
 				got := mustLoad(t, options)
-				equal(t, kind.String(), []any{got.Fingerprint, got.Nonzeros, got.shards}, []any{want.Fingerprint, want.Nonzeros, want.shards})
+				equal(t, kind.String(), []any{got.Fingerprint, got.Nonzeros, got.shards}, []any{want.Fingerprint, want.Nonzeros,
+					want.shards})
 			}
 		}
 	}

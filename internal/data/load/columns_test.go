@@ -36,30 +36,42 @@ func TestKindsOfColumn(t *testing.T) {
 		// rows are the training rows and then the test rows, without labels.
 		rows [][]float64
 	}{
-		"leading zeros":          {flags{}, "z\n00501\n90210", "z\n501\n90210.0\n7", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {}}},
-		"quoted leading zeros":   {flags{}, "z\n\"00501\"\n 90210", "z\n00501", []string{"z=00501", "z=90210"}, [][]float64{{1}, {0, 1}, {1}}},
-		"codes of one value":     {flags{}, "z\n01\n001", "z\n1\n001", []string{"z=001", "z=01"}, [][]float64{{0, 1}, {1}, {}, {1}}},
-		"padded fractions":       {flags{}, "z\n01\n02.5", "z\n03", []string{"z"}, [][]float64{{1}, {2.5}, {3}}},
-		"zeros by first rules":   {flags{Rules: schema.RulesOf(1)}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}},
-		"--numeric":              {flags{Numeric: []string{"z"}}, "z\n00501\n90210", "z\n7", []string{"z"}, [][]float64{{501}, {90210}, {7}}},
-		"--categorical":          {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=10", "z=3"}, [][]float64{{0, 1}, {1}, {0, 1}}},
-		"--log":                  {flags{Log: []string{"n"}}, "n\n3\n-3\nNA\n3", "n\n\"1,000.0\"", []string{"log(n)"}, [][]float64{{math.Log(4)}, {-math.Log(4)}, {math.Log(4) / 3}, {math.Log(4)}, {math.Log(1001)}}},
-		"accounting":             {flags{}, "m\n$6\n $-   \n-\nNA", "m\n–\n- €", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}, {}}},
-		"accounting, --missing":  {flags{Missing: []string{"x"}}, "m\n$6\n-\n-\nx", "m\n-", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}}},
+		"leading zeros": {flags{}, "z\n00501\n90210", "z\n501\n90210.0\n7", []string{"z=00501", "z=90210"},
+			[][]float64{{1}, {0, 1}, {1}, {0, 1}, {}}},
+		"quoted leading zeros": {flags{}, "z\n\"00501\"\n 90210", "z\n00501", []string{"z=00501", "z=90210"},
+			[][]float64{{1}, {0, 1}, {1}}},
+		"codes of one value": {flags{}, "z\n01\n001", "z\n1\n001", []string{"z=001", "z=01"}, [][]float64{{0, 1}, {1}, {}, {1}}},
+		"padded fractions":   {flags{}, "z\n01\n02.5", "z\n03", []string{"z"}, [][]float64{{1}, {2.5}, {3}}},
+		"zeros by first rules": {flags{Rules: schema.RulesOf(1)}, "z\n00501\n90210", "z\n7", []string{"z"},
+			[][]float64{{501}, {90210}, {7}}},
+		"--numeric": {flags{Numeric: []string{"z"}}, "z\n00501\n90210", "z\n7", []string{"z"},
+			[][]float64{{501}, {90210}, {7}}},
+		"--categorical": {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=10", "z=3"},
+			[][]float64{{0, 1}, {1}, {0, 1}}},
+		"--log": {flags{Log: []string{"n"}}, "n\n3\n-3\nNA\n3", "n\n\"1,000.0\"", []string{"log(n)"},
+			[][]float64{{math.Log(4)}, {-math.Log(4)}, {math.Log(4) / 3}, {math.Log(4)}, {math.Log(1001)}}},
+		"accounting": {flags{}, "m\n$6\n $-   \n-\nNA", "m\n–\n- €", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}, {}}},
+		"accounting, --missing": {flags{Missing: []string{"x"}}, "m\n$6\n-\n-\nx", "m\n-", []string{"m"}, [][]float64{{6}, {}, {}, {2},
+			{}}},
 		"a dash that is missing": {flags{Missing: []string{"-"}}, "m\n$6\n-", "m\n$-", []string{"m"}, [][]float64{{6}, {6}, {}}},
 		"a dash by first rules":  {flags{Rules: schema.RulesOf(1)}, "m\n$6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}},
 		"a dash without money":   {flags{}, "m\n6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}},
-		"--missing":              {flags{Missing: []string{"-999, unknown"}}, "n,t\n4,NA\n-999,Unknown", "n,t\n-999.0,na", []string{"n", "t=NA"}, [][]float64{{4, 1}, {4}, {4, 1}}},
+		"--missing": {flags{Missing: []string{"-999, unknown"}}, "n,t\n4,NA\n-999,Unknown", "n,t\n-999.0,na",
+			[]string{"n", "t=NA"}, [][]float64{{4, 1}, {4}, {4, 1}}},
 		"--mark-missing": {flags{MarkMissing: true}, "n,t,full\n4,a,1\n?,?,2", "n,t,full\nNA,b,NA",
 			[]string{"n", "n (missing)", "t=a", "t (missing)", "full"}, [][]float64{{4, 0, 1, 0, 1}, {4, 1, 0, 1, 2}, {4, 1, 0, 0, 1.5}}},
 		"--dates dmy": {flags{Dates: cell.DayFirst}, "d\n1/2/70\n2/2/70", "d\n3/1/70", []string{"d"}, [][]float64{{31}, {32}, {2}}},
-		"--dates mdy": {flags{Dates: cell.MonthFirst}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"}, [][]float64{{1}, {3}, {2}, {59}}},
-		"--min-count": {flags{MinCount: 2}, "t\na\nb\nA\nc", "t\nnew\na", []string{"t=A", "t (rare)"}, [][]float64{{1}, {0, 1}, {1}, {0, 1}, {0, 1}, {1}}},
+		"--dates mdy": {flags{Dates: cell.MonthFirst}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"},
+			[][]float64{{1}, {3}, {2}, {59}}},
+		"--min-count": {flags{MinCount: 2}, "t\na\nb\nA\nc", "t\nnew\na", []string{"t=A", "t (rare)"}, [][]float64{{1}, {0, 1}, {1},
+			{0, 1}, {0, 1}, {1}}},
 		// XXH64 of "a" ends in 5b, and of "abc" in 99.
 		"--hash": {flags{HashBits: 8}, "t\nabc\na", "t\n A\nnew", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {1}, {}}},
-		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {third, third}, {}}},
+		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t#91", "t#153"},
+			[][]float64{{0, 1}, {1}, {third, third}, {}}},
 		"--cross": {flags{Cross: []string{"t:n"}}, "t,n\na,1\nb,2\nb,NA", "n,t\n1.0,A\n1,b",
-			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1}, {1, 0, 1, 0, 1}, {0, 1, 1}}},
+			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1},
+				{1, 0, 1, 0, 1}, {0, 1, 1}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			labelled := func(text string) string {
@@ -102,13 +114,15 @@ func TestFlagsThatCannotBeObeyed(t *testing.T) {
 	known := &mustLoad(t, Options{Paths: paths, Columns: schema.Choice{Log: []string{"a"}}}).Schema
 	mustLoad(t, Options{Paths: paths, Known: known, Columns: schema.Choice{Log: []string{"a"}, Categorical: []string{"b"}}})
 	for flag, choice := range map[string]schema.Choice{
-		"--numeric": {Numeric: []string{"a"}}, "--text": {Text: []string{"b"}}, "--hash": {HashBits: 4}, "--missing": {Missing: []string{"x"}},
+		"--numeric": {Numeric: []string{"a"}}, "--text": {Text: []string{"b"}}, "--hash": {HashBits: 4},
+		"--missing": {Missing: []string{"x"}},
 	} {
 		mustRefuse(t, Options{Paths: paths, Known: known, Columns: choice}, flag+" cannot change")
 	}
 	mustRefuse(t, Options{Paths: saved(t, "1 1:1\n0 2:1\n"), Columns: schema.Choice{Log: []string{"1"}}}, "--log is for the columns")
 	mustRefuse(t, Options{Paths: saved(t, "t,y\ncaf\xe9,1\ntea,0\n"), Columns: schema.Choice{HashBits: 8}}, "--encoding")
-	mustRefuse(t, Options{Paths: saved(t, "a,y\n1,0\n2,1\n"), TestPaths: saved(t, "1 1:1\n"), Columns: schema.Choice{Log: []string{"a"}}}, `the logarithm of the column "a"`)
+	mustRefuse(t, Options{Paths: saved(t, "a,y\n1,0\n2,1\n"), TestPaths: saved(t, "1 1:1\n"), Columns: schema.Choice{Log: []string{"a"}}},
+		`the logarithm of the column "a"`)
 }
 
 func TestMessagesNameTheirFlags(t *testing.T) {
@@ -118,15 +132,20 @@ func TestMessagesNameTheirFlags(t *testing.T) {
 	equal(t, "categories", mustLoad(t, Options{Paths: codes, Columns: schema.Choice{Categorical: []string{"code"}}}).Schema.Features, 20)
 
 	// Quantities with many unlike words among them are no identifier.
-	mustRefuse(t, Options{Paths: saved(t, lines("x,z,y", 80, func(i int) string { return fmt.Sprint([]string{"<", "", "", ""}[i%4], i, ".5,1,", i%2) }))}, "is not a number")
+	mustRefuse(t, Options{Paths: saved(t, lines("x,z,y", 80, func(i int) string {
+		return fmt.Sprint([]string{"<", "", "", ""}[i%4], i,
+			".5,1,", i%2)
+	}))}, "is not a number")
 	totals := lines("name,x,y", 30, func(i int) string { return fmt.Sprint("n", i, "x,1,", i) }) + "Total,30,435\n"
 	mustRefuse(t, Options{Paths: saved(t, totals)}, "a:32: .*row of totals")
 
 	noted(t, mustLoad(t, Options{Paths: saved(t, "1,0.5,7.5\n0,1.5,2.5\n1,2,3.5\n")}).Notes, "--label 1$")
-	if notes := mustLoad(t, Options{Paths: saved(t, "1,0,7.5\n0,1,2.5\n1,1,3.5\n")}).Notes; strings.Contains(fmt.Sprint(notes), "--label 1") {
+	if notes := mustLoad(t, Options{Paths: saved(t, "1,0,7.5\n0,1,2.5\n1,1,3.5\n")}).Notes; strings.Contains(fmt.Sprint(notes),
+		"--label 1") {
 		t.Errorf("a hint at one of two columns of 0 and 1: %q", notes)
 	}
-	mustRefuse(t, Options{Paths: saved(t, lines("x,y", 30, func(i int) string { return fmt.Sprint(i%3, ",name", i) }))}, "each of the 30 rows has a label of its own.*--label")
+	mustRefuse(t, Options{Paths: saved(t, lines("x,y", 30, func(i int) string { return fmt.Sprint(i%3, ",name", i) }))},
+		"each of the 30 rows has a label of its own.*--label")
 }
 
 func TestWarningsNeedTheirCause(t *testing.T) {
@@ -136,7 +155,8 @@ func TestWarningsNeedTheirCause(t *testing.T) {
 	noted(t, numbered(func(i int) int { return 1000 + 7*i%50 }), "--ignore 'id'")
 	equal(t, "a column with a repeat", numbered(func(i int) int { return i + i/20 - i/22 }), []string(nil))
 	equal(t, "a file for each class", mustLoad(t, Options{Paths: saved(t, "a 1:1\n", "b 1:2\n", "c 1:3\n")}).Warnings, []string(nil))
-	equal(t, "files with a label in common", mustLoad(t, Options{Paths: saved(t, "a 1:1\nb 1:1\nc 1:1\n", "c 1:2\nd 1:3\ne 1:1\n")}).Warnings, []string(nil))
+	equal(t, "files with a label in common",
+		mustLoad(t, Options{Paths: saved(t, "a 1:1\nb 1:1\nc 1:1\n", "c 1:2\nd 1:3\ne 1:1\n")}).Warnings, []string(nil))
 	spread := saved(t, lines("x,y", 50, func(i int) string { return fmt.Sprint(i%7, ",", 1e7*(i/49)+i%5) }))
 	equal(t, "labels with an outlier", mustLoad(t, Options{Paths: spread, Task: schema.Regression, HuberDelta: 1}).Warnings, []string(nil))
 }
@@ -153,7 +173,10 @@ func TestAClickLog(t *testing.T) {
 	hex := func(i int) string { return fmt.Sprintf("%08x", uint32(i)*0x9e3779b1) }
 	// Half the rows have one of ten users, and the others one of their own.
 	user := func(i int) int { return max(i%20, i*(i%2)) }
-	paths := saved(t, lines("label,id,user,site", rows, func(i int) string { return fmt.Sprint(i%3%2, ",", hex(i), ",", hex(user(i)), ",", hex(i%500)) }))
+	paths := saved(t, lines("label,id,user,site", rows, func(i int) string {
+		return fmt.Sprint(i%3%2, ",", hex(i), ",", hex(user(i)), ",",
+			hex(i%500))
+	}))
 	var first loaded
 	for _, c := range []cut{whole, {3, 2, 100_000}} {
 		got, err := c.load(t, Options{Paths: paths})
@@ -161,10 +184,12 @@ func TestAClickLog(t *testing.T) {
 		if c == whole {
 			first = got
 		}
-		equal(t, "the same however it is cut", []any{got.Schema, got.Fingerprint, got.Notes}, []any{first.Schema, first.Fingerprint, first.Notes})
+		equal(t, "the same however it is cut", []any{got.Schema, got.Fingerprint, got.Notes}, []any{first.Schema, first.Fingerprint,
+			first.Notes})
 	}
 	columns := first.Schema.Table.Columns
-	equal(t, "kinds", []any{columns[1].Identifier, columns[2].HashBits, columns[2].Pooled, len(columns[3].Categories), columns[3].Pooled}, []any{true, 20, true, 500, false})
+	equal(t, "kinds", []any{columns[1].Identifier, columns[2].HashBits, columns[2].Pooled, len(columns[3].Categories), columns[3].Pooled},
+		[]any{true, 20, true, 500, false})
 	noted(t, first.Notes, `hashed columns.*--hash.*"user"`)
 	equal(t, "values", first.Nonzeros, int64(2*rows))
 	// Only the rare users that share a bucket have a feature: about n²/2m of them.
@@ -178,7 +203,8 @@ func TestAClickLog(t *testing.T) {
 func TestSparseIDs(t *testing.T) {
 	limit := memory.Limit{Bytes: 1e8, Source: "the test"}
 	for _, far := range []uint64{20_000_000, 2_000_000_000, 1 << 31, 1<<64 - 1} {
-		paths := saved(t, fmt.Sprintf("1 %d:2 7:1\n0 0:3 9:0\n", far), fmt.Sprintf("0 8:5 %d:4 %d:6\n", far-1, far), fmt.Sprintf("%d:4 7:2\n0:1\n", far))
+		paths := saved(t, fmt.Sprintf("1 %d:2 7:1\n0 0:3 9:0\n", far), fmt.Sprintf("0 8:5 %d:4 %d:6\n", far-1, far),
+			fmt.Sprintf("%d:4 7:2\n0:1\n", far))
 		got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:2], Memory: limit})
 		equal(t, "ids", got.Schema.IDs.List, []uint64{0, 7, far})
 		equal(t, "rows", append(got.rows(), got.test...), []stored{dense(1, 0, 1, 2), dense(-1, 3), dense(-1, 0, 0, 6)})
@@ -196,7 +222,8 @@ func TestSparseIDs(t *testing.T) {
 	}
 	paths := saved(t, "1 1:1 2:2 3:4 5:8\n0 1:1 4:16\n", "0 2:1 99999999999:1\n")
 	hashed := mustLoad(t, Options{Paths: paths[:1], Columns: schema.Choice{HashBits: 1}})
-	equal(t, "the sum of a row's buckets", []any{hashed.Schema.Features, hashed.rows()[0].Values[0] + hashed.rows()[0].Values[1]}, []any{2, 15.0})
+	equal(t, "the sum of a row's buckets", []any{hashed.Schema.Features, hashed.rows()[0].Values[0] + hashed.rows()[0].Values[1]},
+		[]any{2, 15.0})
 	equal(t, "--min-count", mustLoad(t, Options{Paths: paths[:1], Columns: schema.Choice{MinCount: 2}}).Schema.IDs.List, []uint64{1})
 	equal(t, "a far index in a test file", mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:]}).test, []stored{dense(-1, 0, 1)})
 }
@@ -207,8 +234,10 @@ func TestFirstIndex(t *testing.T) {
 	second := []stored{dense(1, 0, 1), dense(-1, 0, 0, 2)}
 	equal(t, "the flag", mustLoad(t, Options{Paths: paths[:1], Columns: schema.Choice{FirstIndex: new(0)}}).rows(), second)
 	equal(t, "the comment", mustLoad(t, Options{Paths: paths[1:2]}).rows(), second)
-	equal(t, "the flag over the comment", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{FirstIndex: new(1)}}).Schema.Features, 2)
-	equal(t, "the first rules", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features, 2)
+	equal(t, "the flag over the comment",
+		mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{FirstIndex: new(1)}}).Schema.Features, 2)
+	equal(t, "the first rules", mustLoad(t, Options{Paths: paths[1:2], Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features,
+		2)
 	equal(t, "a test file's comment", mustLoad(t, Options{Paths: saved(t, "1 1:1\n0 3:1\n"), TestPaths: paths[1:2]}).test, second)
 	mustRefuse(t, Options{Paths: paths[2:], Columns: schema.Choice{FirstIndex: new(1)}}, "c:1: there is a feature 0.*--first-index 0")
 	mustRefuse(t, Options{Paths: paths[:1], TestPaths: paths[2:]}, "c:1: there is a feature 0.*--first-index 0")
@@ -220,10 +249,12 @@ func TestContinuingAddsCategories(t *testing.T) {
 	before := known.FeatureNames()
 	got := mustLoad(t, Options{Paths: paths[1:], Known: &known})
 	equal(t, "features", got.Schema.FeatureNames(), []string{"t=b", "t=a", "t (rare)", "n", "w#461209", "w#814683"})
-	equal(t, "rows", got.rows(), []stored{dense(1, 0, 1, 0, 4, 0, 1), dense(-1, 1, 0, 0, 5, 1), dense(-1, 0, 1, 0, 6, 0, 1), dense(1, 0, 0, 1, 7, 1)})
+	equal(t, "rows", got.rows(), []stored{dense(1, 0, 1, 0, 4, 0, 1), dense(-1, 1, 0, 0, 5, 1), dense(-1, 0, 1, 0, 6, 0, 1),
+		dense(1, 0, 0, 1, 7, 1)})
 	equal(t, "the features that they start from", known.Origins(&got.Schema), []int{0, 1, 1, 2, 3, -1})
 	equal(t, "the model's own features", known.FeatureNames(), before)
-	equal(t, "by the first rules", mustLoad(t, Options{Paths: paths[1:], Known: &known, Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.FeatureNames(), before)
+	equal(t, "by the first rules", mustLoad(t, Options{Paths: paths[1:], Known: &known,
+		Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.FeatureNames(), before)
 }
 
 func TestScalingGoesByARobustSpread(t *testing.T) {
@@ -271,7 +302,8 @@ func TestScalingGoesByARobustSpread(t *testing.T) {
 			t.Errorf("%s: nine tenths of the first column lie within %v", name, width)
 		}
 		options.Columns.Rules = schema.RulesOf(1)
-		if got, err = whole.load(t, options); err != nil || got.Transform.Scaling == scale.Robust || c.want == scale.Spread && got.Transform.Scaling != scale.None {
+		if got, err = whole.load(t, options); err != nil || got.Transform.Scaling == scale.Robust || c.want == scale.Spread &&
+			got.Transform.Scaling != scale.None {
 			t.Errorf("%s: the first rules give %q, %v", name, got.Transform.Scaling, err)
 		}
 	}

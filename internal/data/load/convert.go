@@ -115,7 +115,8 @@ func readLike(path string) (*schema.Schema, error) {
 	}
 	table, err := schema.ParseTable(meta.Table, meta.Features)
 	ids, idsErr := schema.ParseIDs(meta.IDs, meta.Features)
-	return &schema.Schema{Features: meta.Features, FirstIndex: meta.FirstIndex, Table: table, IDs: ids, Means: meta.Means}, cmp.Or(err, idsErr)
+	return &schema.Schema{Features: meta.Features, FirstIndex: meta.FirstIndex, Table: table, IDs: ids, Means: meta.Means},
+		cmp.Or(err, idsErr)
 }
 
 func checkNotAmong(out string, files []source.File) error {
@@ -177,7 +178,8 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 	case w.seen.Rows == 0 || w.seen.End == 0:
 		return fault.Input("%s: there are no rows with features", in.Name())
 	case n > 0 && n < w.seen.Rows:
-		return fault.Input("%s: %d of %d rows have a weight (label:weight); is a label missing? Give every row a weight, or none", in.Name(), n, w.seen.Rows)
+		return fault.Input("%s: %d of %d rows have a weight (label:weight); is a label missing? Give every row a weight, or none",
+			in.Name(), n, w.seen.Rows)
 	}
 	w.seen.Skipped, w.meta.Means = in.Skipped, in.means
 	s := in.Stated()
@@ -271,7 +273,8 @@ func (w *converter) featureMembers() []member {
 }
 
 func (w *converter) rowMembers() (members []member) {
-	labels := array("y", npz.Float64, func(data []byte, row *raw.Row) []byte { return npz.Float64.AppendNumber(data, row.Label.Number) }, w.seen.Rows)
+	labels := array("y", npz.Float64, func(data []byte, row *raw.Row) []byte { return npz.Float64.AppendNumber(data, row.Label.Number) },
+		w.seen.Rows)
 	if len(w.names.List) > 0 {
 		longest := len("-1.2345678901234567e-100") * int(min(1, w.seen.Numeric.Count))
 		for _, name := range w.names.List {
@@ -284,7 +287,8 @@ func (w *converter) rowMembers() (members []member) {
 		members = append(members, labels)
 	}
 	if w.weighted {
-		members = append(members, array("sample_weight", npz.Float64, func(data []byte, row *raw.Row) []byte { return npz.Float64.AppendNumber(data, row.Weight) }, w.seen.Rows))
+		members = append(members, array("sample_weight", npz.Float64,
+			func(data []byte, row *raw.Row) []byte { return npz.Float64.AppendNumber(data, row.Weight) }, w.seen.Rows))
 	}
 	return members
 }

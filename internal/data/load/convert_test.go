@@ -37,15 +37,18 @@ func TestConvertedFilesLoadAsTheirSources(t *testing.T) {
 		text   string
 		choice schema.Choice
 	}{
-		"dense":          {text: denseText},
-		"sparse":         {text: sparseText},
-		"from 0":         {text: "1 0:0 5:1\n2 3:1 9:0\n"},
-		"label:weight":   {text: "née:2 1:1\nb:0.5 40:1\nc:1\n"},
-		"table":          {text: cleanTable + ",,,,no\n1,Bergen,,true,\n"},
-		"weighted table": {text: "w,x,id,y\n2,1700000001,a,0.5\n1,1700000003,b,7\n0,1700000005,c,9\n", choice: schema.Choice{Weight: "w", Ignore: []string{"id"}}},
+		"dense":        {text: denseText},
+		"sparse":       {text: sparseText},
+		"from 0":       {text: "1 0:0 5:1\n2 3:1 9:0\n"},
+		"label:weight": {text: "née:2 1:1\nb:0.5 40:1\nc:1\n"},
+		"table":        {text: cleanTable + ",,,,no\n1,Bergen,,true,\n"},
+		"weighted table": {text: "w,x,id,y\n2,1700000001,a,0.5\n1,1700000003,b,7\n0,1700000005,c,9\n", choice: schema.Choice{Weight: "w",
+			Ignore: []string{"id"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			options := Options{Paths: saved(t, c.text), Columns: c.choice, Scale: scale.Auto, Intercept: true, Precision: rows.Float32, Workers: 2}
+			options := Options{
+				Paths: saved(t, c.text), Columns: c.choice, Scale: scale.Auto, Intercept: true, Precision: rows.Float32, Workers: 2,
+			}
 			want := mustLoad(t, options)
 			options.Paths, options.Columns = converted(t, Conversion{Paths: options.Paths, Columns: c.choice}), schema.Choice{}
 			for range 2 { // a converted file converts too
@@ -63,7 +66,8 @@ func TestConvertingATestSet(t *testing.T) {
 	train := converted(t, Conversion{Paths: saved(t, cleanTable)})
 	test := saved(t, "y,town,size,since,member\nYES,\"Rio, RJ\",2,1970-01-03,\nno,Lima,4,1970-01-05,true\n")
 	want := mustLoad(t, Options{Paths: train, TestPaths: test}).test
-	equal(t, "with --like", mustLoad(t, Options{Paths: train, TestPaths: converted(t, Conversion{Paths: test, Like: train[0]})}).test[1], want[1])
+	equal(t, "with --like", mustLoad(t, Options{Paths: train, TestPaths: converted(t, Conversion{Paths: test, Like: train[0]})}).test[1],
+		want[1])
 	alone := converted(t, Conversion{Paths: test, Columns: schema.Choice{Label: "y"}})
 	mustRefuse(t, Options{Paths: train, TestPaths: alone}, "convert it with --like")
 	mustRefuse(t, Options{Paths: append(train, alone...)}, "convert them together")
@@ -73,7 +77,8 @@ func TestConvertingATestSet(t *testing.T) {
 	got := mustLoad(t, Options{Paths: converted(t, Conversion{Paths: files[:1]}), TestPaths: converted(t, Conversion{Paths: files[1:]})})
 	equal(t, "from 0", got.test, []stored{dense(-1, 0, 5)})
 
-	if _, err := Convert(Conversion{Paths: train, Out: train[0]}); err == nil || !strings.Contains(err.Error(), "one of the files to convert") {
+	if _, err := Convert(Conversion{Paths: train, Out: train[0]}); err == nil || !strings.Contains(err.Error(),
+		"one of the files to convert") {
 		t.Errorf("onto itself: %v", err)
 	}
 }
@@ -122,7 +127,8 @@ func TestArraysThatCannotBeUsed(t *testing.T) {
 	good := archiveOf(t, "", []int64{4, 3}, []int64{4, 1})
 	equal(t, "a good one", mustLoad(t, Options{Paths: good}).rows()[3], dense(3, 9, 10, 11))
 	for _, columns := range []int64{2, 4} {
-		mustRefuse(t, Options{Paths: good, TestPaths: archiveOf(t, "", []int64{2, columns}, []int64{2})}, fmt.Sprintf("X has %d columns and the model has 3", columns))
+		mustRefuse(t, Options{Paths: good, TestPaths: archiveOf(t, "", []int64{2, columns}, []int64{2})},
+			fmt.Sprintf("X has %d columns and the model has 3", columns))
 	}
 	data, err := os.ReadFile(good[0])
 	check(t, err)

@@ -57,9 +57,11 @@ func tableSpellings() map[string]string {
 		"letter case":            resaved("true", "TRUE", "false,yes\n3,Oslo", "False,yes\n3,oslo"),
 		"day first":              resaved("1970-01-02", "02/01/1970", "1970-01-14", "14/01/1970", "1970-02-01", "01/02/1970"),
 		"month first":            resaved("1970-01-02", "1/2/70", "1970-01-14", "1/14/70", "1970-02-01", "2/1/70"),
-		"month names":            resaved("1970-01-02", "2 Jan 1970", "1970-01-14", `"January 14, 1970"`, "1970-02-01", "1970-02-01T01:00:00+01:00"),
-		"another order":          "y,member,size,since,town\nno,true,1234.5,1970-01-02,Oslo\nyes,false,-0.25,1970-01-14," + rio + "\nyes,false,3,1970-02-01,Oslo\n",
-		"no header":              body,
+		"month names": resaved("1970-01-02", "2 Jan 1970", "1970-01-14", `"January 14, 1970"`, "1970-02-01",
+			"1970-02-01T01:00:00+01:00"),
+		"another order": "y,member,size,since,town\nno,true,1234.5,1970-01-02,Oslo\nyes,false,-0.25,1970-01-14," + rio +
+			"\nyes,false,3,1970-02-01,Oslo\n",
+		"no header": body,
 	}
 }
 
@@ -97,7 +99,8 @@ func TestQuotedCellsAcrossBoundaries(t *testing.T) {
 		ignore := schema.Choice{Ignore: []string{"remark"}}
 		equal(t, "rows", mustLoad(t, Options{Paths: saved(t, text.String()), Columns: ignore}).rows(), want)
 		equal(t, "rows of a stream", mustLoad(t, Options{Paths: saved(t, gzipped(text.String())), Columns: ignore}).rows(), want)
-		mustRefuse(t, Options{Paths: saved(t, text.String()+"oops,,1\n"), Columns: ignore}, fmt.Sprintf(`a:%d: column "x"`, strings.Count(text.String(), "\n")+1))
+		mustRefuse(t, Options{Paths: saved(t, text.String()+"oops,,1\n"), Columns: ignore}, fmt.Sprintf(`a:%d: column "x"`,
+			strings.Count(text.String(), "\n")+1))
 	}
 }
 
@@ -119,7 +122,8 @@ func TestChoosingColumns(t *testing.T) {
 		equal(t, fmt.Sprint(c.choice), got.rows()[0], c.first)
 		noted(t, got.Notes, fmt.Sprintf("^the label is the column %q", c.label))
 	}
-	mustRefuse(t, Options{Paths: paths, Columns: schema.Choice{Label: "0"}}, `--label "0" names no column; its columns, 1 to 5, are "a", "Body Mass"`)
+	mustRefuse(t, Options{Paths: paths, Columns: schema.Choice{Label: "0"}},
+		`--label "0" names no column; its columns, 1 to 5, are "a", "Body Mass"`)
 	mustRefuse(t, Options{Paths: paths, Columns: schema.Choice{Ignore: []string{"a,e"}}}, `--ignore "e" names no column`)
 	mustRefuse(t, Options{Paths: paths, Columns: schema.Choice{Label: "a", Weight: "1"}}, "cannot be both")
 	mustRefuse(t, Options{Paths: paths, Columns: schema.Choice{Ignore: []string{"1-4"}}}, "no column is left")
@@ -147,7 +151,8 @@ func TestMissingCells(t *testing.T) {
 	equal(t, "features", got.Schema.Table.FeatureNames(), []string{"x", "full", "kind=a", "kind=None"})
 	equal(t, "rows", got.rows(), []stored{dense(-1, 1, 2, 1), dense(1, 3, 4), dense(1, 5, 6, 0, 1), dense(-1, 3, 8)})
 	equal(t, "test rows", got.test, []stored{dense(1, 3, 5)})
-	for _, note := range []string{`missing cells: "x" \(2\), "kind" \(2\)$`, `left out: "void"`, `a: 1 row\(s\) have no label`, `a: 4 cell\(s\) are missing`, `b: 2 cell\(s\) are missing`, `b: 1 cell\(s\) hold a category`} {
+	for _, note := range []string{`missing cells: "x" \(2\), "kind" \(2\)$`, `left out: "void"`, `a: 1 row\(s\) have no label`,
+		`a: 4 cell\(s\) are missing`, `b: 2 cell\(s\) are missing`, `b: 1 cell\(s\) hold a category`} {
 		noted(t, got.Notes, note)
 	}
 }
@@ -162,7 +167,8 @@ func TestSurprisesAfterTheFirstRows(t *testing.T) {
 	got, err = c.load(t, Options{Paths: saved(t, start+strings.Repeat("1,many,1\n", 20_000))})
 	check(t, err)
 	equal(t, "late categories", got.Schema.Table.FeatureNames(), []string{"x", "z=1", "z=many"})
-	if _, err = c.load(t, Options{Paths: saved(t, start+"1,many,1\n")}); err == nil || !strings.Contains(err.Error(), `a:40002: column "z": "many" is not a number`) {
+	if _, err = c.load(t, Options{Paths: saved(t, start+"1,many,1\n")}); err == nil || !strings.Contains(err.Error(),
+		`a:40002: column "z": "many" is not a number`) {
 		t.Errorf("a late stray word: %v", err)
 	}
 }
@@ -204,7 +210,8 @@ func TestTableFaults(t *testing.T) {
 	} {
 		mustRefuse(t, Options{Paths: saved(t, text)}, cause)
 	}
-	mustRefuse(t, Options{Paths: saved(t, "x,w,y\n1,1,0\n2,,1\n"), Columns: schema.Choice{Weight: "w"}}, `a:3: column "w": the row's weight`)
+	mustRefuse(t, Options{Paths: saved(t, "x,w,y\n1,1,0\n2,,1\n"), Columns: schema.Choice{Weight: "w"}},
+		`a:3: column "w": the row's weight`)
 	for text, cause := range map[string]string{
 		resaved("town", "city"): `b: it lacks the column\(s\) "town" of the training data`,
 		resaved(",y\n", ",z\n"): `b: it lacks the column of labels, "y"`,

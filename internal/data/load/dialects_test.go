@@ -19,10 +19,12 @@ import (
 func sampleFile(name string) []string { return []string{filepath.Join("testdata", "files", name)} }
 
 func TestOtherFormatsAreNamed(t *testing.T) {
-	for name, cause := range map[string]string{"vw_format.txt": "Vowpal Wabbit's format", "fruit.arff": "ARFF format", "archive.tgz": "a tar archive"} {
+	for name, cause := range map[string]string{"vw_format.txt": "Vowpal Wabbit's format", "fruit.arff": "ARFF format",
+		"archive.tgz": "a tar archive"} {
 		mustRefuse(t, Options{Paths: sampleFile(name)}, cause)
 	}
-	mustRefuse(t, Options{Paths: sampleFile("vw_format.txt"), Dialect: raw.Dialect{Separator: "|"}, Columns: schema.Choice{Label: "2"}}, "each of the 60 rows has a label of its own")
+	mustRefuse(t, Options{Paths: sampleFile("vw_format.txt"), Dialect: raw.Dialect{Separator: "|"}, Columns: schema.Choice{Label: "2"}},
+		"each of the 60 rows has a label of its own")
 	equal(t, "a table with spaced bars", mustLoad(t, Options{Paths: saved(t, "1 | New York | 0\n2 | San Jose | 1\n")}).Rows, int64(2))
 }
 
@@ -31,8 +33,9 @@ func TestTablesSeparatedBySpaces(t *testing.T) {
 	equal(t, "rows", []any{got.Rows, got.rows()[0]}, []any{int64(40), dense(8.83, -1.030, -1.001)})
 	noted(t, got.Notes, "separated by spaces; --separator")
 	for name, text := range map[string]string{
-		"aligned":       resaved(`"Rio, RJ"`, `"Rio, RJ"`, ",", "   ", "\n", " \r\n  "),
-		"as R writes":   "\"size\" \"town\" \"since\" \"member\" \"y\"\n" + resaved("size,town,since,member,y\n1", "\"1\" 1", `"Rio, RJ"`, `"Rio, RJ"`, ",", " ", "\n-", "\n\"2\" -", "\n3", "\n\"3\" 3"),
+		"aligned": resaved(`"Rio, RJ"`, `"Rio, RJ"`, ",", "   ", "\n", " \r\n  "),
+		"as R writes": "\"size\" \"town\" \"since\" \"member\" \"y\"\n" + resaved("size,town,since,member,y\n1", "\"1\" 1", `"Rio, RJ"`,
+			`"Rio, RJ"`, ",", " ", "\n-", "\n\"2\" -", "\n3", "\n\"3\" 3"),
 		"with a title":  "Members, 2024\n" + resaved(`"Rio, RJ"`, "\"Rio,\n RJ\"", ",", " "),
 		"some are tabs": resaved(`"Rio, RJ"`, `"Rio, RJ"`, "1234.5,", "1234.5\t", ",", " "),
 	} {
@@ -55,8 +58,11 @@ func TestDialectIsKept(t *testing.T) {
 
 	odd := saved(t, "1^2^3\n5^6^1\n7^8^0\n")
 	mustRefuse(t, Options{Paths: odd}, "--separator")
-	got = mustLoad(t, Options{Paths: converted(t, Conversion{Paths: odd, Dialect: raw.Dialect{Separator: "^", Header: "yes"}}), TestPaths: odd})
-	equal(t, "through a converted file", [][]stored{got.rows(), got.test}, [][]stored{{dense(1, 5, 6), dense(-1, 7, 8)}, {dense(1, 5, 6), dense(-1, 7, 8)}})
+	got = mustLoad(t, Options{
+		Paths: converted(t, Conversion{Paths: odd, Dialect: raw.Dialect{Separator: "^", Header: "yes"}}), TestPaths: odd,
+	})
+	equal(t, "through a converted file", [][]stored{got.rows(), got.test}, [][]stored{{dense(1, 5, 6), dense(-1, 7, 8)},
+		{dense(1, 5, 6), dense(-1, 7, 8)}})
 	noted(t, got.Notes, `--separator \^ --header yes, as the training data was`)
 	equal(t, "--header no", mustLoad(t, Options{Paths: saved(t, "a,b\nc,d\n"), Dialect: raw.Dialect{Header: "no"}}).Rows, int64(2))
 }
@@ -81,7 +87,8 @@ func TestSkippedLinesAreCounted(t *testing.T) {
 	for _, note := range []string{`2 line\(s\) hold no data`, `1 line\(s\) start with #`, `1 line\(s\) repeat the header`} {
 		noted(t, got.Notes, note)
 	}
-	equal(t, "rows of a run that the first release began", mustLoad(t, Options{Paths: saved(t, text), Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Rows, int64(2))
+	equal(t, "rows of a run that the first release began",
+		mustLoad(t, Options{Paths: saved(t, text), Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Rows, int64(2))
 	noted(t, mustLoad(t, Options{Paths: saved(t, "# by hand\n1 1:1\n\n0 1:2\n")}).Notes, `2 line\(s\) hold no data`)
 }
 
@@ -96,7 +103,8 @@ func TestEveryRowIsStreamed(t *testing.T) {
 		want  []stored
 	}{
 		{pair, []string{"x,z\n1,1\n,\n3,2\n"}, []stored{dense(99, 1, 1), gap, dense(99, 3, 2)}},
-		{pair, []string{",\n,\n1,1\n\n5,5\n,\n\n,\n", "x,z\n,\n7,7\n,\n"}, []stored{gap, gap, dense(99, 1, 1), dense(99, 5, 5), gap, dense(99, 7, 7)}},
+		{pair, []string{",\n,\n1,1\n\n5,5\n,\n\n,\n", "x,z\n,\n7,7\n,\n"}, []stored{gap, gap, dense(99, 1, 1), dense(99, 5, 5), gap,
+			dense(99, 7, 7)}},
 		{single, []string{"x\n1\n\n3\n\n"}, []stored{dense(99, 1), dense(99, 2), dense(99, 3)}},
 	} {
 		for _, source.PieceBytes = range []int64{usual, 1, 5} {
@@ -118,7 +126,8 @@ func TestSparkQuoting(t *testing.T) {
 	check(t, err)
 	equal(t, "names, past the first rows", late.Schema.Table.FeatureNames()[:3], want)
 	const standard = `"C:\dir\",1` + "\n" + `"a\""b",0` + "\n"
-	equal(t, "backslashes in standard CSV", mustLoad(t, Options{Paths: saved(t, "item,y\n"+standard+standard)}).Schema.Table.FeatureNames(), []string{`item=a\"b`, `item=C:\dir\`})
+	equal(t, "backslashes in standard CSV", mustLoad(t,
+		Options{Paths: saved(t, "item,y\n"+standard+standard)}).Schema.Table.FeatureNames(), []string{`item=a\"b`, `item=C:\dir\`})
 }
 
 func savedUnder(t *testing.T, files map[string]string) string {
@@ -133,14 +142,18 @@ func savedUnder(t *testing.T, files map[string]string) string {
 
 func TestDirectoriesAreColumns(t *testing.T) {
 	for _, header := range []string{"x,z\n", ""} {
-		dir := savedUnder(t, map[string]string{"label=0/town=A%2FB/part-0.csv": header + "1,2\n3,4\n", "label=1/town=__HIVE_DEFAULT_PARTITION__/part-0.csv": header + "5,6\n", "_SUCCESS": ""})
+		dir := savedUnder(t, map[string]string{
+			"label=0/town=A%2FB/part-0.csv": header + "1,2\n3,4\n", "label=1/town=__HIVE_DEFAULT_PARTITION__/part-0.csv": header +
+				"5,6\n", "_SUCCESS": "",
+		})
 		got := mustLoad(t, Options{Paths: []string{dir}})
 		equal(t, "rows", got.rows(), []stored{dense(-1, 1, 2, 1), dense(-1, 3, 4, 1), dense(1, 5, 6)})
 		equal(t, "the category", got.Schema.Table.FeatureNames()[2], "town=A/B")
 		rows, err := streamed([]string{dir + "/label=0/town=A%2FB"}, schema.Choice{}, got.Schema)
 		check(t, err)
 		equal(t, "one directory", rows, got.rows()[:2])
-		equal(t, "features of a run that the first release began", mustLoad(t, Options{Paths: []string{dir}, Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features, 1)
+		equal(t, "features of a run that the first release began",
+			mustLoad(t, Options{Paths: []string{dir}, Columns: schema.Choice{Rules: schema.RulesOf(1)}}).Schema.Features, 1)
 	}
 	dir := savedUnder(t, map[string]string{"lr=0.1/year=1/a.csv": "x,y\n1,0\n", "lr=0.1/year=2/a.csv": "x,y\n3,1\n"})
 	for _, paths := range [][]string{{dir + "/lr=0.1"}, {dir + "/lr=0.1/year=1/a.csv", dir + "/lr=0.1/year=2/a.csv"}} {

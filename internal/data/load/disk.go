@@ -83,7 +83,8 @@ func (d *disk) dropStaged() {
 // spillFailed makes one error, on all ranks, of any rank's.
 func (d *disk) spillFailed(cause error) (err error) {
 	if cause != nil {
-		err = fault.Input("not enough memory for the rows, and %w; give --spill a directory with room for them twice, or use more ranks or memory", d.cannotSpill(cause))
+		err = fault.Input("not enough memory for the rows, and %w; give --spill a directory with room for them twice, or use more "+
+			"ranks or memory", d.cannotSpill(cause))
 	}
 	return cluster.Agree(d.comm, err)
 }
@@ -129,16 +130,20 @@ func (l *loader) placeRows(need memory.Need, layout rows.Layout, staged *stage) 
 	case need.Each >= l.Memory.Bytes || least >= inMemory.Each+inMemory.Shared/ranks:
 		err = cmp.Or(refusal, obstacle)
 	case least > l.Memory.Bytes:
-		err = fmt.Errorf("%w. With its rows on disk, a rank would still need %s", cmp.Or(refusal, obstacle), memory.Format(least+l.Memory.Used))
+		err = fmt.Errorf("%w. With its rows on disk, a rank would still need %s", cmp.Or(refusal, obstacle),
+			memory.Format(least+l.Memory.Used))
 	case obstacle != nil:
-		err = fmt.Errorf("%w. Or give --spill another directory, since %w", cmp.Or(refusal, errors.New("another rank lacks memory")), obstacle)
+		err = fmt.Errorf("%w. Or give --spill another directory, since %w", cmp.Or(refusal, errors.New("another rank lacks memory")),
+			obstacle)
 	case values > room:
-		err = fmt.Errorf("%w. Or give --spill a directory with %s free for each rank; %s has %s", refusal, memory.Format(2*values), spill.Dir(l.Spill), memory.Format(room))
+		err = fmt.Errorf("%w. Or give --spill a directory with %s free for each rank; %s has %s", refusal, memory.Format(2*values),
+			spill.Dir(l.Spill), memory.Format(room))
 	}
 	if err := cluster.Agree(l.comm, err); err != nil {
 		return storage{}, fault.Input("%w", err)
 	}
 	window := math.Min(2*spill.GroupBytes*float64(l.Threads), spill.GroupBytes+(l.Memory.Bytes-least)/4)
-	l.note("%s: the rows take %s, more than the memory allows, so they are kept in %s and read in blocks", staged.Name(), memory.Format(all), spill.Dir(l.Spill))
+	l.note("%s: the rows take %s, more than the memory allows, so they are kept in %s and read in blocks", staged.Name(),
+		memory.Format(all), spill.Dir(l.Spill))
 	return storage{spilled: true, window: int(window), taken: least + 2*(window-spill.GroupBytes)}, nil
 }

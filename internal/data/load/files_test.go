@@ -52,7 +52,8 @@ func TestCompressedFiles(t *testing.T) {
 			mustRefuse(t, Options{Paths: saved(t, string(spoilt))}, "truncated or damaged")
 			for end := 6; end < len(packed); end += max(1, min(end, len(packed)-end)/8) {
 				// The first file is whole, so that the fault is met while rows are read.
-				if _, err := whole.load(t, Options{Paths: saved(t, text, packed[:end])}); err == nil || !strings.Contains(err.Error(), "/b: the archive is truncated") {
+				if _, err := whole.load(t, Options{Paths: saved(t, text, packed[:end])}); err == nil || !strings.Contains(err.Error(),
+					"/b: the archive is truncated") {
 					t.Errorf("with %d of %d bytes: %v", end, len(packed), err)
 				}
 			}
@@ -64,7 +65,8 @@ func TestDirectoryOfParts(t *testing.T) {
 	text, want := randomLIBSVM(rand.New(rand.NewPCG(5, 5)), 40, 5, 0.7)
 	lines := strings.SplitAfter(text, "\n")
 	part := func(from, to int) string { return strings.Join(lines[from:to], "") }
-	dir := filepath.Dir(saved(t, "", gzipped(part(0, 9)), strings.TrimSpace(part(9, 20)), gzipped(part(20, 25)), gzipped(part(25, 31)), part(31, 40))[0])
+	dir := filepath.Dir(saved(t, "", gzipped(part(0, 9)), strings.TrimSpace(part(9, 20)), gzipped(part(20, 25)), gzipped(part(25, 31)),
+		part(31, 40))[0])
 	for _, skipped := range []string{"_SUCCESS", ".b.crc"} {
 		check(t, os.WriteFile(filepath.Join(dir, skipped), []byte("no data"), 0o666))
 	}
@@ -85,7 +87,8 @@ func TestStandardInputLeavesNothingBehind(t *testing.T) {
 	left, err := os.ReadDir(temporary)
 	check(t, err)
 	equal(t, "temporary files", len(left), 0)
-	if _, err := cuts[2].load(t, Options{Paths: []string{"-"}}); err == nil || !strings.Contains(err.Error(), "a pipe can feed only one process") {
+	if _, err := cuts[2].load(t, Options{Paths: []string{"-"}}); err == nil || !strings.Contains(err.Error(),
+		"a pipe can feed only one process") {
 		t.Errorf("on three ranks: %v", err)
 	}
 }

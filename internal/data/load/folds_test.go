@@ -21,7 +21,11 @@ func TestFoldsAreEvenAndDoNotDependOnTheRanks(t *testing.T) {
 	foldsOf := func(group string, seed uint64) (first []uint16) {
 		for _, c := range cuts {
 			// Rank 0 has the first of 7 workers, whichever others it has.
-			got, err := c.load(t, Options{Paths: paths, Task: schema.Multiclass, Folds: folds, Seed: seed, Workers: 7, Columns: schema.Choice{Group: group, Ignore: []string{"site"}}})
+			got, err := c.load(t, Options{
+				Paths: paths, Task: schema.Multiclass, Folds: folds, Seed: seed, Workers: 7, Columns: schema.Choice{
+					Group: group, Ignore: []string{"site"},
+				},
+			})
 			check(t, err)
 			if first == nil {
 				for i := range rows {

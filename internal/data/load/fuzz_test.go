@@ -34,7 +34,8 @@ func anyFile(t *testing.T, data []byte) {
 }
 
 func FuzzLIBSVM(f *testing.F) {
-	for _, seed := range []string{"1 1:0.5 3:-2\n-1 qid:1 2:1e3 # x\r\n", "a:2 0:1\nb:1 40:1 7:0\n", "1 2000000000:1\n0 1:1", gzipped("1 1:1\n2 2:1\n")} {
+	for _, seed := range []string{"1 1:0.5 3:-2\n-1 qid:1 2:1e3 # x\r\n", "a:2 0:1\nb:1 40:1 7:0\n", "1 2000000000:1\n0 1:1",
+		gzipped("1 1:1\n2 2:1\n")} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(anyFile)

@@ -27,7 +27,8 @@ func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 	if l.Known != nil {
 		s := *l.Known
 		if s.Table != nil && int(staged.End) > s.Features {
-			return s, fault.Input("%s: the model has the %d features of a table, and cannot take more", staged.locate(staged.Widest), s.Features)
+			return s, fault.Input("%s: the model has the %d features of a table, and cannot take more", staged.locate(staged.Widest),
+				s.Features)
 		}
 		s.Features = max(s.Features, int(staged.End))
 		return s, nil
@@ -38,7 +39,8 @@ func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 		s.Means = m.Means
 	}
 	if staged.End == 0 {
-		return s, fault.Input("%s: no row has a feature; a LIBSVM line looks like 1 3:0.5 7:1, and a table has commas, semicolons, tabs, spaces or the --separator between its cells", in.Name())
+		return s, fault.Input("%s: no row has a feature; a LIBSVM line looks like 1 3:0.5 7:1, and a table has commas, semicolons, "+
+			"tabs, spaces or the --separator between its cells", in.Name())
 	}
 	s.FirstIndex = in.FirstIndex(staged.HasIndex0)
 	if in.OwnIndices() {
@@ -69,16 +71,20 @@ func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 	}
 	switch {
 	case len(labels) == 1 && l.Task != schema.Regression:
-		return s, fault.Input("%s: every row has the label %s, so there is only one class and nothing to learn%s", in.Name(), labels[0].Quoted(), in.LabelAdvice())
+		return s, fault.Input("%s: every row has the label %s, so there is only one class and nothing to learn%s", in.Name(),
+			labels[0].Quoted(), in.LabelAdvice())
 	case s.Task == schema.Regression:
 		s.Response = l.Response
 		return s, checkRange(staged, s.Response, labels)
 	case staged.Text.Count > fewRows && int64(len(labels)) == staged.Rows && !l.Columns.Rules.UniqueLabels:
-		return s, fault.Input("%s: each of the %d rows has a label of its own, such as %s, so there are no classes to learn%s", in.Name(), staged.Rows, labels[0].Quoted(), in.LabelAdvice())
+		return s, fault.Input("%s: each of the %d rows has a label of its own, such as %s, so there are no classes to learn%s", in.Name(),
+			staged.Rows, labels[0].Quoted(), in.LabelAdvice())
 	case len(labels) > schema.MaxClasses:
-		return s, fault.Input("%s: there are more than %d different labels, the limit for classes; for regression use --loss squared%s", in.Name(), schema.MaxClasses, in.LabelAdvice())
+		return s, fault.Input("%s: there are more than %d different labels, the limit for classes; for regression use --loss squared%s",
+			in.Name(), schema.MaxClasses, in.LabelAdvice())
 	case s.Task == schema.Binary && len(labels) > 2:
-		return s, fault.Input("%s: this loss needs two labels, and there are %d (%s); use --loss softmax for classes or --loss squared for numbers",
+		return s, fault.Input(
+			"%s: this loss needs two labels, and there are %d (%s); use --loss softmax for classes or --loss squared for numbers",
 			in.Name(), len(labels), schema.ListLabels(labels))
 	}
 	s.Labels = labels
@@ -94,7 +100,8 @@ func checkRange(s *stage, response schema.Response, labels []schema.Label) error
 	case s.OutOfRange.Count > 0:
 		return fault.Input("%s: %w", s.locate(s.OutOfRange.First), response.Range.Refusal(s.OutOfRange.Label))
 	case response.Link == schema.LogLink && len(labels) == 1 && labels[0].Number == 0:
-		return fault.Input("%s: every row has the label 0, so the mean has no logarithm and there is nothing to learn%s", s.Name(), s.LabelAdvice())
+		return fault.Input("%s: every row has the label 0, so the mean has no logarithm and there is nothing to learn%s", s.Name(),
+			s.LabelAdvice())
 	}
 	return nil
 }
@@ -106,11 +113,14 @@ func (l *loader) checkLabelKinds(s *stage) error {
 	}
 	switch {
 	case s.Numeric.Count == 0 && l.Task == schema.Regression:
-		return fault.Input("%s: the label %s is not a number, which this loss needs; for classes use --loss auto", s.locate(s.Text.First), s.Text.Label.Quoted())
+		return fault.Input("%s: the label %s is not a number, which this loss needs; for classes use --loss auto", s.locate(s.Text.First),
+			s.Text.Label.Quoted())
 	case s.Numeric.Count >= s.Text.Count:
-		return fault.Input("%s: the label %s is not a number, as most are; mend it, or use --loss softmax if it is a class", s.locate(s.Text.First), s.Text.Label.Quoted())
+		return fault.Input("%s: the label %s is not a number, as most are; mend it, or use --loss softmax if it is a class",
+			s.locate(s.Text.First), s.Text.Label.Quoted())
 	case s.Numeric.Count > 0:
-		return fault.Input("%s: the label %s is a number, and most are text; mend it, or use --loss softmax if it is a class", s.locate(s.Numeric.First), s.Numeric.Label)
+		return fault.Input("%s: the label %s is a number, and most are text; mend it, or use --loss softmax if it is a class",
+			s.locate(s.Numeric.First), s.Numeric.Label)
 	}
 	return nil
 }
@@ -151,7 +161,8 @@ func (l *reader) checkSharedLabels(staged *stage, labels []schema.Label) {
 			}
 		}
 		if !shared && len(own) > 1 && len(others) > 1 {
-			l.warn("the files share no label: %s has %s, and the rest have %s. All of them are taken for classes; if they are the same ones, spell them alike",
+			l.warn("the files share no label: %s has %s, and the rest have %s. All of them are taken for classes; if they are the "+
+				"same ones, spell them alike",
 				staged.Files[file].Name, schema.ListLabels(own), schema.ListLabels(others))
 			return
 		}
@@ -168,7 +179,8 @@ func (l *loader) choosePositive(in *input, s *schema.Schema) error {
 	case err != nil:
 		return fault.Input("%s: %w", in.Name(), err)
 	case place == 0 && l.Known != nil:
-		return fault.Input("the model of --init has the positive class %s, so --positive %s cannot continue it; leave out one of the two", s.Labels[1].Quoted(), l.Positive)
+		return fault.Input("the model of --init has the positive class %s, so --positive %s cannot continue it; leave out one of the two",
+			s.Labels[1].Quoted(), l.Positive)
 	case place == 0:
 		slices.Reverse(s.Labels)
 	}

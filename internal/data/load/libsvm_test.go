@@ -107,7 +107,10 @@ func TestTestFilesFollowTheTrainingData(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	const fourGB = 4e9
-	mustRefuse(t, Options{Paths: saved(t, "1 1:1\n-1 2000000000:1\n"), Columns: schema.Choice{Rules: schema.RulesOf(1)}, Memory: memory.Limit{Bytes: fourGB, Source: "the test"}},
+	mustRefuse(t, Options{
+		Paths: saved(t, "1 1:1\n-1 2000000000:1\n"), Columns: schema.Choice{Rules: schema.RulesOf(1)}, Memory: memory.Limit{Bytes: fourGB,
+			Source: "the test"},
+	},
 		`No number of ranks would fit.*2000000000 features \(the highest index is at .*/a:2\)`)
 
 	var numbers, words strings.Builder
@@ -121,7 +124,8 @@ func TestLimits(t *testing.T) {
 		"more than 10000 different labels, the limit for classes": {Paths: saved(t, numbers.String()), Task: schema.Multiclass},
 		"more than 10000 different labels, the limit":             {Paths: saved(t, words.String())},
 		"a:2: the line is longer than the limit of 256 MiB":       {Paths: long},
-		"ranks with that much memory each would fit":              {Paths: saved(t, numbers.String()), Memory: memory.Limit{Bytes: 1e5, Source: "the test"}},
+		"ranks with that much memory each would fit": {Paths: saved(t, numbers.String()), Memory: memory.Limit{Bytes: 1e5,
+			Source: "the test"}},
 	} {
 		if _, err := whole.load(t, options); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got: %v", cause, err)

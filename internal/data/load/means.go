@@ -41,8 +41,8 @@ func (in *input) fillMissing(row *schema.Row) error {
 		if math.IsNaN(value) {
 			if int(feature) >= len(in.means) {
 				in.lacksMeans.Store(true)
-				return fmt.Errorf("column %d (from 0) is NaN, and the model has no mean for it, since its training data had no missing values; "+
-					"fill in the value", feature-row.Lowest)
+				return fmt.Errorf("column %d (from 0) is NaN, and the model has no mean for it, since its training data had no "+
+					"missing values; fill in the value", feature-row.Lowest)
 			}
 			value = in.means[feature]
 			row.Missing++

@@ -40,7 +40,9 @@ func held(rows []stored, features int, sparse bool) *Rows {
 func TestRowsInMemoryLoadAsAFileDoes(t *testing.T) {
 	for _, density := range []float64{0.05, 0.9} {
 		text, all := randomLIBSVM(rand.New(rand.NewPCG(11, 11)), 60, 50, density)
-		options := Options{Paths: saved(t, text), Workers: 4, Partition: partition.Random, Scale: scale.Standard, Intercept: true, Precision: rows.Float32}
+		options := Options{
+			Paths: saved(t, text), Workers: 4, Partition: partition.Random, Scale: scale.Standard, Intercept: true, Precision: rows.Float32,
+		}
 		want := mustLoad(t, options)
 		options.Paths = nil
 		for _, sparse := range []bool{false, true} {
@@ -85,12 +87,14 @@ func TestRowsInMemoryThatCannotBeUsed(t *testing.T) {
 	} {
 		bad := good()
 		spoil(bad)
-		if _, err := (cut{2, 1, 8}).load(t, Options{}, good(), bad); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(), cause) {
+		if _, err := (cut{2, 1, 8}).load(t, Options{}, good(), bad); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(),
+			cause) {
 			t.Errorf("want %q, got: %v", cause, err)
 		}
 	}
 	known := &schema.Schema{Task: schema.Regression, Features: 3, FirstIndex: 1}
-	mustRefuse(t, Options{Known: known, Rows: &Rows{Features: 2, Values: []float64{1, 2}, Labels: []float64{1}}}, "has 2 columns and the model has 3")
+	mustRefuse(t, Options{Known: known, Rows: &Rows{Features: 2, Values: []float64{1, 2}, Labels: []float64{1}}},
+		"has 2 columns and the model has 3")
 	mustRefuse(t, Options{}, "there are no rows of data")
 	mustRefuse(t, Options{Rows: good(), Paths: []string{"a"}}, "both files and rows in memory")
 }

@@ -163,7 +163,8 @@ func mustLoad(t testing.TB, options Options) (first loaded) {
 		}
 		equal(t, fmt.Sprintf("shards with %+v", c), got.shards, first.shards)
 		equal(t, fmt.Sprintf("schema with %+v", c), got.Schema, first.Schema)
-		equal(t, fmt.Sprintf("counts with %+v", c), []any{got.Fingerprint, got.Notes, len(got.test)}, []any{first.Fingerprint, first.Notes, len(first.test)})
+		equal(t, fmt.Sprintf("counts with %+v", c), []any{got.Fingerprint, got.Notes, len(got.test)},
+			[]any{first.Fingerprint, first.Notes, len(first.test)})
 	}
 	return first
 }

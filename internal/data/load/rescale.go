@@ -15,7 +15,9 @@ import (
 // rescale measures the staged rows, and chooses the units of their features and each class's factor
 // on its rows' weights. It stages them again if some column must be centred before it is rounded.
 func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err error) {
-	s, scaling := &data.Schema, scale.Options{Scaling: l.Scale, Intercept: l.Intercept, Centre: l.Centre, Rules: l.Columns.Rules, Note: l.note}
+	s, scaling := &data.Schema, scale.Options{
+		Scaling: l.Scale, Intercept: l.Intercept, Centre: l.Centre, Rules: l.Columns.Rules, Note: l.note,
+	}
 	stats := scale.Measure(&staged.Stage, s, nil)
 	defer func() { stats.Release() }()
 	data.Fingerprint = stats.Fingerprint
@@ -65,7 +67,8 @@ func (l *loader) chooseWeights(classWeight []float64, rows float64, s *schema.Sc
 	case total == 0 || math.IsInf(total, 0):
 		return nil, fault.Input("the rows' weights add up to %v; give them ordinary positive numbers", total)
 	case l.Balanced && s.Task == schema.Regression:
-		return nil, fault.Input("--class-weight needs classes, and the labels are fitted as quantities; add --loss softmax, or leave it out")
+		return nil, fault.Input(
+			"--class-weight needs classes, and the labels are fitted as quantities; add --loss softmax, or leave it out")
 	case classes == 1 && s.Task != schema.Regression && l.Known == nil:
 		return nil, fault.Input("only one class is left to train on; check the rows' weights and --holdout")
 	}
@@ -86,7 +89,8 @@ func (l *loader) noteOutlier(staged *stage, worst *scale.Outlier, s *schema.Sche
 		name = "feature " + s.FeatureNames()[worst.Feature]
 	} else if c := columnOf(s.Table, worst.Feature); c != nil {
 		name = fmt.Sprintf("the column %q", c.Name)
-		advice = fmt.Sprintf(". If that means missing, give --missing=%s; if the column is skewed, try --log %s", value, schema.ShellWord(c.Name))
+		advice = fmt.Sprintf(". If that means missing, give --missing=%s; if the column is skewed, try --log %s", value,
+			schema.ShellWord(c.Name))
 	}
 	if worst.Others > 0 {
 		others = fmt.Sprintf(", as are %d more", worst.Others)

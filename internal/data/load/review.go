@@ -24,7 +24,8 @@ func (l *loader) review(staged *stage, stats *scale.Stats, s *schema.Schema) {
 	}
 	for feature, c := range s.Table.Spans() {
 		if c.Role == schema.RoleNumber && evenlySpread(stats, feature, staged.Rows) && staged.numbersRows(feature) {
-			l.warn("the column %q only numbers the rows, and is used as a feature; if it is an identifier, leave it out with --ignore %s", c.Name, schema.ShellWord(c.Name))
+			l.warn("the column %q only numbers the rows, and is used as a feature; if it is an identifier, leave it out with --ignore %s",
+				c.Name, schema.ShellWord(c.Name))
 		}
 	}
 }
@@ -38,7 +39,8 @@ func (l *reader) hintAtFirstColumn(stats *scale.Stats, table *schema.Table) {
 		}
 	}
 	if len(twoValued) == 1 && twoValued[0] == &table.Columns[0] {
-		l.note("the last column is taken for the label, but the first is the only one that looks like two classes; if it is the label, give --label 1")
+		l.note("the last column is taken for the label, but the first is the only one that looks like two classes; if it is the " +
+			"label, give --label 1")
 	}
 }
 
@@ -75,7 +77,8 @@ func (l *loader) checkHuberDelta(staged *stage) {
 	const farRatio, deltaShare = 100, 0.5
 	if spread := scale.LabelSpread(&staged.Stage); spread > farRatio*l.HuberDelta {
 		suggested, _ := strconv.ParseFloat(strconv.FormatFloat(deltaShare*spread, 'g', 1, 64), 64)
-		l.warn("the labels vary by about %.0f and --huber-delta is %g, in the same units, so the penalty may swamp the loss; try --huber-delta %s",
+		l.warn("the labels vary by about %.0f and --huber-delta is %g, in the same units, so the penalty may swamp the loss; "+
+			"try --huber-delta %s",
 			spread, l.HuberDelta, strconv.FormatFloat(suggested, 'f', -1, 64))
 	}
 }

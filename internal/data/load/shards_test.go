@@ -42,7 +42,8 @@ func TestShardsDependOnNeitherRanksNorThreads(t *testing.T) {
 		n := 30 + draws.IntN(60)
 		options := Options{
 			Paths: numbered(t, n), Workers: 1 + draws.IntN(12), Seed: draws.Uint64(),
-			Partition: []partition.Kind{partition.Random, partition.RoundRobin, partition.Contiguous}[trial%3], Holdout: []float64{0, 0.23}[trial%2],
+			Partition: []partition.Kind{partition.Random, partition.RoundRobin, partition.Contiguous}[trial%3],
+			Holdout:   []float64{0, 0.23}[trial%2],
 		}
 		got := mustLoad(t, options)
 		equal(t, "rows held out", len(got.test), int(math.Round(options.Holdout*float64(n))))
@@ -67,7 +68,8 @@ func TestPartitions(t *testing.T) {
 	}
 	equal(t, "contiguous", column(first(partition.Contiguous, 1), 0), floats.Span(make([]float64, 150), 1, 150))
 	equal(t, "round-robin", column(first(partition.RoundRobin, 1), 0), floats.Span(make([]float64, 150), 1, 597))
-	equal(t, "a random shard's negatives, though the file is sorted", slices.IndexFunc(first(partition.Random, 1), func(r stored) bool { return r.Label > 0 }), 50)
+	equal(t, "a random shard's negatives, though the file is sorted", slices.IndexFunc(first(partition.Random, 1),
+		func(r stored) bool { return r.Label > 0 }), 50)
 	if slices.Equal(column(first(partition.Random, 1), 0), column(first(partition.Random, 2), 0)) {
 		t.Error("the seed does not change the shards")
 	}
@@ -109,7 +111,8 @@ func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 			for feature, value := range row.Values {
 				score += value * scaled[feature]
 			}
-			if want := floats.Dot(user[:4], original[i%len(original)]) + user[4]; math.Abs(score-want) > 1e-5*max(1, math.Abs(want), 1e5*math.Abs(user[1])) {
+			if want := floats.Dot(user[:4], original[i%len(original)]) + user[4]; math.Abs(score-want) > 1e-5*max(1, math.Abs(want),
+				1e5*math.Abs(user[1])) {
 				t.Fatalf("%s: row %d scores %v as stored, and %v in the user's units", scale, i, score, want)
 			}
 		}
@@ -142,7 +145,9 @@ func TestSparseDataStaysSparseWhenCentred(t *testing.T) {
 }
 
 func TestContinuingAddsFeaturesButNoClasses(t *testing.T) {
-	known := &schema.Schema{Task: schema.Multiclass, Features: 2, FirstIndex: 1, Labels: []schema.Label{{Number: 1}, {Number: 5}, {Number: 9}}}
+	known := &schema.Schema{
+		Task: schema.Multiclass, Features: 2, FirstIndex: 1, Labels: []schema.Label{{Number: 1}, {Number: 5}, {Number: 9}},
+	}
 	got := mustLoad(t, Options{Paths: saved(t, "9 1:1 4:2\n9 2:1\n"), Known: known})
 	equal(t, "rows", got.rows(), []stored{dense(2, 1, 0, 0, 2), dense(2, 0, 1)})
 	equal(t, "features", got.Schema.Features, 4)
@@ -164,13 +169,17 @@ func TestGenerate(t *testing.T) {
 	for _, row := range got.rows() {
 		labels = append(labels, row.Label)
 	}
-	if perRow, variance := float64(got.Nonzeros)/3000, stat.Variance(labels, nil); got.Rows != 3000 || got.Schema.Features != 400 || math.Abs(perRow-10) > 0.3 || math.Abs(variance-1.25) > 0.15 {
+	if perRow, variance := float64(got.Nonzeros)/3000, stat.Variance(labels, nil); got.Rows != 3000 || got.Schema.Features != 400 ||
+		math.Abs(perRow-10) > 0.3 || math.Abs(variance-1.25) > 0.15 {
 		t.Errorf("%d rows, %d features, %v non-zeros a row, and labels of variance %v", got.Rows, got.Schema.Features, perRow, variance)
 	}
 	if recipe.Seed++; written(recipe) == text {
 		t.Error("another seed gives the same rows")
 	}
-	got, err = whole.load(t, Options{Paths: saved(t, written(generate.Recipe{Rows: 3000, Features: 12, Task: schema.Multiclass, Classes: 4, Spectrum: 2})), Task: schema.Multiclass})
+	got, err = whole.load(t, Options{
+		Paths: saved(t, written(generate.Recipe{Rows: 3000, Features: 12, Task: schema.Multiclass, Classes: 4, Spectrum: 2})),
+		Task:  schema.Multiclass,
+	})
 	check(t, err)
 	if variance := stat.Variance(column(got.rows(), 9), nil); len(got.Schema.Labels) != 4 || math.Abs(variance-0.01) > 0.001 {
 		t.Errorf("%d classes, and feature 10 has the variance %v", len(got.Schema.Labels), variance)

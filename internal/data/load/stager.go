@@ -198,7 +198,8 @@ func (s *stager) tooLarge(staged int64, obstacle error) error {
 	for _, f := range s.in.Files {
 		total += f.Size
 		if f.Stream {
-			return fmt.Errorf("%s. Give --spill a directory with room for the rows twice, or use more than %d rank(s) with that much memory each", problem, s.comm.Size())
+			return fmt.Errorf("%s. Give --spill a directory with room for the rows twice, or use more than %d rank(s) with that much "+
+				"memory each", problem, s.comm.Size())
 		}
 	}
 	all := float64(staged) * max(1, float64(total)/float64(int64(len(s.pieces)*s.Threads+1)*source.PieceBytes))

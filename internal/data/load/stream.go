@@ -92,9 +92,10 @@ func (s *Stream[B]) Run(comm collective.Comm) (notes []string, err error) {
 		err = cluster.OnRoot(comm, func() error { return order.finish(l) })
 	}
 	// A matrix whose first column is empty, written from 0, looks as if it counted from 1.
-	if seen := &order.seen; s.FirstUnused && s.Schema.FirstIndex == 1 && in.GuessesFirstIndex() && seen.HasIndex0 && int(seen.End) < s.Schema.Features {
-		l.note("%s: the file is taken to count from 1, but it has the model's first feature, which training never saw, and lacks its last; "+
-			"if it counts from 0, as scikit-learn writes it, give --first-index 0", in.Name())
+	if seen := &order.seen; s.FirstUnused && s.Schema.FirstIndex == 1 && in.GuessesFirstIndex() && seen.HasIndex0 &&
+		int(seen.End) < s.Schema.Features {
+		l.note("%s: the file is taken to count from 1, but it has the model's first feature, which training never saw, and lacks its "+
+			"last; if it counts from 0, as scikit-learn writes it, give --first-index 0", in.Name())
 	}
 	return l.notes, err
 }
@@ -233,7 +234,8 @@ func (o *streamOrder[B]) release() error {
 		run := &o.held[i]
 		if run.Empty {
 			if c := o.in.Stated().Table.Find(schema.RoleOffset, schema.RoleExposure); c != nil {
-				return fault.Input("%s:%d: the row is empty, and the model needs the column %q; fill it in, or remove the row", o.in.Files[o.file].Name, run.Line, c.Name)
+				return fault.Input("%s:%d: the row is empty, and the model needs the column %q; fill it in, or remove the row",
+					o.in.Files[o.file].Name, run.Line, c.Name)
 			}
 		}
 		o.seen.merge(run.Seen)

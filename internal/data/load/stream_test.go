@@ -42,7 +42,8 @@ func addStreamed(features int) func(*[]stored, *StreamRow) {
 
 func TestStream(t *testing.T) {
 	fromLIBSVM := mustLoad(t, Options{Paths: saved(t, "1 1:1\n0 2:1\n")}).Schema
-	fromTable := mustLoad(t, Options{Paths: saved(t, "id,a,b,y\n7,1,2,0\n8,3,4,1\n"), Columns: schema.Choice{Ignore: []string{"id"}}}).Schema
+	fromTable := mustLoad(t, Options{Paths: saved(t, "id,a,b,y\n7,1,2,0\n8,3,4,1\n"),
+		Columns: schema.Choice{Ignore: []string{"id"}}}).Schema
 	fromWords := mustLoad(t, Options{Paths: saved(t, "a,y\nred,No\nblue,Yes\n")}).Schema
 	for _, c := range []struct {
 		known  schema.Schema

@@ -18,7 +18,8 @@ func (d *Decoder) bindTables(headers []raw.Header, request Request) (notes []str
 		d.stated.Table = request.Known.Table
 		d.grows = request.Grows && !d.choice.Rules.NoGrowth && d.stated.Table != nil && d.stated.Table.Find(RoleText, RoleWords) != nil
 	}
-	if words := d.choice.missingWords(); request.Grows && request.Known != nil && words != nil && (d.stated.Table == nil || !slices.Equal(words, d.stated.Table.MissingWords)) {
+	if words := d.choice.missingWords(); request.Grows && request.Known != nil && words != nil &&
+		(d.stated.Table == nil || !slices.Equal(words, d.stated.Table.MissingWords)) {
 		return nil, fault.Input("--missing cannot change which cells the model takes for missing; leave it out, or train a new model")
 	}
 	if d.grows {
@@ -113,21 +114,26 @@ func (d *Decoder) bindMatrices(headers []raw.Header, request Request) error {
 		switch known := request.Known; {
 		case request.Labelled && !m.Labelled:
 			return fault.Input("%s: it has no array y of labels; add one, as in numpy.savez(file, X=X, y=y)", h.Name)
-		case m.FromLIBSVM != d.ownIndices || !sameFeatures(table, d.stated.Table) || !sameIDs(ids, d.stated.IDs) || fixedWidth && m.Features != d.stated.Features:
-			return fault.Input("%s: its columns are not those of %s; give all the files the same ones, or convert them together", h.Name, headers[0].Name)
+		case m.FromLIBSVM != d.ownIndices || !sameFeatures(table, d.stated.Table) || !sameIDs(ids, d.stated.IDs) || fixedWidth &&
+			m.Features != d.stated.Features:
+			return fault.Input("%s: its columns are not those of %s; give all the files the same ones, or convert them together", h.Name,
+				headers[0].Name)
 		case known == nil:
 		case known.Table.Offset() != nil:
 			return known.checkPositional(h.Name)
 		case ids == nil && known.IDs != nil:
 			return fault.Input("%s: %w", h.Name, known.checkIDs())
 		case !sameIDs(ids, known.IDs):
-			return fault.Input("%s: it was converted with other ids than the training data; give the LIBSVM file itself, or convert it with --like", h.Name)
+			return fault.Input("%s: it was converted with other ids than the training data; give the LIBSVM file itself, or convert "+
+				"it with --like", h.Name)
 		case known.Table != nil && table != nil && !sameFeatures(known.Table, table):
-			return fault.Input("%s: it was converted with other columns or categories than the training data; give the table itself, or convert it with --like", h.Name)
+			return fault.Input("%s: it was converted with other columns or categories than the training data; give the table itself, "+
+				"or convert it with --like", h.Name)
 		case table == nil && known.checkPositional(h.Name) != nil:
 			return known.checkPositional(h.Name)
 		case fixedWidth && m.Features != known.Features:
-			return fault.Input("%s: X has %d columns and the model has %d features; give it the columns of the training data", h.Name, m.Features, known.Features)
+			return fault.Input("%s: X has %d columns and the model has %d features; give it the columns of the training data", h.Name,
+				m.Features, known.Features)
 		}
 		d.stated.Features = max(d.stated.Features, m.Features)
 	}
@@ -164,7 +170,8 @@ func (s *Schema) checkPositional(name string) error {
 // checkIDs refuses columns for a model that finds its features by their ids.
 func (s *Schema) checkIDs() error {
 	if s.IDs != nil {
-		return errors.New("the model finds its features by their LIBSVM ids, and these rows have none; give LIBSVM text, or a file that was converted with --like")
+		return errors.New("the model finds its features by their LIBSVM ids, and these rows have none; give LIBSVM text, or a file " +
+			"that was converted with --like")
 	}
 	return nil
 }

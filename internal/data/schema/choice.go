@@ -149,7 +149,10 @@ func (c Choice) kinds(file *raw.Columns) (kinds []kind, crosses [][]int, err err
 				return nil, nil, err
 			}
 		}
-		if !slices.ContainsFunc(crosses, func(other []int) bool { return slices.Contains(other, pair[0]) && slices.Contains(other, pair[1]) }) {
+		if !slices.ContainsFunc(crosses, func(other []int) bool {
+			return slices.Contains(other, pair[0]) &&
+				slices.Contains(other, pair[1])
+		}) {
 			crosses = append(crosses, pair)
 		}
 	}
@@ -183,7 +186,8 @@ func (c Choice) declare(s *Table, file *raw.Columns) (declared []bool, err error
 		case given.flag == "":
 		case column.Role == RoleIgnored && given.flag != "--cross": // a range may cover it
 		case column.Role == RoleLabel:
-			return nil, fmt.Errorf("%s is for features, and the column %q is the label; choose another with --label, or say what it holds with --loss", given.flag, column.Name)
+			return nil, fmt.Errorf("%s is for features, and the column %q is the label; choose another with --label, or say what it "+
+				"holds with --loss", given.flag, column.Name)
 		case column.Role != RoleNumber:
 			return nil, fmt.Errorf("%s is for features, and the column %q has the role %q", given.flag, column.Name, column.Role)
 		default:

@@ -32,7 +32,8 @@ func (c *Conformer) Renumber(row *Row) error {
 		return nil
 	}
 	if row.Lowest == 0 {
-		return errors.New("there is a feature 0, but the model's training data counted from 1; if this file counts from 0, give --first-index 0")
+		return errors.New("there is a feature 0, but the model's training data counted from 1; if this file counts from 0, give " +
+			"--first-index 0")
 	}
 	for k := range row.Index {
 		row.Index[k]--
@@ -87,11 +88,13 @@ func (r *Row) CheckForTraining() error {
 		return fmt.Errorf("the row's weight %v is negative", r.Weight)
 	}
 	if size := max(math.Abs(r.Label.Number), r.Weight); size > maxMagnitude {
-		return fmt.Errorf("the label or weight %v is past the limit of %v; if it stands for a missing value, remove the row", size, maxMagnitude)
+		return fmt.Errorf("the label or weight %v is past the limit of %v; if it stands for a missing value, remove the row", size,
+			maxMagnitude)
 	}
 	for k, value := range r.Values {
 		if math.Abs(value) > maxMagnitude {
-			return fmt.Errorf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", r.Index[k], value, maxMagnitude)
+			return fmt.Errorf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", r.Index[k], value,
+				maxMagnitude)
 		}
 	}
 	return nil

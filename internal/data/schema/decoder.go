@@ -27,7 +27,9 @@ type Request struct {
 
 // Hints are what the request tells a format about the files.
 func (r Request) Hints() raw.Hints {
-	hints := raw.Hints{Table: r.Choice.Given(), Names: []string{r.Choice.Label, r.Choice.Weight, r.Choice.Offset, r.Choice.Exposure, r.Choice.Group}}
+	hints := raw.Hints{
+		Table: r.Choice.Given(), Names: []string{r.Choice.Label, r.Choice.Weight, r.Choice.Offset, r.Choice.Exposure, r.Choice.Group},
+	}
 	if r.Known == nil || r.Known.Table == nil {
 		hints.Names = slices.Concat(hints.Names, r.Choice.Ignore, r.Choice.Categorical, r.Choice.Numeric, r.Choice.Text, r.Choice.Log)
 		return hints
@@ -102,11 +104,14 @@ func NewDecoder(headers []raw.Header, request Request) (d *Decoder, notes []stri
 	case first.Columns != nil:
 		notes, err = d.bindTables(headers, request)
 	case request.Choice.Offset != "" || request.Choice.Exposure != "":
-		err = fault.Input("%s: --offset and --exposure choose columns of a table, and this is not one; give a table, or leave them out", first.Name)
+		err = fault.Input("%s: --offset and --exposure choose columns of a table, and this is not one; give a table, or leave them out",
+			first.Name)
 	case request.Choice.Given():
-		err = fault.Input("%s: %s is for the columns of a CSV file or another table, and this is not one; leave it out", first.Name, request.Choice.tableFlag())
+		err = fault.Input("%s: %s is for the columns of a CSV file or another table, and this is not one; leave it out", first.Name,
+			request.Choice.tableFlag())
 	case first.Matrix != nil && request.Known == nil && (d.choice.HashBits > 0 || d.choice.MinCount > 0):
-		err = fault.Input("%s: --hash and --min-count are for categories, words and LIBSVM indices, and this holds a matrix; leave them out", first.Name)
+		err = fault.Input("%s: --hash and --min-count are for categories, words and LIBSVM indices, and this holds a matrix; "+
+			"leave them out", first.Name)
 	case first.Matrix != nil:
 		err = d.bindMatrices(headers, request)
 	default:

@@ -23,7 +23,10 @@ func (s *Table) Describe() (notes []string) {
 	add("the label is the column %s", func(c *Column) (string, bool) { return "", c.Role == RoleLabel })
 	add("the rows' weights are the column %s", func(c *Column) (string, bool) { return "", c.Role == RoleWeight })
 	add("the offset is the column %s", func(c *Column) (string, bool) { return "", c.Role == RoleOffset })
-	add("the exposure is the column %s, whose logarithm is added to the score", func(c *Column) (string, bool) { return "", c.Role == RoleExposure })
+	add("the exposure is the column %s, whose logarithm is added to the score", func(c *Column) (string, bool) {
+		return "",
+			c.Role == RoleExposure
+	})
 	add("columns left out: %s", func(c *Column) (string, bool) { return "", c.Role == RoleIgnored && !c.Identifier })
 	add("text columns, with a feature for each category: %s", func(c *Column) (string, bool) {
 		return count(c.own()), c.Role == RoleText && c.HashBits == 0
@@ -34,7 +37,10 @@ func (s *Table) Describe() (notes []string) {
 	add("columns whose rare categories share one feature (--min-count 1 keeps them apart): %s", func(c *Column) (string, bool) {
 		return fmt.Sprintf(" (under %d rows)", c.MinCount), c.Pooled
 	})
-	add("free text, with a feature for each hashed word and pair of words: %s", func(c *Column) (string, bool) { return count(c.own()), c.Role == RoleWords })
+	add("free text, with a feature for each hashed word and pair of words: %s", func(c *Column) (string, bool) {
+		return count(c.own()),
+			c.Role == RoleWords
+	})
 	add("columns read as sign(x) log(1 + |x|): %s", func(c *Column) (string, bool) { return "", c.Log })
 	add("dates and times, read as days since 1970: %s", func(c *Column) (string, bool) { return "", c.Role == RoleDate })
 	add("columns with missing cells: %s", func(c *Column) (string, bool) { return count(int(c.Missing)), c.Missing > 0 })

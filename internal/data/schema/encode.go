@@ -152,7 +152,8 @@ func (e *encoder) encode(row *Row, r *raw.Cells, b *binding) error {
 		return nil // the row is not trained on, so the schema need not fit it
 	}
 	if e.totals && b.Cells[0] >= 0 && isTotal(r.At(b.Cells[0])) {
-		return fmt.Errorf("column %q: %s looks like a row of totals, which would be trained on as data; remove the row", e.columns[0].Name, decimal.Quote(r.At(b.Cells[0])))
+		return fmt.Errorf("column %q: %s looks like a row of totals, which would be trained on as data; remove the row",
+			e.columns[0].Name, decimal.Quote(r.At(b.Cells[0])))
 	}
 	return first
 }
@@ -283,13 +284,14 @@ func (e *encoder) readNumber(c *columnEncoder, text []byte, mark byte) (float64,
 	case !errors.Is(err, decimal.ErrNotNumber):
 		return value, err
 	case e.purpose == newData:
-		return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, or leave it empty or name it with --missing if it is missing", err)
+		return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, or leave it empty or name it with --missing if it is "+
+			"missing", err)
 	case c.mixed:
-		return 0, fmt.Errorf("%w, and the column holds numbers for the most part; if they are codes, give --categorical %s; otherwise mend the cells, "+
-			"name them with --missing, or leave the column out with --ignore", err, ShellWord(c.Name))
+		return 0, fmt.Errorf("%w, and the column holds numbers for the most part; if they are codes, give --categorical %s; "+
+			"otherwise mend the cells, name them with --missing, or leave the column out with --ignore", err, ShellWord(c.Name))
 	}
-	return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, name it with --missing if it is missing, give --categorical %s if the numbers are codes, "+
-		"or leave the column out with --ignore", err, ShellWord(c.Name))
+	return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, name it with --missing if it is missing, give "+
+		"--categorical %s if the numbers are codes, or leave the column out with --ignore", err, ShellWord(c.Name))
 }
 
 // addCategory adds a category that its key did not find.

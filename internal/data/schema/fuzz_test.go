@@ -88,7 +88,8 @@ func checkRows(t *testing.T, d *Decoder, each pass) {
 	s, row := d.Stated(), &Row{}
 	err := each(func(r *raw.Record) error {
 		err := d.Decode(r, row)
-		if n := len(row.Index); err == nil && (int(row.End) != s.Features || !slices.IsSorted(row.Index) || n > 0 && row.Index[n-1] >= row.End) {
+		if n := len(row.Index); err == nil && (int(row.End) != s.Features || !slices.IsSorted(row.Index) || n > 0 &&
+			row.Index[n-1] >= row.End) {
 			t.Errorf("the row %+v does not fit %+v", row, s.Table)
 		}
 		return err

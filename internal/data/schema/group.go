@@ -22,7 +22,8 @@ func (d *Decoder) findGroups(headers []raw.Header, choice Choice) error {
 			continue
 		}
 		if h.Columns == nil {
-			return fmt.Errorf("%s: %s chooses a column of a table, or %s in LIBSVM, and this file has no %q; give a table, or leave it out", h.Name, d.groupFlag, queryColumn, column)
+			return fmt.Errorf("%s: %s chooses a column of a table, or %s in LIBSVM, and this file has no %q; give a table, or leave "+
+				"it out", h.Name, d.groupFlag, queryColumn, column)
 		}
 		k, last, ok := resolve(h.Columns, finder(h.Columns), column)
 		if h.Columns.Width > 0 && (!ok || k != last) {

@@ -35,7 +35,8 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 			grown = append(grown, strconv.Quote(table.at(i).Name)+" ("+strconv.Itoa(n)+")")
 		}
 		if tooMany[i] {
-			notes = append(notes, fmt.Sprintf("the column %q now has more than %d different values, and gains no categories; a new model would hash it", table.at(i).Name, MaxCategories))
+			notes = append(notes, fmt.Sprintf("the column %q now has more than %d different values, and gains no categories; "+
+				"a new model would hash it", table.at(i).Name, MaxCategories))
 		}
 	}
 	if grown != nil {
@@ -54,7 +55,8 @@ func (c *Column) grow(t *ColumnProfile, least int64) bool {
 			counts = t.Spellings.buckets()
 		}
 		buckets, _ := bucketsOf(&counts, least)
-		c.Buckets = append(c.Buckets, slices.DeleteFunc(buckets, func(bucket uint32) bool { return known.places.get(uint64(bucket)) > 0 })...)
+		c.Buckets = append(c.Buckets,
+			slices.DeleteFunc(buckets, func(bucket uint32) bool { return known.places.get(uint64(bucket)) > 0 })...)
 		return true
 	}
 	if t.Spellings.sampled() {

@@ -104,9 +104,11 @@ func (d *Decoder) settleIDs(p *Profile) (notes []string) {
 		notes = append(notes, fmt.Sprintf("the model gains features for %d new indices", added))
 	case d.grows:
 	case ids.HashBits > 0:
-		notes = append(notes, fmt.Sprintf("the indices are hashed, with a feature for each of the %d buckets in use, of 2^%d", added, ids.HashBits))
+		notes = append(notes, fmt.Sprintf("the indices are hashed, with a feature for each of the %d buckets in use, of 2^%d", added,
+			ids.HashBits))
 	default:
-		notes = append(notes, fmt.Sprintf("the indices are taken for ids, with a feature for each of the %d in use; --hash and --min-count make fewer", added))
+		notes = append(notes, fmt.Sprintf(
+			"the indices are taken for ids, with a feature for each of the %d in use; --hash and --min-count make fewer", added))
 	}
 	return notes
 }

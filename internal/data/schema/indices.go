@@ -140,7 +140,8 @@ func (r *Row) dropLabel() error {
 	switch far := id >= MaxFeatures || len(r.IDs) > 0; {
 	case r.Label.Text != "" || first < 0 || first != math.Trunc(first) || first >= MaxFeatures && r.LabelID == 0,
 		!far && r.End > 0 && id >= uint64(r.Lowest), far && slices.Contains(ids, id):
-		return fmt.Errorf("the row starts with %s:%v, and the model was trained without such weights; remove the weights", r.Label, r.Weight)
+		return fmt.Errorf("the row starts with %s:%v, and the model was trained without such weights; remove the weights", r.Label,
+			r.Weight)
 	case r.Weight == 0:
 	case far:
 		at, _ := slices.BinarySearch(ids, id)

@@ -130,9 +130,11 @@ func chooseTable(file *raw.Columns, choice Choice, features int) (*Table, error)
 	}
 	switch found := s.Features(); {
 	case features > 0 && found != features:
-		return nil, fmt.Errorf("the model has %d features without names, which are matched by position, and the table has %d; use --label and --ignore to leave just those", features, found)
+		return nil, fmt.Errorf("the model has %d features without names, which are matched by position, and the table has %d; "+
+			"use --label and --ignore to leave just those", features, found)
 	case found == 0:
-		return nil, errors.New("no column is left for features; if the cells have another character between them than a comma, semicolon, tab, | or space, name it with --separator")
+		return nil, errors.New("no column is left for features; if the cells have another character between them than a comma, " +
+			"semicolon, tab, | or space, name it with --separator")
 	}
 	return s, nil
 }
@@ -236,7 +238,8 @@ func (b *binding) byPosition(s *Table, roles []Role) error {
 		}
 	}
 	var fits [][]int
-	for _, absent := range [][]Role{{}, {RoleLabel}, {RoleLabel, RoleWeight}, {RoleIgnored}, {RoleIgnored, RoleWeight}, {RoleIgnored, RoleLabel, RoleWeight}} {
+	for _, absent := range [][]Role{{}, {RoleLabel}, {RoleLabel, RoleWeight}, {RoleIgnored}, {RoleIgnored, RoleWeight},
+		{RoleIgnored, RoleLabel, RoleWeight}} {
 		var present []int
 		for i, c := range s.Columns {
 			if !slices.Contains(absent, c.Role) && (c.isFeature() || c.Role == RoleIgnored || !slices.Contains(roles, c.Role)) {
@@ -248,7 +251,8 @@ func (b *binding) byPosition(s *Table, roles []Role) error {
 		}
 	}
 	if len(fits) != 1 {
-		return fmt.Errorf("without a header in both files, columns are matched by position, but this one has %d and the training data had %d; give both the same columns, or a header",
+		return fmt.Errorf("without a header in both files, columns are matched by position, but this one has %d and the training data "+
+			"had %d; give both the same columns, or a header",
 			b.Width, len(s.Columns))
 	}
 	for n, i := range fits[0] {

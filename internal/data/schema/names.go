@@ -40,7 +40,8 @@ func (s *Schema) FindPositive(name string) (int, error) {
 	case s.Task == Regression:
 		return 0, fmt.Errorf("--positive %s needs two classes, and the labels are fitted as quantities; leave it out", name)
 	case len(s.Labels) != 2:
-		return 0, fmt.Errorf("--positive %s needs two classes, and there are %d (%s); leave it out, or relabel the others as one", name, len(s.Labels), ListLabels(s.Labels))
+		return 0, fmt.Errorf("--positive %s needs two classes, and there are %d (%s); leave it out, or relabel the others as one", name,
+			len(s.Labels), ListLabels(s.Labels))
 	}
 	number, err := cell.Number([]byte(name), '.')
 	for _, matches := range []func(Label) bool{

@@ -35,7 +35,8 @@ func (r Range) Refusal(label Label) error {
 	advice := map[Range]string{
 		NonNegative: "is negative, and this loss takes counts or amounts of 0 or more; mend it, or use --loss squared",
 		Positive:    "is not above 0, as the gamma loss needs; mend it, or use --loss tweedie, which takes zeros",
-		Fraction:    "is not between 0 and 1, as a fraction for the logistic loss must be; mend it, divide percentages by 100, or use --loss squared",
+		Fraction: "is not between 0 and 1, as a fraction for the logistic loss must be; mend it, divide percentages by 100, or use " +
+			"--loss squared",
 	}
 	return fmt.Errorf("the label %s %s", label.Compact(), advice[r])
 }
@@ -73,7 +74,8 @@ const maxLogOffset = 70
 func (r Response) CheckOffset(offset float64) error {
 	switch size := math.Abs(offset); {
 	case r.Link == LogLink && size > maxLogOffset:
-		return fmt.Errorf("the offset %.6g multiplies the mean by e^%.6g, which is past the limit; an offset is a logarithm, and --exposure takes the amount itself", offset, offset)
+		return fmt.Errorf("the offset %.6g multiplies the mean by e^%.6g, which is past the limit; an offset is a logarithm, and "+
+			"--exposure takes the amount itself", offset, offset)
 	case size > maxMagnitude:
 		return fmt.Errorf("the offset %v is past the limit of %v; if it stands for a missing value, remove the row", offset, maxMagnitude)
 	}

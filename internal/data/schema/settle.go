@@ -86,14 +86,17 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 		d.encoder.columns[i].mixed = v.mixed
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.codes }); names != nil {
-		notes = append(notes, fmt.Sprintf("numbers with leading zeros are taken for codes, and so for categories, in %s; --numeric makes them quantities", quoteAll(names)))
+		notes = append(notes, fmt.Sprintf("numbers with leading zeros are taken for codes, and so for categories, in %s; "+
+			"--numeric makes them quantities", quoteAll(names)))
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.dashes }); names != nil {
-		notes = append(notes, fmt.Sprintf("a dash among sums of money is read as 0 in %s; --missing=- makes it a missing cell", quoteAll(names)))
+		notes = append(notes, fmt.Sprintf("a dash among sums of money is read as 0 in %s; --missing=- makes it a missing cell",
+			quoteAll(names)))
 	}
 	var advice []string
 	if names := named(func(c *Column, _ verdict) bool { return c.Identifier }); names != nil {
-		advice = append(advice, fmt.Sprintf("columns whose values hardly ever repeat look like identifiers or free text, and are left out: %s (--categorical keeps one)",
+		advice = append(advice, fmt.Sprintf("columns whose values hardly ever repeat look like identifiers or free text, and are left "+
+			"out: %s (--categorical keeps one)",
 			strings.Join(quoteEach(names), ", ")))
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.sentences }); names != nil {
@@ -116,7 +119,10 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 		c.Categories, v.merged = namesOf(categories, 1), merged
 		c.DashIsZero = t.Money > 0 && t.Words == 0 && !d.choice.Rules.NoDashZeros
 		if c.DashIsZero {
-			c.Categories = slices.DeleteFunc(c.Categories, func(name string) bool { return cell.IsDash([]byte(name)) || cell.IsZeroMoney([]byte(name)) })
+			c.Categories = slices.DeleteFunc(c.Categories, func(name string) bool {
+				return cell.IsDash([]byte(name)) ||
+					cell.IsZeroMoney([]byte(name))
+			})
 		}
 		return v
 	case !c.isFeature():
@@ -291,7 +297,8 @@ func checkUnits(c *Column, categories []category) error {
 		unit = strings.TrimSpace(unit)
 		units[unit]++
 		if units[unit] > max(fewValues, len(categories)/2) {
-			return fmt.Errorf("the column %q holds numbers with a unit, such as %q; remove the unit from the cells, make them categories with --categorical, or leave the column out with --ignore",
+			return fmt.Errorf("the column %q holds numbers with a unit, such as %q; remove the unit from the cells, make them "+
+				"categories with --categorical, or leave the column out with --ignore",
 				c.Name, category.spelling)
 		}
 	}

@@ -212,7 +212,8 @@ func (s *Table) validateColumn(c *Column, isCross bool) error {
 	switch {
 	case !c.isFeature() && !c.isOffset() && c.Role != RoleLabel && c.Role != RoleWeight && c.Role != RoleIgnored:
 		return fmt.Errorf("has the unknown role %q", c.Role)
-	case c.HashBits < 0 || c.HashBits > MaxHashBits || c.HashBits > 0 && len(c.Categories) > 0 || c.HashBits == 0 && (len(c.Buckets) > 0 || c.Role == RoleWords):
+	case c.HashBits < 0 || c.HashBits > MaxHashBits || c.HashBits > 0 && len(c.Categories) > 0 || c.HashBits == 0 &&
+		(len(c.Buckets) > 0 || c.Role == RoleWords):
 		return fmt.Errorf("cannot have %d hash bits with %d categories and %d buckets", c.HashBits, len(c.Categories), len(c.Buckets))
 	case c.Log && c.Role != RoleNumber || c.Pooled && c.Role != RoleText || c.Marked && !c.isFeature():
 		return fmt.Errorf("has settings that do not suit the role %q", c.Role)

@@ -95,7 +95,8 @@ func (m *Model) ExportLIBLINEAR(w io.Writer) error {
 		solver = "MCSVM_CS"
 	case outputs == 2:
 		// Softmax over two classes is logistic in the difference of the scores.
-		weights = append(floats.SubTo(make([]float64, m.Features), m.coefficients(1), m.coefficients(0)), m.intercepts()[1]-m.intercepts()[0])
+		weights = append(floats.SubTo(make([]float64, m.Features), m.coefficients(1), m.coefficients(0)),
+			m.intercepts()[1]-m.intercepts()[0])
 		outputs = 1
 	}
 	text := fmt.Appendf(nil, "solver_type %s\nnr_class %d\n", solver, max(2, len(labels)))

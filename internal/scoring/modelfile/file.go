@@ -84,7 +84,8 @@ func read(path string, open func() (*npz.Archive, error)) (*Model, error) {
 		err = m.read(archive)
 	}
 	if m.Format > format {
-		return nil, fault.Input("%s: the model has format %d, and this localsgd reads up to %d; use a later version", path, m.Format, format)
+		return nil, fault.Input("%s: the model has format %d, and this localsgd reads up to %d; use a later version", path, m.Format,
+			format)
 	}
 	if err != nil {
 		return nil, corrupt(path, err)

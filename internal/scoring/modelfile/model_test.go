@@ -46,7 +46,8 @@ func fromTable() *Model {
 			Task: schema.Multiclass, Features: 4, FirstIndex: 1, Labels: []schema.Label{{Number: -7}, {Text: "=sum"}, {Text: "b,c"}},
 			Table: &schema.Table{Named: true, Columns: []schema.Column{
 				{Name: "id", Role: schema.RoleIgnored}, {Name: "@x", Role: schema.RoleNumber, Mean: 0.5, Missing: 2},
-				{Name: "day", Role: schema.RoleDate, Mean: 19000, DateOrder: cell.DayFirst}, {Name: "town", Role: schema.RoleText, Categories: []string{"Oslo", "Rio"}},
+				{Name: "day", Role: schema.RoleDate, Mean: 19000, DateOrder: cell.DayFirst}, {Name: "town", Role: schema.RoleText,
+					Categories: []string{"Oslo", "Rio"}},
 				{Name: "w", Role: schema.RoleWeight}, {Name: "y", Role: schema.RoleLabel, Categories: []string{"=sum", "b,c"}},
 			}},
 		}},
@@ -128,7 +129,8 @@ func TestALossThatIsNotKnown(t *testing.T) {
 		t.Error("its scores are taken for log-odds")
 	}
 	for _, needs := range []schema.Task{objective.TaskOf(m.Loss), schema.Regression} {
-		if err := m.CheckLoss("m", needs); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(), `the loss "hinge" does not fit a "binary" task`) {
+		if err := m.CheckLoss("m", needs); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(),
+			`the loss "hinge" does not fit a "binary" task`) {
 			t.Errorf("if it needs %q: %v", needs, err)
 		}
 	}
@@ -159,7 +161,8 @@ func TestFiguresCountRowsByWeight(t *testing.T) {
 		f.Add(row[:1], row[1], row[2])
 	}
 	near, far := math.Log1p(math.Exp(-1)), math.Log1p(math.E)
-	if got, want := []float64{float64(f.Rows), f.Accuracy(), f.AUC(), f.Loss()}, []float64{3, 0.75, 0.75, (3*near + far) / 4}; !floats.EqualApprox(got, want, 1e-12) {
+	if got, want := []float64{float64(f.Rows), f.Accuracy(), f.AUC(), f.Loss()},
+		[]float64{3, 0.75, 0.75, (3*near + far) / 4}; !floats.EqualApprox(got, want, 1e-12) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	f = (&Model{Meta: Meta{Loss: objective.Squared, Schema: schema.Schema{Task: schema.Regression}}}).NewFigures(kernels.Squared().Value)
@@ -180,7 +183,8 @@ func TestAUCMatchesGonumInBoundedMemory(t *testing.T) {
 	}{
 		{"few, with ties", 5000, func(s float64, _ int) float64 { return math.Round(4 * s) }, 1e-12},
 		{"many, close together", rankingCapacity + 200_000, func(s float64, _ int) float64 { return 5 + 1e-9*s }, 2e-5},
-		{"many, drifting, half of them tied", rankingCapacity + 200_000, func(s float64, i int) float64 { return max(0, s+float64(i)/4e5-1.5) }, 2e-5},
+		{"many, drifting, half of them tied", rankingCapacity + 200_000,
+			func(s float64, i int) float64 { return max(0, s+float64(i)/4e5-1.5) }, 2e-5},
 	} {
 		var r ranking
 		scores, positive := make([]float64, c.rows), make([]bool, c.rows)
@@ -192,7 +196,8 @@ func TestAUCMatchesGonumInBoundedMemory(t *testing.T) {
 		held := len(r.groups)
 		stat.SortWeightedLabeled(scores, positive, nil)
 		truePositive, falsePositive, _ := stat.ROC(nil, scores, positive, nil)
-		if got, want := r.area(), integrate.Trapezoidal(falsePositive, truePositive); math.Abs(got-want) > c.tolerance || held > rankingCapacity {
+		if got, want := r.area(), integrate.Trapezoidal(falsePositive, truePositive); math.Abs(got-want) > c.tolerance ||
+			held > rankingCapacity {
 			t.Errorf("%s: got %v from %d groups, want %v", c.name, got, held, want)
 		}
 	}
@@ -228,7 +233,8 @@ func TestExportJSON(t *testing.T) {
 		Bias  []float64   `json:"intercept"`
 	}
 	check(t, json.Unmarshal(text.Bytes(), &got))
-	if !reflect.DeepEqual(got.Meta, fromTable().Meta) || got.Names[3] != "town=Rio" || !slices.Equal(got.Coef[2], []float64{3, 0.3, 1e-300, 6}) || !slices.Equal(got.Bias, []float64{-0.5, 0, 0.5}) {
+	if !reflect.DeepEqual(got.Meta, fromTable().Meta) || got.Names[3] != "town=Rio" ||
+		!slices.Equal(got.Coef[2], []float64{3, 0.3, 1e-300, 6}) || !slices.Equal(got.Bias, []float64{-0.5, 0, 0.5}) {
 		t.Errorf("got:\n%s", &text)
 	}
 }
@@ -262,7 +268,8 @@ func withMeta(t testing.TB, meta []byte) []byte {
 }
 
 func TestALaterFormatIsRefused(t *testing.T) {
-	if _, err := loadBytes(t, withMeta(t, []byte(`{"labels": [{"name": "a"}], "format": 99}`))); err == nil || !strings.Contains(err.Error(), "use a later version") {
+	if _, err := loadBytes(t, withMeta(t, []byte(`{"labels": [{"name": "a"}], "format": 99}`))); err == nil ||
+		!strings.Contains(err.Error(), "use a later version") {
 		t.Errorf("got: %v", err)
 	}
 }

@@ -64,7 +64,8 @@ func pairs(cross column) iter.Seq2[int, [2]string] {
 		for place, name := range cross.Categories {
 			pieces := strings.Split(name, schema.PairSeparator)
 			for cut := 1; cut < len(pieces); cut++ {
-				if !yield(place, [2]string{strings.Join(pieces[:cut], schema.PairSeparator), strings.Join(pieces[cut:], schema.PairSeparator)}) {
+				if !yield(place, [2]string{strings.Join(pieces[:cut], schema.PairSeparator),
+					strings.Join(pieces[cut:], schema.PairSeparator)}) {
 					return
 				}
 			}

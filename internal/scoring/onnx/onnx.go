@@ -33,9 +33,9 @@ func Write(w io.Writer, m *modelfile.Model, wide bool) error {
 type exporter struct {
 	graph
 	model *modelfile.Model
-
+	// terms add up to the scores, less the intercepts.
 	terms []string
-
+	// properties are the model's metadata, in JSON.
 	properties [][2]string
 }
 
@@ -131,7 +131,8 @@ func (e *exporter) addClasses(scores string) {
 	best := e.opWith("ArgMax", []string{scores}, intAttribute("axis", 1), intAttribute("keepdims", 0))
 	e.output("label", e.op("Gather", e.constant(labels), best), of, "The predicted class.")
 	if m.HasProbabilities() {
-		e.output("probabilities", e.op("Softmax", scores), float64Type, "One for each class, in the order of the metadata's classes.", len(m.Labels))
+		e.output("probabilities", e.op("Softmax", scores), float64Type, "One for each class, in the order of the metadata's classes.",
+			len(m.Labels))
 	}
 	e.addProperty("classes", m.Labels)
 }

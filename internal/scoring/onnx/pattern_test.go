@@ -27,7 +27,8 @@ func TestSpaceIsGosSpace(t *testing.T) {
 
 func TestAPatternMatchesJustTheTextsWithItsKey(t *testing.T) {
 	draws, spellings := rand.New(rand.NewPCG(1, 2)), speller{}
-	pieces := strings.Split("a|A|k|\u212a|i|I|İ|ı|s|ſ|ß|ẞ|σ|ς|Σ|å|Å|\u212b|ệ|Ê|e|\u0323|\u0302|\u030a|\u0307|ǅ|ǰ|J|\u030c|한|하|中|\uf900|が|ো|;|\u037e|.|-|]|^|\\|(| |\t|\u00a0|7", "|")
+	pieces := strings.Split("a|A|k|\u212a|i|I|İ|ı|s|ſ|ß|ẞ|σ|ς|Σ|å|Å|\u212b|ệ|Ê|e|\u0323|\u0302|\u030a|\u0307|"+
+		"ǅ|ǰ|J|\u030c|한|하|中|\uf900|が|ো|;|\u037e|.|-|]|^|\\|(| |\t|\u00a0|7", "|")
 	respellings := []func(string) string{strings.ToUpper, strings.ToLower, norm.NFD.String, norm.NFC.String, norm.NFKC.String,
 		func(s string) string { return s }, func(s string) string { return s + pieces[draws.IntN(len(pieces))] }}
 	same, different := 0, 0

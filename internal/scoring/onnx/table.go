@@ -69,15 +69,18 @@ func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType,
 			doc += " A dash among these sums of money is 0."
 		}
 	case schema.RoleDate:
-		doc = "Days since 1970-01-01 00:00 UTC, with the time of day as a fraction: Unix seconds / 86400. A time without a zone is UTC. NaN is a missing cell."
+		doc = "Days since 1970-01-01 00:00 UTC, with the time of day as a fraction: Unix seconds / 86400. A time without a zone is " +
+			"UTC. NaN is a missing cell."
 	case schema.RoleOffset:
 		doc = "The offset, which is added to the score. It cannot be missing."
 	case schema.RoleExposure:
 		doc = "The exposure itself, not its logarithm. It must be above 0, and cannot be missing."
 	case schema.RoleText:
-		doc = "The cell's text in UTF-8, without CSV's quotes. Letter case, spacing and Unicode form do not matter. An empty string is a missing cell."
+		doc = "The cell's text in UTF-8, without CSV's quotes. Letter case, spacing and Unicode form do not matter. An empty string " +
+			"is a missing cell."
 		if c.Codes || missingWords.HasNumbers() {
-			doc += " To match a code or a missing value that is spelt otherwise, a number must have at most 15 digits, and no exponent or decimal comma."
+			doc += " To match a code or a missing value that is spelt otherwise, a number must have at most 15 digits, and no " +
+				"exponent or decimal comma."
 		}
 		return stringType, doc
 	case schema.RoleWords, schema.RoleLabel, schema.RoleWeight, schema.RoleIgnored:
