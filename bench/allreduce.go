@@ -43,7 +43,8 @@ func timeMessage(comm collective.Comm, features, repeats int) (*benchfile.Messag
 	if err != nil {
 		return nil, err
 	}
-	problem := sgd.NewDataProblem(comm, data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-4, Intercept: true, Sampling: sgd.Shuffle})
+	problem := sgd.NewDataProblem(comm, data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}),
+		L2: 1e-4, Intercept: true, Sampling: sgd.Shuffle})
 	// Copying a start touches the message's pages before the first round does.
 	settings := sgd.Settings{Schedule: solver.Every(1), Average: sgd.Last, Start: make([]float64, problem.Facts().Size)}
 	warmUp, err := clockRun(comm, problem, settings, 1, 1)

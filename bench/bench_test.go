@@ -24,7 +24,8 @@ func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.DataProble
 	if err != nil {
 		t.Fatal(err)
 	}
-	return sgd.NewDataProblem(collective.Solo(), data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
+	return sgd.NewDataProblem(collective.Solo(), data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic,
+		objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
 }
 
 func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {
@@ -68,8 +69,10 @@ func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := run.Curve[len(run.Curve)-1].Quality; math.Abs(got-fresh.Final.Objective) > 1e-12 || got > 0.65 || run.Rounds != fresh.Rounds {
-				t.Errorf("%s, N = %d: objective %v in %d rounds, want %v in %d", average, run.LocalSteps, got, run.Rounds, fresh.Final.Objective, fresh.Rounds)
+			if got := run.Curve[len(run.Curve)-1].Quality; math.Abs(got-fresh.Final.Objective) > 1e-12 ||
+				got > 0.65 || run.Rounds != fresh.Rounds {
+				t.Errorf("%s, N = %d: objective %v in %d rounds, want %v in %d",
+					average, run.LocalSteps, got, run.Rounds, fresh.Final.Objective, fresh.Rounds)
 			}
 			parts := run.Split.Compute.Mean + run.Split.Waiting.Mean + run.Split.Communication.Mean + run.Split.Averaging.Mean
 			if !(math.Abs(parts/run.Seconds.Median-1) < 1e-9) {
@@ -80,7 +83,8 @@ func TestEachRunOfABenchmarkIsTheOneThatAFreshTrainerMakes(t *testing.T) {
 }
 
 func TestADivergedRunIsNotTimed(t *testing.T) {
-	size, err := Scaling(collective.Solo(), problemOf(t, small, 1), sgd.Settings{Step: 1e6, Average: sgd.Tail}, benchfile.Plan{Steps: 100, LocalSteps: []int64{10}}, benchfile.Objective, 1)
+	size, err := Scaling(collective.Solo(), problemOf(t, small, 1), sgd.Settings{Step: 1e6, Average: sgd.Tail},
+		benchfile.Plan{Steps: 100, LocalSteps: []int64{10}}, benchfile.Objective, 1)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -39,7 +39,7 @@ func generateRows(shape benchfile.Shape, precision rows.Precision, key uint64, f
 	if shape.Sparse() {
 		index = make([]uint32, shape.Nonzeros)
 	}
-	gap := uint64(shape.Features / shape.Nonzeros)
+	stride := uint64(shape.Features / shape.Nonzeros)
 	for row := first; row < end; row++ {
 		draws, score := random.Keyed(key, uint64(row)), 0.0
 		uniform := func() float64 { return float64(draws.Uint64()>>11) / (1 << 53) }
@@ -48,7 +48,7 @@ func generateRows(shape benchfile.Shape, precision rows.Precision, key uint64, f
 			score += values[k] * float64(1-k%2*2)
 		}
 		for k := range index {
-			index[k] = uint32(uint64(k)*gap + draws.Below(gap))
+			index[k] = uint32(uint64(k)*stride + draws.Below(stride))
 		}
 		label := -1.0
 		if uniform()*(1+math.Exp(-score)) < 1 {

@@ -14,9 +14,11 @@ import (
 // Scaling makes a plan's runs with the problem's workers, and measures apart from
 // them the costs that predict their times. All ranks call it together. The step in
 // settings must not be steered.
-func Scaling(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, plan benchfile.Plan, quality benchfile.Quality, repeats int) (*benchfile.Size, error) {
+func Scaling(comm collective.Comm, problem sgd.Problem, settings sgd.Settings,
+	plan benchfile.Plan, quality benchfile.Quality, repeats int) (*benchfile.Size, error) {
 	facts := problem.Facts()
-	size := &benchfile.Size{Workers: facts.Workers, Job: describeJob(comm, facts.Workers), Quality: quality, StepSize: cmp.Or(settings.Step, facts.SafeStep)}
+	size := &benchfile.Size{Workers: facts.Workers, Job: describeJob(comm, facts.Workers),
+		Quality: quality, StepSize: cmp.Or(settings.Step, facts.SafeStep)}
 	steps := plan.StepsEach(facts.Workers)
 	for _, n := range plan.LocalSteps {
 		run, err := trace(comm, problem, settings, steps, n, quality) // the warm-up too
@@ -61,7 +63,8 @@ func (p closelyWatched) Facts() round.Facts {
 }
 
 // trace finds a run's quality as it goes. Runs repeat exactly, so the timed ones follow the same curve.
-func trace(comm collective.Comm, problem sgd.Problem, settings sgd.Settings, steps, n int64, quality benchfile.Quality) (benchfile.Run, error) {
+func trace(comm collective.Comm, problem sgd.Problem, settings sgd.Settings,
+	steps, n int64, quality benchfile.Quality) (benchfile.Run, error) {
 	settings.Steps, settings.Schedule, settings.EvalEvery = steps, solver.Every(n), solver.EvalAuto
 	result, err := trainAfresh(comm, closelyWatched{problem}, settings)
 	if err != nil {

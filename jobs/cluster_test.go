@@ -65,13 +65,13 @@ func freePorts() int {
 	return port
 }
 
-// loginNode is a desk whose SLURM commands reach the private cluster and no other.
-func loginNode(t *testing.T) *desk {
+// loginNode is a workdir whose SLURM commands reach the private cluster and no other.
+func loginNode(t *testing.T) *workdir {
 	t.Helper()
-	return newDesk(t).onCluster()
+	return newWorkdir(t).onCluster()
 }
 
-func (d *desk) onCluster() *desk {
+func (d *workdir) onCluster() *workdir {
 	d.Helper()
 	testbed.Need(d, "sbatch", "/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/sbin/munged", "shellcheck")
 	conf, err := startCluster()
@@ -84,7 +84,7 @@ func (d *desk) onCluster() *desk {
 }
 
 // sbatch submits one of the shipped scripts, from where it lies.
-func (d *desk) sbatch(options, script string, args ...string) (job string) {
+func (d *workdir) sbatch(options, script string, args ...string) (job string) {
 	d.Helper()
 	path, err := filepath.Abs(script)
 	if err != nil {
@@ -94,7 +94,7 @@ func (d *desk) sbatch(options, script string, args ...string) (job string) {
 }
 
 // submit queues a sweep, and returns what it printed and its jobs, the collector last.
-func (d *desk) submit(spec, out string) (said string, jobs []string) {
+func (d *workdir) submit(spec, out string) (said string, jobs []string) {
 	d.Helper()
 	said = d.localsgd(0, "sweep", spec, "--out", out, "--slurm")
 	for line := range strings.Lines(said) {
@@ -106,20 +106,20 @@ func (d *desk) submit(spec, out string) (said string, jobs []string) {
 	return said, jobs
 }
 
-func (d *desk) showJob(job string) string {
+func (d *workdir) showJob(job string) string {
 	d.Helper()
 	return d.run(0, "scontrol", "show", "job", job)
 }
 
 // finish waits for a job to leave the queue, and returns SLURM's record of it.
-func (d *desk) finish(job string) string {
+func (d *workdir) finish(job string) string {
 	d.Helper()
 	d.await("the end of job "+job, 200*time.Millisecond, func() bool { return d.run(0, "squeue", "--noheader", "--jobs="+job) == "" })
 	return d.showJob(job)
 }
 
 // complete submits a sweep and waits for its collector.
-func (d *desk) complete(spec, out string) (said string) {
+func (d *workdir) complete(spec, out string) (said string) {
 	d.Helper()
 	said, jobs := d.submit(spec, out)
 	d.expect(d.finish(jobs[len(jobs)-1]), "JobState=COMPLETED")
@@ -127,14 +127,14 @@ func (d *desk) complete(spec, out string) (said string) {
 }
 
 // warn does to a running job what SLURM does before its time limit.
-func (d *desk) warn(job, run string) {
+func (d *workdir) warn(job, run string) {
 	d.Helper()
 	rank := d.freeze(run)
 	d.run(0, "scancel", "--batch", "--signal=USR1", job)
 	d.thawWhenWarned(rank)
 }
 
-func (d *desk) shellcheck(out string) {
+func (d *workdir) shellcheck(out string) {
 	d.Helper()
 	files, err := os.ReadDir(d.path(out + "/scripts"))
 	if err != nil || len(files) < 2 {

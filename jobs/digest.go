@@ -148,7 +148,8 @@ func (m *manifest) checkFiles() error {
 	}
 	for name, s := range now.Files {
 		if !s.sameContents(m.Files[name]) {
-			return fault.Input("%s has changed since the sweep began, so the runs may not all have read the same data; compare their data_fingerprint in %s", quote(name), resultsFile)
+			return fault.Input("%s has changed since the sweep began, so the runs may not all have read the same data; "+
+				"compare their data_fingerprint in %s", quote(name), resultsFile)
 		}
 	}
 	return nil

@@ -28,7 +28,8 @@ func TestADirectorysDigestCoversWhatTrainReads(t *testing.T) {
 		}
 		// This is what the first release stored for the directory, but for the date.
 		const top = "_SUCCESS" + "part-0"
-		older := &manifest{Base: base, Files: map[string]fileDigest{"data": {Bytes: int64(len(top)), CRC32: crc32.ChecksumIEEE([]byte(top))}}}
+		older := &manifest{Base: base, Files: map[string]fileDigest{"data": {Bytes: int64(len(top)),
+			CRC32: crc32.ChecksumIEEE([]byte(top))}}}
 		if err := errors.Join(now.checkFiles(), older.checkFiles()); err != nil {
 			t.Fatal(err)
 		}

@@ -14,27 +14,21 @@ import (
 	"localsgd/internal/sys/fault"
 )
 
-// sweepFlags are the flags of train that a sweep sets itself.
-var sweepFlags = []string{"out", "force", "resume", "mpi"}
-
-// harmlessFlags change neither a run's result nor its timings, so they may change mid-sweep.
-var harmlessFlags = []string{"checkpoint-every", "timeout", "quiet", "json"}
-
-// expansion turns a specification into a manifest, checking each point with train's own parser.
+// expansion turns a specification into a manifest, checking each point.
 type expansion struct {
 	*manifest
-	spec    *spec
-	trainer Trainer
+	spec *spec
 	// points holds the first spelling of each point, by its first run's directory.
 	points map[string][]string
 }
 
-func expand(s *spec, trainer Trainer) (*manifest, error) {
+func expand(s *spec) (*manifest, error) {
 	base, err := filepath.Abs(filepath.Dir(s.path))
 	if err != nil {
 		return nil, err
 	}
-	x := expansion{&manifest{Base: base, Train: slices.Clone(s.train), Grid: []string{}, Files: map[string]fileDigest{}}, s, trainer, map[string][]string{}}
+	m := &manifest{Base: base, Train: slices.Clone(s.train), Grid: []string{}, Files: map[string]fileDigest{}}
+	x := expansion{m, s, map[string][]string{}}
 	if err := x.checkKeys(); err != nil {
 		return nil, err
 	}
@@ -73,12 +67,11 @@ func advance(at []int, grid []axis) bool {
 	return false
 }
 
-func mentions(args []string, flag string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg+"=", "--"+flag+"=") })
-}
-
 func (x expansion) checkKeys() error {
 	s := x.spec
+	if _, err := splitArgs(s.train); err != nil {
+		return fault.Input("%s: %w", s.path, err)
+	}
 	for _, flag := range sweepFlags {
 		if mentions(s.train, flag) {
 			return fault.Input("%s: train has --%s, which the sweep sets for each run; leave it out", s.path, flag)
@@ -94,8 +87,8 @@ func (x expansion) checkKeys() error {
 		switch {
 		case slices.Contains(x.Grid, a.key):
 			return a.errorf("is also given in [[runs]]; keep one of the two")
-		case !slices.Contains(x.trainer.Flags, a.key):
-			return a.errorf("is not one of the flags in 'localsgd train --help'%s", suggestion(a.key, x.trainer.Flags))
+		case !slices.Contains(flagNames(), a.key):
+			return a.errorf("is not one of the flags in 'localsgd train --help'%s", suggestion(a.key, flagNames()))
 		case slices.Contains(sweepFlags, a.key):
 			return a.errorf("is set by the sweep for each run; leave it out")
 		case mentions(s.train, a.key):
@@ -117,12 +110,9 @@ func (x expansion) addPoint(name string, args []string) error {
 	if slices.Contains(x.Paired, "workers") && !mentions(args, "workers") {
 		return fault.Input("one of [[runs]] gives workers, so each must")
 	}
-	flags, files, err := x.trainer.Parse(slices.Concat(x.Train, []string{"--resume", "--out=run"}, args))
+	job, flags, err := plan(slices.Concat(x.Train, args))
 	if err != nil {
 		return err
-	}
-	if flags["resume"] == "" {
-		return fault.Input("train ends with a flag that has no value, or holds a bare --")
 	}
 	workers, err := strconv.Atoi(flags["workers"])
 	if err != nil {
@@ -143,6 +133,7 @@ func (x expansion) addPoint(name string, args []string) error {
 		return fault.Input("this is the same point as %s; give each value once", quoteAll(first))
 	}
 	x.points[dir] = args
+	files := job.Files()
 	for _, file := range files {
 		if err := x.addFile(file); err != nil {
 			return err
@@ -150,7 +141,7 @@ func (x expansion) addPoint(name string, args []string) error {
 	}
 	if x.Settings == nil {
 		x.Data = slices.DeleteFunc(files, func(file string) bool { return slices.Contains(slices.Collect(maps.Values(values)), file) })
-		for _, key := range slices.Concat(x.Grid, sweepFlags, harmlessFlags, []string{"seed"}) {
+		for _, key := range slices.Concat(x.Grid, harmlessFlags, []string{"seed"}) {
 			delete(flags, key)
 		}
 		x.Settings = flags

@@ -16,17 +16,20 @@ func TestATaskFarmUnderSrun(t *testing.T) {
 	d.localsgd(0, "train", "train.svm", "--out", "run")
 	want := d.localsgd(0, "predict", "run/model.npz", "test.svm", "--quiet")
 	d.localsgd(0, "convert", "test.svm", "--out", "alone.npz")
-	d.run(0, "srun", "-n3", "bash", "-c", "localsgd convert test.svm --out c$SLURM_PROCID.npz && localsgd predict run/model.npz test.svm > p$SLURM_PROCID.txt")
+	d.run(0, "srun", "-n3", "bash", "-c", "localsgd convert test.svm --out c$SLURM_PROCID.npz && localsgd predict run/model.npz "+
+		"test.svm > p$SLURM_PROCID.txt")
 	d.run(0, "srun", "-n3", "--output=q%t.txt", "localsgd", "predict", "run/model.npz", "test.svm", "--quiet")
 	d.run(0, "srun", "-n3", "bash", "-c", "localsgd predict run/model.npz test.svm --out r$SLURM_PROCID.txt")
 	d.run(0, "srun", "-n3", "localsgd", "predict", "run/model.npz", "test.svm", "--out", "shared.txt")
 	for _, task := range []string{"0", "1", "2"} {
-		if d.read("p"+task+".txt") != want || d.read("r"+task+".txt") != want || d.read("shared.txt") != want || d.read("q"+task+".txt") != want || d.read("c"+task+".npz") != d.read("alone.npz") {
+		if d.read("p"+task+".txt") != want || d.read("r"+task+".txt") != want || d.read("shared.txt") != want ||
+			d.read("q"+task+".txt") != want || d.read("c"+task+".npz") != d.read("alone.npz") {
 			t.Errorf("task %s did not do its whole job", task)
 		}
 	}
 	// Each of these prints a line of its own, into the one stream. Without --quiet, srun adds its own if it has to queue.
-	if got := d.run(0, "srun", "--quiet", "-n3", "bash", "-c", "localsgd generate --rows 1 --seed $SLURM_PROCID"); strings.Count(got, "\n") != 3 {
+	if got := d.run(0, "srun", "--quiet", "-n3", "bash", "-c",
+		"localsgd generate --rows 1 --seed $SLURM_PROCID"); strings.Count(got, "\n") != 3 {
 		t.Errorf("three tasks printed:\n%s", got)
 	}
 	if got := d.run(0, "srun", "--quiet", "-n3", "localsgd", "predict", "run/model.npz", "test.svm", "--quiet"); got != want {
@@ -41,7 +44,7 @@ const sweepAndBench = `set -e
 `
 
 // prepareSweepAndBench writes work.sh, in which every task notes the size of its step.
-func (d *desk) prepareSweepAndBench() {
+func (d *workdir) prepareSweepAndBench() {
 	d.Helper()
 	d.write("s.toml", "train = 'train.svm --epochs 1'\ngrid.workers = [1, 2]")
 	d.write("note", "#!/bin/sh\necho $SLURM_STEP_NUM_TASKS on $SLURM_STEP_NUM_NODES >>"+d.path("placed")+"\n")
@@ -51,7 +54,7 @@ func (d *desk) prepareSweepAndBench() {
 	d.write("work.sh", "export SLURM_TASK_PROLOG="+d.path("note")+"\n"+sweepAndBench)
 }
 
-func (d *desk) checkSweepAndBench() {
+func (d *workdir) checkSweepAndBench() {
 	d.Helper()
 	const one, two = "1 on 1\n", "2 on 1\n2 on 1\n"
 	// The sweep's optimum takes as many ranks as its largest run. The benchmark takes steps, then
@@ -70,16 +73,19 @@ func (d *desk) checkSweepAndBench() {
 func TestSweepsAndBenchmarksPlaceTheirRunsAlike(t *testing.T) {
 	const salloc = "salloc --nodes=2 --ntasks-per-node=2 "
 	for name, command := range map[string]string{
-		"salloc":             salloc + "bash work.sh",
-		"a step of a job":    salloc + "srun --nodes=1 --ntasks=1 bash work.sh",
-		"a terminal of srun": `script -qec "srun --nodes=1 --ntasks=2 --pty bash --norc" /dev/null < <(echo 'bash work.sh; code=$?; touch over; exit $code'; while [ -e work.sh -a ! -e over ]; do sleep 0.2; done; sleep 1)`,
+		"salloc":          salloc + "bash work.sh",
+		"a step of a job": salloc + "srun --nodes=1 --ntasks=1 bash work.sh",
+		"a terminal of srun": `script -qec "srun --nodes=1 --ntasks=2 --pty bash --norc" /dev/null < <(
+			echo 'bash work.sh; code=$?; touch over; exit $code'
+			while [ -e work.sh -a ! -e over ]; do sleep 0.2; done; sleep 1)`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := loginNode(t)
 			testbed.Need(t, "script")
 			d.prepareSweepAndBench()
 			// A step lets each task start MPI once, so these must not.
-			d.write("work.sh", "localsgd train train.svm --timeout 1m --out first && localsgd train train.svm --out second || exit\n"+d.read("work.sh"))
+			d.write("work.sh", "localsgd train train.svm --timeout 1m --out first && localsgd train train.svm --out second || "+
+				"exit\n"+d.read("work.sh"))
 			d.run(0, "bash", "-c", command)
 			d.sameModel("second", "first")
 			d.checkSweepAndBench()
@@ -89,7 +95,8 @@ func TestSweepsAndBenchmarksPlaceTheirRunsAlike(t *testing.T) {
 
 func TestTrainInOneOfTwoTasksEndsWithAdvice(t *testing.T) {
 	d := loginNode(t)
-	said := d.run(1, "srun", "-n2", "bash", "-c", `if [ $SLURM_PROCID = 0 ]; then trap 'touch over' EXIT; localsgd train train.svm --timeout 1s --out run
+	said := d.run(1, "srun", "-n2", "bash", "-c",
+		`if [ $SLURM_PROCID = 0 ]; then trap 'touch over' EXIT; localsgd train train.svm --timeout 1s --out run
 		else while [ ! -e over ]; do sleep 0.1; done; fi`)
 	d.expect(said, "MPI has not started", "--mpi off")
 }
@@ -123,11 +130,12 @@ func TestInstalledScriptsUnderExportNone(t *testing.T) {
 
 // In place of srun stands a launcher that, like MPICH's mpirun, loses the ranks' exit code.
 func TestTrainScriptDoesNotTrustAnExitCodeOfZero(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	script, _ := filepath.Abs("train.sbatch")
 	for status, code := range map[string]int{"completed": 0, "diverged": 3, "interrupted": 75} {
 		d.write(status+"/summary.json", `{"status": "`+status+`"}`)
-		said := d.run(code, "bash", "-c", `srun() { :; }; squeue() { echo RUNNING; }; scontrol() { echo "$1"; }; source "$0" `+status, script)
+		said := d.run(code, "bash", "-c", `srun() { :; }; squeue() { echo RUNNING; }; scontrol() { echo "$1"; }; source "$0" `+status,
+			script)
 		if strings.Contains(said, "requeue") != (code == 75) {
 			t.Errorf("%s: %q", status, said)
 		}
@@ -136,7 +144,7 @@ func TestTrainScriptDoesNotTrustAnExitCodeOfZero(t *testing.T) {
 
 // Several clusters need an accounting database, so stand-ins note where each command was sent.
 func TestStatusAsksTheClusterThatTookTheJobs(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for name, text := range map[string]string{
 		"scontrol": `[ "$SLURM_CLUSTERS" = far,near ]`,
 		"sbatch":   `case "$*" in *--dependency*) case "$*" in *--clusters=far\ *) echo '8;far';; esac;; *) echo '7;far';; esac`,

@@ -54,7 +54,8 @@ func (s Sweep) Run(ctx context.Context, launcher []string, maxRanks int) error {
 		}
 		run := judge(n.Dir, e, nil, false)
 		if run.State == Pending {
-			return fault.Errorf(fault.Interrupted, "stopped by a signal after %d of %s; the same command continues the sweep", i, count(len(n.missing), "run"))
+			return fault.Errorf(fault.Interrupted, "stopped by a signal after %d of %s; the same command continues the sweep",
+				i, count(len(n.missing), "run"))
 		}
 		fmt.Fprintf(n.Stderr, "[%d/%d] %s: %s\n", i+1, len(n.missing), filepath.Base(e.Dir), outcome(run))
 	}
@@ -98,7 +99,8 @@ func (l *local) chooseLauncher() error {
 		l.launcher = []string{"mpirun"}
 	}
 	if slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) < e.workers }) {
-		l.note("runs of more than %s are emulated: their models are right, but their times are not a cluster's", count(l.maxRanks, "worker"))
+		l.note("runs of more than %s are emulated: their models are right, but their times are not a cluster's",
+			count(l.maxRanks, "worker"))
 	}
 	if len(l.launcher) == 0 {
 		if _, err := exec.LookPath("srun"); err != nil {
@@ -111,7 +113,8 @@ func (l *local) chooseLauncher() error {
 	}
 	path, err := exec.LookPath(l.launcher[0])
 	if err != nil {
-		return fault.Input("cannot find %s; load your MPI, name its launcher with --launcher, or emulate all workers with --max-ranks 1", l.launcher[0])
+		return fault.Input("cannot find %s; load your MPI, name its launcher with --launcher, or emulate all workers with --max-ranks 1",
+			l.launcher[0])
 	}
 	// Runs start in another directory.
 	path, err = filepath.Abs(path)

@@ -17,14 +17,15 @@ func sweepHere(spec string) []string {
 }
 
 func TestLocalSweepGivesTheModelsOfTrain(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("specs/s.toml", `train = ["../train.svm", "--test", "../test.svm", "--epochs", 2, "--schedule", 8, "--seed", 7]
 		repeats = 2
 		[grid]
 		workers = [2, 3]
 		step = [0.01, 1e3]`)
 	d.expect(d.localsgd(0, sweepHere("specs/s.toml")...), "4 done, 4 diverged, of 8", "more than 2 workers are emulated")
-	d.expect(d.read("out/results.csv"), "run,workers,step,seed,status,ranks,rounds,steps,gradients,step_size,objective,excess_risk,test_loss,")
+	d.expect(d.read("out/results.csv"),
+		"run,workers,step,seed,status,ranks,rounds,steps,gradients,step_size,objective,excess_risk,test_loss,")
 	var got []string
 	rows := d.results("out")
 	for _, r := range rows {
@@ -35,13 +36,14 @@ func TestLocalSweepGivesTheModelsOfTrain(t *testing.T) {
 	if strings.Join(got, ", ") != want {
 		t.Fatalf("got  %s\nwant %s", strings.Join(got, ", "), want)
 	}
-	summary := testbed.Succeed(t, d.dir, 2, strings.Fields("train train.svm --test test.svm --epochs 2 --schedule 8 --seed 8 --step 0.01 --out by-hand --json")...)
+	summary := testbed.Succeed(t, d.dir, 2, strings.Fields("train train.svm --test test.svm --epochs 2 --schedule 8 --seed 8 --step "+
+		"0.01 --out by-hand --json")...)
 	d.sameModel("by-hand", "out/"+rows[1]["run"])
 	d.expect(summary.Stdout, `"objective": `+rows[1]["objective"]+",", `"rmse": `+rows[1]["test_rmse"]+",", `"r2": `+rows[1]["test_r2"]+",")
 }
 
 func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	sweep := func(code int, spec string) string {
 		t.Helper()
 		d.write("s.toml", spec)
@@ -49,7 +51,8 @@ func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {
 	}
 	const train = "train = 'train.svm --epochs 1'\n"
 	d.write("s.toml", "train = 'train.svm --epochs 9'")
-	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "out", "--dry-run"), "train --workers=1 train.svm --epochs 9 --resume --seed=1 --out ")
+	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "out", "--dry-run"),
+		"train --workers=1 train.svm --epochs 9 --resume --seed=1 --out ")
 	d.expect(sweep(0, train+"grid.step = [0.01, 0.02]"), "[2/2]")
 	first := d.read("out/runs/step-0.01_seed-1/summary.json")
 
@@ -66,7 +69,8 @@ func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {
 	}
 	d.expect(sweep(0, "train = '--epochs=1.0 train.svm --checkpoint-every 1h'\ngrid.step = 0.02"), "skipping 1 run", "1 done, of 1")
 
-	d.expect(sweep(2, "train = 'train.svm --epochs 2 --l2 0'\ngrid.step = 0.01"), "--epochs was 1 and is now 2; --l2 was not set and is now 0")
+	d.expect(sweep(2, "train = 'train.svm --epochs 2 --l2 0'\ngrid.step = 0.01"),
+		"--epochs was 1 and is now 2; --l2 was not set and is now 0")
 	d.expect(sweep(2, train+"grid = {step = 0.01, batch = 2}"), "grid keys was [step] and is now [batch step]")
 	d.expect(sweep(2, "train = 'test.svm --epochs 1'\ngrid.step = 0.01"), "files was [train.svm] and is now [test.svm]")
 	d.write("train.svm", strings.Replace(d.read("train.svm"), " 5:", " 4:", 1))
@@ -78,10 +82,11 @@ func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {
 }
 
 func TestTheWholeGridIsCheckedFirst(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	const train = "train = 'train.svm'\n"
 	for spec, want := range map[string]string{
-		train + "[grid]\nshedule = 1":                "s.toml:3: grid.shedule is not one of the flags in 'localsgd train --help'; did you mean schedule?",
+		train + "[grid]\nshedule = 1": "s.toml:3: grid.shedule is not one of the flags in 'localsgd train --help'; " +
+			"did you mean schedule?",
 		train + "grid.step = [0.1, -1]":              `at the point --step=-1: invalid argument "-1" for "--step"`,
 		train + "grid.schedule = [1, 'oneshot']":     "--schedule oneshot needs a length",
 		train + "grid.test = ['test.svm', 'no.svm']": "there is no file " + d.path("no.svm"),
@@ -108,7 +113,7 @@ func TestTheWholeGridIsCheckedFirst(t *testing.T) {
 }
 
 func TestAFailedRunIsExplainedAndTriedAgain(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("s.toml", "train = 'train.svm --epochs 1'\ngrid = {loss = ['logistic', 'squared'], seed = 5}")
 	d.expect(d.localsgd(1, "sweep", "s.toml", "--out", "out"), "1 done, 1 failed, of 2")
 	d.expect(d.localsgd(0, "status", "out"), "failed  runs/loss-logistic_seed-5  exit 2: ", "label")
@@ -119,7 +124,7 @@ func TestAFailedRunIsExplainedAndTriedAgain(t *testing.T) {
 }
 
 func TestInterruptedLocalSweepContinues(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("s.toml", "train = '"+longRun+" --workers 2'")
 	sweep := d.start(testbed.Binary(t), sweepHere("s.toml")...)
 	rank := d.freeze("out/runs/seed-1")
@@ -136,7 +141,7 @@ func TestInterruptedLocalSweepContinues(t *testing.T) {
 }
 
 // unbroken trains longRun with two workers. A sum of two does not depend on who adds it.
-func (d *desk) unbroken() string {
+func (d *workdir) unbroken() string {
 	d.Helper()
 	testbed.Succeed(d, d.dir, 2, strings.Fields("train "+longRun+" --checkpoint-every 0 --out unbroken")...)
 	return "unbroken"
@@ -148,7 +153,7 @@ var awkwardNames = []string{
 }
 
 // writeAwkwardSweep returns a specification whose directory, data and grid have awkward names.
-func (d *desk) writeAwkwardSweep(slurm string) (spec string) {
+func (d *workdir) writeAwkwardSweep(slurm string) (spec string) {
 	dir, data := strings.Join(awkwardNames, ""), "data"+strings.Join(awkwardNames, "")
 	d.write(dir+"/"+data, d.read("train.svm"))
 	var values []string
@@ -160,7 +165,7 @@ func (d *desk) writeAwkwardSweep(slurm string) (spec string) {
 	return dir + "/s.toml"
 }
 
-func (d *desk) checkAwkwardResults(out string) {
+func (d *workdir) checkAwkwardResults(out string) {
 	d.Helper()
 	rows := d.results(out)
 	for i, name := range awkwardNames {
@@ -180,18 +185,19 @@ func (d *desk) checkAwkwardResults(out string) {
 }
 
 func TestAwkwardTextStaysTextHere(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	out := "out" + strings.Join(awkwardNames, "")
 	d.localsgd(0, "sweep", d.writeAwkwardSweep(""), "--out", out)
 	d.checkAwkwardResults(out)
 }
 
 func TestDryRunNeedsNoSlurm(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.env = []string{"PATH=" + t.TempDir()}
 	spec := d.copyIn("examples/p-n-step.toml")
 	d.expect(d.localsgd(2, "sweep", spec, "--out", "out", "--slurm"), "SLURM's commands are not on the path")
-	d.expect(d.localsgd(0, "sweep", spec, "--out", "out", "--slurm", "--dry-run"), "out/scripts/p4-1.sbatch: P = 4, 6 runs in 2 jobs of 4 ranks", "not checked")
+	d.expect(d.localsgd(0, "sweep", spec, "--out", "out", "--slurm", "--dry-run"),
+		"out/scripts/p4-1.sbatch: P = 4, 6 runs in 2 jobs of 4 ranks", "not checked")
 	d.expect(d.read("out/scripts/p4-1.sbatch"), "#SBATCH --ntasks=4\n", "#SBATCH --array=0-1%16\n", "#SBATCH --signal=B:USR1@120\n")
 	d.expect(d.localsgd(0, "status", "out"), "18 pending, of 18")
 }

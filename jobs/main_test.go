@@ -24,31 +24,31 @@ func TestMain(m *testing.M) {
 	testbed.Main(m)
 }
 
-// desk is a user's working directory, with localsgd on the path.
-type desk struct {
+// workdir is a user's working directory, with localsgd on the path.
+type workdir struct {
 	*testing.T
 	dir string
 	env []string
 }
 
-// newDesk has train.svm and test.svm, and lets other tests run at the same time.
-func newDesk(t *testing.T) *desk {
+// newWorkdir has train.svm and test.svm, and lets other tests run at the same time.
+func newWorkdir(t *testing.T) *workdir {
 	t.Helper()
 	t.Parallel()
-	return loneDesk(t)
+	return loneWorkdir(t)
 }
 
-func loneDesk(t *testing.T) *desk {
+func loneWorkdir(t *testing.T) *workdir {
 	t.Helper()
 	testbed.Need(t, testbed.Launcher())
 	path := filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	d := &desk{t, t.TempDir(), []string{"PATH=" + path}}
+	d := &workdir{t, t.TempDir(), []string{"PATH=" + path}}
 	d.localsgd(0, "generate", "--task", "regression", "--rows", "60", "--out", "train.svm")
 	d.localsgd(0, "generate", "--task", "regression", "--rows", "100", "--seed", "2", "--out", "test.svm")
 	return d
 }
 
-func (d *desk) start(program string, args ...string) *testbed.Process {
+func (d *workdir) start(program string, args ...string) *testbed.Process {
 	d.Helper()
 	command := testbed.Program(d, d.dir, program, args...)
 	command.Env = append(command.Env, d.env...)
@@ -56,7 +56,7 @@ func (d *desk) start(program string, args ...string) *testbed.Process {
 }
 
 // run demands an exit code, and returns all that was printed.
-func (d *desk) run(code int, program string, args ...string) string {
+func (d *workdir) run(code int, program string, args ...string) string {
 	d.Helper()
 	outcome := d.start(program, args...).Wait()
 	if outcome.Code != code {
@@ -65,26 +65,26 @@ func (d *desk) run(code int, program string, args ...string) string {
 	return outcome.Stdout + outcome.Stderr
 }
 
-func (d *desk) localsgd(code int, args ...string) string {
+func (d *workdir) localsgd(code int, args ...string) string {
 	d.Helper()
 	return d.run(code, testbed.Binary(d), args...)
 }
 
-func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
+func (d *workdir) path(name string) string { return filepath.Join(d.dir, name) }
 
-func (d *desk) has(name string) bool {
+func (d *workdir) has(name string) bool {
 	_, err := os.Stat(d.path(name))
 	return err == nil
 }
 
-func (d *desk) write(name, text string) {
+func (d *workdir) write(name, text string) {
 	d.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(d.path(name)), 0o777), os.WriteFile(d.path(name), []byte(text), 0o666)); err != nil {
 		d.Fatal(err)
 	}
 }
 
-func (d *desk) read(name string) string {
+func (d *workdir) read(name string) string {
 	d.Helper()
 	text, err := os.ReadFile(d.path(name))
 	if err != nil {
@@ -94,7 +94,7 @@ func (d *desk) read(name string) string {
 }
 
 // copyIn copies a file that is shipped to users, and returns its name.
-func (d *desk) copyIn(path string) string {
+func (d *workdir) copyIn(path string) string {
 	d.Helper()
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -104,7 +104,7 @@ func (d *desk) copyIn(path string) string {
 	return filepath.Base(path)
 }
 
-func (d *desk) expect(text string, wanted ...string) {
+func (d *workdir) expect(text string, wanted ...string) {
 	d.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
@@ -114,7 +114,7 @@ func (d *desk) expect(text string, wanted ...string) {
 }
 
 // results reads a sweep's results.csv.
-func (d *desk) results(dir string) []map[string]string {
+func (d *workdir) results(dir string) []map[string]string {
 	d.Helper()
 	table, err := csv.NewReader(strings.NewReader(d.read(dir + "/results.csv"))).ReadAll()
 	if err != nil {
@@ -133,7 +133,7 @@ func (d *desk) results(dir string) []map[string]string {
 	return rows
 }
 
-func (d *desk) sameModel(run, other string) {
+func (d *workdir) sameModel(run, other string) {
 	d.Helper()
 	if d.read(run+"/model.npz") != d.read(other+"/model.npz") {
 		d.Fatalf("the models in %s and %s differ", run, other)
@@ -141,7 +141,7 @@ func (d *desk) sameModel(run, other string) {
 }
 
 // await turns a hang into a failure.
-func (d *desk) await(what string, every time.Duration, holds func() bool) {
+func (d *workdir) await(what string, every time.Duration, holds func() bool) {
 	d.Helper()
 	for deadline := time.Now().Add(4 * time.Minute); !holds(); time.Sleep(every) {
 		if time.Now().After(deadline) {
@@ -160,7 +160,7 @@ const longRun = "train.svm --steps 20000000 --schedule 500000 --step 0.01 --chec
 
 // freeze stops one rank of a run that has begun to train, so that the run cannot
 // end before the test has had its way with it.
-func (d *desk) freeze(run string) (pid int) {
+func (d *workdir) freeze(run string) (pid int) {
 	d.Helper()
 	d.await("a checkpoint in "+run, time.Millisecond, func() bool { return d.has(run + "/checkpoint/state.zip") })
 	processes, _ := filepath.Glob("/proc/[0-9]*")
@@ -180,7 +180,7 @@ func (d *desk) freeze(run string) (pid int) {
 }
 
 // thawWhenWarned lets a frozen rank go on once SIGUSR1 is waiting for it.
-func (d *desk) thawWhenWarned(pid int) {
+func (d *workdir) thawWhenWarned(pid int) {
 	d.Helper()
 	d.await("SIGUSR1 to reach the rank", 10*time.Millisecond, func() bool {
 		pending, _ := strconv.ParseUint(processStatus(pid, "ShdPnd"), 16, 64)
@@ -196,7 +196,7 @@ func processStatus(pid int, name string) string {
 	return value
 }
 
-func (d *desk) signal(pid int, signal syscall.Signal) {
+func (d *workdir) signal(pid int, signal syscall.Signal) {
 	d.Helper()
 	if err := syscall.Kill(pid, signal); err != nil {
 		d.Fatal(err)

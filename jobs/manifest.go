@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
 )
@@ -20,6 +20,8 @@ import (
 // manifest is sweep.json.
 type manifest struct {
 	Format int `json:"format"`
+	// BegunAs is the earlier format in which the sweep was begun, if any, whose defaults its runs keep.
+	BegunAs int `json:"begun_as,omitempty"`
 	// Base is the directory in which the runs start, and Train the arguments that they share.
 	Base  string   `json:"base"`
 	Train []string `json:"train"`
@@ -58,7 +60,7 @@ type entry struct {
 }
 
 func (m *manifest) save(dir string) error {
-	m.Format = cmp.Or(m.Format, rundir.SweepFormat.Latest)
+	m.Format = rundir.SweepFormat.Latest
 	return store.WriteFile(filepath.Join(dir, manifestFile), func(w io.Writer) error { return store.WriteJSON(w, m) })
 }
 
@@ -71,10 +73,15 @@ func readManifest(dir string) (*manifest, error) {
 	}
 	var m manifest
 	whole := func() bool {
-		return len(m.Runs) > 0 && !slices.ContainsFunc(slices.Concat(m.Runs, m.Optima), func(e *entry) bool { return e == nil || !filepath.IsLocal(e.Dir) })
+		return len(m.Runs) > 0 && !slices.ContainsFunc(slices.Concat(m.Runs, m.Optima), func(e *entry) bool {
+			return e == nil || !filepath.IsLocal(e.Dir)
+		})
 	}
 	if err := rundir.SweepFormat.Decode(path, text, &m, whole); err != nil {
 		return nil, err
+	}
+	if m.Format < 3 {
+		m.BegunAs = m.Format
 	}
 	return &m, nil
 }
@@ -106,7 +113,8 @@ func (n *session) reconcile() error {
 		return os.RemoveAll(filepath.Join(n.Dir, optimaDir))
 	}
 	if changes := n.manifest.changesFrom(old); len(changes) > 0 {
-		return fault.Input("%s was begun with another specification: %s. Only the grid's values, repeats and [slurm] may change; undo the rest, or choose another --out",
+		return fault.Input("%s was begun with another specification: %s. Only the grid's values, repeats and [slurm] may change; "+
+			"undo the rest, or choose another --out",
 			n.Dir, strings.Join(changes, "; "))
 	}
 	n.inherit(old)
@@ -115,15 +123,10 @@ func (n *session) reconcile() error {
 
 func (n *session) inherit(old *manifest) {
 	m := n.manifest
-	m.User, m.Collector, m.Cluster, m.Format = old.User, old.Collector, old.Cluster, old.Format
+	m.User, m.Collector, m.Cluster, m.BegunAs = old.User, old.Collector, old.Cluster, old.BegunAs
 	m.Optima = old.Optima // for their jobs
 	// A sweep is finished under the defaults that it began with, or it would mix two methods.
-	if old.Format == 1 && slices.Contains(n.Trainer.Flags, "method") {
-		m.Train = slices.Insert(m.Train, 0, "--method=sgd")
-	}
-	if old.Format == 1 && slices.Contains(n.Trainer.Flags, "data-rules") {
-		m.Train = slices.Insert(m.Train, 0, "--data-rules=1")
-	}
+	m.Train = slices.Concat(settings.SweepFlags(m.BegunAs), m.Train)
 	// A file that leaves the grid may return to it.
 	for name, s := range old.Files {
 		if _, used := m.Files[name]; !used {
@@ -145,7 +148,8 @@ func (n *session) inherit(old *manifest) {
 		n.note("the specification has gained %s", count(added, "run"))
 	}
 	if dropped := len(old.Runs) + added - len(m.Runs); dropped > 0 {
-		n.note("the specification has lost %s, which will be left out of %s and the report; nothing is deleted", count(dropped, "run"), resultsFile)
+		n.note("the specification has lost %s, which will be left out of %s and the report; nothing is deleted",
+			count(dropped, "run"), resultsFile)
 	}
 }
 
@@ -162,8 +166,8 @@ func (m *manifest) changesFrom(old *manifest) []string {
 		}
 	}
 	list := func(words []string) string { return "[" + quoteAll(words) + "]" }
-	setting := func(settings map[string]string, flag string) string {
-		if value, set := settings[flag]; set {
+	setting := func(given map[string]string, flag string) string {
+		if value, set := given[flag]; set {
 			return quote(value)
 		}
 		return "not set"

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"localsgd/fit/config"
 	"localsgd/internal/run/settings"
 )
 
@@ -17,7 +16,7 @@ const optimumTol = "1e-8"
 
 // routeFlags, like the settings of Local SGD, change how a run nears its optimum or what
 // it tells on the way, but not the optimum.
-var routeFlags = []string{"method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers"}
+var routeFlags = []string{"seed", "method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers"}
 
 // planOptima lists a Newton run for each objective, from which the report measures the others.
 // An objective gets none if there is nothing to prove it with, or if its one setting proves itself.
@@ -30,13 +29,13 @@ func (n *session) planOptima() {
 		if mentions(args, "holdout") { // whose rows the seed chooses
 			args = append(args, fmt.Sprintf("--seed=%d", e.Seed))
 		}
-		dir := path.Join(optimaDir, fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(args)), "\x00")))))
+		dir := optimumDir(args)
 		if users[dir] == nil {
 			m.Optima = append(m.Optima, &entry{Dir: dir, Args: append(args, "--method=newton", "--tol="+optimumTol)})
 		}
 		users[dir] = append(users[dir], e)
 	}
-	m.Optima = slices.DeleteFunc(m.Optima, func(o *entry) bool { return !n.provable(o) || n.proveThemselves(users[o.Dir]) })
+	m.Optima = slices.DeleteFunc(m.Optima, func(o *entry) bool { return !provable(o) || n.proveThemselves(users[o.Dir]) })
 	jobs := map[string]string{}
 	for _, o := range known {
 		jobs[o.Dir] = o.Job
@@ -52,41 +51,29 @@ func (n *session) planOptima() {
 	}
 }
 
+// optimumDir names an optimum after its arguments, less the one that sweeps of format 2 were begun without.
+func optimumDir(args []string) string {
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(args)), func(arg string) bool { return arg == "--data-rules=2" })
+	return path.Join(optimaDir, fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(sorted, "\x00")))))
+}
+
 // objectiveArgs keeps those of train's arguments that say what is minimised.
-func objectiveArgs(args []string) (kept []string) {
-	for i := 0; i < len(args); i++ {
-		flag, isFlag := strings.CutPrefix(args[i], "--")
-		name, value, joined := strings.Cut(flag, "=")
-		if !isFlag {
-			kept = append(kept, args[i])
-			continue
-		}
-		if !joined && !isSwitch(name) && i+1 < len(args) {
-			i++
-			flag, value = name+"="+args[i], args[i]
-		}
-		ofRoute := name == "seed" || slices.Contains(routeFlags, name) || slices.Contains(harmlessFlags, name) || slices.Contains(settings.Names(settings.OfSGD), name)
+func objectiveArgs(words []string) (kept []string) {
+	args, _ := splitArgs(words) // every point has been checked
+	ofRoute := slices.Concat(routeFlags, harmlessFlags, settings.Names(settings.OfSGD))
+	for _, a := range args {
 		// The column that names the clients is no feature.
-		if !ofRoute || name == "partition" && strings.HasPrefix(value, "column:") {
-			kept = append(kept, "--"+flag)
+		if !slices.Contains(ofRoute, a.name) || a.name == "partition" && strings.HasPrefix(a.value, "column:") {
+			kept = append(kept, a.word)
 		}
 	}
 	return kept
 }
 
-func isSwitch(name string) bool {
-	at := slices.IndexFunc(settings.All, func(s settings.Setting) bool { return s.Name == name })
-	if at < 0 {
-		return name == "quiet" || name == "json"
-	}
-	_, is := settings.All[at].Field(&config.Config{}).(*bool)
-	return is
-}
-
 // provable is false for a synthetic problem, whose optimum is known, for penalties that
 // are yet to be chosen, and without a penalty, on which the proof rests.
-func (n *session) provable(o *entry) bool {
-	flags, _, err := n.Trainer.Parse(o.Args)
+func provable(o *entry) bool {
+	_, flags, err := plan(o.Args)
 	if err != nil || flags["synthetic"] != "" {
 		return false
 	}
@@ -107,14 +94,11 @@ func (n *session) proveThemselves(runs []*entry) bool {
 	if slices.ContainsFunc(runs, func(e *entry) bool { return !slices.Equal(gridArgs(n.manifest.Grid, e.Values), own) }) {
 		return false
 	}
-	flags, _, _ := n.Trainer.Parse(slices.Concat(n.manifest.Train, own)) // every point has been checked
-	if method := flags["method"]; method != "" && method != "auto" {
-		return method == settings.Newton
-	}
-	return !slices.ContainsFunc(append(settings.Names(settings.OfSGD), "partition"), func(name string) bool { return flags[name] != "" })
+	job, _, err := plan(slices.Concat(n.manifest.Train, own))
+	return err == nil && job.Config.Method == settings.Newton
 }
 
 // optimumArgs is the command of an optimum's run, but for --out.
 func (n *session) optimumArgs(o *entry) []string {
-	return slices.Concat([]string{n.Trainer.Program, "train"}, o.Args, []string{"--resume"})
+	return slices.Concat([]string{n.Program, "train"}, o.Args, []string{"--resume"})
 }

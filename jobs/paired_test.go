@@ -8,8 +8,9 @@ import (
 )
 
 func TestPairedSettingsAreCrossedWithTheGrid(t *testing.T) {
-	d := newDesk(t)
-	const spec = "train = 'train.svm --workers 2'\ngrid.l2 = [0.1, 1]\n[[runs]]\nname = 'plain'\nschedule = 4\nepochs = 1\n[[runs]]\nmethod = 'newton'\n"
+	d := newWorkdir(t)
+	const spec = "train = 'train.svm --workers 2'\ngrid.l2 = [0.1, 1]\n" +
+		"[[runs]]\nname = 'plain'\nschedule = 4\nepochs = 1\n[[runs]]\nmethod = 'newton'\n"
 	sweep := func(code int, spec string) string {
 		t.Helper()
 		d.write("s.toml", spec)
@@ -32,13 +33,14 @@ func TestPairedSettingsAreCrossedWithTheGrid(t *testing.T) {
 	if want := "0.1 4 sgd, 1 4 sgd, 0.1  newton, 1  newton"; strings.Join(got, ", ") != want {
 		t.Errorf("got %q, not %s", got, want)
 	}
-	if said := sweep(0, spec+"[[runs]]\nschedule = 8\nepochs = 1"); !strings.Contains(said, "[2/2]") || strings.Contains(said, "optimum 1 of") {
+	if said := sweep(0, spec+"[[runs]]\nschedule = 8\nepochs = 1"); !strings.Contains(said, "[2/2]") ||
+		strings.Contains(said, "optimum 1 of") {
 		t.Errorf("more was run than the two new points:\n%s", said)
 	}
 }
 
 func TestEachSeedsHeldOutRowsMakeAnObjective(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	for spec, want := range map[string]int{
 		"train = 'train.svm --epochs 1'":               1,
 		"train = 'train.svm --epochs 1 --holdout 0.2'": 2,
@@ -54,7 +56,7 @@ func TestEachSeedsHeldOutRowsMakeAnObjective(t *testing.T) {
 }
 
 func TestFormat2IsReportedAndContinued(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	if err := os.CopyFS(d.dir, os.DirFS("testdata/v2/defaults")); err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +68,8 @@ func TestFormat2IsReportedAndContinued(t *testing.T) {
 }
 
 func TestTheComparisonOfMethodsIsAValidSweep(t *testing.T) {
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.write("skew.svm", d.read("train.svm"))
-	d.expect(d.localsgd(0, "sweep", d.copyIn("examples/methods-by-skew.toml"), "--out", "out", "--max-ranks", "1", "--dry-run"), "--method=scaffold", "/optima/")
+	d.expect(d.localsgd(0, "sweep", d.copyIn("examples/methods-by-skew.toml"), "--out", "out", "--max-ranks", "1", "--dry-run"),
+		"--method=scaffold", "/optima/")
 }

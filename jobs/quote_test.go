@@ -10,7 +10,8 @@ import (
 )
 
 func randomWords(n int) []string {
-	pieces := []string{"a", "B", "1", " ", "'", `"`, `\`, "$(false)", "`", "$x", "%", "\n", "\t", "*", "~", "#", ";", "!", "{a,b}", "é", "\xff", "=", "-", "/", "..", "_", "."}
+	pieces := []string{"a", "B", "1", " ", "'", `"`, `\`, "$(false)", "`", "$x", "%", "\n",
+		"\t", "*", "~", "#", ";", "!", "{a,b}", "é", "\xff", "=", "-", "/", "..", "_", "."}
 	random, words := rand.New(rand.NewPCG(1, 2)), make([]string, n)
 	for i := range words {
 		for range random.IntN(5) {

@@ -19,7 +19,8 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote, "words": quoteAll}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote, "words": quoteAll}).ParseFS(templateFiles,
+	"templates/*"))
 
 // script is a job script that has been written.
 type script struct {
@@ -81,7 +82,8 @@ func (n *session) writeArray(a array) (script, error) {
 		optima[i%len(optima)] = append(optima[i%len(optima)], append([]string{o.Dir}, n.optimumArgs(o)...))
 	}
 	return n.writeScript(fmt.Sprintf("p%d-%d", a.workers, a.part), "array.tmpl", slices.Concat(slurm.options, options), map[string]any{
-		"About": n.describe(a), "Tasks": tasks, "Optima": optima, "HasOptima": len(a.optima) > 0, "Srun": cluster.Srun(slurm.mpi), "Train": n.sharedArgs(),
+		"About": n.describe(a), "Tasks": tasks, "Optima": optima, "HasOptima": len(a.optima) > 0,
+		"Srun": cluster.Srun(slurm.mpi), "Train": n.sharedArgs(),
 		"Requeues": slurm.requeues * len(a.tasks[0]), "OutOfTime": outOfTime, "Heading": attemptHeading,
 	})
 }
@@ -94,7 +96,7 @@ func (n *session) writeCollector() (script, error) {
 		return slices.ContainsFunc(sizeOptions, func(prefix string) bool { return strings.HasPrefix(o.name, prefix) })
 	})
 	options = append(options, option{"ntasks", "1"}, option{"output", logsDir + "/%j.log"})
-	return n.writeScript("collect", "collect.tmpl", options, map[string]any{"Program": n.Trainer.Program})
+	return n.writeScript("collect", "collect.tmpl", options, map[string]any{"Program": n.Program})
 }
 
 func (n *session) writeScript(name, layout string, options []option, data map[string]any) (script, error) {

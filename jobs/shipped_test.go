@@ -20,7 +20,7 @@ func TestShippedScriptsPassShellcheck(t *testing.T) {
 	}
 }
 
-func (d *desk) submitTrain() (job string) {
+func (d *workdir) submitTrain() (job string) {
 	d.Helper()
 	return d.sbatch("--ntasks-per-node=1", "train.sbatch", append([]string{d.path("run")}, strings.Fields(longRun)...)...)
 }
@@ -65,9 +65,10 @@ func TestSweepScriptRequeues(t *testing.T) {
 
 // These jobs want both nodes to themselves, so no other test may hold one.
 func TestScalingScripts(t *testing.T) {
-	d := loneDesk(t).onCluster()
+	d := loneWorkdir(t).onCluster()
 	for _, kind := range []string{"strong", "weak"} {
-		job := d.sbatch("--ntasks-per-node=1", kind+".sbatch", strings.Fields(kind+" --rows 256 --dim 8 --steps 256 --local-steps 16,128 --repeats 1")...)
+		job := d.sbatch("--ntasks-per-node=1", kind+".sbatch",
+			strings.Fields(kind+" --rows 256 --dim 8 --steps 256 --local-steps 16,128 --repeats 1")...)
 		d.expect(d.finish(job), "JobState=COMPLETED")
 		results, err := benchfile.Read(d.path(kind))
 		if err != nil {

@@ -74,7 +74,8 @@ func (n *session) submitMissing() error {
 			continue
 		}
 		if _, err := sbatch(n.root, script, "--test-only"); err != nil {
-			return fault.Input("nothing was queued, because SLURM refuses %s; check [slurm] in %s, where ntasks caps the ranks of a job:\n%w",
+			return fault.Input("nothing was queued, because SLURM refuses %s; check [slurm] in %s, "+
+				"where ntasks caps the ranks of a job:\n%w",
 				filepath.Join(n.Dir, script.path), n.Spec, err)
 		}
 	}
@@ -96,7 +97,8 @@ func (n *session) askSite() (limit int, reachable bool, err error) {
 	case err != nil && n.DryRun:
 		n.note("SLURM does not answer here, so the options in [slurm] are not checked")
 	case errors.Is(err, exec.ErrNotFound):
-		return 0, false, fault.Input("SLURM's commands are not on the path; submit from a login node, or leave out --slurm to run the sweep here")
+		return 0, false, fault.Input("SLURM's commands are not on the path; submit from a login node, " +
+			"or leave out --slurm to run the sweep here")
 	case err != nil:
 		return 0, false, fmt.Errorf("SLURM does not answer:\n%w", err)
 	}
@@ -130,7 +132,8 @@ func (s *slurmSpec) ranksFor(workers int) int { return min(workers, cmp.Or(s.ran
 
 func (n *session) describe(a array) string {
 	ranks := n.spec.slurm.ranksFor(a.workers)
-	line := fmt.Sprintf("P = %d, %s in %s of %s", a.workers, count(len(slices.Concat(a.tasks...)), "run"), count(len(a.tasks), "job"), count(ranks, "rank"))
+	line := fmt.Sprintf("P = %d, %s in %s of %s",
+		a.workers, count(len(slices.Concat(a.tasks...)), "run"), count(len(a.tasks), "job"), count(ranks, "rank"))
 	if ranks < a.workers {
 		line += " (emulated)"
 	}
@@ -158,7 +161,8 @@ func (n *session) queueAll(arrays []array, scripts []script) error {
 		}
 		job, err := m.submit(n.root, scripts[i], after...)
 		if err != nil {
-			return fmt.Errorf("queued %d of %d arrays; the same command queues the rest, and a larger pack needs fewer jobs:\n%w", i, len(arrays), err)
+			return fmt.Errorf("queued %d of %d arrays; the same command queues the rest, and a larger pack needs fewer jobs:\n%w",
+				i, len(arrays), err)
 		}
 		for task, runs := range a.tasks {
 			for _, e := range runs {
@@ -177,7 +181,8 @@ func (n *session) queueAll(arrays []array, scripts []script) error {
 	var err error
 	m.Collector, err = m.submit(n.root, scripts[len(arrays)], queued...)
 	if err != nil {
-		return fmt.Errorf("the runs are queued, but not the job that collects them; afterwards run 'localsgd status --collect %s':\n%w", quote(n.Dir), err)
+		return fmt.Errorf("the runs are queued, but not the job that collects them; afterwards run 'localsgd status --collect %s':\n%w",
+			quote(n.Dir), err)
 	}
 	fmt.Fprintf(n.Stdout, "job %s: results and report\n", m.Collector)
 	n.note("follow the sweep with: localsgd status %s", quote(n.Dir))

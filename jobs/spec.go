@@ -100,7 +100,8 @@ func parseSpec(path string, text []byte) (*spec, error) {
 		runs *= float64(len(a.values))
 	}
 	if runs > maxRuns {
-		return nil, fault.Input("%s asks for %.12g runs, and a sweep holds at most %d; thin the grid, or split it into several sweeps", path, runs, maxRuns)
+		return nil, fault.Input("%s asks for %.12g runs, and a sweep holds at most %d; thin the grid, or split it into several sweeps",
+			path, runs, maxRuns)
 	}
 	return s, nil
 }
@@ -178,7 +179,8 @@ var reservedOptions = []struct {
 	{[]string{"signal"}, "give warning, the seconds before the time limit at which to save a checkpoint"},
 	{[]string{"requeue", "no-requeue"}, "give requeues, the number of times that a run may be requeued"},
 	{[]string{"clusters", "cluster"}, "set SLURM_CLUSTERS in the environment, so that every SLURM command asks the same cluster"},
-	{[]string{"wrap", "wait", "parsable", "test-only", "quiet", "help", "usage", "version"}, "it would change what sbatch does with the script"},
+	{[]string{"wrap", "wait", "parsable", "test-only", "quiet", "help", "usage", "version"},
+		"it would change what sbatch does with the script"},
 }
 
 func (s *slurmSpec) addOption(f field) error {

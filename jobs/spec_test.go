@@ -68,8 +68,9 @@ func TestSpecAsPeopleSaveIt(t *testing.T) {
 		"one command line": replaced(`["a9a", "--epochs", "10"]`, `"a9a  --epochs 10"`),
 		"quotes or none":   replaced(`"10"`, "10", "= 3", `= "3"`, `"00:10:00"`, "00:10:00", `"1,2,4"`, "[1, 2, 4]"),
 		"a switch off":     cleanSpec + "contiguous = false\n",
-		"dotted keys":      replaced("[grid]\nworkers", "grid.workers", "eval-", "grid.eval-", "schedule", "grid.schedule", "step", "grid.step"),
-		"an inline table":  replaced("[grid]\n", "grid = {", "[4]\n", "[4],", "16]\n", "16],", "\nstep = [0.01]", ", step = [0.01]}"),
+		"dotted keys": replaced("[grid]\nworkers", "grid.workers", "eval-",
+			"grid.eval-", "schedule", "grid.schedule", "step", "grid.step"),
+		"an inline table": replaced("[grid]\n", "grid = {", "[4]\n", "[4],", "16]\n", "16],", "\nstep = [0.01]", ", step = [0.01]}"),
 	} {
 		if got := meaning(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", name, got, want)
@@ -85,8 +86,9 @@ func TestSpecMistakesNameThemselves(t *testing.T) {
 		huge += fmt.Sprintf("k%d = %s\n", i, ten)
 	}
 	for text, want := range map[string]string{
-		"":                                                    "s.toml gives no arguments for train",
-		train + "repeat = 2":                                  "s.toml:2: repeat is not a key of a sweep, which has train, repeats, grid, runs, slurm; did you mean repeats?",
+		"": "s.toml gives no arguments for train",
+		train + "repeat = 2": "s.toml:2: repeat is not a key of a sweep, which has train, repeats, " +
+			"grid, runs, slurm; did you mean repeats?",
 		train + "repeats = 0":                                 `s.toml:2: repeats is "0"; use a whole number from 1`,
 		train + "repeats = nan":                               `repeats is "NaN"`,
 		train + "repeats = 2.5":                               `repeats is "2.5"`,

@@ -8,9 +8,9 @@ import (
 )
 
 // storedSweep is a sweep that ran on SLURM, copied to a machine without it.
-func storedSweep(t *testing.T) *desk {
+func storedSweep(t *testing.T) *workdir {
 	t.Helper()
-	d := newDesk(t)
+	d := newWorkdir(t)
 	d.env = []string{"PATH=" + t.TempDir()}
 	if err := os.CopyFS(d.dir, os.DirFS("testdata/v1")); err != nil {
 		t.Fatal(err)
@@ -21,7 +21,8 @@ func storedSweep(t *testing.T) *desk {
 func TestFormat1IsCollectedAndContinued(t *testing.T) {
 	d := storedSweep(t)
 	stored := d.results("sweep")
-	d.expect(d.localsgd(0, "status", "sweep", "--collect"), "1 done, 1 diverged, 2 failed, of 4", "exit 2: t.svm: this loss needs two labels")
+	d.expect(d.localsgd(0, "status", "sweep", "--collect"), "1 done, 1 diverged, 2 failed, of 4",
+		"exit 2: t.svm: this loss needs two labels")
 	for i, row := range d.results("sweep") {
 		for column, want := range stored[i] {
 			if row[column] != want {
@@ -38,7 +39,7 @@ func TestFormat1IsCollectedAndContinued(t *testing.T) {
 func TestASweepKeepsTheDefaultMethodOfItsFormat(t *testing.T) {
 	for format, method := range map[string]string{"1": "sgd", "2": "newton"} {
 		t.Run(method, func(t *testing.T) {
-			d := newDesk(t)
+			d := newWorkdir(t)
 			if err := os.CopyFS(d.dir, os.DirFS("testdata/v"+format+"/defaults")); err != nil {
 				t.Fatal(err)
 			}
@@ -46,7 +47,7 @@ func TestASweepKeepsTheDefaultMethodOfItsFormat(t *testing.T) {
 			before := d.results("sweep")
 			d.write("s.toml", strings.Replace(d.read("s.toml"), "[0.1]", "[0.1, 0.2]", 1))
 			d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "sweep"), fmt.Sprintf("skipping %d run", len(before)))
-			d.expect(d.read("sweep/sweep.json"), `"format": `+format)
+			d.expect(d.read("sweep/sweep.json"), `"format": 3`, `"begun_as": `+format)
 			rows := d.results("sweep")
 			for column, want := range before[0] {
 				if rows[0][column] != want {
@@ -73,7 +74,8 @@ func TestStatusOfAJobThatHasLeftTheQueue(t *testing.T) {
 		d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19"+reason+" ***\n")
 		d.expect(d.localsgd(0, "status", "sweep", "--json"), run+"\",\n    \"status\": \""+want+`"`)
 	}
-	d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19 DUE TO JOB REQUEUE ***\nmodule: command not found\n")
+	d.write(log, "slurmstepd-n1: error: *** JOB 33 ON n1 CANCELLED AT 2026-12-25T20:33:19 DUE TO JOB REQUEUE ***\nmodule: "+
+		"command not found\n")
 	d.expect(d.localsgd(0, "status", "sweep"), "job 31_1 ended early: module: command not found")
 	if err := os.Remove(d.path(log)); err != nil {
 		t.Fatal(err)
@@ -95,7 +97,7 @@ func TestUnreadableManifestsAreRefused(t *testing.T) {
 	d := storedSweep(t)
 	good := d.read("sweep/sweep.json")
 	for text, want := range map[string]string{
-		strings.Replace(good, `"format": 1`, `"format": 3`, 1): "has format 3, and this localsgd reads up to 2",
+		strings.Replace(good, `"format": 1`, `"format": 4`, 1): "has format 4, and this localsgd reads up to 3",
 		strings.Replace(good, `"runs/`, `"../`, 1):             "is not the manifest of a localsgd sweep",
 		`{"format": 1}`:    "is not the manifest of a localsgd sweep",
 		good[:len(good)/2]: "is corrupt",

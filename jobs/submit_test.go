@@ -11,7 +11,7 @@ import (
 )
 
 // checkExample checks the results of examples/p-n-step.toml.
-func (d *desk) checkExample(out string) {
+func (d *workdir) checkExample(out string) {
 	d.Helper()
 	rows := d.results(out)
 	if len(rows) != 18 {
@@ -66,7 +66,9 @@ func TestSlurmArraysAreSplitThrottledAndQueuedOnce(t *testing.T) {
 	d.write("s.toml", spec+"repeats = 4")
 	said, first := d.submit("s.toml", "out")
 	d.expect(said, "3 runs in 3 jobs", "1 run in 1 job") // the cluster's MaxArraySize is 3
-	d.await("the throttle", 200*time.Millisecond, func() bool { return strings.Contains(d.localsgd(0, "status", "out"), "JobArrayTaskLimit") })
+	d.await("the throttle", 200*time.Millisecond, func() bool {
+		return strings.Contains(d.localsgd(0, "status", "out"), "JobArrayTaskLimit")
+	})
 	d.expect(d.showJob(first[1]), "Dependency=afterany:"+first[0])
 
 	d.env = append(d.env, "SQUEUE_STATES=SUSPENDED")
@@ -127,7 +129,8 @@ const twoNodes = "train = '" + longRun + " --workers 2'\n[slurm]\nnodes = 2\n"
 func TestSlurmSweepRequeuesToTheSameBits(t *testing.T) {
 	d := loginNode(t)
 	// The last task has the array's own id, and requeuing it must leave the first alone.
-	d.write("s.toml", "train = 'train.svm --schedule 500000 --step 0.01 --checkpoint-every 20ms --workers 2'\ngrid.steps = [10, 20000000]\nslurm.nodes = 2")
+	d.write("s.toml", "train = 'train.svm --schedule 500000 --step 0.01 --checkpoint-every 20ms --workers 2'\ngrid.steps = [10, "+
+		"20000000]\nslurm.nodes = 2")
 	_, jobs := d.submit("s.toml", "out")
 	const run = "out/runs/steps-20000000_seed-1"
 	d.warn(jobs[0]+"_1", run)
@@ -185,7 +188,8 @@ func TestSlurmFailuresAreExplained(t *testing.T) {
 	d.write("plugin.toml", twoNodes+"mpi = '"+wrong+"'")
 	d.write("none.toml", twoNodes+"mpi = 'none'")
 	d.write("setup.toml", twoNodes+"setup = ['no-such-module load mpi', 'true']")
-	wanted, collectors := map[string]string{"plugin": "cannot find each other", "none": "cannot find each other", "setup": "no-such-module"}, map[string]string{}
+	wanted, collectors := map[string]string{"plugin": "cannot find each other",
+		"none": "cannot find each other", "setup": "no-such-module"}, map[string]string{}
 	for name := range wanted {
 		_, jobs := d.submit(name+".toml", name)
 		collectors[name] = jobs[1]

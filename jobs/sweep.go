@@ -37,24 +37,14 @@ const (
 	attemptFile = "attempt"
 )
 
-// Trainer is the program whose train command a sweep runs.
-type Trainer struct {
-	// Program is its absolute path.
-	Program string
-	// Flags names train's flags, without the leading hyphens.
-	Flags []string
-	// Parse checks train's arguments without opening a file. It returns the flags
-	// that are set, each value in one spelling, and the files that would be read.
-	Parse func(args []string) (flags map[string]string, files []string, err error)
-}
-
 // Sweep is a specification and the directory for its results. Starting one again
 // does only the runs that have neither a result nor a job in the queue.
 type Sweep struct {
 	// Spec is the path of the specification.
-	Spec    string
-	Dir     string
-	Trainer Trainer
+	Spec string
+	Dir  string
+	// Program is the absolute path of localsgd.
+	Program string
 	// DryRun checks everything and shows what would be started.
 	DryRun bool
 	// Stdout is told what was queued or would be run, and Stderr the progress.
@@ -83,7 +73,7 @@ func (s Sweep) open() (_ *session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.manifest, err = expand(n.spec, s.Trainer)
+	n.manifest, err = expand(n.spec)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +120,7 @@ func (n *session) commit() error {
 
 // sharedArgs and ownArgs together are the command of a run, but for --out.
 func (n *session) sharedArgs() []string {
-	return append(append([]string{n.Trainer.Program, "train"}, n.manifest.Train...), "--resume")
+	return append(append([]string{n.Program, "train"}, n.manifest.Train...), "--resume")
 }
 
 func (n *session) ownArgs(e *entry) []string {

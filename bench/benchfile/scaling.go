@@ -114,7 +114,9 @@ type Projected struct {
 const mostRanks = 4096
 
 func (s *Scaling) whole() bool {
-	return len(s.Sizes) > 0 && len(s.LocalSteps) > 0 && !slices.ContainsFunc(s.Sizes, func(size Size) bool { return len(size.Runs) != len(s.LocalSteps) })
+	return len(s.Sizes) > 0 && len(s.LocalSteps) > 0 && !slices.ContainsFunc(s.Sizes, func(size Size) bool {
+		return len(size.Runs) != len(s.LocalSteps)
+	})
 }
 
 // Link is the size that the projection starts from: the largest that had several

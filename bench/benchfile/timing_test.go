@@ -30,7 +30,8 @@ func TestSummarise(t *testing.T) {
 }
 
 // plainLink takes as long for an Allreduce after a pause as for one of many.
-var plainLink = Costs{Ranks: 2, Bytes: 8000, Step: exactly(1), Restart: exactly(3), Latency: exactly(10), Rested: exactly(50), Sustained: exactly(50)}
+var plainLink = Costs{Ranks: 2, Bytes: 8000, Step: exactly(1), Restart: exactly(3),
+	Latency: exactly(10), Rested: exactly(50), Sustained: exactly(50)}
 
 func TestOnAPlainLinkTheCostsAdd(t *testing.T) {
 	near(t, "ten rounds", plainLink.Predict(2, 1000, 100), 1000+10*(3+50))
@@ -166,7 +167,8 @@ func TestOtherFilesAreRefused(t *testing.T) {
 func TestTheModelOfAProof(t *testing.T) {
 	s := threeSizes()
 	costs := &ProofCosts{Worker: exactly(5), Messages: 10, Latency: exactly(0.1), Traffic: exactly(3)}
-	s.Proofs = []Proof{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Seconds: new(exactly(1e6))}, {Workers: 8, Job: Job{Ranks: 2}, Costs: costs}, {Workers: 9}}
+	s.Proofs = []Proof{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Seconds: new(exactly(1e6))},
+		{Workers: 8, Job: Job{Ranks: 2}, Costs: costs}, {Workers: 9}}
 	s.Derive(0)
 	near(t, "on the ranks that were measured", *s.Proofs[0].Predicted, 5+3)
 	near(t, "with three times the hops, and 7/4 of the volume", *s.Proofs[1].Predicted, 5+1*3+2*1.75)

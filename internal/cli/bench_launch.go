@@ -104,7 +104,8 @@ func start[T any](s *starter, command *cobra.Command, workers int, measure func(
 	if dash := command.ArgsLenAtDash(); dash >= 0 {
 		end -= command.Flags().NArg() - dash + 1
 	}
-	args := slices.Concat(launcher[1:], []string{"-n", strconv.Itoa(ranks), self}, s.args[:end], []string{fmt.Sprint("--part=", workers)}, flags, s.args[end:])
+	args := slices.Concat(launcher[1:], []string{"-n", strconv.Itoa(ranks), self},
+		s.args[:end], []string{fmt.Sprint("--part=", workers)}, flags, s.args[end:])
 	job := exec.Command(launcher[0], args...)
 	job.Env = cluster.LauncherEnv()
 	job.Stderr, job.SysProcAttr = s.stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
@@ -114,15 +115,18 @@ func start[T any](s *starter, command *cobra.Command, workers int, measure func(
 		if exit.ExitCode() == fault.BadInput {
 			code = fault.BadInput
 		}
-		return nil, fault.Errorf(code, "%s with %s failed (%w); the reason should stand above. --launcher and --srun-mpi change how ranks are started",
+		return nil, fault.Errorf(code, "%s with %s failed (%w); the reason should stand above. "+
+			"--launcher and --srun-mpi change how ranks are started",
 			launcher[0], counted(ranks, "rank"), err)
 	} else if err != nil {
-		return nil, fault.Input("cannot start %s (%w); load your MPI, name its launcher with --launcher, or use one process with --max-ranks 1", launcher[0], err)
+		return nil, fault.Input("cannot start %s (%w); load your MPI, name its launcher with --launcher, "+
+			"or use one process with --max-ranks 1", launcher[0], err)
 	}
 	_, reply, _ := bytes.Cut(output, []byte(answerMark))
 	result := new(T)
 	if err := json.NewDecoder(bytes.NewReader(reply)).Decode(result); err != nil {
-		return nil, fmt.Errorf("%s with %s gave no results (%w); it printed %q", launcher[0], counted(ranks, "rank"), err, shorten(string(output)))
+		return nil, fmt.Errorf("%s with %s gave no results (%w); it printed %q",
+			launcher[0], counted(ranks, "rank"), err, shorten(string(output)))
 	}
 	return result, nil
 }

@@ -56,10 +56,12 @@ one rank of it alone. Without DATA it generates rows in memory. Flags after -- a
 
 func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	s := &scaling{benchmark: &benchmark{app: a}, starter: &starter{app: a}}
-	name, short, steps, rows := "strong", "Time a fixed job on more and more workers", "local steps of all workers together", "rows to generate"
+	name, short, steps, rows := "strong", "Time a fixed job on more and more workers",
+		"local steps of all workers together", "rows to generate"
 	s.Weak = weak
 	if weak {
-		name, short, steps, rows = "weak", "Time a job that grows with its workers", "local steps of each worker", "rows to generate for each worker"
+		name, short, steps, rows = "weak", "Time a job that grows with its workers",
+			"local steps of each worker", "rows to generate for each worker"
 	}
 	s.command = &cobra.Command{
 		Use:   name + " [DATA...] [flags] [-- TRAIN FLAGS]",
@@ -76,12 +78,15 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	}
 	c := s.command
 	c.Flags().SortFlags = false
-	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)", wholeFrom(1, partition.MaxWorkers))
+	listFlag(c, &s.Planned, "workers", "", "numbers of workers P (default 1, 2, 4... up to --max-ranks)",
+		wholeFrom(1, partition.MaxWorkers))
 	listFlag(c, &s.LocalSteps, "local-steps", "1,16,256,4096", "lengths of a round N", wholeFrom(1, 1<<40))
 	numberFlag(c, &s.Steps, "steps", "262144", steps, wholeFrom(1, 1<<40), nil)
 	syntaxFlag(c, "step", "safe", "step size, or safe (1/2L)", positive.Or("safe"), func(text string) { s.step = fit.Value(text) })
-	numberFlag(c, &s.target, "target", "auto", "quality to time the way to; auto is one that every P reaches", positive, map[string]float64{"auto": 0})
-	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out", settings.Fraction, map[string]float64{"off": 0})
+	numberFlag(c, &s.target, "target", "auto", "quality to time the way to; auto is one that every P reaches",
+		positive, map[string]float64{"auto": 0})
+	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out",
+		settings.Fraction, map[string]float64{"off": 0})
 	c.Flags().BoolVar(&s.proving, proofPart, false, "")
 	c.Flags().Lookup(proofPart).Hidden = true
 	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, partition.MaxShardRows), nil)
@@ -100,7 +105,8 @@ func (s *scaling) settle(args []string) error {
 		return fault.Input("after --: %w", err)
 	}
 	s.generated = given.flags.NArg() == 0 && !given.flags.Changed("synthetic")
-	benchSets, generatedTakes := append(settings.Names(settings.BenchSets), "json", "quiet", "mpi", "timeout"), settings.Names(settings.Generated)
+	benchSets, generatedTakes := append(settings.Names(settings.BenchSets), "json", "quiet", "mpi", "timeout"),
+		settings.Names(settings.Generated)
 	var err error
 	given.flags.Visit(func(flag *pflag.Flag) {
 		if slices.Contains(benchSets, flag.Name) {
@@ -165,7 +171,8 @@ func (s *scaling) planWorkers(ranks int) error {
 	launched := s.starter.launched()
 	switch {
 	case launched && slices.ContainsFunc(s.Planned, func(workers int) bool { return workers > 1 && workers < ranks }):
-		return fault.Input("a job of %d ranks can measure 1 worker, or %[1]d and more; for other --workers, run the benchmark without a launcher, and it starts each size itself", ranks)
+		return fault.Input("a job of %d ranks can measure 1 worker, or %[1]d and more; for other --workers, "+
+			"run the benchmark without a launcher, and it starts each size itself", ranks)
 	case s.Planned != nil:
 	case launched:
 		s.Planned = slices.Compact([]int{1, ranks})
@@ -180,7 +187,8 @@ func (s *scaling) planWorkers(ranks int) error {
 }
 
 // measureOn returns the result on the first rank at least. The flags are for a job of its own.
-func measureOn[T any](s *scaling, comm collective.Comm, workers int, measure func(collective.Comm) (*T, error), flags ...string) (size *T, err error) {
+func measureOn[T any](s *scaling, comm collective.Comm, workers int,
+	measure func(collective.Comm) (*T, error), flags ...string) (size *T, err error) {
 	switch {
 	case !s.starter.launched():
 		return start(s.starter, s.command, workers, measure, flags...)

@@ -32,9 +32,7 @@ func (c *checked) Set(text string) error {
 
 func (c *checked) addTo(command *cobra.Command, name, usage string) {
 	command.Flags().Var(c, name, usage)
-	// cobra keeps completions for ever, so it is not told of the nameless commands
-	// that only parse, of which a sweep makes thousands.
-	if c.Choices != nil && command.Use != "" {
+	if c.Choices != nil {
 		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.Choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	}
 }

@@ -33,7 +33,8 @@ with its numbers as CSV. A sweep need not be finished.`,
 			return a.savePage(page, out)
 		}),
 	}
-	numberFlag(command, &tol, "tol", "auto", "fraction within which a sweep's setting is as good as the best; auto is 0.01, or 0.1 of an excess risk",
+	numberFlag(command, &tol, "tol", "auto", "fraction within which a sweep's setting is as good as the best; auto is 0.01, "+
+		"or 0.1 of an excess risk",
 		positive, map[string]float64{"auto": 0})
 	command.Flags().StringVar(&out, "out", "", "`directory` to write to (default DIR)")
 	return command

@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"localsgd/internal/run"
 	"localsgd/internal/sys/fault"
 	"localsgd/jobs"
 )
@@ -59,7 +57,7 @@ A specification:
 			if err != nil {
 				return err
 			}
-			sweep.Spec, sweep.Trainer, sweep.Stdout, sweep.Stderr = args[0], trainer(program), a.stdout, a.stderr
+			sweep.Spec, sweep.Program, sweep.Stdout, sweep.Stderr = args[0], program, a.stdout, a.stderr
 			if slurm {
 				return a.submit(sweep)
 			}
@@ -90,7 +88,8 @@ A specification:
 	flags.BoolVar(&slurm, "slurm", false, "queue the runs with sbatch, and return")
 	flags.BoolVar(&sweep.DryRun, "dry-run", false, "start nothing: print the commands, or with --slurm write the job scripts")
 	flags.StringVar(&launcher, "launcher", "", "`command` that starts ranks and takes -n (default mpirun, or srun in an allocation)")
-	numberFlag(command, &maxRanks, "max-ranks", "auto", "emulate the workers of runs that have more than this; auto is the cores, or the allocation's tasks",
+	numberFlag(command, &maxRanks, "max-ranks", "auto",
+		"emulate the workers of runs that have more than this; auto is the cores, or the allocation's tasks",
 		wholeFrom(1, 1<<24), map[string]int{"auto": 0})
 	return command
 }
@@ -102,32 +101,4 @@ func (a *app) submit(sweep jobs.Sweep) error {
 	}
 	_, err := a.collect(sweep.Dir, a.stdout)
 	return err
-}
-
-// trainer lets a sweep check its points with train's own parser.
-func trainer(program string) jobs.Trainer {
-	t := jobs.Trainer{Program: program, Parse: parsePoint}
-	options := &trainOptions{}
-	options.addFlags(&cobra.Command{})
-	options.flags.VisitAll(func(flag *pflag.Flag) { t.Flags = append(t.Flags, flag.Name) })
-	return t
-}
-
-func parsePoint(args []string) (flags map[string]string, files []string, err error) {
-	options, err := parseTrain(args)
-	if err != nil {
-		return nil, nil, err
-	}
-	job, err := options.check(run.Source{Files: options.flags.Args()})
-	if err != nil {
-		return nil, nil, err
-	}
-	flags = map[string]string{}
-	options.flags.Visit(func(flag *pflag.Flag) {
-		flags[flag.Name] = flag.Value.String()
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			flags[flag.Name] = strings.Join(list.GetSlice(), ",")
-		}
-	})
-	return flags, job.Files(), nil
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"localsgd/fit"
 	"localsgd/internal/run"
 	"localsgd/internal/run/settings"
-	"localsgd/internal/sys/fault"
 )
 
 // trainOptions are train's flags: the settings of a Config, and those of the process.
@@ -58,16 +55,4 @@ func (o *trainOptions) check(source run.Source) (*run.Job, error) {
 		return nil, settings.ErrNegativeTime
 	}
 	return job, err
-}
-
-// parseTrain reads train's arguments outside the train command.
-func parseTrain(args []string) (*trainOptions, error) {
-	o, command := &trainOptions{}, &cobra.Command{}
-	o.addFlags(command)
-	if err := command.ParseFlags(args); errors.Is(err, pflag.ErrHelp) {
-		return nil, fault.Input("--help is not a setting")
-	} else if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	return o, nil
 }

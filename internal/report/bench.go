@@ -14,7 +14,8 @@ import (
 
 // OfBenchmark makes the page for a benchmark's results.
 func OfBenchmark(r *benchfile.Results) *Page {
-	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.", format.Counted(r.Repeats, "repeat"))}
+	p := &Page{Subtitle: fmt.Sprintf("Times are medians of %s after a warm-up; ± is half the range, and bars span it.",
+		format.Counted(r.Repeats, "repeat"))}
 	switch {
 	case r.Kernels != nil:
 		addKernels(p, r.Kernels)
@@ -40,7 +41,8 @@ func unsteady(figures []benchfile.Sample) []Block {
 	if !slices.ContainsFunc(figures, func(s benchfile.Sample) bool { return s.Max > 1.5*s.Min }) {
 		return nil
 	}
-	return []Block{Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, or the work too short to time.")}
+	return []Block{Caution("Some repeats took over one and a half times as long as others. The machine may have been busy, " +
+		"or the work too short to time.")}
 }
 
 func addSample(s *plot.Series, x float64, y benchfile.Sample) { s.AddSpread(x, y.Median, y.Min, y.Max) }
@@ -55,8 +57,10 @@ func times(factor float64) string {
 func addKernels(p *Page, k *benchfile.Kernels) {
 	p.Title = "The local step on one core"
 	table := &Table{
-		Header: []string{"rows x features : non-zeros", "size", "kernel", "ns a row", "spread", "BLAS-1 / this", "this / streaming", "loss"},
-		Note:   "Streaming reads the same bytes in order and does nothing else. The loss is that of the model which the timed steps reached.",
+		Header: []string{"rows x features : non-zeros", "size", "kernel",
+			"ns a row", "spread", "BLAS-1 / this", "this / streaming", "loss"},
+		Note: "Streaming reads the same bytes in order and does nothing else. " +
+			"The loss is that of the model which the timed steps reached.",
 	}
 	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
 	var figures []Block
@@ -71,7 +75,8 @@ func addKernels(p *Page, k *benchfile.Kernels) {
 				name, memory.Format(float64(t.Bytes)), memory.Format(float64(k.CacheBytes)))))
 		}
 		bars, blas := &plot.Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
-		table.Add(name, memory.Format(float64(t.Bytes)), "streaming", format.Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
+		table.Add(name, memory.Format(float64(t.Bytes)), "streaming",
+			format.Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
 		for _, tier := range t.Tiers {
 			samples = append(samples, tier.Step, t.Streaming)
 			if tier.Tier == "blas" {
@@ -79,9 +84,11 @@ func addKernels(p *Page, k *benchfile.Kernels) {
 			}
 			table.Add("", "", tier.Tier, format.Number(tier.Step.Median, 3), halfRange(tier.Step),
 				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), format.Number(tier.Loss, 6))
-			bars.Bars = append(bars.Bars, plot.Bar{Label: tier.Tier, Note: format.Number(tier.Step.Median, 3), Values: []float64{tier.Step.Median}})
+			bars.Bars = append(bars.Bars, plot.Bar{Label: tier.Tier,
+				Note: format.Number(tier.Step.Median, 3), Values: []float64{tier.Step.Median}})
 		}
-		bars.Bars = append(bars.Bars, plot.Bar{Label: "streaming", Note: format.Number(t.Streaming.Median, 3), Values: []float64{0, t.Streaming.Median}})
+		bars.Bars = append(bars.Bars, plot.Bar{Label: "streaming",
+			Note: format.Number(t.Streaming.Median, 3), Values: []float64{0, t.Streaming.Median}})
 		figures = append(figures, bars)
 	}
 	section.Add(append(unsteady(samples), figures...)...)
@@ -103,7 +110,8 @@ func splitParts(s benchfile.Split) []rundir.Spread {
 // splitCells writes each part's minimum, mean and maximum in one unit, of which perSecond make a second.
 func splitCells(s benchfile.Split, perSecond float64) (cells []string) {
 	for _, part := range splitParts(s) {
-		cells = append(cells, format.Number(part.Min*perSecond, 3)+" / "+format.Number(part.Mean*perSecond, 3)+" / "+format.Number(part.Max*perSecond, 3))
+		cells = append(cells, format.Number(part.Min*perSecond,
+			3)+" / "+format.Number(part.Mean*perSecond, 3)+" / "+format.Number(part.Max*perSecond, 3))
 	}
 	return cells
 }
@@ -135,16 +143,20 @@ func splitBar(label string, s benchfile.Split) plot.Bar {
 func addAllreduce(p *Page, a *benchfile.Allreduce) {
 	p.Title = "A round on " + describeJob(a.Job)
 	table := &Table{
-		Header: []string{"features", "rows", "message", "bare Allreduce", "spread", "one pass", "our round", "spread", "ratio", "local step"},
-		Note:   "Our round is all that the trainer does between local steps. The ratio is our round over the sum of the bare Allreduce and one pass over the model.",
+		Header: []string{"features", "rows", "message", "bare Allreduce",
+			"spread", "one pass", "our round", "spread", "ratio", "local step"},
+		Note: "Our round is all that the trainer does between local steps. " +
+			"The ratio is our round over the sum of the bare Allreduce and one pass over the model.",
 	}
 	split := &Table{Header: splitHeader("µs", "features"), Note: splitNote}
 	bars := &plot.Bars{Name: "time-split", Title: "A round of one local step", XLabel: "percent of the round", Parts: splitNames}
-	round, bare, pass := plot.Series{Label: "our round"}, plot.Series{Label: "bare Allreduce"}, plot.Series{Label: "one pass over the model"}
+	round, bare, pass := plot.Series{Label: "our round"},
+		plot.Series{Label: "bare Allreduce"}, plot.Series{Label: "one pass over the model"}
 	ratio, bandwidth, samples := plot.Series{}, 0.0, []benchfile.Sample{}
 	for _, m := range a.Messages {
 		table.Add(format.Count(m.Features), map[bool]string{false: "dense", true: "sparse"}[m.Sparse], memory.Format(float64(m.Bytes)),
-			format.Duration(m.Bare.Median), halfRange(m.Bare), format.Duration(m.Pass.Median), format.Duration(m.Round.Median), halfRange(m.Round),
+			format.Duration(m.Bare.Median), halfRange(m.Bare), format.Duration(m.Pass.Median),
+			format.Duration(m.Round.Median), halfRange(m.Round),
 			times(m.Ratio.Median), format.Duration(m.Step.Median))
 		split.Add(append([]string{format.Count(m.Features)}, splitCells(m.Split, 1e6)...)...)
 		bars.Bars = append(bars.Bars, splitBar(format.Count(m.Features)+" features", m.Split))
@@ -160,7 +172,8 @@ func addAllreduce(p *Page, a *benchfile.Allreduce) {
 	if a.Ranks == 1 {
 		section.Add(Caution("One rank sends nothing. Start the benchmark on several to measure a link."))
 	} else {
-		section.Add(Finding(fmt.Sprintf("An Allreduce of one number takes %s. At best, each rank sent %s a second.", format.Duration(a.Latency.Median), memory.Format(bandwidth))))
+		section.Add(Finding(fmt.Sprintf("An Allreduce of one number takes %s. At best, each rank sent %s a second.",
+			format.Duration(a.Latency.Median), memory.Format(bandwidth))))
 	}
 	if a.Oversubscribed {
 		section.Add(Caution("There were more ranks than cores, so these times are not a cluster's."))
@@ -168,7 +181,9 @@ func addAllreduce(p *Page, a *benchfile.Allreduce) {
 	section.Add(unsteady(samples)...)
 	features := plot.Axis{Label: "features", Log: true}
 	section.Add(table,
-		&plot.Chart{Name: "round", Title: "Time against the model's size", X: features, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{round, bare, pass}},
-		&plot.Chart{Name: "ratio", Title: "Our round over a bare Allreduce plus one pass", X: features, Y: plot.Axis{Label: "ratio", Zero: true}, Series: []plot.Series{ratio}})
+		&plot.Chart{Name: "round", Title: "Time against the model's size",
+			X: features, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{round, bare, pass}},
+		&plot.Chart{Name: "ratio", Title: "Our round over a bare Allreduce plus one pass",
+			X: features, Y: plot.Axis{Label: "ratio", Zero: true}, Series: []plot.Series{ratio}})
 	p.Add("Where the time went", split, bars)
 }

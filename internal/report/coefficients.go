@@ -23,7 +23,8 @@ func CoefficientTable(about *inference.Summary, coefficients []inference.Coeffic
 		if c.P < 1e-16 {
 			p = "<1e-16"
 		}
-		table.Add(name, format.Number(c.Coef, 5), format.Number(c.StdError, 4), format.Number(c.Z, 3), p, format.Number(c.Low, 4), format.Number(c.High, 4))
+		table.Add(name, format.Number(c.Coef, 5), format.Number(c.StdError, 4),
+			format.Number(c.Z, 3), p, format.Number(c.Low, 4), format.Number(c.High, 4))
 	}
 	var notes []string
 	if len(about.References) > 0 {
@@ -33,7 +34,8 @@ func CoefficientTable(about *inference.Summary, coefficients []inference.Coeffic
 		notes = append(notes, "Each class is measured against "+about.ReferenceClass+".")
 	}
 	if about.Dispersion != nil {
-		notes = append(notes, fmt.Sprintf("The dispersion is estimated as %s, on %s of freedom.", format.Number(*about.Dispersion, 5), format.Counted(about.Freedom, "degree")))
+		notes = append(notes, fmt.Sprintf("The dispersion is estimated as %s, on %s of freedom.",
+			format.Number(*about.Dispersion, 5), format.Counted(about.Freedom, "degree")))
 	}
 	if about.Distribution == "t" {
 		notes = append(notes, "p and the interval follow Student's t.")

@@ -21,7 +21,8 @@ func MetricName(metric crossval.Metric) string {
 func Choice(r *crossval.Result) string {
 	best := r.Points[r.Best]
 	return fmt.Sprintf("%s, the best of %s: %s %s, with a standard error of %s",
-		penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric), format.Number(best.Mean, 5), format.Number(best.StdError, 2))
+		penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric),
+		format.Number(best.Mean, 5), format.Number(best.StdError, 2))
 }
 
 func penaltyFlags(r *crossval.Result, p crossval.Point) string {
@@ -39,15 +40,18 @@ func (p *Page) addCrossValidation(r *crossval.Result) {
 	section := p.Add("Choosing the penalty", Finding(fmt.Sprintf("Cross-validation in %d folds chose %s.", r.Folds, Choice(r))))
 	if r.Simplest != r.Best {
 		simplest := r.Points[r.Simplest]
-		section.Add(Paragraph(fmt.Sprintf("The largest penalty within one standard error of that is %s, with %s.", penaltyFlags(r, simplest), format.Counted(simplest.Nonzeros, "non-zero weight"))))
+		section.Add(Paragraph(fmt.Sprintf("The largest penalty within one standard error of that is %s, with %s.",
+			penaltyFlags(r, simplest), format.Counted(simplest.Nonzeros, "non-zero weight"))))
 	}
 	if r.Unconverged > 0 {
 		section.Add(Caution(fmt.Sprintf("%s of the %s did not converge.", format.Count(r.Unconverged), format.Counted(r.Fits, "fit"))))
 	}
 	section.Add(pathCharts(r)...)
-	table := &Table{Folded: true, Title: "Every penalty", Header: []string{"l1", "l2", MetricName(r.Metric), "standard error", "non-zero weights"}}
+	table := &Table{Folded: true, Title: "Every penalty",
+		Header: []string{"l1", "l2", MetricName(r.Metric), "standard error", "non-zero weights"}}
 	for _, point := range r.Points {
-		table.Add(format.Number(point.L1, 4), format.Number(point.L2, 4), format.Number(point.Mean, 6), format.Number(point.StdError, 2), format.Count(point.Nonzeros))
+		table.Add(format.Number(point.L1, 4), format.Number(point.L2, 4), format.Number(point.Mean, 6),
+			format.Number(point.StdError, 2), format.Count(point.Nonzeros))
 	}
 	section.Add(table)
 }
@@ -65,7 +69,8 @@ func pathCharts(r *crossval.Result) []Block {
 	metric := chart("cross-validation", capital(MetricName(r.Metric))+" against the penalty", MetricName(r.Metric))
 	metric.Caption = "The mean over the folds, and one standard error to each side."
 	weights := chart("weights-path", "Some of the largest weights along the path", "weight")
-	weights.Caption = "Fitted on all rows, in the units that the penalty applies to. These weights were the largest in the first fold's best fit."
+	weights.Caption = "Fitted on all rows, in the units that the penalty applies to. " +
+		"These weights were the largest in the first fold's best fit."
 	nonzeros := chart("nonzeros-path", "Non-zero weights along the path", "non-zero weights")
 	paths := r.Paths()
 	for _, path := range paths {

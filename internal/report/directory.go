@@ -43,7 +43,8 @@ func Of(dir string, tol float64) (*Page, error) {
 	case has(rundir.CheckpointFile):
 		return nil, fault.Input("%s holds a run that has not ended; wait for it, or finish it with train --resume", dir)
 	}
-	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out", dir, rundir.SummaryFile, SweepFile, benchfile.File)
+	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out",
+		dir, rundir.SummaryFile, SweepFile, benchfile.File)
 }
 
 // nameOf is a directory's own name, even if it was given as ".".
@@ -74,7 +75,8 @@ func provenance(p rundir.Provenance) *Table {
 		hosts += " and " + format.Count(len(p.Hosts)-mostHosts) + " more"
 	}
 	table := &Table{Folded: true, Title: "Software and hosts"}
-	for _, row := range [][]string{{"localsgd", p.Version}, {"MPI", p.MPI}, {"BLAS", p.BLAS}, {"hosts", hosts}, {"SLURM job", p.JobID}, {"finished", p.Finished}} {
+	for _, row := range [][]string{{"localsgd", p.Version}, {"MPI", p.MPI}, {"BLAS", p.BLAS},
+		{"hosts", hosts}, {"SLURM job", p.JobID}, {"finished", p.Finished}} {
 		if row[1] != "" {
 			table.Add(row...)
 		}

@@ -58,7 +58,8 @@ func againstConstant(f *metrics.Figures) string {
 	case !(baseline > 0):
 		return text + "."
 	case f.Loss < baseline:
-		return fmt.Sprintf("%s, which is %s below the %s of the best constant.", text, format.Percent(1-f.Loss/baseline, 1), format.Number(baseline, 6))
+		return fmt.Sprintf("%s, which is %s below the %s of the best constant.",
+			text, format.Percent(1-f.Loss/baseline, 1), format.Number(baseline, 6))
 	default:
 		return fmt.Sprintf("%s, which is no better than the %s of the best constant.", text, format.Number(baseline, 6))
 	}
@@ -127,9 +128,11 @@ func rankingCharts(f *metrics.Figures) []Block {
 	}
 	share := orNaN(f.MeanLabel)
 	return []Block{
-		&plot.Chart{Name: "roc", Title: "ROC curve", X: unitAxis("false positive rate"), Y: unitAxis("recall"), Series: []plot.Series{roc, guess(0, 1)}},
+		&plot.Chart{Name: "roc", Title: "ROC curve",
+			X: unitAxis("false positive rate"), Y: unitAxis("recall"), Series: []plot.Series{roc, guess(0, 1)}},
 		&plot.Chart{
-			Name: "precision-recall", Title: "Precision against recall", X: unitAxis("recall"), Y: unitAxis("precision"), Series: []plot.Series{precision, guess(share, share)},
+			Name: "precision-recall", Title: "Precision against recall",
+			X: unitAxis("recall"), Y: unitAxis("precision"), Series: []plot.Series{precision, guess(share, share)},
 			Caption: rundir.ThresholdsFile + " has the threshold of each point.",
 		},
 	}
@@ -139,7 +142,8 @@ func residualCharts(f *metrics.Figures) []Block {
 	if len(f.Sample) == 0 {
 		return nil
 	}
-	rows, means := plot.Series{Label: format.Counted(len(f.Sample), "row"), Style: plot.Cloud}, plot.Series{Label: "mean of each tenth of all rows"}
+	rows, means := plot.Series{Label: format.Counted(len(f.Sample), "row"), Style: plot.Cloud},
+		plot.Series{Label: "mean of each tenth of all rows"}
 	residuals := make([]float64, len(f.Sample))
 	for i, o := range f.Sample {
 		residuals[i] = o.Label - o.Prediction
@@ -156,11 +160,13 @@ func residualCharts(f *metrics.Figures) []Block {
 	}
 	return []Block{
 		&plot.Chart{
-			Name: "residuals", Title: "Residuals", X: plot.Axis{Label: "prediction"}, Y: plot.Axis{Label: "label less prediction"}, Series: []plot.Series{rows, means, zero},
+			Name: "residuals", Title: "Residuals",
+			X: plot.Axis{Label: "prediction"}, Y: plot.Axis{Label: "label less prediction"}, Series: []plot.Series{rows, means, zero},
 			Caption: "Means that bend away from 0 are a pattern that the model has missed.",
 		},
 		&plot.Chart{
-			Name: "residual-distribution", Title: "Distribution of the residuals", X: plot.Axis{Label: "label less prediction"}, Y: unitAxis("share of the rows at or below"),
+			Name: "residual-distribution", Title: "Distribution of the residuals",
+			X: plot.Axis{Label: "label less prediction"}, Y: unitAxis("share of the rows at or below"),
 			Series: []plot.Series{spread}, Caption: "Of the same " + rows.Label + ".",
 		},
 	}
@@ -175,7 +181,8 @@ func amount(weight float64) string {
 }
 
 func confusion(f *metrics.Figures, threshold float64) []Block {
-	if f.Confusion == nil || len(f.Classes) != len(f.Confusion) || slices.ContainsFunc(f.Confusion, func(row []float64) bool { return len(row) != len(f.Classes) }) {
+	if f.Confusion == nil || len(f.Classes) != len(f.Confusion) ||
+		slices.ContainsFunc(f.Confusion, func(row []float64) bool { return len(row) != len(f.Classes) }) {
 		return nil
 	}
 	table := &Table{Header: slices.Concat([]string{"true \\ predicted"}, f.Classes, []string{"recall", "precision"})}
@@ -214,10 +221,12 @@ func calibration(f *metrics.Figures) []Block {
 	} else if f.Accuracy != nil {
 		predicted, observed = "probability of the likeliest class", "accuracy"
 	}
-	table := &Table{Header: []string{"rows", predicted, observed, "±"}, Note: "The rows are in bins of rising prediction. ± is two standard errors."}
+	table := &Table{Header: []string{"rows", predicted, observed, "±"},
+		Note: "The rows are in bins of rising prediction. ± is two standard errors."}
 	bins := plot.Series{Label: "model"}
 	for _, bin := range f.Calibration {
-		table.Add(format.Count(bin.Rows), format.Number(bin.MeanPrediction, 4), format.Number(bin.MeanLabel, 4), format.Number(2*bin.StdError, 2))
+		table.Add(format.Count(bin.Rows), format.Number(bin.MeanPrediction, 4),
+			format.Number(bin.MeanLabel, 4), format.Number(2*bin.StdError, 2))
 		low, high := bin.MeanLabel-2*bin.StdError, bin.MeanLabel+2*bin.StdError
 		if f.Accuracy != nil {
 			low, high = max(0, low), min(1, high)
@@ -246,8 +255,10 @@ func weightBars(effects []metrics.Effect, classes []string, rows string) []Block
 		return nil
 	}
 	bars := &plot.Bars{
-		Name: "largest-weights", Title: "Largest weights", XLabel: "weight x standard deviation, in size", Parts: []string{"raises the score", "lowers it"},
-		Caption: "A bar is what one standard deviation of a feature, over " + rows + ", does to the score. The number beside it is the weight in the data's own units.",
+		Name: "largest-weights", Title: "Largest weights", XLabel: "weight x standard deviation, in size",
+		Parts: []string{"raises the score", "lowers it"},
+		Caption: "A bar is what one standard deviation of a feature, over " + rows +
+			", does to the score. The number beside it is the weight in the data's own units.",
 	}
 	if len(classes) == 2 && effects[0].Class == "" {
 		bars.Parts = []string{"favours " + classes[1], "favours " + classes[0]}
@@ -260,7 +271,8 @@ func weightBars(effects []metrics.Effect, classes []string, rows string) []Block
 		if e.Class != "" {
 			label += ", class " + e.Class
 		}
-		bars.Bars = append(bars.Bars, plot.Bar{Label: label, Note: format.Number(e.Weight, 3), Values: []float64{max(0, e.Standardised), max(0, -e.Standardised)}})
+		bars.Bars = append(bars.Bars, plot.Bar{Label: label, Note: format.Number(e.Weight, 3),
+			Values: []float64{max(0, e.Standardised), max(0, -e.Standardised)}})
 	}
 	return []Block{bars}
 }

@@ -70,7 +70,8 @@ func readGrid(dir string) (*grid, error) {
 	if err := stored.Decode(path, text, &manifest, func() bool { return len(manifest.Runs) > 0 }); err != nil {
 		return nil, err
 	}
-	g, known := &grid{optima: map[string]*optimum{}, values: map[string][]string{}, train: manifest.Train, runs: len(manifest.Runs)}, map[string]*point{}
+	g, known := &grid{optima: map[string]*optimum{}, values: map[string][]string{}, train: manifest.Train, runs: len(manifest.Runs)},
+		map[string]*point{}
 	for _, run := range manifest.Runs {
 		if !filepath.IsLocal(run.Dir) {
 			return nil, fault.Input("%s: the run %q is outside the sweep's directory", path, run.Dir)

@@ -45,7 +45,8 @@ func save(t *testing.T, p *Page) saved {
 		table thead tbody tr th td svg g path text`)
 	for _, tag := range regexp.MustCompile(`</?([^\s>]*)((?:\s+[\w:-]+(?:="[^"]*")?)*)\s*/?>|<`).FindAllStringSubmatch(s.html, -1) {
 		names := regexp.MustCompile(`="[^"]*"`).ReplaceAllString(tag[2], "")
-		if !slices.Contains(ours, tag[1]) || regexp.MustCompile(`\s(on\w+|src)\b`).MatchString(names) || regexp.MustCompile(`href="[^#]`).MatchString(tag[2]) {
+		if !slices.Contains(ours, tag[1]) || regexp.MustCompile(`\s(on\w+|src)\b`).MatchString(names) ||
+			regexp.MustCompile(`href="[^#]`).MatchString(tag[2]) {
 			t.Fatalf("the page has markup that is not ours, or needs another file: %s", tag[0])
 		}
 	}
@@ -104,9 +105,11 @@ func TestTextStaysText(t *testing.T) {
 	for range 4 { // enough sections for a list of contents
 		p.Add(h, Paragraph(h), Finding(h), Caution(h), Code(h),
 			&Table{Header: []string{h}, Rows: [][]string{{h}}, Note: h}, &Table{Rows: [][]string{{h}}, Folded: true, Title: h},
-			&plot.Chart{Name: h, Title: h, Caption: h, X: axis, Y: axis, Rules: []plot.Tick{{Value: 1, Label: h}}, Series: []plot.Series{{Label: h, X: []float64{1}, Y: []float64{1}}}},
+			&plot.Chart{Name: h, Title: h, Caption: h, X: axis, Y: axis, Rules: []plot.Tick{{Value: 1, Label: h}},
+				Series: []plot.Series{{Label: h, X: []float64{1}, Y: []float64{1}}}},
 			&plot.HeatMap{Title: h, XLabel: h, YLabel: h, Columns: []string{h}, Rows: []string{h}, Cells: [][]plot.Cell{{{Text: h}}}},
-			&plot.Bars{Name: "../../" + h, Title: h, XLabel: h, Parts: []string{h}, Bars: []plot.Bar{{Label: h, Note: h, Values: []float64{1}}}})
+			&plot.Bars{Name: "../../" + h, Title: h, XLabel: h, Parts: []string{h},
+				Bars: []plot.Bar{{Label: h, Note: h, Values: []float64{1}}}})
 	}
 	s := save(t, p)
 	if len(s.plots) != 12 {
@@ -123,7 +126,8 @@ func TestChartsOfAwkwardValues(t *testing.T) {
 	nan, inf := math.NaN(), math.Inf(1)
 	section := (&Page{}).Add("")
 	for _, values := range [][]float64{
-		nil, {0}, {0, 0}, {-1, 1}, {nan, inf, -inf}, {1, nan, 3}, {5e-324, 1.7e308}, {1e-299, 1e299}, {1, 1 + 1e-15}, {1, 1 + 1e-10}, {-3, -3}, {5e-324, 1e-323},
+		nil, {0}, {0, 0}, {-1, 1}, {nan, inf, -inf}, {1, nan, 3}, {5e-324, 1.7e308},
+		{1e-299, 1e299}, {1, 1 + 1e-15}, {1, 1 + 1e-10}, {-3, -3}, {5e-324, 1e-323},
 	} {
 		for _, axis := range []plot.Axis{{}, {Log: true}, {Zero: true}, {Log: true, Min: 2, Max: 2.5}} {
 			section.Add(&plot.Chart{X: axis, Y: axis, Series: []plot.Series{{X: values, Y: values, Low: values, High: values}}})
@@ -139,7 +143,8 @@ func TestChartsOfAwkwardValues(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	for _, c := range [][2]string{
-		{format.Number(0.99996, 3), "1.00"}, {format.Number(0.001, 2), "0.0010"}, {format.Number(-12345.6, 3), "-12346"}, {format.Number(2.5e-7, 2), "2.5e-7"}, {format.Number(math.NaN(), 3), "-"},
+		{format.Number(0.99996, 3), "1.00"}, {format.Number(0.001, 2), "0.0010"}, {format.Number(-12345.6, 3), "-12346"},
+		{format.Number(2.5e-7, 2), "2.5e-7"}, {format.Number(math.NaN(), 3), "-"},
 		{format.Count(-123456), "-123,456"}, {format.Count(999), "999"}, {format.Count(14.5), "15"},
 		{format.Duration(0.00099996), "1.00 ms"}, {format.Duration(75), "75.0 s"}, {format.Duration(3e-10), "0.300 ns"},
 		{commandLine([]string{"train", "it's $(id)", "--l2=1"}), `localsgd train 'it'\''s $(id)' --l2=1`},

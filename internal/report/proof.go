@@ -59,12 +59,16 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 		if len(bound.X) == 0 {
 			break
 		}
-		chart := &plot.Chart{Title: "Proven gap against " + axis.name, X: plot.Axis{Label: axis.label}, Y: plot.Axis{Label: "% above the optimum", Log: true}, Series: []plot.Series{
-			bound, curve("above the last model", axis, gapAxis, func(p solver.Point) float64 { return 100 * (p.Objective/last.Objective - 1) }),
-		}}
+		chart := &plot.Chart{Title: "Proven gap against " + axis.name, X: plot.Axis{Label: axis.label},
+			Y: plot.Axis{Label: "% above the optimum", Log: true}, Series: []plot.Series{
+				bound, curve("above the last model", axis, gapAxis, func(p solver.Point) float64 {
+					return 100 * (p.Objective/last.Objective - 1)
+				}),
+			}}
 		if tol, ok := s.Settings["tol"].(float64); ok {
 			ends := []float64{axis.of(trace[0]), axis.of(last)}
-			chart.Series = append(chart.Series, plot.Series{Label: "--tol", X: ends, Y: []float64{100 * tol, 100 * tol}, Style: plot.Dotted, Colour: plot.Neutral})
+			chart.Series = append(chart.Series,
+				plot.Series{Label: "--tol", X: ends, Y: []float64{100 * tol, 100 * tol}, Style: plot.Dotted, Colour: plot.Neutral})
 		}
 		if axis.name == byRounds.name {
 			chart.X, chart.Caption = rounds, "The true gap lies between the two curves. Early rounds may prove nothing."
@@ -74,7 +78,8 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 	for _, q := range []*quality{objective, testFigure(last.Test)} {
 		if q != nil {
 			series := curve("", byRounds, q.axis(), func(p solver.Point) float64 { return q.of(p.Evaluation) })
-			blocks = append(blocks, &plot.Chart{Title: capital(q.name) + " against rounds", X: rounds, Y: q.axis(), Series: []plot.Series{series}})
+			blocks = append(blocks, &plot.Chart{Title: capital(q.name) + " against rounds",
+				X: rounds, Y: q.axis(), Series: []plot.Series{series}})
 		}
 	}
 	return blocks

@@ -23,7 +23,8 @@ func ofRun(dir string) (*Page, error) {
 	p := &Page{Title: "Run " + nameOf(dir), Subtitle: describeProblem(s)}
 	result := p.Add("Result", Finding(outcome(s)))
 	if s.Converged != nil && !*s.Converged {
-		result.Add(Caution(fmt.Sprintf("The run did not converge: it ended before it was shown to be within its tolerance, %v, of the optimum.", s.Settings["tol"])))
+		result.Add(Caution(fmt.Sprintf("The run did not converge: it ended before it was shown to be within its tolerance, %v, "+
+			"of the optimum.", s.Settings["tol"])))
 	}
 	if s.Oversubscribed {
 		result.Add(Caution(sharedCores))
@@ -65,7 +66,8 @@ func describeData(s *rundir.Summary) string {
 	if more := len(s.Data.Paths) - mostPaths; more > 0 {
 		paths += " and " + format.Count(more) + " more"
 	}
-	return fmt.Sprintf("%s: %s x %s, %s", paths, format.Counted(s.Data.Rows, "row"), format.Counted(s.Data.Features, "feature"), s.Data.Storage)
+	return fmt.Sprintf("%s: %s x %s, %s", paths, format.Counted(s.Data.Rows, "row"),
+		format.Counted(s.Data.Features, "feature"), s.Data.Storage)
 }
 
 func outcome(s *rundir.Summary) string {
@@ -113,7 +115,8 @@ var (
 // A curve with fewer than fewPoints is explained by sparseTrace.
 const (
 	fewPoints             = 8
-	sparseTrace Paragraph = "There are few points, since the model is evaluated only between rounds and, by default, only while that costs little. Train with --eval-every log for whole curves."
+	sparseTrace Paragraph = "There are few points, since the model is evaluated only between rounds and, by default, " +
+		"only while that costs little. Train with --eval-every log for whole curves."
 )
 
 func progressCharts(trace []solver.Point) (blocks []Block) {
@@ -137,7 +140,8 @@ func progressCharts(trace []solver.Point) (blocks []Block) {
 			}
 		}
 		if len(series.Y) > 0 && (always || slices.Min(series.Y) < slices.Max(series.Y)) {
-			blocks = append(blocks, &plot.Chart{Title: title, X: plot.Axis{Label: progressAxes[axis].label, Log: true}, Y: y, Series: []plot.Series{series}})
+			blocks = append(blocks, &plot.Chart{Title: title,
+				X: plot.Axis{Label: progressAxes[axis].label, Log: true}, Y: y, Series: []plot.Series{series}})
 		}
 	}
 	last := trace[len(trace)-1].Evaluation
@@ -149,9 +153,11 @@ func progressCharts(trace []solver.Point) (blocks []Block) {
 	if test := testFigure(trace[max(0, tested)].Test); test != nil {
 		chart(capital(test.name), 0, test.axis(), func(p solver.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
-	chart("Length of a round", 0, plot.Axis{Label: "local steps N", Log: true}, func(p solver.Point) float64 { return float64(p.LocalSteps) }, false)
+	chart("Length of a round", 0, plot.Axis{Label: "local steps N", Log: true},
+		func(p solver.Point) float64 { return float64(p.LocalSteps) }, false)
 	chart("Step size", 0, plot.Axis{Label: "step size", Log: true}, func(p solver.Point) float64 { return p.StepSize }, false)
-	chart("Drift of the workers before averaging", 0, plot.Axis{Label: "mean squared distance from their mean", Log: true}, func(p solver.Point) float64 { return p.Drift }, false)
+	chart("Drift of the workers before averaging",
+		0, plot.Axis{Label: "mean squared distance from their mean", Log: true}, func(p solver.Point) float64 { return p.Drift }, false)
 	return blocks
 }
 
@@ -172,7 +178,8 @@ func runTimes(s *rundir.Summary) []Block {
 	for i, part := range partsOf(s.Spread) {
 		if part.Max > 0 {
 			share := part.Mean / math.Max(s.Seconds.Total, part.Mean)
-			table.Add(runParts[i], format.Percent(share, 0), format.Duration(part.Min), format.Duration(part.Mean), format.Duration(part.Max))
+			table.Add(runParts[i], format.Percent(share, 0), format.Duration(part.Min),
+				format.Duration(part.Mean), format.Duration(part.Max))
 			bars.Bars = append(bars.Bars, plot.Bar{Label: runParts[i], Note: format.Duration(part.Mean), Values: []float64{100 * share}})
 		}
 	}

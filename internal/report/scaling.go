@@ -88,7 +88,8 @@ func (s scalingPage) findings() []Block {
 	switch size, run := s.quickest(); {
 	case run != nil:
 		text = fmt.Sprintf("The quickest way to the target (%s %s) was P = %s with N = %s, in %s.",
-			s.quality, format.Number(s.Target, 5), format.Count(size.Workers), format.Count(run.LocalSteps), format.Duration(*run.SecondsToTarget))
+			s.quality, format.Number(s.Target, 5), format.Count(size.Workers),
+			format.Count(run.LocalSteps), format.Duration(*run.SecondsToTarget))
 	case s.Target == 0:
 		text = "Every run diverged; try a smaller --step."
 	default:
@@ -110,21 +111,24 @@ func roughly(count float64) string {
 func (s scalingPage) table() *Table {
 	table := &Table{
 		Header: []string{"P", "hosts", "N", "rounds", "time", "spread", "speed-up", "efficiency", s.quality, "time to target"},
-		Note:   "Speed-up is in steps a second, against the fastest run with the fewest workers, which counts as 100% efficient. It ignores quality; the time to the target does not.",
+		Note: "Speed-up is in steps a second, against the fastest run with the fewest workers, which counts as 100% efficient. " +
+			"It ignores quality; the time to the target does not.",
 	}
 	_, best := s.quickest()
 	for _, size := range s.Sizes {
 		for j, run := range size.Runs {
 			first := []string{workersOf(&size), format.Count(len(size.Hosts)), format.Count(run.LocalSteps)}
 			if run.Status != solver.Completed {
-				table.Add(append(first, format.Missing, format.Missing, format.Missing, format.Missing, format.Missing, string(run.Status), format.Missing)...)
+				table.Add(append(first, format.Missing, format.Missing, format.Missing,
+					format.Missing, format.Missing, string(run.Status), format.Missing)...)
 				continue
 			}
 			toTarget := "not reached"
 			if run.SecondsToTarget != nil {
 				toTarget = format.Duration(*run.SecondsToTarget)
 			}
-			table.Add(append(first, format.Count(run.Rounds), format.Duration(run.Seconds.Median), halfRange(run.Seconds), times(orNaN(run.SpeedUp)),
+			table.Add(append(first, format.Count(run.Rounds), format.Duration(run.Seconds.Median),
+				halfRange(run.Seconds), times(orNaN(run.SpeedUp)),
 				format.Percent(orNaN(run.Efficiency), 0), format.Number(size.Quality.Of(run.Final), 5), toTarget)...)
 			if &size.Runs[j] == best {
 				table.Mark()
@@ -190,15 +194,20 @@ func (s scalingPage) charts() (charts []Block) {
 			return inProportion(run.SecondsToTarget, size, run, 1)
 		})
 		charts = append(charts,
-			&plot.Chart{Title: "Speed-up", X: workers, Y: plot.Axis{Label: "speed-up over one worker", Log: true}, Series: append(s.speedUps(), ideal(timed...))},
-			&plot.Chart{Title: "Efficiency", X: workers, Y: plot.Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
-			&plot.Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.", X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: toTarget})
+			&plot.Chart{Title: "Speed-up", X: workers, Y: plot.Axis{Label: "speed-up over one worker", Log: true},
+				Series: append(s.speedUps(), ideal(timed...))},
+			&plot.Chart{Title: "Efficiency", X: workers,
+				Y: plot.Axis{Label: "speed-up divided by P", Zero: true}, Series: append(efficiency, flat)},
+			&plot.Chart{Title: "Time to the target", Caption: "A run that did not reach the target has no point.",
+				X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: toTarget})
 	}
 	quality := s.byLength(func(size *benchfile.Size, run *benchfile.Run) benchfile.Sample {
 		return benchfile.Summarise([]float64{size.Quality.Of(run.Final)})
 	})
-	target := plot.Series{Label: "target", X: counts, Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: plot.Dotted, Colour: plot.Neutral}
-	return append(charts, &plot.Chart{Title: "Quality at the end", X: workers, Y: plot.Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
+	target := plot.Series{Label: "target", X: counts,
+		Y: slices.Repeat([]float64{s.Target}, len(counts)), Style: plot.Dotted, Colour: plot.Neutral}
+	return append(charts, &plot.Chart{Title: "Quality at the end",
+		X: workers, Y: plot.Axis{Label: s.quality, Log: true}, Series: append(quality, target)})
 }
 
 func (s scalingPage) split() []Block {
@@ -208,7 +217,8 @@ func (s scalingPage) split() []Block {
 	s.each(func(size *benchfile.Size, run *benchfile.Run) {
 		table.Add(append([]string{workersOf(size), format.Count(run.LocalSteps)}, splitCells(run.Split, 1e3)...)...)
 		if title := fmt.Sprintf("P = %s: %s", workersOf(size), describeJob(size.Job)); bars == nil || bars.Title != title {
-			bars = &plot.Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time", Parts: splitNames}
+			bars = &plot.Bars{Name: fmt.Sprint("time-split-p", size.Workers), Title: title, XLabel: "percent of the time",
+				Parts: splitNames}
 			figures = append(figures, bars)
 		}
 		bars.Bars = append(bars.Bars, splitBar("N = "+format.Count(run.LocalSteps), run.Split))
@@ -226,7 +236,8 @@ func (s scalingPage) model() []Block {
 	}
 	compared := &Table{Header: []string{"P", "N", "measured", "spread", "predicted", "error"}}
 	chart := &plot.Chart{
-		Name: "model", Title: "Measured and predicted time", X: plot.Axis{Label: "local steps a round, N", Log: true, Ticks: plot.TicksAt(s.LocalSteps...)},
+		Name: "model", Title: "Measured and predicted time",
+		X: plot.Axis{Label: "local steps a round, N", Log: true, Ticks: plot.TicksAt(s.LocalSteps...)},
 		Y: plot.Axis{Label: "seconds", Log: true},
 	}
 	worst := 0.0
@@ -234,17 +245,22 @@ func (s scalingPage) model() []Block {
 		if c := size.Costs; size.Oversubscribed {
 			continue
 		} else if c.Ranks == 1 {
-			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median), format.Duration(c.Restart.Median), format.Missing, format.Missing, format.Missing, format.Missing, format.Missing)
+			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median), format.Duration(c.Restart.Median),
+				format.Missing, format.Missing, format.Missing, format.Missing, format.Missing)
 		} else {
-			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median), format.Duration(c.Restart.Median), format.Duration(c.Latency.Median),
-				memory.Format(float64(c.Bytes)), format.Duration(c.Rested.Median), format.Duration(c.Sustained.Median), memory.Format(c.Bandwidth())+"/s")
+			costs.Add(format.Count(size.Workers), format.Duration(c.Step.Median),
+				format.Duration(c.Restart.Median), format.Duration(c.Latency.Median),
+				memory.Format(float64(c.Bytes)), format.Duration(c.Rested.Median),
+				format.Duration(c.Sustained.Median), memory.Format(c.Bandwidth())+"/s")
 		}
-		measured, predicted := plot.Series{Label: "P = " + format.Count(size.Workers), Style: plot.Points, Colour: len(costs.Rows)}, plot.Series{Style: plot.Dashed, Colour: len(costs.Rows)}
+		measured, predicted := plot.Series{Label: "P = " + format.Count(size.Workers), Style: plot.Points, Colour: len(costs.Rows)},
+			plot.Series{Style: plot.Dashed, Colour: len(costs.Rows)}
 		for _, run := range size.Runs {
 			if run.Predicted != nil {
 				off := *run.Predicted/run.Seconds.Median - 1
 				worst = max(worst, math.Abs(off))
-				compared.Add(format.Count(size.Workers), format.Count(run.LocalSteps), format.Duration(run.Seconds.Median), halfRange(run.Seconds), format.Duration(*run.Predicted), fmt.Sprintf("%+.0f%%", 100*off))
+				compared.Add(format.Count(size.Workers), format.Count(run.LocalSteps), format.Duration(run.Seconds.Median),
+					halfRange(run.Seconds), format.Duration(*run.Predicted), fmt.Sprintf("%+.0f%%", 100*off))
 				addSample(&measured, float64(run.LocalSteps), run.Seconds)
 				predicted.Add(float64(run.LocalSteps), *run.Predicted)
 			}
@@ -257,7 +273,8 @@ func (s scalingPage) model() []Block {
 	chart.Series = append(chart.Series, plot.Series{Label: "predicted", Style: plot.Dashed, Colour: plot.Neutral})
 	verdict := Block(Finding("The predicted times are off by at most " + format.Percent(worst, 0) + "."))
 	if worst > 0.25 {
-		verdict = Caution("The predicted times are off by up to " + format.Percent(worst, 0) + ". The machine was busy, or the model misses something here; trust its projection no further than that.")
+		verdict = Caution("The predicted times are off by up to " + format.Percent(worst, 0) +
+			". The machine was busy, or the model misses something here; trust its projection no further than that.")
 	}
 	return []Block{
 		verdict,
@@ -270,7 +287,8 @@ func (s scalingPage) projection() []Block {
 	if link == nil || len(s.Projection) == 0 {
 		return []Block{Caution("A projection needs a measurement on two or more ranks, each with a core of its own.")}
 	}
-	caution := fmt.Sprintf("These figures are modelled from the costs on %s. They take latency to grow with log P and ignore congestion, stragglers and quality, so expect a real job to be slower.", describeJob(link.Job))
+	caution := fmt.Sprintf("These figures are modelled from the costs on %s. They take latency to grow with log P and ignore "+
+		"congestion, stragglers and quality, so expect a real job to be slower.", describeJob(link.Job))
 	if len(link.Hosts) == 1 {
 		caution += " All those ranks shared one host's memory, which is far quicker than a network: measure on two hosts or more."
 	}

@@ -14,12 +14,15 @@ import (
 func (s scalingPage) proofs() []Block {
 	table := &Table{
 		Header: []string{"P", "rounds", "passes", "proven within", "measured", "spread", "speed-up", "modelled", "modelled speed-up"},
-		Note:   "Where marked *, workers were emulated: their rounds are counted, and their time is a model, not a measurement. Speed-up is against the measured time of the fewest workers.",
+		Note: "Where marked *, workers were emulated: their rounds are counted, and their time is a model, not a measurement. " +
+			"Speed-up is against the measured time of the fewest workers.",
 	}
 	if s.Weak {
-		table.Note = "Where marked *, workers were emulated: their rounds are counted, and their time is a model, not a measurement. Speed-up is the measured time of the fewest workers over this one, though generated rows grow with P."
+		table.Note = "Where marked *, workers were emulated: their rounds are counted, and their time is a model, not a measurement. " +
+			"Speed-up is the measured time of the fewest workers over this one, though generated rows grow with P."
 	}
-	measured, modelled, rounds := plot.Series{Label: "measured", Style: plot.Points, Colour: 1}, plot.Series{Label: "model", Style: plot.Dashed, Colour: 1}, plot.Series{}
+	measured, modelled, rounds := plot.Series{Label: "measured", Style: plot.Points, Colour: 1},
+		plot.Series{Label: "model", Style: plot.Dashed, Colour: 1}, plot.Series{}
 	var cautions []Block
 	var quickest, link *benchfile.Proof
 	base, worst := math.NaN(), 0.0
@@ -34,7 +37,8 @@ func (s scalingPage) proofs() []Block {
 			workers += "*"
 		}
 		if !p.Proven {
-			cautions = append(cautions, Caution(fmt.Sprintf("With P = %s the rounds ended without the proof, and were not timed.", format.Count(p.Workers))))
+			cautions = append(cautions, Caution(fmt.Sprintf("With P = %s the rounds ended without the proof, and were not timed.",
+				format.Count(p.Workers))))
 		}
 		if p.Seconds != nil {
 			seconds, spread = p.Seconds.Median, halfRange(*p.Seconds)
@@ -53,7 +57,8 @@ func (s scalingPage) proofs() []Block {
 		}
 		modelled.Add(float64(p.Workers), predicted)
 		rounds.Add(float64(p.Workers), float64(p.Rounds))
-		table.Add(workers, format.Count(p.Rounds), format.Count(p.Passes), provenWithin(orNaN(p.GapBound)), format.Duration(seconds), spread, times(base/seconds), format.Duration(predicted), times(base/predicted))
+		table.Add(workers, format.Count(p.Rounds), format.Count(p.Passes), provenWithin(orNaN(p.GapBound)),
+			format.Duration(seconds), spread, times(base/seconds), format.Duration(predicted), times(base/predicted))
 	}
 	if table.Rows == nil {
 		return cautions
@@ -61,10 +66,13 @@ func (s scalingPage) proofs() []Block {
 	var blocks []Block
 	if quickest != nil {
 		blocks = append(blocks, Finding(fmt.Sprintf("Newton rounds proved %s soonest with P = %s: %s, in %s.",
-			format.Bound(s.Tol), format.Count(quickest.Workers), format.Counted(quickest.Rounds, "round"), format.Duration(quickest.Seconds.Median))))
+			format.Bound(s.Tol), format.Count(quickest.Workers),
+			format.Counted(quickest.Rounds, "round"), format.Duration(quickest.Seconds.Median))))
 	}
 	if link != nil {
-		text := fmt.Sprintf("The modelled times add one worker's measured work to the run's messages, which were timed on %s and scaled to P. They ignore congestion and stragglers, so expect a real job to be slower. Where there is a measurement, the model is off by up to %s.",
+		text := fmt.Sprintf("The modelled times add one worker's measured work to the run's messages, which were timed on %s and scaled "+
+			"to P. They ignore congestion and stragglers, so expect a real job to be slower. Where there is a measurement, "+
+			"the model is off by up to %s.",
 			describeJob(benchfile.Job{Ranks: link.Ranks, Hosts: link.Hosts}), format.Percent(worst, 0))
 		if len(link.Hosts) == 1 {
 			text += " One host's memory is far quicker than a network."
@@ -74,7 +82,9 @@ func (s scalingPage) proofs() []Block {
 	workers := plot.Axis{Label: "workers P", Log: true, Ticks: plot.TicksAt(rounds.X...)}
 	return slices.Concat(blocks, cautions, []Block{
 		table,
-		&plot.Chart{Name: "time-to-proof", Title: "Time to a proven optimum", Caption: "Points are measured. The dashed line is the model.", X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{modelled, measured}},
-		&plot.Chart{Name: "rounds-to-proof", Title: "Rounds to a proven optimum", Caption: "These are counted.", X: workers, Y: plot.Axis{Label: "rounds", Zero: true}, Series: []plot.Series{rounds}},
+		&plot.Chart{Name: "time-to-proof", Title: "Time to a proven optimum", Caption: "Points are measured. The dashed line is the " +
+			"model.", X: workers, Y: plot.Axis{Label: "seconds", Log: true}, Series: []plot.Series{modelled, measured}},
+		&plot.Chart{Name: "rounds-to-proof", Title: "Rounds to a proven optimum", Caption: "These are counted.",
+			X: workers, Y: plot.Axis{Label: "rounds", Zero: true}, Series: []plot.Series{rounds}},
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"localsgd/internal/report/format"
-	"localsgd/internal/run/rundir"
 )
 
 var (
@@ -51,8 +50,9 @@ func ofSweep(dir string, tol float64) (*Page, error) {
 	s, sound := &sweepPage{grid: g}, keep(g.points, (*point).sound)
 	answer := p.Add("Findings")
 	if len(sound) == 0 {
-		answer.Add(Finding(fmt.Sprintf("No setting has a result to compare: %s diverged and %s completed.", format.Counted(g.diverged, "run"), format.Count(g.completed))))
-		answer.Add(s.gaps()...)
+		answer.Add(Finding(fmt.Sprintf("No setting has a result to compare: %s diverged and %s completed.",
+			format.Counted(g.diverged, "run"), format.Count(g.completed))))
+		answer.Add(s.caveats()...)
 		s.judge, s.training = objective, objective
 		p.Add("All settings", s.tables()...)
 		return p, nil
@@ -72,7 +72,7 @@ func ofSweep(dir string, tol float64) (*Page, error) {
 	answer.Add(s.verdicts()...)
 	answer.Add(s.workCaution(s.sorted(s.points, s.apart...))...)
 	answer.Add(basis...)
-	answer.Add(s.gaps()...)
+	answer.Add(s.caveats()...)
 	p.Add("How often must the workers talk?", s.communication()...)
 	p.Add("Quality over the grid", s.landscape()...)
 	p.Add("Progress", s.progress()...)
@@ -97,13 +97,15 @@ func (s *sweepPage) chooseJudge(sound []*point) (why []Block) {
 	s.judge, s.apart = s.training, s.varied(problemKeys...)
 	if changing := s.varied(objectiveKeys...); len(changing) > 0 && s.test != nil {
 		s.judge = s.heldOutJudge(sound)
-		why = append(why, Caution(fmt.Sprintf("The objective changes with %s, so the %s decides. The best of many settings looks a little better on these test rows than it will on new ones.",
+		why = append(why, Caution(fmt.Sprintf("The objective changes with %s, so the %s decides. "+
+			"The best of many settings looks a little better on these test rows than it will on new ones.",
 			strings.Join(changing, " and "), s.judge.name)))
 	} else {
 		s.apart = append(s.apart, changing...)
 	}
 	if len(s.apart) > 0 {
-		text := fmt.Sprintf("Settings that differ in %s solve different problems, and are not compared with each other.", strings.Join(s.apart, " or "))
+		text := fmt.Sprintf("Settings that differ in %s solve different problems, and are not compared with each other.",
+			strings.Join(s.apart, " or "))
 		if s.test == nil && s.training == objective {
 			text += " With the same --test rows for all, the test figure could choose between objectives."
 		}
@@ -167,7 +169,8 @@ func (s *sweepPage) verdicts() (blocks []Block) {
 		}
 	}
 	if more := len(s.chosen) - most; more > 0 {
-		blocks = append(blocks, Paragraph(fmt.Sprintf("The choices for %s more are marked in the table of all settings.", format.Count(more))))
+		blocks = append(blocks, Paragraph(fmt.Sprintf("The choices for %s more are marked in the table of all settings.",
+			format.Count(more))))
 	}
 	return blocks
 }
@@ -182,10 +185,12 @@ func (s *sweepPage) verdict(best *point, good []*point) (chosen *point, text str
 	}
 	chosen = least(keep(good, func(p *point) bool { return !p.emulated() }), (*point).seconds)
 	if chosen != nil {
-		text = fmt.Sprintf("The fastest setting that reached the best quality is %s: %s, in %s.", chosen.describe(keys...), facts(chosen), timeOf(chosen))
+		text = fmt.Sprintf("The fastest setting that reached the best quality is %s: %s, in %s.",
+			chosen.describe(keys...), facts(chosen), timeOf(chosen))
 	} else {
 		chosen = s.fewestRounds(good)
-		text = fmt.Sprintf("Only emulated settings reached the best quality, so none can be called the fastest. The one with the fewest rounds is %s: %s.",
+		text = fmt.Sprintf("Only emulated settings reached the best quality, so none can be called the fastest. "+
+			"The one with the fewest rounds is %s: %s.",
 			chosen.describe(keys...), facts(chosen))
 	}
 	if len(good) == 1 {
@@ -205,27 +210,32 @@ func timeOf(p *point) string {
 	return format.Duration(p.seconds())
 }
 
-// gaps says what the page lacks.
-func (s *sweepPage) gaps() (blocks []Block) {
+// caveats says what the page lacks.
+func (s *sweepPage) caveats() (blocks []Block) {
 	if left := s.runs - s.completed - s.diverged - len(s.unreadable); left > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("The sweep is unfinished: there is no result for %s of its %s, and the findings may change. 'localsgd status' says why.",
+		blocks = append(blocks, Caution(fmt.Sprintf("The sweep is unfinished: there is no result for %s of its %s, "+
+			"and the findings may change. 'localsgd status' says why.",
 			format.Count(left), format.Counted(s.runs, "run"))))
 	}
 	if len(s.unreadable) > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("%s could not be read. The first: %v.", format.Counted(len(s.unreadable), "run"), s.unreadable[0])))
+		blocks = append(blocks, Caution(fmt.Sprintf("%s could not be read. The first: %v.",
+			format.Counted(len(s.unreadable), "run"), s.unreadable[0])))
 	}
 	if broken := keep(s.points, func(p *point) bool { return p.diverged > 0 }); len(broken) > 0 {
 		text := fmt.Sprintf("%s diverged, in %s", format.Counted(s.diverged, "run"), format.Counted(len(broken), "setting"))
-		if common := slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return len(partition(broken, key)) > 1 }); len(common) > 0 {
+		if common := slices.DeleteFunc(slices.Clone(s.keys),
+			func(key string) bool { return len(partition(broken, key)) > 1 }); len(common) > 0 {
 			text += " with " + broken[0].describe(common...)
 		}
 		blocks = append(blocks, Caution(text+". A setting that diverged even once is left out of the comparisons."))
 	}
 	if short := keep(s.points, (*point).gaveUp); len(short) > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("%s did not converge; results.csv says which, and each run's log.txt why.", format.Counted(len(short), "setting"))))
+		blocks = append(blocks, Caution(fmt.Sprintf("%s did not converge; results.csv says which, and each run's log.txt why.",
+			format.Counted(len(short), "setting"))))
 	}
 	if emulated := keep(s.points, (*point).emulated); len(emulated) > 0 {
-		blocks = append(blocks, Caution(fmt.Sprintf("In %s, marked *, workers shared cores. Their quality is right, but their times are not a cluster's, and are not ranked.",
+		blocks = append(blocks, Caution(fmt.Sprintf("In %s, marked *, workers shared cores. Their quality is right, "+
+			"but their times are not a cluster's, and are not ranked.",
 			format.Counted(len(emulated), "setting"))))
 	}
 	return blocks
@@ -249,7 +259,8 @@ func (s *sweepPage) communication() []Block {
 	for _, group := range s.sorted(s.points, by...) {
 		if best, good := s.good(group); best != nil && best.any.Workers > 1 { // one worker has nobody to talk to
 			p, busiest := s.fewestRounds(good), least(group, func(p *point) float64 { return -p.rounds() })
-			table.Add(append(p.cells(keys), format.Count(p.rounds()), format.Count(busiest.rounds()), s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
+			table.Add(append(p.cells(keys), format.Count(p.rounds()), format.Count(busiest.rounds()),
+				s.judge.format(s.score(p)), s.judge.format(s.score(best)), timeOf(p))...)
 			finding = s.howOften(p, group, good, by)
 		}
 	}
@@ -274,105 +285,12 @@ func (s *sweepPage) howOften(p *point, group, good []*point, by []string) string
 	longer := func(other *point) bool { return magnitude(other.values["schedule"]) > magnitude(p.values["schedule"]) }
 	switch {
 	case p.rounds() < most:
-		return fmt.Sprintf("%s, %s is as good as any: %s, where the shortest N tried takes %s.", whom, p.describe(s.except(by...)...), format.Counted(p.rounds(), "round"), format.Count(most))
+		return fmt.Sprintf("%s, %s is as good as any: %s, where the shortest N tried takes %s.",
+			whom, p.describe(s.except(by...)...), format.Counted(p.rounds(), "round"), format.Count(most))
 	case slices.ContainsFunc(group, longer) && !slices.ContainsFunc(good, longer):
 		return fmt.Sprintf("%s, every N longer than %s lost quality or diverged.", whom, p.values["schedule"])
 	case least(group, (*point).rounds).rounds() == most:
 		return fmt.Sprintf("%s, every result took %s, so the sweep does not show how few are enough.", whom, format.Counted(most, "round"))
 	}
 	return fmt.Sprintf("%s, no setting with fewer than %s was as good as the best.", whom, format.Counted(most, "round"))
-}
-
-func symbols(keys []string) []string {
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = symbol(key)
-	}
-	return names
-}
-
-func (p *point) cells(keys []string) []string {
-	cells := make([]string, len(keys))
-	for i, key := range keys {
-		cells[i] = p.values[key]
-	}
-	return cells
-}
-
-// longTable is the most rows that are shown without being asked for.
-const longTable = 40
-
-func (s *sweepPage) tables() []Block {
-	all := s.table(slices.Concat(s.sorted(s.points, s.keys...)...))
-	if len(s.points) <= longTable {
-		return []Block{all}
-	}
-	all.Folded, all.Title = true, "All "+format.Counted(len(s.points), "setting")
-	ranked := keep(s.points, func(p *point) bool { return format.Finite(s.score(p)) && !slices.Contains(s.chosen, p) })
-	slices.SortStableFunc(ranked, func(a, b *point) int { return cmp.Compare(s.score(a), s.score(b)) })
-	if len(s.apart) > 0 {
-		ranked = nil
-	}
-	ranked = append(slices.Clone(s.chosen), ranked...)
-	if len(ranked) == 0 {
-		return []Block{all}
-	}
-	top := s.table(ranked[:min(len(ranked), longTable/2)])
-	top.Note = "The chosen and the best settings; the page and results.csv have all. " + top.Note
-	return []Block{top, all}
-}
-
-func (s *sweepPage) table(points []*point) *Table {
-	table := &Table{Note: strings.TrimSpace(s.shared + " Time is compute and sync, without loading and evaluation. ± is half the range over the repeats.")}
-	figures := slices.DeleteFunc(slices.Compact([]*quality{s.training, s.judge, s.test}), func(q *quality) bool { return q == nil })
-	table.Header = append(symbols(s.keys), "runs")
-	for _, q := range figures {
-		table.Header = append(table.Header, q.name, "±")
-	}
-	if s.proven {
-		table.Header = append(table.Header, aboveOptimum.label)
-	}
-	proofs := hasNewton(s.points)
-	if proofs {
-		table.Header = append(table.Header, "proven within", "passes")
-		table.Note += " The bound is that of the worst repeat."
-	}
-	table.Header = append(table.Header, "rounds", "time", "sync")
-	_, _, unequal := unequalWork(s.points)
-	if unequal {
-		table.Header = append(table.Header, "gradients")
-	}
-	for _, p := range points {
-		cells := append(p.cells(s.keys), fmt.Sprintf("%d/%d", len(p.done)+p.diverged, p.planned))
-		if !p.sound() {
-			cells = append(cells, p.state())
-			table.Add(append(cells, make([]string, len(table.Header)-len(cells))...)...)
-			continue
-		}
-		for _, q := range figures {
-			value, half := p.quality(q), format.Missing
-			if len(p.done) > 1 {
-				half = format.Number((value.high-value.low)/2, 2)
-			}
-			cells = append(cells, q.format(value.mean), half)
-		}
-		if s.proven {
-			cells = append(cells, aboveOptimum.format(p.gap().mean))
-		}
-		if proofs {
-			cells = append(cells, provenWithin(p.gapBound()), format.Count(p.over(func(s *rundir.Summary) float64 { return s.Passes }).mean))
-		}
-		cells = append(cells, format.Count(p.rounds()), timeOf(p), format.Percent(p.timeParts()[1]/p.seconds(), 0))
-		if unequal {
-			cells = append(cells, format.Count(p.work()))
-		}
-		table.Add(cells...)
-		if slices.Contains(s.chosen, p) {
-			table.Mark()
-		}
-	}
-	if slices.ContainsFunc(points, (*point).emulated) {
-		table.Note += " " + emulatedNote
-	}
-	return table
 }

@@ -16,10 +16,13 @@ const pairedKey = "[[runs]]"
 // The workers and the objective stay keys of their own, since they decide what is compared.
 func (g *grid) joinPaired(keys, paired []string) []string {
 	own := slices.Concat(objectiveKeys, problemKeys, []string{"workers"})
-	joined := slices.DeleteFunc(slices.Clone(paired), func(key string) bool { return slices.Contains(own, key) || len(partition(g.points, key)) < 2 })
+	joined := slices.DeleteFunc(slices.Clone(paired), func(key string) bool {
+		return slices.Contains(own, key) || len(partition(g.points, key)) < 2
+	})
 	if len(joined) > 1 || slices.ContainsFunc(g.points, func(p *point) bool { return p.name != "" }) {
 		g.labelPaired(joined)
-		keys = append([]string{pairedKey}, slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(joined, key) })...)
+		keys = append([]string{pairedKey}, slices.DeleteFunc(slices.Clone(keys),
+			func(key string) bool { return slices.Contains(joined, key) })...)
 	}
 	for _, p := range g.points {
 		for _, key := range paired {
@@ -40,7 +43,8 @@ func (g *grid) labelPaired(keys []string) {
 	})
 	label := func(needless func(p *point, key string) bool) {
 		for _, p := range g.points {
-			text := p.describe(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return p.values[key] == "" || needless(p, key) })...)
+			text := p.describe(slices.DeleteFunc(slices.Clone(keys),
+				func(key string) bool { return p.values[key] == "" || needless(p, key) })...)
 			if p.name != "" && text != "" {
 				text = p.name + " (" + text + ")"
 			}

@@ -45,7 +45,8 @@ func saveIn(t *testing.T, dir string, blocks ...Block) {
 }
 
 func TestErrorsAreMeasuredFromTheProvenOptimum(t *testing.T) {
-	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1+magnitude(v["schedule"])/4, 1) }, []string{"schedule", "1", "2"})
+	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1+magnitude(v["schedule"])/4, 1) },
+		[]string{"schedule", "1", "2"})
 	says(t, reportOn(t, dir, 0).html, "no proven optimum", "% above the best run")
 
 	amend(t, dir, func(_, run map[string]any) { run["optimum"] = "optima/a" })
@@ -54,7 +55,8 @@ func TestErrorsAreMeasuredFromTheProvenOptimum(t *testing.T) {
 		s.GapBound = bound
 		writeRun(t, filepath.Join(dir, "optima/a"), s)
 	}
-	write(t, filepath.Join(dir, "runs/0", rundir.TraceFile), "round,steps,seconds,objective,sampled,bytes,modelled_seconds\n1,512,1,2,0,80,7\n2,768,1,0.1,1,99,8\n3,1024,2,1.25,0,160,9\n")
+	write(t, filepath.Join(dir, "runs/0", rundir.TraceFile),
+		"round,steps,seconds,objective,sampled,bytes,modelled_seconds\n1,512,1,2,0,80,7\n2,768,1,0.1,1,99,8\n3,1024,2,1.25,0,160,9\n")
 	prove(0.75, new(1e-8))
 	page, err := Of(dir, 0)
 	if err != nil || page.Save(dir) != nil {
@@ -83,7 +85,8 @@ func TestEveryKeyThatVariesIsInEachCurvesTitleOrLegend(t *testing.T) {
 			return result(v, 1.03, 1)
 		}
 		return result(v, 0.33, 1)
-	}, []string{"workers", "4"}, []string{"partition", "random", "contiguous"}, []string{"schedule", "1", "oneshot"}, []string{"step", "0.1", "1"}), 0)
+	}, []string{"workers", "4"}, []string{"partition", "random", "contiguous"},
+		[]string{"schedule", "1", "oneshot"}, []string{"step", "0.1", "1"}), 0)
 	for _, partition := range []string{"random", "contiguous"} {
 		says(t, s.plots["objective-against-rounds-p-4-partition-"+partition+".svg"], "partition = "+partition, "N = oneshot, step = 0.1")
 	}
@@ -102,7 +105,8 @@ func TestUnequalWorkIsNotRankedInSilence(t *testing.T) {
 		}, []string{"workers", "4"}, []string{"schedule", "1", "64"}, append([]string{"batch"}, batches...)), 0).terminal
 	}
 	unequal := sweep("1", "64")
-	says(t, unequal, "unequal work: N = 64, batch = 64 took 4096 times the gradients of N = 1, batch = 1", "every result took 100 rounds", "1,638,400")
+	says(t, unequal, "unequal work: N = 64, batch = 64 took 4096 times the gradients of N = 1, batch = 1",
+		"every result took 100 rounds", "1,638,400")
 	if strings.Contains(unequal, "longer than") || strings.Contains(sweep("1"), "unequal") {
 		t.Error("the page speaks of lengths that were not tried, or calls equal work unequal")
 	}
@@ -118,7 +122,8 @@ func TestOfTwoEqualResultsTheOneWithLessWorkIsChosen(t *testing.T) {
 }
 
 func TestSettingsThatGoTogetherShareALine(t *testing.T) {
-	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }, []string{"prox", "0", "0.1"}, []string{"partition", "random", "contiguous"})
+	dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) },
+		[]string{"prox", "0", "0.1"}, []string{"partition", "random", "contiguous"})
 	amend(t, dir, func(manifest, run map[string]any) {
 		manifest["grid"], manifest["paired"] = []string{"prox", "method", "partition"}, []string{"prox", "method"}
 		if v := run["values"].(map[string]any); v["prox"] == "0" {
@@ -136,7 +141,8 @@ func TestSettingsThatGoTogetherShareALine(t *testing.T) {
 
 func TestWhatOnlyNewtonRoundsLackIsSaidOnce(t *testing.T) {
 	plot := func(secondName string) string {
-		dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }, []string{"method", "sgd", "scaffold", "newton"})
+		dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) },
+			[]string{"method", "sgd", "scaffold", "newton"})
 		amend(t, dir, func(manifest, run map[string]any) {
 			manifest["grid"], manifest["paired"] = []string{"method", "step"}, []string{"method", "step"}
 			v := run["values"].(map[string]any)
@@ -156,7 +162,8 @@ func TestWhatOnlyNewtonRoundsLackIsSaidOnce(t *testing.T) {
 
 func TestPowersOfTenHaveRaisedExponents(t *testing.T) {
 	p := &Page{}
-	p.Add("", &plot.Chart{Title: "a", X: plot.Axis{Ticks: []plot.Tick{{Value: 1, Label: "1e-3"}}}, Y: plot.Axis{Log: true}, Series: []plot.Series{{X: []float64{1, 1}, Y: []float64{1e-6, 3e-5}}}})
+	p.Add("", &plot.Chart{Title: "a", X: plot.Axis{Ticks: []plot.Tick{{Value: 1, Label: "1e-3"}}},
+		Y: plot.Axis{Log: true}, Series: []plot.Series{{X: []float64{1, 1}, Y: []float64{1e-6, 3e-5}}}})
 	says(t, save(t, p).plots["a.svg"], "|10|−5|", "|2×10|−6|", "|1e-3|")
 }
 
@@ -193,7 +200,8 @@ func TestAPlotIsAlsoAPDFAndATable(t *testing.T) {
 		Series: []plot.Series{{Label: "=1+1, \"é\"", X: []float64{1}, Y: []float64{-0.125}}},
 	})
 	rows, err := csv.NewReader(strings.NewReader(read(t, dir, PlotsDir, "a.csv"))).ReadAll()
-	if want := []string{"series", "'@x", "y", "low", "high", "'=1+1, \"é\"", "'+word", "-0.125", "", ""}; err != nil || !slices.Equal(slices.Concat(rows...), want) {
+	if want := []string{"series", "'@x", "y", "low", "high", "'=1+1, \"é\"", "'+word", "-0.125", "", ""}; err != nil ||
+		!slices.Equal(slices.Concat(rows...), want) {
 		t.Errorf("got %q, %v", rows, err)
 	}
 	if pdf := read(t, dir, PlotsDir, "a.pdf"); !strings.HasPrefix(pdf, "%PDF-") || !strings.Contains(pdf, "/MediaBox [0 0 340.00 ") {

@@ -24,7 +24,9 @@ func (s *sweepPage) plotKeys() []string {
 			keys = slices.Concat(s.varied("schedule", "step"), s.varied(objectiveKeys...), s.varied("workers"))
 		}
 	}
-	keys = slices.DeleteFunc(append(keys, s.except(keys...)...), func(key string) bool { return slices.Contains(s.apart, key) || key == pairedKey })
+	keys = slices.DeleteFunc(append(keys, s.except(keys...)...), func(key string) bool {
+		return slices.Contains(s.apart, key) || key == pairedKey
+	})
 	// The names of [[runs]] are too long for an axis, so they get the lines.
 	return slices.Insert(keys, min(1, len(keys)), s.varied(pairedKey)...)
 }
@@ -52,18 +54,20 @@ type errorScale struct {
 	write func(float64) string
 }
 
-// closestGap, in percent, is where objectives nearer to the best are drawn.
-const closestGap = 0.01
+// closestPercent, in percent, is where objectives nearer to the best are drawn.
+const closestPercent = 0.01
 
 // allClosest reports whether plots of the error would show nothing.
 func (s *sweepPage) allClosest() bool {
-	return s.judge == objective && !slices.ContainsFunc(s.points, func(p *point) bool { return !p.sound() || !(100*p.gapBound() <= closestGap) })
+	return s.judge == objective && !slices.ContainsFunc(s.points, func(p *point) bool {
+		return !p.sound() || !(100*p.gapBound() <= closestPercent)
+	})
 }
 
 // scale measures an objective from its optimum or, where that is not known, from the best one found.
 func (s *sweepPage) scale() errorScale {
 	if s.proven {
-		return errorScale{aboveOptimum.axis(), (*point).gap, aboveOptimum.format}
+		return errorScale{aboveOptimum.axis(), (*point).suboptimality, aboveOptimum.format}
 	}
 	if s.judge != objective {
 		write := s.judge.format
@@ -80,13 +84,13 @@ func (s *sweepPage) scale() errorScale {
 	}
 	return errorScale{plot.Axis{Label: "objective, % above the best run", Log: true}, func(p *point) spread {
 		base, q := lowest[p.identity(s.apart)], p.quality(objective)
-		gap := func(value float64) float64 { return max(closestGap, 100*(value/base-1)) }
-		return spread{mean: gap(q.mean), low: gap(q.low), high: gap(q.high)}
-	}, func(gap float64) string {
-		if gap <= closestGap*1.001 {
-			return fmt.Sprintf("≤%g%%", closestGap)
+		above := func(value float64) float64 { return max(closestPercent, 100*(value/base-1)) }
+		return spread{mean: above(q.mean), low: above(q.low), high: above(q.high)}
+	}, func(value float64) string {
+		if value <= closestPercent*1.001 {
+			return fmt.Sprintf("≤%g%%", closestPercent)
 		}
-		return format.Number(gap, 2) + "%"
+		return format.Number(value, 2) + "%"
 	}}
 }
 
@@ -98,7 +102,8 @@ func (s *sweepPage) landscape() (blocks []Block) {
 		return nil
 	}
 	if s.allClosest() {
-		return []Block{Paragraph(fmt.Sprintf("Every run is proven within %g%% of its optimum, so the settings differ only in their cost.", closestGap))}
+		return []Block{Paragraph(fmt.Sprintf("Every run is proven within %g%% of its optimum, so the settings differ only in their cost.",
+			closestPercent))}
 	}
 	across, lines := keys[0], keys[1:min(2, len(keys))]
 	if across == pairedKey {
@@ -213,7 +218,8 @@ func (s *sweepPage) errorChart(panel []*point, across string, lines []string, sc
 
 func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale) *plot.HeatMap {
 	x, _ := s.place(across, panel)
-	heat := &plot.HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across], Rows: s.values[up], Log: scale.Log, Format: scale.write}
+	heat := &plot.HeatMap{XLabel: x.Label, YLabel: symbol(up), Columns: s.values[across],
+		Rows: s.values[up], Log: scale.Log, Format: scale.write}
 	for range heat.Rows {
 		heat.Cells = append(heat.Cells, slices.Repeat([]plot.Cell{{Value: math.NaN()}}, len(heat.Columns)))
 	}

@@ -53,7 +53,8 @@ func writeRun(t *testing.T, dir string, s *rundir.Summary) {
 		t.Fatal(err)
 	}
 	write(t, filepath.Join(dir, rundir.SummaryFile), summary.String())
-	write(t, filepath.Join(dir, rundir.TraceFile), "round,steps,seconds,objective,excess_risk,test_accuracy\n0,0,0,9,9,0.5\n1,512,1,2,2,0.8\n2,1024,2,1,1,1\n")
+	write(t, filepath.Join(dir, rundir.TraceFile),
+		"round,steps,seconds,objective,excess_risk,test_accuracy\n0,0,0,9,9,0.5\n1,512,1,2,2,0.8\n2,1024,2,1,1,1\n")
 }
 
 // writeSweep makes a directory for axes such as {"step", "0.1", "1"}. A nil run is missing.
@@ -112,12 +113,14 @@ func TestTheFastestSettingThatReachedTheBestQuality(t *testing.T) {
 	}, []string{"workers", "8", "1", "2"}, []string{"schedule", "oneshot", "16", "1"}, []string{"step", "0.1", "9"})
 
 	s := reportOn(t, dir, 0)
-	says(t, s.terminal, "best quality is P = 2, N = 16, step = 0.1: objective 1.00500 after 64 rounds, in 4.00 s. 6 settings came within 1%",
+	says(t, s.terminal, "best quality is P = 2, N = 16, step = 0.1: objective 1.00500 after 64 rounds, in 4.00 s. "+
+		"6 settings came within 1%",
 		"9 runs diverged, in 9 settings with step = 9", "For 8 workers, N = 16, step = 0.1 is as good as any: 64 rounds",
 		"8 16 0.1 2/2 1.00500 0 64 1.00 s* 50%", "1 of 2 diverged", "4.00 s 50% 2,048 <--")
 	says(t, s.plots["n-x-step-p-2.svg"], "≤0.01%|0.50%|2.0%|1 of 2 diverged", "1|16|oneshot")
 	says(t, s.plots["speed-up.svg"], "ideal")
-	for _, name := range []string{"error-against-n-p-8", "objective-against-steps-p-1", "objective-against-rounds-p-2", "objective-against-seconds-p-8", "time-split-p-2"} {
+	for _, name := range []string{"error-against-n-p-8", "objective-against-steps-p-1",
+		"objective-against-rounds-p-2", "objective-against-seconds-p-8", "time-split-p-2"} {
 		if s.plots[name+".svg"] == "" {
 			t.Errorf("%s is not among %v", name, slices.Sorted(maps.Keys(s.plots)))
 		}
@@ -156,13 +159,15 @@ func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 			s := result(v, 1+magnitude(v["l2"])+magnitude(v["step"]), 1)
 			if tested {
 				// With a rare class, accuracy favours the model that never predicts it.
-				s.Test = &solver.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]], Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
+				s.Test = &solver.Scores{Loss: map[string]float64{"0": 0.125, "0.1": 0.12, "1": 0.134}[v["l2"]],
+					Accuracy: new(0.969 + magnitude(v["l2"])/1000)}
 			}
 			return s
 		}, []string{"l2", "0", "0.1", "1"}, []string{"step", "0.5", "2"}), 0)
 	}
 	says(t, sweep(true).terminal, "best quality is l2 = 0.1, step = 0.5: test loss 0.12000", "the test loss decides")
-	says(t, sweep(false).terminal, "With l2 = 0. The fastest", "With l2 = 1. The fastest setting that reached the best quality is step = 0.5: objective 2.5", "not compared")
+	says(t, sweep(false).terminal, "With l2 = 0. The fastest",
+		"With l2 = 1. The fastest setting that reached the best quality is step = 0.5: objective 2.5", "not compared")
 }
 
 func TestDifferentLossesAreComparedByAUC(t *testing.T) {
@@ -198,11 +203,13 @@ func TestAnUnfinishedSweep(t *testing.T) {
 	write(t, filepath.Join(dir, "runs/1", rundir.SummaryFile), `{"format": 9}`)
 	write(t, filepath.Join(dir, "runs/0", rundir.TraceFile), "steps\nmany\n")
 	s := reportOn(t, dir, 0)
-	says(t, s.terminal, "no result for 9 of its 12 runs", "1 run could not be read", "format 9", "2 auto 1/2 1.00000", "4 1 0/2 no result", "Some curves are missing")
+	says(t, s.terminal, "no result for 9 of its 12 runs", "1 run could not be read",
+		"format 9", "2 auto 1/2 1.00000", "4 1 0/2 no result", "Some curves are missing")
 	if strings.Contains(s.terminal, "as good as any") {
 		t.Error("the page says how often to talk before the runs are in")
 	}
-	says(t, reportOn(t, writeSweep(t, 1, func(values, int) *rundir.Summary { return nil }, axes...), 0).terminal, "No setting has a result", "6 of its 6 runs")
+	says(t, reportOn(t, writeSweep(t, 1, func(values, int) *rundir.Summary { return nil }, axes...), 0).terminal,
+		"No setting has a result", "6 of its 6 runs")
 }
 
 func TestGridsOfEveryShapeGiveAPageOfBoundedSize(t *testing.T) {
@@ -213,7 +220,8 @@ func TestGridsOfEveryShapeGiveAPageOfBoundedSize(t *testing.T) {
 		return append([]string{key}, axis...)
 	}
 	for _, axes := range [][][]string{
-		{}, {count("workers", 1)}, {count("workers", 3)}, {count("step", 3)}, {count("workers", 2), count("step", 2)}, {count("dim", 10), count("schedule", 2)},
+		{}, {count("workers", 1)}, {count("workers", 3)}, {count("step", 3)},
+		{count("workers", 2), count("step", 2)}, {count("dim", 10), count("schedule", 2)},
 		{{"kernel", "blas", "avx2"}, {"momentum", "0", "0.5", "ramp"}}, {count("l2", 2)},
 		{count("workers", 7), count("schedule", 9), count("step", 8), count("batch", 2)},
 	} {
@@ -235,7 +243,8 @@ func TestUsersTextInRecordsStaysText(t *testing.T) {
 	}
 	run := filepath.Join(t.TempDir(), "<script>")
 	writeRun(t, run, poisoned(nil, 0))
-	for _, dir := range []string{run, writeSweep(t, 1, poisoned, []string{"init", hostile, "b"}, []string{hostile, "c", hostile}, []string{"label", hostile, "d"})} {
+	for _, dir := range []string{run, writeSweep(t, 1, poisoned, []string{"init", hostile, "b"},
+		[]string{hostile, "c", hostile}, []string{"label", hostile, "d"})} {
 		says(t, reportOn(t, dir, 0).html, "&lt;script&gt;alert(1)")
 	}
 }
@@ -244,7 +253,8 @@ func TestRepeatsAreAveragedAtTheSameSteps(t *testing.T) {
 	at := func(steps int64, objective float64) solver.Point {
 		return solver.Point{Steps: steps, Evaluation: solver.Evaluation{Objective: objective}}
 	}
-	got := meanCurve([][]solver.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}}, bySteps.of, progressAxes[0].of, func(p solver.Point) float64 { return p.Objective })
+	got := meanCurve([][]solver.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}},
+		bySteps.of, progressAxes[0].of, func(p solver.Point) float64 { return p.Objective })
 	if !slices.Equal(got.X, []float64{10, 20, 50}) || !slices.Equal(got.Y, []float64{7, 4, 1}) || got.Low[0] != 6 || got.High[0] != 8 {
 		t.Errorf("got %+v", got)
 	}

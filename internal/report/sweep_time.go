@@ -74,7 +74,9 @@ func (s *sweepPage) label(p *point, cut slice) string {
 
 var (
 	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p solver.Point) float64 { return float64(p.Bytes) }}
-	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p solver.Point) float64 { return orNaN(p.ModelledSeconds) }}
+	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p solver.Point) float64 {
+		return orNaN(p.ModelledSeconds)
+	}}
 )
 
 func (s *sweepPage) progress() (blocks []Block) {
@@ -129,10 +131,12 @@ func (s *sweepPage) progress() (blocks []Block) {
 }
 
 // curves draws a panel along one axis, and names the settings that have no place on it.
-func (s *sweepPage) curves(points []*point, traces [][][]solver.Point, cut slice, axis progressAxis, y func(solver.Point) float64) *plot.Chart {
+func (s *sweepPage) curves(points []*point, traces [][][]solver.Point,
+	cut slice, axis progressAxis, y func(solver.Point) float64) *plot.Chart {
 	chart := &plot.Chart{X: plot.Axis{Label: axis.label, Log: true}}
 	if axis.name == bySeconds.name && slices.ContainsFunc(points, (*point).emulated) {
-		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included", "Workers shared cores, so these times are not a cluster's. "
+		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included",
+			"Workers shared cores, so these times are not a cluster's. "
 	}
 	if axis.name == byRounds.name && hasNewton(points) && slices.ContainsFunc(points, func(p *point) bool { return !isNewton(p.any) }) {
 		chart.Note = "A Newton round reads all rows and sends several messages."
@@ -178,7 +182,9 @@ func meanCurve(traces [][]solver.Point, along, x, y func(solver.Point) float64) 
 	for _, at := range traces[0] {
 		var xs, ys []float64
 		for _, trace := range traces {
-			i, exact := slices.BinarySearchFunc(trace, along(at), func(p solver.Point, place float64) int { return cmp.Compare(along(p), place) })
+			i, exact := slices.BinarySearchFunc(trace, along(at), func(p solver.Point, place float64) int {
+				return cmp.Compare(along(p), place)
+			})
 			if exact {
 				xs, ys = append(xs, x(trace[i])), append(ys, y(trace[i]))
 			} else if i > 0 && i < len(trace) {
@@ -223,7 +229,8 @@ func (s *sweepPage) scaling() []Block {
 	}
 	quality := chart("Error against P", scale.Axis, points, scale.of)
 	throughput := func(s *rundir.Summary) float64 { return float64(s.Gradients) / trainingTime(s) }
-	about := "Speed-up is in gradients a second, against the fastest setting with the fewest workers. It always favours long rounds, so read it with the error beside it."
+	about := "Speed-up is in gradients a second, against the fastest setting with the fewest workers. It always favours long rounds, " +
+		"so read it with the error beside it."
 	beside := []Block{quality}
 	if hasNewton(points) {
 		throughput = func(s *rundir.Summary) float64 { return 1 / trainingTime(s) }
@@ -261,7 +268,8 @@ func (s *sweepPage) timeSplit() []Block {
 	cut := s.slice().few()
 	blocks := []Block{Paragraph(cut.about + syncNote)}
 	for _, points := range cut.panels {
-		bars := &plot.Bars{Name: "time-split-" + cut.title(points), Title: "Time: " + cut.title(points), XLabel: "percent of the time", Parts: runParts}
+		bars := &plot.Bars{Name: "time-split-" + cut.title(points), Title: "Time: " + cut.title(points), XLabel: "percent of the time",
+			Parts: runParts}
 		for _, p := range points {
 			bars.Bars = append(bars.Bars, shareBar(cmp.Or(p.name, s.label(p, cut)), p.timeParts()...))
 		}

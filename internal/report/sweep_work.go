@@ -36,7 +36,8 @@ func unequalWork(points []*point) (idlest, busiest *point, unequal bool) {
 func (s *sweepPage) workCaution(groups [][]*point) []Block {
 	for _, group := range groups {
 		if idlest, busiest, unequal := unequalWork(group); unequal {
-			return []Block{Caution(fmt.Sprintf("This ranks unequal work: %s took %s times the gradients of %s. The table of all settings counts them; --epochs gives runs of Local SGD the same number.",
+			return []Block{Caution(fmt.Sprintf("This ranks unequal work: %s took %s times the gradients of %s. "+
+				"The table of all settings counts them; --epochs gives runs of Local SGD the same number.",
 				busiest.describe(s.keys...), format.Number(busiest.work()/idlest.work(), 2), idlest.describe(s.keys...)))}
 		}
 	}

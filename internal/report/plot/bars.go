@@ -51,7 +51,8 @@ func (b *Bars) render() (name, caption string, d drawing) {
 		for i, bar := range b.Bars {
 			middle, sum := y(float64(len(b.Bars)-i)-0.5), 0.0
 			for part, value := range bar.Values {
-				box := vg.Rectangle{Min: vg.Point{X: x(sum), Y: middle - barHeight/3}, Max: vg.Point{X: x(sum + value), Y: middle + barHeight/3}}
+				box := vg.Rectangle{Min: vg.Point{X: x(sum), Y: middle - barHeight/3},
+					Max: vg.Point{X: x(sum + value), Y: middle + barHeight/3}}
 				fillBox(area, palette[part%len(palette)], box)
 				sum += value
 			}

@@ -26,7 +26,7 @@ type Chart struct {
 }
 
 // Series is one line or set of points. Values that an axis cannot show, such as
-// NaN, leave a gap.
+// NaN, break the line.
 type Series struct {
 	// Label, if not empty, gives the series an entry in the legend.
 	Label string
@@ -135,7 +135,7 @@ type spot struct {
 	low, high vg.Length
 }
 
-// place puts a series on the canvas, as the stretches between its gaps.
+// place puts a series on the canvas, as the stretches between its breaks.
 func (c *Chart) place(s Series, area draw.Canvas, x, y func(float64) vg.Length) [][]spot {
 	stretches := [][]spot{nil}
 	for i := range s.X {

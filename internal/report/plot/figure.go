@@ -173,8 +173,9 @@ func (d drawing) asSVG() string {
 	var drawn strings.Builder
 	_, _ = canvas.WriteTo(&drawn) // a Builder cannot fail
 	_, body, _ := strings.Cut(drawn.String(), "<g ")
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]gpt" height="%[2]gpt" viewBox="0 0 %[1]g %[2]g" role="img" aria-label="%[3]s"`+
-		` font-family="Liberation Sans, Arial, Helvetica, sans-serif">`+"\n<g %[4]s", figureWidth, d.height, html.EscapeString(format.Printable(d.title)), pinTextWidths(body))
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]gpt" height="%[2]gpt" viewBox="0 0 %[1]g %[2]g"`+
+		` role="img" aria-label="%[3]s" font-family="Liberation Sans, Arial, Helvetica, sans-serif">`+"\n<g %[4]s",
+		figureWidth, d.height, html.EscapeString(format.Printable(d.title)), pinTextWidths(body))
 }
 
 // pinTextWidths gives each text the width it was laid out with, so that a viewer
@@ -185,7 +186,8 @@ func pinTextWidths(svg string) string {
 		parts := label.FindStringSubmatch(element)
 		size, _ := strconv.ParseFloat(parts[1], 64)
 		width := lettering(vg.Length(size), ink, 0).Width(html.UnescapeString(parts[3]))
-		return fmt.Sprintf(` font-size="%s" style="%s" textLength="%.1f" lengthAdjust="spacingAndGlyphs">%s</text>`, parts[1], parts[2], width, parts[3])
+		return fmt.Sprintf(` font-size="%s" style="%s" textLength="%.1f" lengthAdjust="spacingAndGlyphs">%s</text>`,
+			parts[1], parts[2], width, parts[3])
 	})
 }
 

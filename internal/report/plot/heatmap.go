@@ -75,7 +75,8 @@ func (h *HeatMap) render() (name, caption string, d drawing) {
 	p.Add(painter(func(area draw.Canvas, x, y func(float64) vg.Length) {
 		for r, row := range h.Cells {
 			for c, cell := range row {
-				box := vg.Rectangle{Min: vg.Point{X: x(float64(c)) + 1, Y: y(float64(r)) + 1}, Max: vg.Point{X: x(float64(c + 1)), Y: y(float64(r + 1))}}
+				box := vg.Rectangle{Min: vg.Point{X: x(float64(c)) + 1, Y: y(float64(r)) + 1},
+					Max: vg.Point{X: x(float64(c + 1)), Y: y(float64(r + 1))}}
 				share := math.NaN()
 				if format.Finite(cell.Value) {
 					share, cell.Text = 0, cmp.Or(cell.Text, write(cell.Value))

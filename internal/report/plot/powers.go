@@ -14,8 +14,8 @@ type powersOfTen struct{ text.Handler }
 
 var scientificSyntax = regexp.MustCompile(`^(\d(?:\.\d+)?)e(-?\d+)$`)
 
-// exponentSize is a share of the size of the other letters. exponentGap allows for a wider font.
-const exponentSize, exponentGap = 0.75, 1
+// exponentSize is a share of the size of the other letters. exponentSpace allows for a wider font.
+const exponentSize, exponentSpace = 0.75, 1
 
 // splitPower gives an empty exponent for any other label.
 func splitPower(label string) (base, exponent string) {
@@ -30,7 +30,7 @@ func (h powersOfTen) Box(label string, face font.Font) (width, height, depth vg.
 	base, exponent := splitPower(label)
 	width, height, depth = h.Handler.Box(base, face)
 	raised, _, _ := h.Handler.Box(exponent, face)
-	return width + min(exponentGap, raised) + exponentSize*raised, height, depth
+	return width + min(exponentSpace, raised) + exponentSize*raised, height, depth
 }
 
 func (h powersOfTen) Draw(c vg.Canvas, label string, style text.Style, at vg.Point) {
@@ -44,7 +44,7 @@ func (h powersOfTen) Draw(c vg.Canvas, label string, style text.Style, at vg.Poi
 	at.Y += vg.Length(style.YAlign) * style.Height(label)
 	style.XAlign, style.YAlign = text.XLeft, text.YBottom
 	h.Handler.Draw(c, base, style, at)
-	at = at.Add(vg.Point{X: style.Width(base) + exponentGap, Y: 0.42 * style.Font.Size})
+	at = at.Add(vg.Point{X: style.Width(base) + exponentSpace, Y: 0.42 * style.Font.Size})
 	style.Font.Size *= exponentSize
 	h.Handler.Draw(c, exponent, style, at)
 }

@@ -32,8 +32,9 @@ var format = store.JSONFormat{
 
 // SweepFormat is that of sweep.json, which package jobs writes and reports read. Under
 // version 1, a run that names no method takes Local SGD. Under 2, a run may lack some of the grid's keys.
+// Under 3, runs have the defaults of release 0.3.0.
 var SweepFormat = store.JSONFormat{
-	Latest: 2, Subject: "the sweep has",
+	Latest: 3, Subject: "the sweep has",
 	Corrupt: "%s is corrupt (%w); restore it, or sweep into another directory", Foreign: "%s is not the manifest of a localsgd sweep",
 }
 
