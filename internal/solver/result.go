@@ -44,10 +44,8 @@ type Result struct {
 	// of its points' weights. Rounds, Steps and Trace are then those of the last fit alone.
 	Choice   *crossval.Result
 	Followed []int
-	// Capped says that Local SGD stopped at its cap on the way to Tol, and Gap is its last
-	// estimate of its relative distance from the optimum.
+	// Capped says that Local SGD stopped at its cap on the way to Tol.
 	Capped bool
-	Gap    float64
 	// Recoveries counts the returns to an earlier model after a step proved too large.
 	Recoveries int
 	Seconds    Seconds

@@ -176,7 +176,8 @@ func (a *Advice) Measure(lab Lab, p *synthetic.Population, runs int) {
 		m, parts := lab.Measure(p, o.plan, runs), lab.Decompose(p, o.plan, runs)
 		o.Measured = map[string]Estimate{
 			"consensus": m.Consensus.Estimate(), "local": m.Local.Estimate(), "excess_risk": m.Risk.Estimate(),
-			"error": parts.Error.Estimate(), "initial": parts.Initial.Estimate(), "noise": parts.Noise.Estimate(), "residual": parts.Residual.Estimate(),
+			"error": parts.Error.Estimate(), "initial": parts.Initial.Estimate(), "noise": parts.Noise.Estimate(),
+			"residual": parts.Residual.Estimate(),
 		}
 	}
 }

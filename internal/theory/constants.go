@@ -2,7 +2,7 @@
 // its constants, the bounds and the longest rounds that follow from them, the
 // exact moments of a run on a quadratic, and the three parts of a run's error.
 //
-// docs/method.md states the results, in the same notation.
+// docs/local-sgd.md states the results, in the same notation.
 package theory
 
 import (

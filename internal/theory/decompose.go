@@ -25,8 +25,8 @@ type Decomposition struct {
 	Pre      []float64
 }
 
-// Gap is the length by which the three parts miss the error.
-func (d Decomposition) Gap() float64 {
+// Mismatch is the length by which the three parts miss the error.
+func (d Decomposition) Mismatch() float64 {
 	sum := floats.AddTo(make([]float64, len(d.Error)), d.Initial, d.Noise)
 	floats.Add(sum, d.Residual)
 	return floats.Distance(sum, d.Error, 2)
@@ -74,7 +74,9 @@ func (w *Watched) Decompose(comm collective.Comm, result *solver.Result) Decompo
 	}
 	comm.Allreduce(sums, collective.Sum)
 	floats.Scale(1/(steps*float64(w.Facts().Workers)), sums)
-	d := Decomposition{Initial: sums[:dim], Noise: sums[dim : 2*dim], Residual: sums[2*dim:], Error: make([]float64, dim), Pre: make([]float64, dim)}
+	d := Decomposition{
+		Initial: sums[:dim], Noise: sums[dim : 2*dim], Residual: sums[2*dim:], Error: make([]float64, dim), Pre: make([]float64, dim),
+	}
 
 	// The trainer's average has the last consensus where pre has the start.
 	w.watchers[0].Model(d.Pre, 1, false)

@@ -27,7 +27,13 @@ type textbook struct {
 const features = 4
 
 func newTextbook(loss string, intercept bool, rows int) *textbook {
-	b := &textbook{meta: modelfile.Meta{Loss: loss, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: features}}}
+	b := &textbook{
+		meta: modelfile.Meta{
+			Loss: loss, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{
+				Task: objective.TaskOf(loss), Features: features,
+			},
+		},
+	}
 	b.meta.Labels = make([]schema.Label, map[schema.Task]int{schema.Binary: 2, schema.Multiclass: 3}[objective.TaskOf(loss)])
 	draws := rand.New(rand.NewPCG(3, 4))
 	for i := range rows {
@@ -56,7 +62,9 @@ func (b *textbook) table(sparse bool, threads int) Table {
 	for i, x := range b.x {
 		shard.Set(i, b.labels[i], b.weights[i], nil, x[:features])
 	}
-	return Table{Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: b.loss(), L2: b.meta.L2, Intercept: b.meta.Intercept, Threads: threads}
+	return Table{
+		Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: b.loss(), L2: b.meta.L2, Intercept: b.meta.Intercept, Threads: threads,
+	}
 }
 
 // rowGradient includes the penalty's.
@@ -161,7 +169,8 @@ func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
 	start[0], start[1] = start[0]+3, start[1]-3
 	floats.AddConst(5, start[len(start)-3:]) // which changes no probability
 	shared := b.table(false, 2).Estimate(start)
-	got, want := []float64{shared.Mu, shared.M, shared.Noise, shared.Minimum, shared.Distance}, []float64{alone.Mu, alone.M, alone.Noise, alone.Minimum, 3 * math.Sqrt2}
+	got, want := []float64{shared.Mu, shared.M, shared.Noise, shared.Minimum, shared.Distance}, []float64{alone.Mu, alone.M, alone.Noise,
+		alone.Minimum, 3 * math.Sqrt2}
 	if !floats.EqualApprox(got, want, 1e-6) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -38,7 +38,9 @@ func (t Table) Heterogeneity(c *Constants) *Heterogeneity {
 	t.Comm.Allreduce(largest, collective.Max)
 	rows, workers := sums[1], sums[2]
 	// The mean of n_p of the n rows has the variance sigma^2 (n - n_p) / (n_p (n - 1)).
-	return &Heterogeneity{Zeta2: Figure(sums[0] / rows), Largest: Figure(largest[0]), Random: Figure(c.Noise * (workers - 1) / max(1, rows-1))}
+	return &Heterogeneity{
+		Zeta2: Figure(sums[0] / rows), Largest: Figure(largest[0]), Random: Figure(c.Noise * (workers - 1) / max(1, rows-1)),
+	}
 }
 
 // AddShards also withdraws the assumption of unbiased samples, if the shards differ far more than by chance.
@@ -48,7 +50,8 @@ func (a *Advice) AddShards(h *Heterogeneity) {
 	for i := range a.Assumptions {
 		if assumption := &a.Assumptions[i]; assumption.Name == "A3" && h.Random > 0 && h.Zeta2 > beyondChance*h.Random {
 			assumption.Standing = Fails
-			assumption.Note = fmt.Sprintf("zeta^2 is %.0f times that of random shards, so rounds of more than one step have a bias that the bounds leave out", float64(h.Zeta2/h.Random))
+			assumption.Note = fmt.Sprintf("zeta^2 is %.0f times that of random shards, so rounds of more than one step have a bias "+
+				"that the bounds leave out", float64(h.Zeta2/h.Random))
 		}
 	}
 }

@@ -98,13 +98,16 @@ func (l Lab) Measure(p *synthetic.Population, plan Plan, runs int) (m Measured) 
 		problem.Workers()[0].Model(consensus, 1, false)
 		distance, drift := floats.Distance(consensus, p.Optimum, 2), result.Trace[len(result.Trace)-1].Drift
 		p.Curve(curved, floats.SubTo(make([]float64, p.Dim()), result.Model, p.Optimum))
-		return []float64{distance * distance, drift, distance*distance + drift, p.ExcessRisk(consensus), *result.Final.ExcessRisk, floats.Dot(curved, curved)}
+		return []float64{
+			distance * distance, drift, distance*distance + drift, p.ExcessRisk(consensus), *result.Final.ExcessRisk,
+			floats.Dot(curved, curved),
+		}
 	}, &m.Consensus, &m.Drift, &m.Local, &m.LastRisk, &m.Risk, &m.Gradient)
 	return m
 }
 
-// Parts holds the lengths of the vectors of a [Decomposition], its gap, and the excess risk of its Pre.
-type Parts struct{ Initial, Noise, Residual, Error, Gap, PreRisk Sample }
+// Parts holds the lengths of the vectors of a [Decomposition], its mismatch, and the excess risk of its Pre.
+type Parts struct{ Initial, Noise, Residual, Error, Mismatch, PreRisk Sample }
 
 // Decompose trains on a population again and again, watching every step. It ignores the plan's average.
 func (l Lab) Decompose(p *synthetic.Population, plan Plan, runs int) (parts Parts) {
@@ -116,7 +119,10 @@ func (l Lab) Decompose(p *synthetic.Population, plan Plan, runs int) (parts Part
 			return nil
 		}
 		d := watched.Decompose(collective.Solo(), result)
-		return []float64{floats.Norm(d.Initial, 2), floats.Norm(d.Noise, 2), floats.Norm(d.Residual, 2), floats.Norm(d.Error, 2), d.Gap(), p.ExcessRisk(d.Pre)}
-	}, &parts.Initial, &parts.Noise, &parts.Residual, &parts.Error, &parts.Gap, &parts.PreRisk)
+		return []float64{
+			floats.Norm(d.Initial, 2), floats.Norm(d.Noise, 2), floats.Norm(d.Residual, 2), floats.Norm(d.Error, 2), d.Mismatch(),
+			p.ExcessRisk(d.Pre),
+		}
+	}, &parts.Initial, &parts.Noise, &parts.Residual, &parts.Error, &parts.Mismatch, &parts.PreRisk)
 	return parts
 }

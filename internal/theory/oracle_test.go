@@ -27,7 +27,8 @@ func list(text string) solver.List {
 
 func small(kind synthetic.Kind, l2 float64) *synthetic.Population {
 	return synthetic.New(synthetic.Spec{
-		Kind: kind, Variances: []float64{1, 0.5, 0.1}, Truth: []float64{-1, 1, -2}, Noise: 1, NoiseVariances: []float64{1, 0.5, 0.25}, L2: l2,
+		Kind: kind, Variances: []float64{1, 0.5, 0.1}, Truth: []float64{-1, 1, -2}, Noise: 1, NoiseVariances: []float64{1, 0.5, 0.25},
+		L2: l2,
 	})
 }
 
@@ -66,7 +67,8 @@ func TestOracleGivesTheTestVector(t *testing.T) {
 }
 
 func TestTrainerAgreesWithTheOracle(t *testing.T) {
-	for _, p := range []*synthetic.Population{small(synthetic.Additive, 0), small(synthetic.Additive, 0.3), small(synthetic.LeastSquares, 0)} {
+	for _, p := range []*synthetic.Population{small(synthetic.Additive, 0), small(synthetic.Additive, 0.3), small(synthetic.LeastSquares,
+		0)} {
 		for name, plan := range variations() {
 			got, want := lab.Measure(p, plan, 2000), Oracle(p, plan)
 			exact := []float64{want.Consensus, want.Drift, want.Local(), want.LastRisk, want.Risk, want.Gradient}
@@ -97,16 +99,20 @@ func TestBoundsHoldOnQuadratics(t *testing.T) {
 		dim := 1 + draws.IntN(4)
 		p := synthetic.New(synthetic.Spec{
 			Kind:      []synthetic.Kind{synthetic.Additive, synthetic.LeastSquares}[draws.IntN(2)],
-			Variances: synthetic.PowerLaw(dim, 2*draws.Float64()), Truth: slices.Repeat([]float64{float64(draws.IntN(3))}, dim), Noise: 0.1 + draws.Float64(),
+			Variances: synthetic.PowerLaw(dim, 2*draws.Float64()), Truth: slices.Repeat([]float64{float64(draws.IntN(3))}, dim),
+			Noise: 0.1 + draws.Float64(),
 		})
 		c := Of(p)
 		plan := Plan{
-			Workers: 1 << draws.IntN(5), Batch: 1 + draws.IntN(3), Steps: 1 + draws.Int64N(300), Step: c.SafeStep() * math.Exp2(1-7*draws.Float64()),
-			Schedule: list([]string{"1", "2", "1,4,10,5", "30", "1000"}[draws.IntN(5)]), Average: []sgd.Average{sgd.All, sgd.Tail, sgd.Last}[draws.IntN(3)],
+			Workers: 1 << draws.IntN(5), Batch: 1 + draws.IntN(3), Steps: 1 + draws.Int64N(300),
+			Step:     c.SafeStep() * math.Exp2(1-7*draws.Float64()),
+			Schedule: list([]string{"1", "2", "1,4,10,5", "30", "1000"}[draws.IntN(5)]), Average: []sgd.Average{sgd.All, sgd.Tail,
+				sgd.Last}[draws.IntN(3)],
 		}
 		b, m := Bounds{c, plan}, Oracle(p, plan)
 		for name, pair := range map[string][2]float64{
-			"B1": {m.Consensus, b.B1()}, "B2": {m.Local(), b.B2()}, "B3": {m.Consensus, b.B3()}, "B4": {m.Local(), b.B4()}, "B5": {m.Local(), b.B5()}, "B7": {m.Risk, b.Risk()},
+			"B1": {m.Consensus, b.B1()}, "B2": {m.Local(), b.B2()}, "B3": {m.Consensus, b.B3()}, "B4": {m.Local(), b.B4()},
+			"B5": {m.Local(), b.B5()}, "B7": {m.Risk, b.Risk()},
 		} {
 			if !(pair[0] <= pair[1]*rounding) {
 				t.Fatalf("%s: %v exceeds %v for %+v on %+v", name, pair[0], pair[1], plan, p.Spec)
@@ -122,7 +128,8 @@ func TestBoundsHoldOnQuadratics(t *testing.T) {
 }
 
 func TestBoundsHoldInRuns(t *testing.T) {
-	for _, p := range []*synthetic.Population{small(synthetic.Logistic, 0.1), small(synthetic.Logistic, 0), small(synthetic.LeastSquares, 0.1), small(synthetic.Additive, 0)} {
+	for _, p := range []*synthetic.Population{small(synthetic.Logistic, 0.1), small(synthetic.Logistic, 0), small(synthetic.LeastSquares,
+		0.1), small(synthetic.Additive, 0)} {
 		for _, n := range []int64{1, 10, 200} {
 			plan := Plan{Workers: 4, Steps: 200, Schedule: solver.Every(n), Step: Of(p).SafeStep(), Average: sgd.Tail}
 			b, m, parts := Bounds{Of(p), plan}, lab.Measure(p, plan, 30), lab.Decompose(p, plan, 30)
@@ -142,7 +149,7 @@ func TestBoundsHoldInRuns(t *testing.T) {
 	}
 }
 
-// The values are the formulas of docs/method.md, with the sums written out.
+// The values are the formulas of docs/local-sgd.md, with the sums written out.
 func TestBoundsAreTheFormulas(t *testing.T) {
 	c := &Constants{L: 2, Mu: 0.5, Convexity: 0.5, Largest: 1, Noise: 3, NoiseAnywhere: 4, Distance: 2}
 	b := Bounds{c, Plan{Workers: 4, Steps: 8, Schedule: solver.Every(3), Step: 0.1}}
@@ -178,7 +185,7 @@ func TestDecompositionCloses(t *testing.T) {
 		for name, plan := range variations() {
 			plan.Steps = 1500
 			parts := lab.Decompose(p, plan, 2)
-			if gap := slices.Max(parts.Gap); !(gap < 1e-10) || parts.Initial.Mean() < 1e-5 || parts.Noise.Mean() < 1e-5 {
+			if mismatch := slices.Max(parts.Mismatch); !(mismatch < 1e-10) || parts.Initial.Mean() < 1e-5 || parts.Noise.Mean() < 1e-5 {
 				t.Errorf("%s, %s: %+v", p.Kind, name, parts)
 			}
 			if vanishes := parts.Residual.Mean() < 1e-14; vanishes != Of(p).Quadratic() {

@@ -154,7 +154,10 @@ func (s rowSet) optimum(t *testing.T, loss reference) float64 {
 
 // automatic is what train does with no flags.
 func automatic(data *load.Data, loss string, tol float64) (*DataProblem, Settings) {
-	problem := NewDataProblem(collective.Solo(), data, DataOptions{Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1, Steered: true, Tol: tol})
+	problem := NewDataProblem(collective.Solo(), data, DataOptions{
+		Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1,
+		Steered: true, Tol: tol,
+	})
 	return problem, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: solver.EvalAuto}
 }
 

@@ -112,7 +112,7 @@ func (r *sgd) begin() {
 func (r *sgd) outcome() *solver.Result {
 	result := r.Result(r.scratch)
 	result.Schedule, result.Step, result.Momentum = r.lengths, r.step, r.control.CurrentBeta()
-	result.Capped, result.Gap, result.Recoveries = r.capped, r.control.Excess, r.control.Step.Recoveries
+	result.Capped, result.Recoveries = r.capped, r.control.Step.Recoveries
 	if r.data != nil {
 		data, _ := r.data.Describe()
 		result.Passes = (float64(r.Steps)*float64(r.team.Participants*r.facts.Batch) + float64(r.tally())) / float64(data.Rows)

@@ -28,17 +28,17 @@ func solo(p *synthetic.Population, plan theory.Plan, seed uint64) sgd.Problem {
 	return synthetic.NewProblem(collective.Solo(), p, plan.Team(seed))
 }
 
-// sharedTable is a data set that every worker samples whole, through the kernels
+// sharedData is a data set that every worker samples whole, through the kernels
 // that train on files. Its own objective is the one to minimise.
-type sharedTable struct {
+type sharedData struct {
 	*theory.Constants
 	rows *rows.Shard
 	loss objective.Loss
 	l2   float64
 }
 
-func drawTable(p *synthetic.Population, n int, seed uint64) *sharedTable {
-	t := &sharedTable{
+func drawData(p *synthetic.Population, n int, seed uint64) *sharedData {
+	t := &sharedData{
 		rows: rows.New(rows.Layout{Features: p.Dim(), Precision: rows.Float64}, n, 0),
 		loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), l2: p.L2,
 	}
@@ -52,9 +52,10 @@ func drawTable(p *synthetic.Population, n int, seed uint64) *sharedTable {
 }
 
 // measure returns the excess risks and the rounds of some runs.
-func (t *sharedTable) measure(s *study, plan theory.Plan, schedule solver.Schedule, runs int) (risk, rounds theory.Sample) {
+func (t *sharedData) measure(s *study, plan theory.Plan, schedule solver.Schedule, runs int) (risk, rounds theory.Sample) {
 	data := &load.Data{
-		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(), Shards: slices.Repeat([]*rows.Shard{t.rows}, plan.Workers),
+		Schema: schema.Schema{Task: schema.Binary, Features: t.rows.Layout().Features}, Layout: t.rows.Layout(),
+		Shards:  slices.Repeat([]*rows.Shard{t.rows}, plan.Workers),
 		Workers: plan.Workers, Rows: int64(plan.Workers * t.rows.Len()),
 	}
 	settings := plan.Settings()
@@ -70,17 +71,21 @@ func (t *sharedTable) measure(s *study, plan theory.Plan, schedule solver.Schedu
 	return risk, rounds
 }
 
-func logisticTable(s *study) {
-	table := drawTable(classification(), 20_000, s.Seed)
-	s.Add(report.Paragraph(fmt.Sprintf("A table of 20,000 rows with 5 features, l2 = 0.02 and mu = %.3g, sampled with replacement at step 0.05. "+
-		"The loss is not quadratic, so stray workers leave a bias that no averaging removes: rounds of N* = 1/(mu eta P) cost little, and longer ones more and more. "+
-		"There is no oracle. The model is the tail average, since in the average of all iterates this bias can cancel against the start's.", table.Mu)))
-	ratios := s.figure("e5-ratio", "What longer rounds cost", "The last point of each line is one-shot averaging.", logAxis("local steps N, over N*"), logAxis("excess risk over mini-batch's"))
+func logisticData(s *study) {
+	table := drawData(classification(), 20_000, s.Seed)
+	s.Add(report.Paragraph(fmt.Sprintf("A table of 20,000 rows with 5 features, l2 = 0.02 and mu = %.3g, sampled with replacement at "+
+		"step 0.05. The loss is not quadratic, so stray workers leave a bias that no averaging removes: rounds of N* = 1/(mu eta P) "+
+		"cost little, and longer ones more and more. There is no oracle. The model is the tail average, since in the average of all "+
+		"iterates this bias can cancel against the start's.", table.Mu)))
+	ratios := s.figure("e5-ratio", "What longer rounds cost", "The last point of each line is one-shot averaging.",
+		logAxis("local steps N, over N*"), logAxis("excess risk over mini-batch's"))
 	ratios.Rules = []plot.Tick{{Value: 1, Label: "N*"}}
 	risks := s.figure("e5-risk", "Excess risk and its bound", "", logAxis("local steps N"), logAxis("excess risk of the tail average"))
 	near, far := s.claim("at N* the risk is near mini-batch's"), s.claim("one-shot averaging is far worse")
 	adaptive, bounded := s.claim("--schedule theory is near mini-batch"), s.claim(withinB7)
-	summary := &report.Table{Folded: true, Title: "Rounds and risks", Header: []string{"run", "schedule", "rounds", "excess risk", "over mini-batch"}}
+	summary := &report.Table{
+		Folded: true, Title: "Rounds and risks", Header: []string{"run", "schedule", "rounds", "excess risk", "over mini-batch"},
+	}
 	for i, plan := range []theory.Plan{{Workers: 32, Steps: 16_000}, {Workers: 8, Steps: 100_000}} {
 		plan.Step, plan.Average = 0.05, sgd.Tail
 		name, star, runs := fmt.Sprintf("P = %d", plan.Workers), int64(table.Threshold(plan.Step, plan.Workers)), s.runs(32)
@@ -91,7 +96,8 @@ func logisticTable(s *study) {
 			if n == 1 {
 				miniBatch = risk
 			}
-			at, ratio, limit := fmt.Sprintf("%s, N = %d", name, n), risk.Over(miniBatch), theory.Bounds{Constants: table.Constants, Plan: plan}.Risk()
+			at, ratio, limit := fmt.Sprintf("%s, N = %d", name, n), risk.Over(miniBatch), theory.Bounds{Constants: table.Constants,
+				Plan: plan}.Risk()
 			ratios.measured(name, float64(n)/float64(star), ratio)
 			risks.measured(name, float64(n), risk)
 			risks.bound(name, "B7, "+name, float64(n), limit)
@@ -115,17 +121,22 @@ func logisticTable(s *study) {
 
 func decomposition(s *study) {
 	population, lengths := classification(), []int64{1000, 4000, 16_000}
-	s.Add(report.Paragraph("In every run H(pre - optimum) is the sum of an initial, a noise and a residual part, where pre is the mean of the iterates before each step. " +
-		"This is the model of E5 on fresh samples, with 32 workers at step 0.1. The initial part falls as 1/K and the noise as 1/sqrt(K). " +
-		"The residual falls with them under mini-batch averaging, but under one-shot averaging it stays at a floor."))
-	closes, floor, falls := s.claim("the three parts add up to the error"), s.claim("one-shot's residual stays at a floor"), s.claim("the initial part falls as 1/K")
-	b1, b2, b6, b7 := s.claim("the consensus is within B1"), s.claim("a worker is within B2"), s.claim("the error is within B6"), s.claim(withinB7)
+	s.Add(report.Paragraph("In every run H(pre - optimum) is the sum of an initial, a noise and a residual part, where pre is the " +
+		"mean of the iterates before each step. This is the model of E5 on fresh samples, with 32 workers at step 0.1. The initial " +
+		"part falls as 1/K and the noise as 1/sqrt(K). The residual falls with them under mini-batch averaging, but under one-shot " +
+		"averaging it stays at a floor."))
+	closes, floor, falls := s.claim("the three parts add up to the error"), s.claim("one-shot's residual stays at a floor"),
+		s.claim("the initial part falls as 1/K")
+	b1, b2, b6, b7 := s.claim("the consensus is within B1"), s.claim("a worker is within B2"), s.claim("the error is within B6"),
+		s.claim(withinB7)
 	var finals []theory.Parts
 	for i, name := range []string{"Mini-batch", "One-shot"} {
 		f := s.figure("e6-"+name, name+" averaging", "", ticked("steps K", lengths...), logAxis("mean length"))
 		var series []theory.Parts
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 32, Steps: steps, Schedule: []solver.List{solver.Every(1), solver.OneShot()}[i], Step: 0.1, Average: sgd.All}
+			plan := theory.Plan{
+				Workers: 32, Steps: steps, Schedule: []solver.List{solver.Every(1), solver.OneShot()}[i], Step: 0.1, Average: sgd.All,
+			}
 			parts, moments, b := s.Decompose(population, plan, s.runs(6)), s.Measure(population, plan, s.runs(6)), bounds(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", name, steps)
 			f.measured("error", x, parts.Error)
@@ -133,7 +144,7 @@ func decomposition(s *study) {
 			f.measured("noise", x, parts.Noise)
 			f.measured("residual", x, parts.Residual)
 			f.bound("error", "B6", x, b.B6())
-			closes.vanishes(at, parts.Gap)
+			closes.vanishes(at, parts.Mismatch)
 			if i == 0 {
 				b1.below(at, moments.Consensus, b.B1())
 			}

@@ -19,7 +19,9 @@ func filled(dim int, value float64) []float64 { return slices.Repeat([]float64{v
 
 // regression is least squares with unit noise, whose true weights are all alike.
 func regression(dim int, spectrum, truth float64) *synthetic.Population {
-	return synthetic.New(synthetic.Spec{Kind: synthetic.LeastSquares, Variances: synthetic.PowerLaw(dim, spectrum), Truth: filled(dim, truth), Noise: 1})
+	return synthetic.New(synthetic.Spec{
+		Kind: synthetic.LeastSquares, Variances: synthetic.PowerLaw(dim, spectrum), Truth: filled(dim, truth), Noise: 1,
+	})
 }
 
 func bounds(p *synthetic.Population, plan theory.Plan) theory.Bounds {
@@ -29,10 +31,14 @@ func bounds(p *synthetic.Population, plan theory.Plan) theory.Bounds {
 const matchesOracle, withinB7 = "the excess risk is the oracle's", "the excess risk is within B7"
 
 func againstOracle(s *study) {
-	s.Add(report.Paragraph("On a quadratic, a recursion gives every second moment of a run exactly. Here it is set against many short runs: " +
-		"three features of variance 1, 0.5 and 0.1, and 20 steps of 0.2, with additive noise and with least squares. " +
-		"Four workers take uneven rounds of 1, 4, 10 and 5 steps; each other run changes one thing: one worker, mini-batch or one-shot averaging, a step of 0.2/sqrt(j), three samples a step, or the tail average."))
-	plain := theory.Plan{Workers: 4, Steps: 20, Step: 0.2, Schedule: solver.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1}, {Steps: 5, Rounds: 1}}, Average: sgd.All}
+	s.Add(report.Paragraph("On a quadratic, a recursion gives every second moment of a run exactly. Here it is set against many short " +
+		"runs: three features of variance 1, 0.5 and 0.1, and 20 steps of 0.2, with additive noise and with least squares. " +
+		"Four workers take uneven rounds of 1, 4, 10 and 5 steps; each other run changes one thing: one worker, mini-batch or " +
+		"one-shot averaging, a step of 0.2/sqrt(j), three samples a step, or the tail average."))
+	plain := theory.Plan{
+		Workers: 4, Steps: 20, Step: 0.2, Schedule: solver.List{{Steps: 1, Rounds: 1}, {Steps: 4, Rounds: 1}, {Steps: 10, Rounds: 1},
+			{Steps: 5, Rounds: 1}}, Average: sgd.All,
+	}
 	cases := []struct {
 		name   string
 		change func(*theory.Plan)
@@ -49,7 +55,8 @@ func againstOracle(s *study) {
 		population := synthetic.New(synthetic.Spec{
 			Kind: kind, Variances: []float64{1, 0.5, 0.1}, Truth: []float64{-1, 1, -2}, Noise: 1, NoiseVariances: []float64{1, 0.5, 0.25},
 		})
-		f := s.figure("oracle-"+string(kind), "Measured over exact: "+string(kind), "", plot.Axis{Label: "run", Min: 0.5, Max: float64(len(cases)) + 0.5}, plot.Axis{Label: "ratio to the oracle"})
+		f := s.figure("oracle-"+string(kind), "Measured over exact: "+string(kind), "", plot.Axis{Label: "run", Min: 0.5,
+			Max: float64(len(cases)) + 0.5}, plot.Axis{Label: "ratio to the oracle"})
 		agrees := s.claim(string(kind) + " runs have the oracle's moments")
 		for i, c := range cases {
 			plan, x := plain, float64(i+1)
@@ -79,8 +86,8 @@ func stepSizes(s *study) {
 	const dim = 10
 	population, lengths := regression(dim, 2, 1), []int64{100, 1000, 10_000, 100_000}
 	c := theory.Of(population)
-	s.Add(report.Paragraph("One worker on least squares with 10 features of variance 1/i^2. A constant step leaves the last iterate at a floor, " +
-		"but its average falls as d/(2K) without knowing mu. The step 1/(mu j) does as well only if mu is right."))
+	s.Add(report.Paragraph("One worker on least squares with 10 features of variance 1/i^2. A constant step leaves the last iterate " +
+		"at a floor, but its average falls as d/(2K) without knowing mu. The step 1/(mu j) does as well only if mu is right."))
 	last := s.figure("e1-last", "The last iterate", "", ticked("steps K", lengths...), logAxis("excess risk"))
 	mean := s.figure("e1-average", "The average of all iterates", "", ticked("steps K", lengths...), logAxis("excess risk"))
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
@@ -93,7 +100,9 @@ func stepSizes(s *study) {
 		{"1/(mu j)", sgd.Decay{Inverse: true, Mu: c.Mu}}, {"1/(10 mu j)", sgd.Decay{Inverse: true, Mu: 10 * c.Mu}},
 	} {
 		for _, steps := range lengths {
-			plan := theory.Plan{Workers: 1, Steps: steps, Schedule: solver.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: sgd.All}
+			plan := theory.Plan{
+				Workers: 1, Steps: steps, Schedule: solver.OneShot(), Step: c.SafeStep(), Decay: rule.decay, Average: sgd.All,
+			}
 			got, exact := s.Measure(population, plan, s.runs(max(128, 2e6/float64(steps+1000)))), theory.Oracle(population, plan)
 			x, at := float64(steps), fmt.Sprintf("%s, K = %d", rule.name, steps)
 			last.compare(rule.name, x, got.LastRisk, exact.LastRisk)
@@ -110,15 +119,17 @@ func stepSizes(s *study) {
 			}
 		}
 	}
-	s.claim("a constant step, averaged, nears d/(2K)").below("ratio at K = 100000", scaled(final[0], 2*float64(slices.Max(lengths))/dim), 1.5)
+	s.claim("a constant step, averaged, nears d/(2K)").below("ratio at K = 100000", scaled(final[0], 2*float64(slices.Max(lengths))/dim),
+		1.5)
 	s.claim("1/(mu j) suffers if mu is overstated").above("10 mu over mu", final[3].Over(final[2]), 10)
 }
 
 func speedUp(s *study) {
 	const dim, steps = 10, 5000
 	teams := []int{1, 4, 16, 64}
-	s.Add(report.Paragraph("Least squares with 10 features of variance 1/i, 5,000 steps of 0.1 and N = 10. Workers divide the noise, so from the optimum " +
-		"the risk follows d/(2T) with T = PK. They do not shrink what is left of the start, which takes over as P grows."))
+	s.Add(report.Paragraph("Least squares with 10 features of variance 1/i, 5,000 steps of 0.1 and N = 10. Workers divide the noise, " +
+		"so from the optimum the risk follows d/(2T) with T = PK. They do not shrink what is left of the start, which takes over as P " +
+		"grows."))
 	f := s.figure("e2", "Excess risk against workers", "", ticked("workers P", teams...), logAxis("excess risk of the average"))
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	linear, stalls := s.claim("the speed-up is linear from the optimum"), s.claim("workers do not shrink the initial term")
@@ -127,7 +138,8 @@ func speedUp(s *study) {
 		for _, workers := range teams {
 			plan := theory.Plan{Workers: workers, Steps: steps, Schedule: solver.Every(10), Step: 0.1, Average: sgd.All}
 			got, exact := s.Measure(population, plan, s.runs(max(64, 1024/float64(workers)))), theory.Oracle(population, plan)
-			x, at, ideal, limit := float64(workers), fmt.Sprintf("%s, P = %d", start, workers), dim/(2*float64(workers*steps)), bounds(population, plan).Risk()
+			x, at, ideal, limit := float64(workers), fmt.Sprintf("%s, P = %d", start, workers), dim/(2*float64(workers*steps)),
+				bounds(population, plan).Risk()
 			f.compare(start, x, got.Risk, exact.Risk)
 			f.bound(start, "B7, "+start, x, limit)
 			agrees.equal(at, got.Risk, exact.Risk)
@@ -146,9 +158,10 @@ func speedUp(s *study) {
 func threshold(s *study) {
 	const dim = 10
 	plan := theory.Plan{Workers: 16, Steps: 16_000, Step: 1.0 / 160, Average: sgd.All}
-	s.Add(report.Paragraph("Additive noise in 10 dimensions, 16 workers, 16,000 steps of 1/160 from the optimum; mu = 0.1, so N* = 100. " +
-		"The consensus does not depend on the schedule at all: N shows only in how far a worker strays. Up to N* the bound B5 is twice the bound for the consensus. " +
-		"That factor of 2 is between bounds: the true ratio at N* is near 3, and more if the curvatures differ."))
+	s.Add(report.Paragraph("Additive noise in 10 dimensions, 16 workers, 16,000 steps of 1/160 from the optimum; mu = 0.1, so N* = " +
+		"100. The consensus does not depend on the schedule at all: N shows only in how far a worker strays. Up to N* the bound B5 is " +
+		"twice the bound for the consensus. That factor of 2 is between bounds: the true ratio at N* is near 3, and more if the " +
+		"curvatures differ."))
 	agrees, same := s.claim("a worker's distance is the oracle's"), s.claim("the consensus is the same for every N")
 	b3, b4, b5 := s.claim("the consensus is within B3"), s.claim("a worker is within B4"), s.claim("a worker is within B5 up to N*")
 	short, long := s.claim("at N*/2 a worker is within twice the consensus"), s.claim("at N* it is not: the 2 is between bounds")
@@ -160,8 +173,11 @@ func threshold(s *study) {
 		{"equal", "Equal curvatures", filled(dim, 0.1), filled(dim, 1), []int64{1, 10, 50, 100, 400, 1600}},
 		{"unequal", "Curvatures 1/i", synthetic.PowerLaw(dim, 1), synthetic.PowerLaw(dim, 1), []int64{1, 10, 100, 1600}},
 	} {
-		population := synthetic.New(synthetic.Spec{Kind: synthetic.Additive, Variances: problem.variances, NoiseVariances: problem.noise, Truth: filled(dim, 0)})
-		f := s.figure("e3-"+problem.name, problem.title, "", ticked("local steps N", problem.lengths...), logAxis("squared distance to the optimum"))
+		population := synthetic.New(synthetic.Spec{
+			Kind: synthetic.Additive, Variances: problem.variances, NoiseVariances: problem.noise, Truth: filled(dim, 0),
+		})
+		f := s.figure("e3-"+problem.name, problem.title, "", ticked("local steps N", problem.lengths...),
+			logAxis("squared distance to the optimum"))
 		star := theory.Of(population).Threshold(plan.Step, plan.Workers)
 		f.Rules = []plot.Tick{{Value: star, Label: "N*"}}
 		var miniBatch theory.Sample
@@ -204,10 +220,13 @@ func leastSquares(s *study) {
 	const steps = 4000
 	population, lengths := regression(20, 0, 0), []int64{1, 2, 10, 100, steps}
 	safe := theory.Of(population).SafeStep()
-	s.Add(report.Paragraph("Least squares with 20 features of variance 1, 16 workers and 4,000 steps from the optimum. A stray worker has noisier gradients, " +
-		"which is all that long rounds cost here. At the safe step, 1/44, even one-shot averaging loses little. At 0.08 one worker is close to diverging, and no bound applies."))
-	f := s.figure("e4", "Excess risk against the length of a round", "N = 4,000 is one-shot averaging.", ticked("local steps N", lengths...), logAxis("excess risk of the average"))
-	ratios := s.figure("e4-ratio", "What longer rounds cost", "", ticked("local steps N", lengths...), plot.Axis{Label: "excess risk over mini-batch's", Zero: true})
+	s.Add(report.Paragraph("Least squares with 20 features of variance 1, 16 workers and 4,000 steps from the optimum. A stray worker " +
+		"has noisier gradients, which is all that long rounds cost here. At the safe step, 1/44, even one-shot averaging loses " +
+		"little. At 0.08 one worker is close to diverging, and no bound applies."))
+	f := s.figure("e4", "Excess risk against the length of a round", "N = 4,000 is one-shot averaging.",
+		ticked("local steps N", lengths...), logAxis("excess risk of the average"))
+	ratios := s.figure("e4-ratio", "What longer rounds cost", "", ticked("local steps N", lengths...),
+		plot.Axis{Label: "excess risk over mini-batch's", Zero: true})
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	for _, step := range []float64{safe, 0.08} {
 		name := fmt.Sprintf("step %.3g", step)
@@ -243,7 +262,8 @@ func squareRootStep(s *study) {
 	constants := theory.Of(population)
 	s.Add(report.Paragraph("With eta = c/sqrt(K) the threshold is N* = sqrt(T)/(c mu P^1.5), so the rounds grow only as sqrt(K). " +
 		"Here c = 3, with 8 workers on least squares with 10 features of variance 1/i. The rounds are those that --schedule theory chose."))
-	risk := s.figure("sqrt-risk", "Excess risk", "The markers of the two schedules cover each other.", ticked("steps K", lengths...), logAxis("excess risk of the average"))
+	risk := s.figure("sqrt-risk", "Excess risk", "The markers of the two schedules cover each other.", ticked("steps K", lengths...),
+		logAxis("excess risk of the average"))
 	rounds := s.figure("sqrt-rounds", "Rounds", "", ticked("steps K", lengths...), logAxis("rounds"))
 	agrees, bounded := s.claim(matchesOracle), s.claim(withinB7)
 	asGood, saves := s.claim("N* is as good as mini-batch averaging"), s.claim("rounds are sqrt(T)/(c mu P^1.5) steps long")
@@ -263,7 +283,8 @@ func squareRootStep(s *study) {
 		var risks []theory.Sample
 		for i, name := range []string{"mini-batch", "theory"} {
 			plan.Schedule = []solver.List{solver.Every(1), chosen.Schedule}[i]
-			got, exact, limit := s.Measure(population, plan, s.runs(max(48, 4e5/x))), theory.Oracle(population, plan), bounds(population, plan).Risk()
+			got, exact, limit := s.Measure(population, plan, s.runs(max(48, 4e5/x))), theory.Oracle(population, plan),
+				bounds(population, plan).Risk()
 			risk.compare(name, x, got.Risk, exact.Risk)
 			risk.bound(name, "B7, "+name, x, limit)
 			agrees.equal(name+", "+at, got.Risk, exact.Risk)

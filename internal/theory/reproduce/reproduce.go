@@ -23,7 +23,7 @@ var Experiments = []Experiment{
 	{"E2", "Linear speed-up", speedUp},
 	{"E3", "The threshold", threshold},
 	{"E4", "Least squares", leastSquares},
-	{"E5", "Logistic regression", logisticTable},
+	{"E5", "Logistic regression", logisticData},
 	{"E6", "The three parts of the error", decomposition},
 	{"sqrt", "A step of c/sqrt(K)", squareRootStep},
 	{"equal-rounds", "Mini-batches at equal rounds", equalRounds},
@@ -100,10 +100,12 @@ func (r *Results) Page() *report.Page {
 	}
 	page := &report.Page{Title: "The theory of Local SGD, reproduced", Subtitle: fmt.Sprintf("localsgd theory reproduce, seed %d", r.Seed)}
 	page.Add("Verdicts",
-		report.Paragraph("The results are those of Aymeric Dieuleveut and Kumar Kshitij Patel, \"Communication trade-offs for Local-SGD with large step size\" (NeurIPS 2019), "+
-			"in the form that localsgd's docs/method.md gives them. P workers each take K steps of size eta, and average their models after every N. "+
-			"Mini-batch averaging is N = 1, and one-shot averaging N = K."),
-		report.Paragraph("In the figures, markers are means over runs of the real trainer, with bars of two standard errors. Dashed lines are exact values, and dotted lines are bounds."),
+		report.Paragraph("The results are those of Aymeric Dieuleveut and Kumar Kshitij Patel, \"Communication trade-offs for "+
+			"Local-SGD with large step size\" (NeurIPS 2019), in the form that localsgd's docs/local-sgd.md gives them. "+
+			"P workers each take K steps of size eta, and average their models after every N. Mini-batch averaging is N = 1, and "+
+			"one-shot averaging N = K."),
+		report.Paragraph("In the figures, markers are means over runs of the real trainer, with bars of two standard errors. "+
+			"Dashed lines are exact values, and dotted lines are bounds."),
 		verdicts, outcome)
 	page.Sections = append(page.Sections, r.sections...)
 	return page

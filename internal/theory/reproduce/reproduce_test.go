@@ -124,7 +124,8 @@ func TestNoClaimSurvivesDivergence(t *testing.T) {
 }
 
 func TestTheDecompositionSeesALeak(t *testing.T) {
-	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run, true: withWorkers(func(w round.Worker) round.Worker { return leaky{w} })} {
+	for leaks, trainer := range map[bool]theory.Trainer{false: sgd.Run,
+		true: withWorkers(func(w round.Worker) round.Worker { return leaky{w} })} {
 		brief := func(comm collective.Comm, problem sgd.Problem, settings sgd.Settings) (*solver.Result, error) {
 			settings.Steps = 50
 			return trainer(comm, problem, settings)

@@ -30,7 +30,9 @@ func (s *study) findCrossing(p *synthetic.Population, workers int, step float64,
 	c := crossing{workers, step, constants.Threshold(step, workers), math.NaN()}
 	// The run ends with a whole round, once the start's squared distance has shrunk by e^12.
 	longest := int64(1) << max(0, int(math.Ceil(math.Log2(c.threshold))))
-	plan := theory.Plan{Workers: workers, Step: step, Average: sgd.Last, Steps: longest * int64(math.Ceil(6/(constants.Mu*step)/float64(longest)))}
+	plan := theory.Plan{
+		Workers: workers, Step: step, Average: sgd.Last, Steps: longest * int64(math.Ceil(6/(constants.Mu*step)/float64(longest))),
+	}
 	distances := func(n int64) (consensus, worker float64) {
 		plan.Schedule = solver.Every(n)
 		if theory.HasOracle(p) {
@@ -74,7 +76,8 @@ func (e exponent) String() string { return fmt.Sprintf("%.3f ± %.3f", e.value, 
 func exponents(grid []crossing) (ofWorkers, ofStep exponent) {
 	var workers, steps, lengths, residuals []float64
 	for _, c := range grid {
-		workers, steps, lengths = append(workers, math.Log(float64(c.workers))), append(steps, math.Log(c.step)), append(lengths, math.Log(c.length))
+		workers, steps, lengths = append(workers, math.Log(float64(c.workers))), append(steps, math.Log(c.step)),
+			append(lengths, math.Log(c.length))
 	}
 	_, a := stat.LinearRegression(workers, lengths, nil, false)
 	_, b := stat.LinearRegression(steps, lengths, nil, false)
@@ -88,19 +91,27 @@ func exponents(grid []crossing) (ofWorkers, ofStep exponent) {
 }
 
 func additive(variances []float64) *synthetic.Population {
-	return synthetic.New(synthetic.Spec{Kind: synthetic.Additive, Variances: variances, NoiseVariances: variances, Truth: filled(len(variances), 0)})
+	return synthetic.New(synthetic.Spec{
+		Kind: synthetic.Additive, Variances: variances, NoiseVariances: variances, Truth: filled(len(variances), 0),
+	})
 }
 
 func tightness(s *study) {
-	s.Add(report.Paragraph("The theorem allows rounds of N* = 1/(mu eta P). For each P and step eta, this finds the longest N at which a worker, at the end of a round in the long run, " +
-		"is within twice the squared distance to the optimum that mini-batch averaging has: the quantity that B5 bounds. If the threshold is tight, that N is a fixed share of N*, and both exponents are -1. " +
-		"The quadratics have additive noise in 10 dimensions with mu = 0.1, and come from the oracle. The logistic problem is that of E6, run by the trainer."))
-	lengths := s.figure("tightness", "The longest round within a factor of 2", "Each marker is one P and one step.", logAxis("the threshold N* = 1/(mu eta P)"), logAxis("longest N within a factor of 2"))
-	shares := s.figure("tightness-share", "The longest round as a share of the threshold", "Each marker is one step. Those of a quadratic coincide.", ticked("workers P", 4, 8, 16, 32, 64, 128, 256), plot.Axis{Label: "longest N over N*", Zero: true})
+	s.Add(report.Paragraph("The theorem allows rounds of N* = 1/(mu eta P). For each P and step eta, this finds the longest N at " +
+		"which a worker, at the end of a round in the long run, is within twice the squared distance to the optimum that mini-batch " +
+		"averaging has: the quantity that B5 bounds. If the threshold is tight, that N is a fixed share of N*, and both exponents are " +
+		"-1. The quadratics have additive noise in 10 dimensions with mu = 0.1, and come from the oracle. The logistic problem is " +
+		"that of E6, run by the trainer."))
+	lengths := s.figure("tightness", "The longest round within a factor of 2", "Each marker is one P and one step.",
+		logAxis("the threshold N* = 1/(mu eta P)"), logAxis("longest N within a factor of 2"))
+	shares := s.figure("tightness-share", "The longest round as a share of the threshold", "Each marker is one step. "+
+		"Those of a quadratic coincide.", ticked("workers P", 4, 8, 16, 32, 64, 128, 256), plot.Axis{Label: "longest N over N*",
+		Zero: true})
 	fits := &report.Table{
 		Header: []string{"problem", "points", "exponent of P", "of P - 1", "of the step", "N over N*"},
-		Note: "Least squares on the logarithms. The standard errors come from the residuals, which for an exact quadratic show only how far it is from a power law. " +
-			"A worker strays from the mean only by the noise of the other P - 1, so a second fit has that in place of P.",
+		Note: "Least squares on the logarithms. The standard errors come from the residuals, which for an exact quadratic show only " +
+			"how far it is from a power law. A worker strays from the mean only by the noise of the other P - 1, so a second fit has " +
+			"that in place of P.",
 	}
 	above, below := s.claim("the longest round is over a tenth of N*"), s.claim("the longest round is under N*")
 	teams, steps := []int{8, 16, 32, 64, 128, 256}, []float64{1.0 / 512, 1.0 / 1024, 1.0 / 2048, 1.0 / 4096}
@@ -133,7 +144,8 @@ func tightness(s *study) {
 			grid[i].workers--
 		}
 		ofOthers, _ := exponents(grid)
-		fits.Add(problem.name, fmt.Sprint(len(grid)), ofWorkers.String(), ofOthers.String(), ofStep.String(), format.Number(slices.Min(ratios), 2)+" to "+format.Number(slices.Max(ratios), 2))
+		fits.Add(problem.name, fmt.Sprint(len(grid)), ofWorkers.String(), ofOthers.String(), ofStep.String(),
+			format.Number(slices.Min(ratios), 2)+" to "+format.Number(slices.Max(ratios), 2))
 	}
 	for _, end := range []float64{slices.Min(thresholds), slices.Max(thresholds)} {
 		lengths.bound("", "N = N*", end, end)

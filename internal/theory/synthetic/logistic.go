@@ -96,7 +96,8 @@ func (p *Population) solveLogistic() {
 func (p *Population) logisticGradientSquare() (sum float64) {
 	ofOptimum := floats.MulTo(make([]float64, p.Dim()), p.Variances, p.Optimum)
 	ofTruth := floats.MulTo(make([]float64, p.Dim()), p.Variances, p.Truth)
-	trace, zz, zu, uu := floats.Sum(p.Variances), floats.Dot(ofOptimum, ofOptimum), floats.Dot(ofOptimum, ofTruth), floats.Dot(ofTruth, ofTruth)
+	trace, zz, zu, uu := floats.Sum(p.Variances), floats.Dot(ofOptimum, ofOptimum), floats.Dot(ofOptimum, ofTruth),
+		floats.Dot(ofTruth, ofTruth)
 
 	// u = shared*a + own*b and z = s*a, for independent standard normals a and b.
 	s, shared := math.Sqrt(p.inner(p.Optimum, p.Optimum)), 0.0
