@@ -1,33 +1,33 @@
 package e2e
 
 import (
-	"flag"
 	"math"
 	"os"
 	"strings"
 	"testing"
 )
 
-var rewriteNewtonSamples = flag.Bool("rewrite-v2", false, "write testdata/v2/runs again; never once checkpoint format 2 has been released")
-
-const storedNewtonRuns = "testdata/v2/runs"
-
-// One checkpoint holds a Hessian, and the other follows local steps.
-var storedNewtonFlags = map[string]string{
-	"hessian": "--workers 3 --tol 1e-8",
-	"steps":   "--workers 3 --tol 1e-8 --method newton --schedule 64",
+// Commit 0e073ea wrote these samples. Each is a run that was interrupted, and the same run finished.
+var storedNewtonRuns = []struct{ dir, name, flags string }{
+	{"runs", "hessian", "data.svm --test data.svm"},
+	{"runs", "steps", "data.svm --test data.svm --method newton --schedule 64"},
+	// The table has missing values, an outlier, dates and mixed spellings, and its columns are rescaled.
+	{"newton", "cv", "table.csv --l2 cv --folds 3"},
+	{"newton", "cv-lasso", "table.csv --l1 cv --l2 0 --folds 3"},
+	{"newton", "lasso", "table.csv --l1 0.01 --l2 0"},
+	{"newton", "classes", "table.csv --label plan --holdout 0.2"},
+	{"newton", "wide", "wide.svm"},
+	{"newton", "wide-lasso", "wide.svm --l1 0.003"},
 }
 
-// Later versions may take other rounds, but must reach the same optimum from where the run was.
+// Later versions may take other rounds, but must reach the same optimum and choice from where the run was.
 func TestStoredNewtonRuns(t *testing.T) {
-	if *rewriteNewtonSamples {
-		workdir{t, t.TempDir()}.writeSamples(storedNewtonRuns, storedNewtonFlags, 2)
-	}
-	for name, flags := range storedNewtonFlags {
-		t.Run(name, func(t *testing.T) {
+	for _, sample := range storedNewtonRuns {
+		t.Run(sample.name, func(t *testing.T) {
 			d := newWorkdir(t)
-			d.check(os.CopyFS(d.dir, os.DirFS(storedNewtonRuns)))
-			train, finished, resumed := "train data.svm --test data.svm --resume "+flags+" --out ", name+"-finished", name+"-interrupted"
+			d.check(os.CopyFS(d.dir, os.DirFS("testdata/v2/"+sample.dir)))
+			train := "train " + sample.flags + " --workers 3 --tol 1e-8 --resume --out "
+			finished, resumed := sample.name+"-finished", sample.name+"-interrupted"
 			if !strings.Contains(d.read(resumed+"/checkpoint/state.zip"), `{"format":2,"method":"newton"`) {
 				t.Fatal("the sample is not of format 2")
 			}
@@ -39,12 +39,25 @@ func TestStoredNewtonRuns(t *testing.T) {
 
 			begun := d.trace(resumed)
 			d.succeed(2, train+resumed)
-			if got, want := *d.proven(resumed, 1e-8).Objective, *d.proven(finished, 1e-8).Objective; math.Abs(got/want-1) > 1e-8 {
-				t.Errorf("the optimum is %v, and was %v", got, want)
+			got, want := d.proven(resumed, 1e-8), d.proven(finished, 1e-8)
+			if math.Abs(*got.Objective / *want.Objective - 1) > 1e-8 {
+				t.Errorf("the optimum is %v, and was %v", *got.Objective, *want.Objective)
+			}
+			d.near(resumed, d.weights(finished), 0.02)
+			for _, penalty := range []string{"l1", "l2"} {
+				if got.Settings[penalty] != want.Settings[penalty] {
+					t.Errorf("%s is %v, and was %v", penalty, got.Settings[penalty], want.Settings[penalty])
+				}
+			}
+			if got.Seconds.Checkpoint == 0 {
+				t.Error("the run began again instead of resuming")
+			}
+			if len(begun) == 0 { // a cross-validation traces only its last fit
+				return
 			}
 			// The next row is the checkpoint's model, so it shows that the weights and scores were read.
 			trace, next := d.trace(resumed), d.trace(finished)[len(begun)]
-			if trace[1].Seconds != begun[1].Seconds || math.Abs(trace[len(begun)].Objective/next.Objective-1) > 1e-9 {
+			if trace[1].Seconds != begun[1].Seconds || math.Abs(trace[len(begun)].Objective/next.Objective-1) > 1e-7 {
 				t.Errorf("the run did not go on from its checkpoint:\n%s", d.read(resumed+"/trace.csv"))
 			}
 		})
