@@ -131,7 +131,7 @@ func (n *session) ownArgs(e *entry) []string {
 func lock(dir string) (file *os.File, err error) {
 	err = os.MkdirAll(dir, 0o777)
 	if err == nil {
-		file, err = dirlock.Lock(dir, dirlock.Visible)
+		file, err = dirlock.Lock(dir)
 	}
 	if errors.Is(err, dirlock.ErrLocked) {
 		return nil, fault.Input("%s is in use by another sweep; wait for it, or choose another --out", dir)

@@ -30,6 +30,8 @@ type Checkpoints struct {
 	Resume bool
 	// Identity names the data and settings. A run resumes only with the same.
 	Identity Identity
+	// Data, if not nil, gives the data's schema and scaling as JSON, for [CheckpointData]. Only rank 0 calls it.
+	Data func() ([]byte, error)
 	// BytesSent, if not nil, is a count of the run's traffic that is saved and restored with
 	// it. A checkpoint's own messages are taken off again.
 	BytesSent *int64
@@ -63,8 +65,10 @@ func (now Identity) Differences(before Identity) string {
 	return strings.Join(changes, "; ")
 }
 
-// Format 2 adds the name of the method.
-const firstFormat, checkpointFormat = 1, 2
+// Format 2 adds the name of the method, and 3 the data's schema and scaling.
+const firstFormat, checkpointFormat = 1, 3
+
+const dataMember, largestJSON = "data.json", 1 << 30
 
 // Snapshot is what a method saves, or has restored.
 type Snapshot struct {
@@ -138,7 +142,7 @@ func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 		}
 		return pages.Bytes(workers.Each[worker].State())
 	}
-	err := store.WriteFile(c.Path, func(w io.Writer) error { return writeArchive(w, m, s.Vectors, nextWorker) })
+	err := store.WriteFile(c.Path, func(w io.Writer) error { return c.writeArchive(w, m, s.Vectors, nextWorker) })
 	for next < m.Workers { // after a failure the others are still sending
 		nextWorker()
 	}
@@ -148,8 +152,14 @@ func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 	return cluster.Agree(comm, err)
 }
 
-func writeArchive(w io.Writer, m manifest, vectors map[string]*[]float64, nextWorker func() []byte) error {
+func (c *Checkpoints) writeArchive(w io.Writer, m manifest, vectors map[string]*[]float64, nextWorker func() []byte) error {
 	archive := zip.NewWriter(w)
+	if c.Data != nil {
+		text, err := c.Data()
+		if err := errors.Join(err, store.AddMember(archive, dataMember, text)); err != nil {
+			return err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(vectors)) {
 		if vector := *vectors[name]; vector != nil {
 			m.Vectors = append(m.Vectors, name)
@@ -184,6 +194,20 @@ func CheckpointIdentity(path string) (Identity, error) {
 	return m.Identity, nil
 }
 
+// CheckpointData reads what [Checkpoints.Data] gave, or nil if there is no checkpoint or it holds none.
+func CheckpointData(path string) ([]byte, error) {
+	archive, _, err := openCheckpoint(path)
+	if archive == nil {
+		return nil, err
+	}
+	defer archive.Close()
+	text, err := store.ReadMember(&archive.Reader, dataMember, largestJSON)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, Corrupt(path, err)
+	}
+	return text, nil
+}
+
 // openCheckpoint returns nothing if the file does not exist.
 func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, err error) {
 	archive, err = zip.OpenReader(path)
@@ -192,9 +216,8 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 	} else if err != nil {
 		return nil, nil, Corrupt(path, err)
 	}
-	const largestManifest = 1 << 30
 	var version struct{ Format int }
-	manifestText, err = store.ReadMember(&archive.Reader, "state.json", largestManifest)
+	manifestText, err = store.ReadMember(&archive.Reader, "state.json", largestJSON)
 	if err == nil {
 		err = json.Unmarshal(manifestText, &version)
 	}

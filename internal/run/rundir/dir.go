@@ -33,7 +33,7 @@ func Claim(path string) (*Dir, error) {
 	d := &Dir{Path: path}
 	err := d.make()
 	if err == nil {
-		d.lock, err = dirlock.Lock(d.Path, dirlock.Flock)
+		d.lock, err = dirlock.Lock(d.Path)
 	}
 	if errors.Is(err, dirlock.ErrLocked) {
 		return nil, fault.Input("%s is in use by another run; wait for it, or choose another --out", d.Path)

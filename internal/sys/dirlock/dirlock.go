@@ -15,30 +15,14 @@ const File = ".lock"
 // ErrLocked says that another process holds a directory's lock.
 var ErrLocked = errors.New("the directory is locked")
 
-// Kind is the system call behind a lock. The two kinds do not see each other, so each
-// sort of directory keeps its kind, or an earlier release at work there would go unnoticed.
-type Kind int
-
-// The kinds of lock.
-const (
-	// Flock is that of runs and benchmarks.
-	Flock Kind = iota
-	// Visible is that of sweeps. [Locked] can see it without taking it.
-	Visible
-)
-
 // Lock keeps other processes out of a directory until the file is closed or this process
 // ends, however it does.
-func Lock(dir string, kind Kind) (*os.File, error) {
+func Lock(dir string) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(dir, File), os.O_CREATE|os.O_RDWR, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	if kind == Flock {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	} else {
-		err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-	}
+	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	// Other errors mean a file system without locks, as some clusters have, which must not stop the work.
 	if errors.Is(err, unix.EAGAIN) {
 		return nil, errors.Join(ErrLocked, file.Close())
@@ -46,7 +30,7 @@ func Lock(dir string, kind Kind) (*os.File, error) {
 	return file, nil
 }
 
-// Locked reports whether a process holds a [Visible] lock on a directory.
+// Locked reports whether a process holds a directory's lock, without taking it.
 func Locked(dir string) bool {
 	file, err := os.Open(filepath.Join(dir, File))
 	if err != nil {
