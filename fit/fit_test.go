@@ -149,7 +149,8 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		}
 	}
 	both := fit.Source{Files: []string{"rows.svm"}, Rows: &fit.Rows{}}
-	if _, err := fit.Train(t.Context(), collective.Solo(), both, fit.Config{}, nil); err == nil || !strings.Contains(err.Error(), "both files and rows") {
+	if _, err := fit.Train(t.Context(), collective.Solo(), both, fit.Config{}, nil); err == nil ||
+		!strings.Contains(err.Error(), "both files and rows") {
 		t.Error(err)
 	}
 }

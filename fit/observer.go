@@ -45,7 +45,7 @@ func observe(job *run.Job, observer Observer) {
 		report := func() {
 			turn.Lock()
 			defer turn.Unlock()
-			at := job.Settings.Monitor.Read()
+			at := job.Monitor.Read()
 			if at.Limit > 0 {
 				at.Done = float64(at.Steps) / float64(at.Limit)
 			}

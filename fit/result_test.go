@@ -50,3 +50,18 @@ func TestOverlappingRunsLeaveTheGarbageCollectorAsItWas(t *testing.T) {
 		t.Errorf("the percentage was left at %d", percent)
 	}
 }
+
+func TestLocalSGDSaysWhenItsProofDoesNotFit(t *testing.T) {
+	// Each class has a score for each row, which the proof keeps several times over and Local SGD does not.
+	const classes, count = 500, 20_000
+	rows := &fit.Rows{Features: 1}
+	for i := range count {
+		rows.Values, rows.Labels = append(rows.Values, float64(i%7)), append(rows.Labels, float64(i%classes))
+	}
+	c := fit.Config{Loss: "softmax", Schedule: "10", Step: "0.01", Steps: 10, Memory: "300M", Threads: 1}
+	result := must(fit.Train(t.Context(), collective.Solo(), fit.Source{Rows: rows}, c, nil))
+	if said := strings.Join(result.Warnings, "\n"); !strings.Contains(said, "left out: not enough memory") ||
+		strings.Contains(said, "newton") {
+		t.Errorf("the warnings are %q", said)
+	}
+}

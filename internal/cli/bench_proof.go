@@ -71,6 +71,6 @@ func (s *scaling) prover(workers int) func(collective.Comm) (*benchfile.Proof, e
 		} else if err != nil {
 			return nil, err
 		}
-		return bench.Proof(*job.Task.Dataset, run.NewtonSettings(job.Settings), s.benchmark.results.Repeats)
+		return bench.Proof(*job.Task.Dataset, job.NewtonSettings(), s.benchmark.results.Repeats)
 	}
 }

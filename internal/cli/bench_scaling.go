@@ -212,7 +212,7 @@ func (s *scaling) measurer(workers int) func(collective.Comm) (*benchfile.Size, 
 		if err := job.Load(comm); err != nil {
 			return nil, err
 		}
-		size, err := bench.Scaling(comm, job.Task.Problem, job.Settings, s.Plan, s.quality(), s.benchmark.results.Repeats)
+		size, err := bench.Scaling(comm, job.Task.Problem, job.SGD, s.Plan, s.quality(), s.benchmark.results.Repeats)
 		if err != nil {
 			return nil, err
 		}

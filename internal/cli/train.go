@@ -87,7 +87,8 @@ func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 		return err
 	}
 	if errors.Is(err, fit.ErrInterrupted) {
-		return fault.Errorf(fault.Interrupted, "stopped by a signal in round %d, and saved a checkpoint; continue with the same command and --resume --out %s",
+		return fault.Errorf(fault.Interrupted, "stopped by a signal in round %d, and saved a checkpoint; "+
+			"continue with the same command and --resume --out %s",
 			result.Rounds+1, t.job.Dir)
 	}
 	return err
@@ -95,7 +96,7 @@ func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 
 // Supervise implements [run.Supervisor].
 func (t *trainRun) Supervise(job *run.Job) {
-	t.job, job.Settings.Monitor = job, &t.monitor
+	t.job, job.Monitor = job, &t.monitor
 	job.NewDir, job.Command = true, t.args
 	job.Flags = rundir.Settings{"json": t.json, "quiet": t.quiet, "mpi": t.mode, "timeout": t.timeout.String()}
 	if !t.quiet {

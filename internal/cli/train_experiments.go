@@ -52,7 +52,7 @@ func sgdName(job *run.Job) string {
 	if settings.Number(c.Prox) > 0 {
 		parts = append(parts, "FedProx with mu "+c.Text("prox"))
 	}
-	if n := job.Settings.Participants(c.Workers); n < c.Workers {
+	if n := job.SGD.Participants(c.Workers); n < c.Workers {
 		parts = append(parts, counted(n, "worker")+" a round")
 	}
 	if c.Compress != "none" {
@@ -78,8 +78,9 @@ func printModelled(w io.Writer, job *run.Job, s *rundir.Summary) {
 	if job.Config.Link != "none" {
 		cluster = "a link of " + job.Config.Link
 	}
-	if job.Settings.Stragglers > 0 {
+	if job.SGD.Stragglers > 0 {
 		cluster += " and stragglers of sigma " + job.Config.Text("stragglers")
 	}
-	line(w, "modelled", "%.3g s, not measured: %s with %s, each sending %s", *s.ModelledSeconds, counted(s.Workers, "host"), cluster, memory.Format(float64(*s.WorkerBytes)))
+	line(w, "modelled", "%.3g s, not measured: %s with %s, each sending %s",
+		*s.ModelledSeconds, counted(s.Workers, "host"), cluster, memory.Format(float64(*s.WorkerBytes)))
 }

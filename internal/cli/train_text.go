@@ -45,7 +45,7 @@ func (t *trainRun) announce() {
 	}
 	line(t.stderr, "problem", "%s", objective)
 	line(t.stderr, "workers", "%s on %s, %s a rank, %s kernel",
-		commas(job.Config.Workers), counted(t.comm.Size(), "rank"), counted(job.Settings.Threads, "thread"), task.Kernel)
+		commas(job.Config.Workers), counted(t.comm.Size(), "rank"), counted(job.SGD.Threads, "thread"), task.Kernel)
 	printShards(t.stderr, task.Data)
 
 	if job.Config.Method == settings.Newton {
@@ -60,15 +60,15 @@ func (t *trainRun) announce() {
 
 func newtonPlan(job *run.Job) string {
 	plan, goal := crossValidationPlan(job)+"Newton rounds", "proven"
-	if job.Settings.Schedule != nil {
+	if job.Config.Schedule != "auto" {
 		plan += ", schedule " + shorten(job.Config.Text("schedule"))
 	}
 	if job.Task.Meta.L1+job.Task.Meta.L2+job.Config.Anchor == 0 && job.Config.CrossValidation() == nil {
 		goal = "estimated to be"
 	}
-	until := fmt.Sprintf("until %s within %s of the optimum", goal, format.Bound(job.Settings.Tol))
-	switch rounds := counted(job.Settings.Rounds, "round"); {
-	case job.Settings.Rounds == 0:
+	until := fmt.Sprintf("until %s within %s of the optimum", goal, format.Bound(job.Config.Tol))
+	switch rounds := counted(job.Config.Rounds, "round"); {
+	case job.Config.Rounds == 0:
 		return plan + ", " + until
 	case job.Config.Given("tol"):
 		return plan + ", " + until + " or for " + rounds
@@ -79,16 +79,16 @@ func newtonPlan(job *run.Job) string {
 
 func sgdPlan(job *run.Job) string {
 	step, length := job.Config.Text("step"), "until the objective stops improving"
-	if job.Settings.Step == 0 && !job.Steered {
+	if job.SGD.Step == 0 && !job.Steered {
 		step = fmt.Sprintf("%.3g (safe)", job.Task.Problem.Facts().SafeStep)
 	}
-	if job.Settings.Decay != (sgd.Decay{}) {
+	if job.SGD.Decay != (sgd.Decay{}) {
 		step += " with " + job.Config.Text("decay") + " decay"
 	}
-	if job.Settings.Steps > 0 {
-		length = "for " + counted(job.Settings.Steps, "step") + " a worker"
-	} else if job.Settings.Rounds > 0 {
-		length = "for " + counted(job.Settings.Rounds, "round")
+	if job.SGD.Steps > 0 {
+		length = "for " + counted(job.SGD.Steps, "step") + " a worker"
+	} else if job.Config.Rounds > 0 {
+		length = "for " + counted(job.Config.Rounds, "round")
 	}
 	return fmt.Sprintf("%s, schedule %s, step %s, %s", sgdName(job), shorten(job.Config.Text("schedule")), step, length)
 }
@@ -120,7 +120,7 @@ func (t *trainRun) printSteps(s *rundir.Summary, result *solver.Result) {
 	w, job := t.stdout, t.job
 	line(w, "trained", "%s a worker in %s (%s)", counted(s.Steps, "step"), counted(s.Rounds, "round"), counted(s.Gradients, "gradient"))
 	var chosen []string
-	if _, fixed := job.Settings.Schedule.(solver.List); !fixed {
+	if _, fixed := job.SGD.Schedule.(solver.List); !fixed {
 		shortest, longest := s.Steps, int64(0)
 		for _, stretch := range result.Schedule {
 			shortest, longest = min(shortest, stretch.Steps), max(longest, stretch.Steps)
@@ -130,7 +130,7 @@ func (t *trainRun) printSteps(s *rundir.Summary, result *solver.Result) {
 	if job.Steered {
 		chosen = append(chosen, fmt.Sprintf("last step %.3g", s.StepSize))
 	}
-	if job.Settings.Momentum == sgd.Ramp && result.Momentum > 0 {
+	if job.SGD.Momentum == sgd.Ramp && result.Momentum > 0 {
 		chosen = append(chosen, fmt.Sprintf("momentum %.3g", result.Momentum))
 	}
 	if result.Recoveries > 0 {
@@ -168,7 +168,10 @@ func (t *trainRun) printOutcome(s *rundir.Summary, result *solver.Result) {
 	for _, part := range []struct {
 		name    string
 		seconds float64
-	}{{"load", s.Seconds.Load}, {"compute", s.Seconds.Compute}, {"sync", s.Seconds.Sync}, {"evaluate", s.Seconds.Evaluate}, {"checkpoint", s.Seconds.Checkpoint}} {
+	}{
+		{"load", s.Seconds.Load}, {"compute", s.Seconds.Compute}, {"sync", s.Seconds.Sync},
+		{"evaluate", s.Seconds.Evaluate}, {"checkpoint", s.Seconds.Checkpoint},
+	} {
 		if part.seconds > 0 {
 			parts = append(parts, fmt.Sprintf("%s %.0f%%", part.name, 100*part.seconds/s.Seconds.Total))
 		}

@@ -11,7 +11,6 @@ import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 )
 
@@ -25,16 +24,17 @@ func (j *Job) planFolds(options *load.Options) {
 }
 
 // crossValidate trains, and makes the penalties that it chose the task's.
-func (j *Job) crossValidate(plan crossval.Plan, options sgd.Settings) (*solver.Result, error) {
+func (j *Job) crossValidate(plan crossval.Plan) (*solver.Result, error) {
 	task := j.Task
 	plan.Classes = task.Meta.Task != schema.Regression
 	if j.Config.L2 == settings.PerRow {
 		plan.L2 = []float64{task.Meta.L2}
 	}
 	if plan.Metric != crossval.Loss && !plan.Classes {
-		return nil, fault.Input("--metric %s needs classes, and the labels are fitted as quantities; leave it out, or add --loss softmax", plan.Metric)
+		return nil, fault.Input("--metric %s needs classes, and the labels are fitted as quantities; leave it out, or add --loss softmax",
+			plan.Metric)
 	}
-	result, err := newton.CrossValidate(*task.Dataset, NewtonSettings(options), plan)
+	result, err := newton.CrossValidate(*task.Dataset, j.NewtonSettings(), plan)
 	if err != nil || result.Choice == nil {
 		return result, err
 	}
@@ -64,7 +64,8 @@ func weightName(meta *modelfile.Meta, featureName func(int) string, place int) s
 func (j *Job) judgeChoice(o *Outcome) {
 	choice := o.Result.Choice
 	if choice.Unconverged > 0 {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("%s of the %s in the cross-validation did not converge, so some figures in cv.csv may be off",
+		o.Warnings = append(o.Warnings, fmt.Sprintf("%s of the %s in the cross-validation did not converge, "+
+			"so some figures in cv.csv may be off",
 			format.Count(choice.Unconverged), format.Counted(choice.Fits, "fit")))
 	}
 	best, other := choice.Split(choice.Points[choice.Best])
@@ -74,11 +75,14 @@ func (j *Job) judgeChoice(o *Outcome) {
 		switch open := j.Config.Text(choice.Along) == "cv"; {
 		case its != other || len(path) == 1:
 		case open && best == largest:
-			o.Warnings = append(o.Warnings, "no penalty did better on held-out rows than the largest, which leaves the model next to no weights: the features say little of the labels")
+			o.Warnings = append(o.Warnings, "no penalty did better on held-out rows than the largest, "+
+				"which leaves the model next to no weights: the features say little of the labels")
 		case open && best == smallest:
-			j.Note(fmt.Sprintf("the held-out rows were fitted best at the end of the path, so the data needs next to no --%s", choice.Along))
+			j.Note(fmt.Sprintf("the held-out rows were fitted best at the end of the path, so the data needs next to no --%s",
+				choice.Along))
 		case !open && (best == largest || best == smallest && best > 0):
-			j.Note(fmt.Sprintf("the best --%[1]s is at an end of the list, so a better one may lie beyond; --%[1]s cv finds its own range", choice.Along))
+			j.Note(fmt.Sprintf("the best --%[1]s is at an end of the list, so a better one may lie beyond; "+
+				"--%[1]s cv finds its own range", choice.Along))
 		}
 	}
 }

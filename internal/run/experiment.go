@@ -32,6 +32,11 @@ func experimentOf(c *settings.Values) federated.Experiment {
 	}
 }
 
+func modelledCluster(c *settings.Values) solver.Cluster {
+	experiment := experimentOf(c)
+	return experiment.Cluster()
+}
+
 // localMethod returns a new one, or nil for plain steps.
 func (j *Job) localMethod() round.Method {
 	switch pull := settings.Number(j.Config.Prox); {
@@ -45,14 +50,14 @@ func (j *Job) localMethod() round.Method {
 
 // placeExperiment follows the placing of the workers.
 func (j *Job) placeExperiment() {
-	j.Settings.Experiment = experimentOf(j.Config)
+	j.SGD.Experiment = experimentOf(j.Config)
 	for rank, place := range j.Layout {
 		if place.Host == j.Layout[j.comm.Rank()].Host {
-			j.Settings.HostRanks = append(j.Settings.HostRanks, rank)
+			j.SGD.HostRanks = append(j.SGD.HostRanks, rank)
 		}
 	}
-	if j.Settings.Modelled() { // each worker is timed as if it had a core to itself
-		j.Settings.Threads = 1
+	if j.SGD.Modelled() { // each worker is timed as if it had a core to itself
+		j.SGD.Threads = 1
 	}
 }
 
@@ -93,7 +98,7 @@ func (j *Job) describeShards(data *load.Data) []rundir.Shard {
 	shards := slices.Concat(cluster.Gather(j.comm, own)...)
 	if kind.Uneven() {
 		for _, s := range shards {
-			j.Settings.Shares = append(j.Settings.Shares, float64(s.Rows)/float64(data.Rows))
+			j.SGD.Shares = append(j.SGD.Shares, float64(s.Rows)/float64(data.Rows))
 		}
 	}
 	return shards

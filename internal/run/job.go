@@ -49,8 +49,10 @@ type Job struct {
 	Config *settings.Values
 	Caller
 
-	// Settings are the Config in the round loop's terms.
-	Settings sgd.Settings
+	// Monitor lets other goroutines watch and stop the rounds.
+	Monitor *solver.Monitor
+	// SGD is the Config in Local SGD's terms.
+	SGD sgd.Settings
 	// Steered says that the controller chooses the step as the run goes.
 	Steered bool
 	Layout  cluster.Layout
@@ -106,28 +108,26 @@ func New(source Source, asked config.Config) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{Config: c, source: source}
+	j := &Job{source: source, Monitor: &solver.Monitor{}}
 	j.Note, j.Began, j.Watch, j.Passed = func(string) {}, func() {}, func() func() { return func() {} }, func(int, time.Duration) {}
 	j.Warn = j.Note
-	decay, _ := sgd.ParseDecay(c.Decay) // Resolve has checked it
-	j.Settings = sgd.Settings{
-		Schedule: fixedSchedule(c.Schedule), Step: settings.Number(c.Step), Decay: decay, Momentum: sgd.Momentum(settings.Number(c.Momentum)),
-		Average: sgd.Average(c.Average), Steps: c.Steps, Rounds: c.Rounds, Tol: c.Tol, MaxSync: c.MaxSync,
-		EvalEvery: solver.EvalInterval(settings.Number(c.EvalEvery)), Monitor: &solver.Monitor{},
-	}
-	autoStep := c.Step == "auto" && c.Schedule != "theory" // the theorem knows nothing of a steered step
-	if c.Momentum == "ramp" || c.Momentum == "auto" && c.Schedule == "auto" && autoStep && !c.Overlap {
-		j.Settings.Momentum = sgd.Ramp
-	}
-	switch c.EvalEvery {
-	case "auto":
-		j.Settings.EvalEvery = solver.EvalAuto
-	case "log":
-		j.Settings.EvalEvery = solver.EvalLog
-	}
-	// A decay is a plan for the step, which steering would undo, and one round leaves no time to steer.
-	j.Steered = autoStep && decay == sgd.Decay{} && c.Synthetic == "" && c.Schedule != "oneshot"
+	j.configure(c)
 	return j, nil
+}
+
+func (j *Job) configure(c *settings.Values) {
+	j.Config = c
+	j.SGD, j.Steered = sgdSettings(c)
+}
+
+func evalInterval(every config.Value) solver.EvalInterval {
+	switch every {
+	case "auto":
+		return solver.EvalAuto
+	case "log":
+		return solver.EvalLog
+	}
+	return solver.EvalInterval(settings.Number(every))
 }
 
 // fixedSchedule is nil for auto, and for theory, which has to wait for the problem.
@@ -185,11 +185,12 @@ func (j *Job) placeWorkers() error {
 		return err
 	}
 	if c.Workers < ranks {
-		return fault.Input("%d ranks need at least as many workers, and there are %d; start fewer ranks, or raise --workers", ranks, c.Workers)
+		return fault.Input("%d ranks need at least as many workers, and there are %d; start fewer ranks, or raise --workers",
+			ranks, c.Workers)
 	}
 	j.Layout = cluster.Locate(j.comm)
 	c.Threads = cmp.Or(c.Threads, j.Layout.Threads(j.comm.Rank()))
-	j.Settings.Threads = c.Threads
+	j.SGD.Threads = c.Threads
 	j.placeExperiment()
 	return nil
 }

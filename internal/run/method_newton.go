@@ -10,7 +10,6 @@ import (
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
-	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels"
 	"localsgd/kernels/rows"
@@ -41,12 +40,10 @@ func (m newtonMethod) adopt(task *Task, _ *load.Data) {
 }
 
 func (m newtonMethod) train() (*solver.Result, error) {
-	settings := m.Settings
-	settings.AllRounds = settings.Rounds > 0 && !m.Config.Given("tol")
 	if plan := m.Config.CrossValidation(); plan != nil {
-		return m.crossValidate(*plan, settings)
+		return m.crossValidate(*plan)
 	}
-	return newton.Run(*m.Task.Dataset, NewtonSettings(settings))
+	return newton.Run(*m.Task.Dataset, m.NewtonSettings())
 }
 
 func (m newtonMethod) judge(o *Outcome) {
@@ -70,20 +67,22 @@ func (m newtonMethod) judge(o *Outcome) {
 	}
 	switch result.Verdict {
 	case solver.Separable:
-		warn("the classes separate, so with --l2 0 there is no optimum and the weights would grow for ever. The model gets every training row right, but its probabilities mean little; give --l2 a value above 0")
+		warn("the classes separate, so with --l2 0 there is no optimum and the weights would grow for ever. " +
+			"The model gets every training row right, but its probabilities mean little; give --l2 a value above 0")
 	case solver.BelowPrecision:
 		if m.precision() == rows.Float32 {
-			warn("--tol %g is below what 32-bit rows allow; %s. Give --precision 64", m.Settings.Tol, distance)
+			warn("--tol %g is below what 32-bit rows allow; %s. Give --precision 64", m.Config.Tol, distance)
 		} else {
-			warn("--tol %g is below what 64-bit sums allow; %s", m.Settings.Tol, distance)
+			warn("--tol %g is below what 64-bit sums allow; %s", m.Config.Tol, distance)
 		}
 	case solver.Stalled:
 		warn("after %s, rounding hides any further gain; %s. %s", format.Counted(result.Rounds, "round"), distance, remedy)
 	case solver.Capped:
-		if m.Settings.Rounds == 0 {
-			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer", format.Counted(result.Rounds, "round"), distance, remedy, m.Settings.Tol)
+		if m.Config.Rounds == 0 {
+			warn("stopped at the cap of %s; %s. %s, and --method newton --rounds N --tol %g goes on for longer",
+				format.Counted(result.Rounds, "round"), distance, remedy, m.Config.Tol)
 		} else if m.Config.Given("tol") {
-			warn("--rounds %d was too few for --tol %g; %s", result.Rounds, m.Settings.Tol, distance)
+			warn("--rounds %d was too few for --tol %g; %s", result.Rounds, m.Config.Tol, distance)
 		}
 	case solver.ExactFit:
 		m.Note("the model fits every row to rounding, so the optimum is 0 and a relative gap has no meaning")
@@ -92,7 +91,8 @@ func (m newtonMethod) judge(o *Outcome) {
 }
 
 func (newtonMethod) explainDivergence(*solver.Result) error {
-	return fault.Errorf(fault.Diverged, "the objective is too large for a 64-bit number, and no model was written; rescale the labels, or try --scale standard")
+	return fault.Errorf(fault.Diverged, "the objective is too large for a 64-bit number, and no model was written; "+
+		"rescale the labels, or try --scale standard")
 }
 
 func (m newtonMethod) chosen(result *solver.Result) rundir.Settings {
@@ -103,10 +103,12 @@ func (m newtonMethod) chosen(result *solver.Result) rundir.Settings {
 	return chosen
 }
 
-// NewtonSettings picks what Newton rounds read.
-func NewtonSettings(s sgd.Settings) newton.Settings {
+// NewtonSettings are the Config in the terms of Newton rounds, once the task is loaded.
+func (j *Job) NewtonSettings() newton.Settings {
+	c := j.Config
 	return newton.Settings{
-		Schedule: s.Schedule, Tol: s.Tol, Rounds: s.Rounds, AllRounds: s.AllRounds, EvalEvery: s.EvalEvery,
-		Start: s.Start, Cluster: s.Cluster(), Checkpoints: s.Checkpoints, Monitor: s.Monitor,
+		Schedule: fixedSchedule(c.Schedule), Tol: c.Tol, Rounds: c.Rounds, AllRounds: c.Rounds > 0 && !c.Given("tol"),
+		EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.start, Cluster: modelledCluster(c),
+		Checkpoints: j.checkpoints(), Monitor: j.Monitor,
 	}
 }

@@ -105,24 +105,27 @@ func (j *Job) repeatOutcome() error {
 func (j *Job) summarise(result *solver.Result, loadTime time.Duration) *rundir.Summary {
 	task, c := j.Task, j.Config
 	s := &rundir.Summary{
-		Status: result.Status, Method: c.Method, GapBound: result.GapBound, Passes: result.Passes, BytesSent: new(cluster.FromRoot(j.comm, j.comm.Sent)),
-		Workers: c.Workers, Ranks: j.comm.Size(), Rounds: result.Rounds, Steps: result.Steps,
-		Gradients: result.Steps * int64(j.Settings.Participants(c.Workers)*c.Batch), StepSize: result.Step,
+		Status: result.Status, Method: c.Method, GapBound: result.GapBound, Passes: result.Passes,
+		BytesSent: new(cluster.FromRoot(j.comm, j.comm.Sent)),
+		Workers:   c.Workers, Ranks: j.comm.Size(), Rounds: result.Rounds, Steps: result.Steps,
+		Gradients: result.Steps * int64(j.SGD.Participants(c.Workers)*c.Batch), StepSize: result.Step,
 		ExcessRisk: result.Final.ExcessRisk, Test: result.Final.Test, Kernel: task.Kernel, Data: task.Data,
 		Settings: j.resolvedSettings(result), Requested: j.identity(), Notes: task.Notes,
 		Provenance: rundir.NewProvenance(j.Layout.Hosts(), j.Command),
 	}
 	s.Provenance.Fingerprint, s.WorkerBytes = task.fingerprint, new(cluster.FromRoot(j.comm, result.Bytes))
-	if j.Settings.Modelled() {
+	if j.SGD.Modelled() {
 		s.ModelledSeconds = new(cluster.FromRoot(j.comm, result.Seconds.Modelled))
 	}
 	if result.Status == solver.Completed {
 		s.Objective = &result.Final.Objective
 	}
 	spent := result.Seconds
-	all := cluster.Gather(j.comm, []time.Duration{loadTime, spent.Compute, spent.Sync, spent.Evaluate, spent.Checkpoint, loadTime + spent.Total()})
+	all := cluster.Gather(j.comm, []time.Duration{loadTime, spent.Compute, spent.Sync, spent.Evaluate, spent.Checkpoint,
+		loadTime + spent.Total()})
 	means := []*float64{&s.Seconds.Load, &s.Seconds.Compute, &s.Seconds.Sync, &s.Seconds.Evaluate, &s.Seconds.Checkpoint, &s.Seconds.Total}
-	for i, spread := range []*rundir.Spread{&s.Spread.Load, &s.Spread.Compute, &s.Spread.Sync, &s.Spread.Evaluate, &s.Spread.Checkpoint, &s.Spread.Total} {
+	for i, spread := range []*rundir.Spread{&s.Spread.Load, &s.Spread.Compute, &s.Spread.Sync, &s.Spread.Evaluate, &s.Spread.Checkpoint,
+		&s.Spread.Total} {
 		spread.Min = math.Inf(1)
 		for _, times := range all {
 			seconds := times[i].Seconds()
@@ -144,7 +147,8 @@ func (j *Job) resolvedSettings(result *solver.Result) rundir.Settings {
 	settings, meta := j.Config.Summary(), &j.Task.Meta
 	maps.Copy(settings, j.Flags)
 	maps.Copy(settings, rundir.Settings{
-		"loss": meta.Loss, "scale": meta.Scale, "l1": meta.L1, "l2": meta.L2, "huber_delta": j.Config.HuberDelta, "tweedie_power": j.Config.TweediePower, "kernel": j.Task.Kernel,
+		"loss": meta.Loss, "scale": meta.Scale, "l1": meta.L1, "l2": meta.L2, "huber_delta": j.Config.HuberDelta,
+		"tweedie_power": j.Config.TweediePower, "kernel": j.Task.Kernel,
 		"workers": j.Config.Workers, "threads": j.Config.Threads, "steps": result.Steps,
 	})
 	maps.Copy(settings, j.method().chosen(result))
@@ -152,7 +156,7 @@ func (j *Job) resolvedSettings(result *solver.Result) rundir.Settings {
 		asked := j.Config.Summary()
 		settings["l1"], settings["l2"] = asked["l1"], asked["l2"]
 	}
-	if _, fixed := j.Settings.Schedule.(solver.List); !fixed {
+	if _, fixed := j.SGD.Schedule.(solver.List); !fixed {
 		settings["schedule"] = result.Schedule.String()
 	}
 	if j.Dir != "" {

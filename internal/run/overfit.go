@@ -37,7 +37,8 @@ func (j *Job) checkOverfitting(o *Outcome) {
 		floats.AddScaled(shrunk, kept, o.Result.Model)
 		if loss := lossOn(shrunk, data.Test); loss < clearGain*final.Test.Loss {
 			o.Warnings = append(o.Warnings, fmt.Sprintf(
-				"the model is overfitted: its test loss is %.3g against an objective of %.3g, and would be %.3g with its weights shrunk by %.0f%%; --l2 cv chooses the penalty on held-out rows",
+				"the model is overfitted: its test loss is %.3g against an objective of %.3g, "+
+					"and would be %.3g with its weights shrunk by %.0f%%; --l2 cv chooses the penalty on held-out rows",
 				final.Test.Loss, final.Objective, loss, 100*(1-kept)))
 		}
 	case final.Test == nil && !j.Config.Given("l2") && rows < fewRowsEach*int64(features):

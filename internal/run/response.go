@@ -20,7 +20,8 @@ func (j *Job) continueResponse(initial *modelfile.Model) error {
 		c.TweediePower = initial.TweediePower
 	}
 	if objective.TaskFor(c.Loss, initial.Link) != initial.Task || initial.Task == schema.Regression && j.response().Link != initial.Link {
-		return fault.Input("%s was trained with the %s loss, so --loss %s cannot continue it; leave out --loss or --init", c.Init, initial.Loss, c.Loss)
+		return fault.Input("%s was trained with the %s loss, so --loss %s cannot continue it; leave out --loss or --init",
+			c.Init, initial.Loss, c.Loss)
 	}
 	if initial.Task == schema.Regression {
 		initial.Response = j.response()

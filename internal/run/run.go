@@ -61,17 +61,23 @@ func (j *Job) train(ctx context.Context) (*solver.Result, error) {
 	j.Began()
 	defer j.Watch()()
 	j.comm.Sent = 0 // loading does not count
-	if j.Dir != "" {
-		j.Settings.Checkpoints = &solver.Checkpoints{Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity()}
-		j.Settings.Checkpoints.Failed = func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") }
-		j.Settings.Checkpoints.BytesSent = &j.comm.Sent
-	}
-	stop := j.Settings.Monitor.Stop
+	stop := j.Monitor.Stop
 	defer context.AfterFunc(ctx, stop)()
 	if ctx.Err() != nil { // a short run could end before AfterFunc's goroutine starts
 		stop()
 	}
 	return j.method().train()
+}
+
+// checkpoints is nil if there is no run directory.
+func (j *Job) checkpoints() *solver.Checkpoints {
+	if j.Dir == "" {
+		return nil
+	}
+	return &solver.Checkpoints{
+		Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity(), BytesSent: &j.comm.Sent,
+		Failed: func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") },
+	}
 }
 
 // earlier is what the run directory already holds.
@@ -101,7 +107,7 @@ func (j *Job) openDir() error {
 		if err != nil {
 			return err
 		}
-		j.Config, j.Settings.Tol = resumed, resumed.Tol
+		j.configure(resumed)
 	}
 	return nil
 }
@@ -129,7 +135,8 @@ func (j *Job) claimDir() error {
 		}
 	case j.Config.Force:
 	case dir.Has(rundir.CheckpointFile):
-		err = fault.Input("%s holds an unfinished run; continue it with --resume, replace it with --force, or choose another --out", dir.Path)
+		err = fault.Input("%s holds an unfinished run; continue it with --resume, replace it with --force, or choose another --out",
+			dir.Path)
 	case dir.Has(rundir.SummaryFile) || dir.Has(rundir.ModelFile) || dir.Has(rundir.TraceFile):
 		err = fault.Input("%s holds a finished run; replace it with --force, or choose another --out", dir.Path)
 	}

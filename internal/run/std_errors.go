@@ -19,7 +19,8 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 		return nil
 	}
 	if task.size > inference.MaxCoefficients {
-		return fault.Input("--std-errors takes at most %s coefficients, since it inverts a matrix of every pair, and this model has %s; leave out columns with --ignore, or leave out --std-errors",
+		return fault.Input("--std-errors takes at most %s coefficients, since it inverts a matrix of every pair, "+
+			"and this model has %s; leave out columns with --ignore, or leave out --std-errors",
 			format.Count(inference.MaxCoefficients), format.Count(task.size))
 	}
 	task.inference = &inference.Problem{Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight}
@@ -40,7 +41,7 @@ func (j *Job) findStdErrors(result *solver.Result) *inference.Result {
 	found := inference.Analyse(*problem, result.Model, result.Verdict == solver.Separable)
 	result.Passes, result.Seconds.Compute = result.Passes+found.Passes, result.Seconds.Compute+time.Since(began)
 	if found.Model != nil {
-		newton.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Settings.Tol)
+		newton.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Config.Tol)
 	}
 	return found
 }

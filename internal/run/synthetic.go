@@ -19,7 +19,9 @@ import (
 // checkSyntheticMemory checks the room for some workers, shared among some ranks.
 func (j *Job) checkSyntheticMemory(workers, ranks int) error {
 	const runVectors = 8
-	footprint := memory.Footprint{WorkerVectors: synthetic.WorkerVectors, RankVectors: runVectors + synthetic.PopulationVectors, WorkerBytes: 1 << 10}
+	footprint := memory.Footprint{
+		WorkerVectors: synthetic.WorkerVectors, RankVectors: runVectors + synthetic.PopulationVectors, WorkerBytes: 1 << 10,
+	}
 	need := footprint.Need(float64(j.Config.Dim), 1, 0, workers, ranks)
 	need.What = fmt.Sprintf("a model of --dim %d", j.Config.Dim)
 	return j.checkMemory(need, ranks)
@@ -32,14 +34,18 @@ func (j *Job) syntheticTask() (*Task, error) {
 	}
 	kind, loss, l2 := synthetic.Kind(c.Synthetic), c.SyntheticLoss(), settings.Number(c.L2)
 	population := synthetic.New(synthetic.Spec{
-		Kind: kind, Variances: synthetic.PowerLaw(c.Dim, *c.Spectrum), Truth: slices.Repeat([]float64{*c.Optimum}, c.Dim), Noise: *c.Noise, L2: l2,
+		Kind: kind, Variances: synthetic.PowerLaw(c.Dim, *c.Spectrum), Truth: slices.Repeat([]float64{*c.Optimum}, c.Dim),
+		Noise: *c.Noise, L2: l2,
 	})
+	var start []float64
 	if *c.Optimum == 0 {
 		// A start that is given is not one that the model is expected to beat.
-		j.Settings.Start = population.Optimum
+		start = population.Optimum
 	}
 
-	meta := modelfile.Meta{Loss: loss, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: c.Dim, FirstIndex: 1}}
+	meta := modelfile.Meta{
+		Loss: loss, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: objective.TaskOf(loss), Features: c.Dim, FirstIndex: 1},
+	}
 	about := fmt.Sprintf("synthetic %s: %s, spectrum %g, optimum %g", kind, format.Counted(c.Dim, "feature"), *c.Spectrum, *c.Optimum)
 	if kind == synthetic.Logistic {
 		meta.Labels = []schema.Label{{Number: -1}, {Number: 1}}
@@ -48,7 +54,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 	}
 	return &Task{
 		Problem: synthetic.NewProblem(j.comm, population, synthetic.Team{Workers: c.Workers, Batch: c.Batch, Seed: uint64(*c.Seed)}),
-		About:   about, size: c.Dim, Kernel: "synthetic", Meta: meta, population: population,
+		About:   about, size: c.Dim, Kernel: "synthetic", Meta: meta, population: population, start: start,
 		constants: func() (*theory.Constants, error) { return theory.Of(population), nil },
 		toUser:    func(weights []float64) []float64 { return slices.Concat(weights, []float64{0}) },
 	}, nil

@@ -1,18 +1,9 @@
 package run
 
 import (
-	"cmp"
-	"fmt"
-	"hash/crc32"
 	"math"
 
-	"localsgd/internal/data/partition"
-	"localsgd/internal/data/scale"
-
-	"localsgd/internal/data/load"
-	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
-	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/inference"
@@ -22,41 +13,45 @@ import (
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
-	"localsgd/internal/sys/pages"
 	"localsgd/internal/theory"
 	"localsgd/internal/theory/synthetic"
-	"localsgd/kernels"
 	"localsgd/kernels/rows"
 )
 
 // Task is a problem, with what is needed to describe it and save its model.
 type Task struct {
+	// Problem is what Local SGD trains on, and nil under another method.
 	Problem sgd.Problem
-
+	// Dataset is nil for a synthetic problem.
 	Dataset *solver.Dataset
-
+	// About is one line on the data.
 	About string
-
+	// Data is nil for a synthetic problem.
 	Data *rundir.Data
-
+	// Kernel is the implementation that really takes the steps.
 	Kernel string
 	Notes  []string
 	Meta   modelfile.Meta
 
+	// warnings are what loading found.
 	warnings []string
-
+	// unproven says why Local SGD's result has no proof, if memory was short.
+	unproven error
+	// start is the first model, or nil.
+	start []float64
+	// size is the length of the model.
 	size int
-
+	// fingerprint identifies the rows, and initChecksum the model of --init, if any.
 	fingerprint, initChecksum string
-
+	// deviations are those of the features, or nil.
 	deviations []float32
-
+	// inference is set if standard errors are wanted.
 	inference *inference.Problem
-
+	// toUser turns the problem's model into the weights of a saved one.
 	toUser func(model []float64) []float64
-
+	// constants may take many passes over the data. All ranks call it together.
 	constants func() (*theory.Constants, error)
-
+	// population is set for a synthetic problem.
 	population *synthetic.Population
 }
 
@@ -73,7 +68,7 @@ func (j *Job) loadTask() (err error) {
 	if err != nil {
 		return err
 	}
-	j.Settings.Steps = j.stepsEach(j.Config.Workers)
+	j.SGD.Steps, j.SGD.Start = j.stepsEach(j.Config.Workers), j.Task.start
 	if j.Config.Schedule == "theory" {
 		return j.scheduleByTheory()
 	}
@@ -86,7 +81,7 @@ func (j *Job) stepsEach(workers int) int64 {
 	if c.Epochs == 0 {
 		return c.Steps
 	}
-	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/float64(j.Settings.Participants(workers)*c.Batch)), solver.MaxSteps-1))
+	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/float64(j.SGD.Participants(workers)*c.Batch)), solver.MaxSteps-1))
 }
 
 func (j *Job) availableMemory() memory.Limit {
@@ -108,97 +103,6 @@ func (j *Job) precision() rows.Precision {
 	return rows.Float32
 }
 
-func (j *Job) dataOptions() load.Options {
-	c := j.Config
-	options := load.Options{
-		Paths: j.source.Files, Rows: j.source.Rows, TestPaths: c.Test, Holdout: c.Holdout,
-		Columns: ColumnChoice(&c.Config), Task: objective.TaskOf(c.Loss),
-		Dialect: j.dialect(),
-		Workers: c.Workers, Threads: c.Threads, Partition: partition.Kind(c.Partition), Seed: uint64(*c.Seed),
-		Balanced: c.ClassWeight == "balanced", Scale: scale.Scaling(c.Scale), Intercept: !c.NoIntercept,
-		Precision: j.precision(), Dense: kernels.Tier(c.Kernel) == kernels.BLAS, Memory: j.availableMemory(), Spill: c.Spill,
-	}
-	options.Positive, options.Classes = c.Positive, c.Loss == objective.CrossEntropy
-	j.method().plan(&options)
-	return options
-}
-
-func (j *Job) l2(data *load.Data) float64 {
-	return j.Config.L2For(cmp.Or(data.TotalWeight, float64(data.Rows))) // generated rows have no weights
-}
-
-func (j *Job) newTable(data *load.Data, loss objective.Loss) *sgd.DataProblem {
-	c := j.Config
-	return sgd.NewDataProblem(j.comm, data, sgd.DataOptions{
-		Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Batch: c.Batch, Tier: j.tier,
-		Sampling: sgd.Sampling(c.Sampling), Seed: uint64(*c.Seed), Threads: c.Threads, Steered: j.Steered, Tol: c.Tol,
-		Uneven: partition.Kind(c.Partition).Uneven(), LocalMethod: j.localMethod(),
-	})
-}
-
-func (j *Job) dataTask() (*Task, error) {
-	c, options, task := j.Config, j.dataOptions(), &Task{Kernel: string(j.tier)}
-	var initial *modelfile.Model
-	if c.Init != "" {
-		var err error
-		initial, task.initChecksum, err = j.loadInitial()
-		if err != nil {
-			return nil, err
-		}
-		options.Known = &initial.Schema
-	}
-	options.Response = j.response()
-	if c.Loss == objective.Huber {
-		options.HuberDelta = c.HuberDelta
-	}
-	data, err := load.Load(j.comm, options)
-	if err != nil {
-		return nil, err
-	}
-
-	meta := modelfile.Meta{Loss: c.Loss, L1: settings.Number(c.L1), L2: j.l2(data), Intercept: !c.NoIntercept, Scale: data.Transform.Scaling, Schema: data.Schema}
-	if c.Loss == "auto" || c.Loss == objective.CrossEntropy {
-		meta.Loss = objective.DefaultLoss(data.Schema.Task)
-	}
-	if meta.Loss == objective.Huber {
-		meta.HuberDelta = c.HuberDelta
-	}
-	if meta.Loss == objective.Tweedie {
-		meta.TweediePower = c.TweediePower
-	}
-	if err := j.checkResponse(&meta); err != nil {
-		return nil, err
-	}
-	if initial != nil {
-		j.Settings.Start = initial.Widen(&data.Schema)
-		data.Transform.FromUser(j.Settings.Start, meta.Outputs())
-		if initial.L2 != meta.L2 && c.CrossValidation() == nil && c.Anchor == 0 { // an anchor takes the penalty's place
-			data.Notes = append(data.Notes, fmt.Sprintf("%s was trained with --l2 %g, and this run has %g; give --l2 %[2]g to keep its penalty", c.Init, initial.L2, meta.L2))
-		}
-	}
-	task.warnings = data.Warnings
-	task.Meta, task.Notes, task.fingerprint, task.size = meta, data.Notes, data.Fingerprint, (meta.Features+1)*meta.Outputs()
-	c.Workers = data.Workers
-	task.Dataset = &solver.Dataset{
-		Spec:    objective.Spec{Comm: j.comm, Shards: data.Shards, Loss: LossOf(&meta), L1: meta.L1, L2: meta.L2, Intercept: meta.Intercept, Tier: j.tier, Threads: c.Threads},
-		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: uint64(*c.Seed), Test: data.Test, Uneven: options.Partition.Uneven(),
-	}
-	if c.Anchor > 0 {
-		task.Dataset.Anchor = objective.Anchor{Strength: c.Anchor, Weights: j.Settings.Start[:meta.Features*meta.Outputs()]}
-		task.Dataset.L2 += c.Anchor
-	}
-	j.method().adopt(task, data)
-	task.Data, task.deviations = describeData(j.source.names(), data), data.Deviations
-	task.Data.Shards = j.describeShards(data)
-	task.About = aboutShape(task.Data) + aboutLabels(task.Data, &meta)
-	task.constants = func() (*theory.Constants, error) { return j.estimateConstants(data.Shards, &meta) }
-	task.toUser = func(weights []float64) []float64 {
-		data.Transform.ToUser(weights, meta.Outputs())
-		return weights
-	}
-	return task, j.planStdErrors(task, data)
-}
-
 // LoadModel reads a model whose loss is known, as [LossOf] needs.
 func LoadModel(path string) (*modelfile.Model, error) {
 	m, err := modelfile.Load(path)
@@ -210,73 +114,7 @@ func LoadModel(path string) (*modelfile.Model, error) {
 
 // LossOf is a model's loss as a function.
 func LossOf(meta *modelfile.Meta) objective.Loss {
-	return objective.NewLoss(meta.Loss, objective.Parameters{Classes: len(meta.Labels), HuberDelta: meta.HuberDelta, TweediePower: meta.TweediePower, Link: meta.Link})
-}
-
-// loadInitial reads --init, whose loss is the default and whose schema the data must follow.
-func (j *Job) loadInitial() (initial *modelfile.Model, checksum string, err error) {
-	c := j.Config
-	initial, err = LoadModel(c.Init)
-	if err := cluster.Agree(j.comm, err); err != nil {
-		return nil, "", err
-	}
-	if c.Loss == "auto" {
-		c.Loss = initial.Loss
-	} else if c.Loss == objective.CrossEntropy && initial.Task != schema.Regression {
-		c.Loss = objective.DefaultLoss(initial.Task)
-	}
-	if initial.Loss == objective.Huber && !c.Given("huber-delta") {
-		c.HuberDelta = initial.HuberDelta
-	}
-	if err := j.continueResponse(initial); err != nil {
-		return nil, "", err
-	}
-	checksum = fmt.Sprintf("%08x", crc32.ChecksumIEEE(pages.Bytes(initial.Weights)))
-	if c.NoIntercept {
-		clear(initial.Weights[initial.Features*initial.Outputs():])
-	}
-	return initial, checksum, nil
-}
-
-// generatedTask can be timed, but has no model to save.
-func (j *Job) generatedTask() (*Task, error) {
-	data, err := j.source.Generate(j.comm, j.precision(), j.Config.Workers)
-	if err != nil {
-		return nil, err
-	}
-	described := describeData(j.source.names(), data)
-	c, loss := j.Config, objective.NewLoss(objective.Logistic, objective.Parameters{})
-	return &Task{Problem: j.newTable(data, loss), Data: described, About: aboutShape(described), Dataset: &solver.Dataset{
-		Spec:    objective.Spec{Comm: j.comm, Shards: data.Shards, Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Tier: j.tier, Threads: c.Threads},
-		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: uint64(*c.Seed),
-	}}, nil
-}
-
-func describeData(paths []string, data *load.Data) *rundir.Data {
-	described := &rundir.Data{
-		Paths: paths, Rows: data.Rows, TestRows: data.TestRows, Features: data.Schema.Features, Nonzeros: data.Nonzeros,
-		Classes: len(data.Schema.Labels), Storage: "dense", Centred: data.Transform.Centre != nil,
-	}
-	if data.Layout.Sparse {
-		described.Storage = "sparse"
-	}
-	return described
-}
-
-func aboutShape(data *rundir.Data) string {
-	return fmt.Sprintf("%s x %s, %s", format.Counted(data.Rows, "row"), format.Counted(data.Features, "feature"), data.Storage)
-}
-
-func aboutLabels(data *rundir.Data, meta *modelfile.Meta) (about string) {
-	switch meta.Task {
-	case schema.Binary:
-		about = fmt.Sprintf("; label %s against %s", meta.Labels[1], meta.Labels[0])
-	case schema.Multiclass:
-		about = fmt.Sprintf("; %d classes", data.Classes)
-	case schema.Regression:
-	}
-	if data.TestRows > 0 {
-		about += "; " + format.Counted(data.TestRows, "test row")
-	}
-	return about
+	return objective.NewLoss(meta.Loss, objective.Parameters{
+		Classes: len(meta.Labels), HuberDelta: meta.HuberDelta, TweediePower: meta.TweediePower, Link: meta.Link,
+	})
 }

@@ -44,7 +44,7 @@ func NewForTheory(source Source, c config.Config) (*Job, error) {
 // Advise loads the problem, and says what the theory allows on it, or what stands in its
 // way. On a synthetic problem it also measures some runs. All ranks call it together.
 func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obstacle string, err error) {
-	c, s := j.Config, &j.Settings
+	c, s := j.Config, &j.SGD
 	plan := theory.Plan{Workers: cmp.Or(c.Workers, comm.Size()), Batch: c.Batch, Decay: s.Decay, Average: s.Average}
 	plan.Schedule, _ = s.Schedule.(solver.List)
 	c.Workers = comm.Size() // the constants do not depend on the workers, so each rank holds a single shard
@@ -97,10 +97,11 @@ func (j *Job) scheduleByTheory() error {
 	if obstacle := c.Obstacle(); obstacle != "" {
 		return fault.Input("--schedule theory does not apply: %s", obstacle)
 	}
-	workers, step := j.Config.Workers, cmp.Or(j.Settings.Step, j.Task.Problem.Facts().SafeStep)
-	j.Settings.Schedule = c.Schedule(workers)
+	workers, step := j.Config.Workers, cmp.Or(j.SGD.Step, j.Task.Problem.Facts().SafeStep)
+	j.SGD.Schedule = c.Schedule(workers)
 	note := fmt.Sprintf("the theorem allows N = %s at first; mu is %s and M is %s, and the threshold 1/(mu eta P) is %s",
-		format.Count(c.Allowed(step, workers, c.Distance)), format.Number(c.Mu, 3), format.Number(c.M, 3), format.Number(c.Threshold(step, workers), 3))
+		format.Count(c.Allowed(step, workers, c.Distance)), format.Number(c.Mu, 3), format.Number(c.M, 3),
+		format.Number(c.Threshold(step, workers), 3))
 	j.Task.Notes = append(append(j.Task.Notes, note), c.Doubts...)
 	return nil
 }
@@ -116,5 +117,8 @@ func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*th
 	}
 	began := time.Now()
 	progress := func(passes int) { j.Passed(passes, time.Since(began)) }
-	return theory.Table{Comm: j.comm, Shards: shards, Loss: LossOf(meta), L2: meta.L2, Intercept: meta.Intercept, Threads: j.Config.Threads, Progress: progress}.Estimate(j.Settings.Start), nil
+	return theory.Table{
+		Comm: j.comm, Shards: shards, Loss: LossOf(meta), L2: meta.L2, Intercept: meta.Intercept, Threads: j.Config.Threads,
+		Progress: progress,
+	}.Estimate(j.Task.start), nil
 }

@@ -35,7 +35,8 @@ var commonGroup = &Group{Title: "Most runs need only these", Settings: []Setting
 var modelGroup = &Group{Title: "The model", Settings: []Setting{
 	{
 		Name: "l1", Syntax: Custom("penalty", parsePenalty), Default: "0", Traits: BenchSets,
-		Help:        "penalty on the weights' absolute values, which sets many to zero; cv or a list as for --l2; a lasso also needs --l2 0",
+		Help: "penalty on the weights' absolute values, which sets many to zero; cv or a list as for --l2; " +
+			"a lasso also needs --l2 0",
 		NoSynthetic: "it is for plain Local SGD", Unless: []string{"0"},
 	},
 	{

@@ -45,26 +45,31 @@ func TestAPathFindsItsRange(t *testing.T) {
 		"classes separate":  {func(_ int, d float64) float64 { return math.Pow(10, d/2) }, 5e-7, 5e-7},
 	} {
 		r, _ := run(t, Plan{Folds: 4, Metric: Loss, L1: []float64{0}, Classes: true}, c.loss)
-		if first, best, last := r.Points[0].L2, r.Points[r.Best].L2, r.Points[len(r.Points)-1].L2; first != 1 || best != c.best || last != c.last {
+		if first, best, last := r.Points[0].L2, r.Points[r.Best].L2, r.Points[len(r.Points)-1].L2; first != 1 || best != c.best ||
+			last != c.last {
 			t.Errorf("%s: from %v to %v, and the best is %v", name, first, last, best)
 		}
 	}
 }
 
 func TestListsAreCrossedAndEachFoldStartsColdOnce(t *testing.T) {
-	r, cold := run(t, Plan{Folds: 3, Metric: Loss, L1: []float64{1, 100, 10}, L2: []float64{0, 1000}}, func(fold int, decades float64) float64 {
+	r, cold := run(t, Plan{
+		Folds: 3, Metric: Loss, L1: []float64{1, 100, 10}, L2: []float64{0, 1000},
+	}, func(fold int, decades float64) float64 {
 		return decades + 2*float64(fold)
 	})
 	var got []Penalty
 	for _, p := range r.Points {
 		got = append(got, p.Penalty)
 	}
-	if want := []Penalty{{100, 1000}, {10, 1000}, {1, 1000}, {100, 0}, {10, 0}, {1, 0}}; !slices.Equal(got, want) || len(r.Paths()) != 2 || cold != 8 || r.Fits != 24 {
+	if want := []Penalty{{100, 1000}, {10, 1000}, {1, 1000}, {100, 0}, {10, 0}, {1, 0}}; !slices.Equal(got, want) || len(r.Paths()) != 2 ||
+		cold != 8 || r.Fits != 24 {
 		t.Errorf("%v, in %d fits of which %d began cold", got, r.Fits, cold)
 	}
 	// The folds give 0, 2 and 4.
 	best := r.Points[r.Best]
-	if r.Best != 5 || r.Simplest != 4 || best.Mean != 2 || math.Abs(best.StdError-2/math.Sqrt(3)) > 1e-15 || best.Nonzeros != 2 || !slices.Equal(best.Weights, []float64{-3, 1}) {
+	if r.Best != 5 || r.Simplest != 4 || best.Mean != 2 || math.Abs(best.StdError-2/math.Sqrt(3)) > 1e-15 || best.Nonzeros != 2 ||
+		!slices.Equal(best.Weights, []float64{-3, 1}) {
 		t.Errorf("the best is %d and the simplest %d: %+v", r.Best, r.Simplest, best)
 	}
 }

@@ -22,8 +22,6 @@ type Settings struct {
 	// With neither, it ends within Tol of the optimum, relatively.
 	Steps, Rounds int64
 	Tol           float64
-	// AllRounds makes Newton rounds take all of Rounds, where they would stop within Tol.
-	AllRounds bool
 	// MaxSync, if positive, lengthens automatic rounds until communication takes
 	// less than this share of the time. It makes a run depend on the clock.
 	MaxSync float64

@@ -20,7 +20,8 @@ func (j *Job) checkSameSettings() error {
 	first := cluster.FromRoot(j.comm, mine)
 	var differs, elsewhere error
 	if changes := mine.Identity.Differences(first.Identity); changes != "" {
-		differs = fault.Input("the ranks train one model, and rank %d has other settings than rank 0: %s. %s", j.comm.Rank(), changes, remedy)
+		differs = fault.Input("the ranks train one model, and rank %d has other settings than rank 0: %s. %s",
+			j.comm.Rank(), changes, remedy)
 	}
 	if err := cluster.Agree(j.comm, differs); err != nil {
 		return err
