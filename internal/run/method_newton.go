@@ -107,8 +107,8 @@ func (m newtonMethod) chosen(result *solver.Result) rundir.Settings {
 func (j *Job) NewtonSettings() newton.Settings {
 	c := j.Config
 	return newton.Settings{
-		Schedule: fixedSchedule(c.Schedule), Tol: c.Tol, Rounds: c.Rounds, AllRounds: c.Rounds > 0 && !c.Given("tol"),
-		EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.start, Cluster: modelledCluster(c),
+		Goal:     newton.Goal{Tol: c.Tol, Rounds: c.Rounds, AllRounds: c.Rounds > 0 && !c.Given("tol")},
+		Schedule: fixedSchedule(c.Schedule), EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.start, Cluster: modelledCluster(c),
 		Checkpoints: j.checkpoints(), Monitor: j.Monitor,
 	}
 }

@@ -82,7 +82,7 @@ func (t Table) minimise() (optimum []float64, settled bool) {
 	}
 	data.Workers, data.Uneven = len(sizes), slices.Max(sizes) > slices.Min(sizes)+1
 	// The constants belong to the rows as stored, so their rounding sets no limit here.
-	result, _ := newton.Run(data, newton.Settings{Tol: 1e-12, AsStored: true}) // only a checkpoint can fail
+	result, _ := newton.Run(data, newton.Settings{Goal: newton.Goal{Tol: 1e-12, AsStored: true}}) // only a checkpoint can fail
 	if result.Model == nil {
 		return make([]float64, objective.NewEngine(data.Spec).Size), false
 	}

@@ -55,6 +55,9 @@ func New(layout rows.Layout, outputs int, tier kernels.Tier) *Matrix {
 	return m
 }
 
+// Unknowns counts the weights and the intercepts.
+func (m *Matrix) Unknowns() int { return (m.Features + 1) * m.Outputs }
+
 // Index is the place in a vector of a feature's weight for an output.
 func (m *Matrix) Index(feature, output int) int { return feature*m.FeatureStep + output*m.OutputStep }
 

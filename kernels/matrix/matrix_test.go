@@ -229,7 +229,8 @@ func TestTheProximalStepperThresholdsAfterEveryStep(t *testing.T) {
 				w[k][j], weights[e.Index(j, k)] = 0, 0
 			}
 		}
-		set, steps := step.NewWorkingSet(e.Matrix, weights, v, l1), make([]float64, testFeatures)
+		lasso := func(float64) (at, below, above float64) { return 0, -l1, l1 }
+		set, steps := step.NewWorkingSet(e.Matrix, weights, v, lasso), make([]float64, testFeatures)
 		set.L2, set.InterceptStep = l2, interceptStep
 		for member, feature := range set.Features() {
 			steps[feature] = 0.002 * (1 + e.random.Float64())

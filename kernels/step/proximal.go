@@ -10,8 +10,8 @@ import (
 	"localsgd/kernels/simd"
 )
 
-// WorkingSet is a quadratic with an L1 penalty, on the few features that may have a weight.
-// The others stay at zero. Its steppers share it.
+// WorkingSet is a quadratic plus a penalty that has a kink for each weight, on the few features that may move.
+// The others stay on their kinks. Its steppers share it.
 type WorkingSet struct {
 	m *matrix.Matrix
 	// words has a bit for each feature, and counts the members before each word.
@@ -31,8 +31,8 @@ const (
 )
 
 // NewWorkingSet takes the weights w and the gradient of the smooth part there. A feature is a
-// member if it has a weight, or a gradient beyond l1.
-func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, l1 float64) *WorkingSet {
+// member unless its weights rest on their kinks, with a gradient that the slopes there hold.
+func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(w float64) (at, below, above float64)) *WorkingSet {
 	s := &WorkingSet{m: m, words: make([]struct{ members, before uint64 }, m.Features/64+1)}
 	for feature := range m.Features {
 		word := &s.words[feature/64]
@@ -42,7 +42,8 @@ func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, l1 float64) *Working
 		member := false
 		for output := range m.Outputs {
 			at := m.Index(feature, output)
-			member = member || w[at] != 0 || gradient[at] > l1 || gradient[at] < -l1
+			kink, below, above := kinkOf(w[at])
+			member = member || w[at] != kink || gradient[at]+below > 0 || gradient[at]+above < 0
 		}
 		if !member {
 			continue
@@ -51,7 +52,8 @@ func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, l1 float64) *Working
 		s.features, s.start = append(s.features, uint32(feature)), append(s.start, 0, 0)
 		for output := range m.Outputs {
 			at := m.Index(feature, output)
-			s.start = append(s.start, 0, float32(gradient[at]+l1), float32(gradient[at]-l1), float32(-w[at]))
+			kink, below, above := kinkOf(w[at])
+			s.start = append(s.start, 0, float32(gradient[at]+above), float32(gradient[at]+below), float32(kink-w[at]))
 		}
 	}
 	return s

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/solver/newton/spread"
 	"localsgd/kernels/matrix"
 )
 
@@ -15,37 +16,26 @@ type anchor struct {
 }
 
 func (s *Solver) newAnchor() anchor {
-	if s.engine.Anchor.Strength == 0 {
+	if s.Engine.Anchor.Strength == 0 {
 		return anchor{}
 	}
-	model, whole := s.engine.Anchor.Weights, s.scores.Scratch()
-	matrix.FromModel(s.scores.Matrix, whole, model)
+	model, whole := s.Engine.Anchor.Weights, s.Scores.Scratch()
+	matrix.FromModel(s.Scores.Matrix, whole, model)
 	square := []float64{floats.Dot(model, model)}
-	s.part.share(square)
-	return anchor{slices.Clone(ownPart(s.part, whole)), square[0]}
+	s.Layout.Share(square)
+	return anchor{slices.Clone(spread.Own(s.Layout, whole)), square[0]}
 }
 
 // fromCentre is a chunk of the weights, less the centre of the ridge. It may be written to work.
 func (s *Solver) fromCentre(first, end int, work []float64) []float64 {
 	if s.anchor.weights == nil {
-		return s.weights[first:end]
+		return s.Weights[first:end]
 	}
-	return floats.AddScaledTo(work, s.weights[first:end], -s.engine.Centre(), s.anchor.weights[first:end])
+	return floats.AddScaledTo(work, s.Weights[first:end], -s.Engine.Centre(), s.anchor.weights[first:end])
 }
 
 // ridgeAt is the penalty's squares, given the weights' squared distance from their centre.
 func (s *Solver) ridgeAt(square float64) float64 {
-	centre := s.engine.Centre()
-	return s.engine.L2 / 2 * (square + centre*(1-centre)*s.anchor.square)
-}
-
-// wholeRidge is the same for the weights of a rank that holds them all.
-func (s *Solver) wholeRidge() float64 {
-	square := 0.0
-	for first := 0; first < len(s.weights); first += matrix.Chunk {
-		end := min(first+matrix.Chunk, len(s.weights))
-		away := s.fromCentre(first, end, s.part.work[0][:end-first])
-		square += floats.Dot(away, away)
-	}
-	return s.ridgeAt(square)
+	centre := s.Engine.Centre()
+	return s.Engine.L2 / 2 * (square + centre*(1-centre)*s.anchor.square)
 }

@@ -5,6 +5,7 @@ import (
 
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/newton/direction"
 )
 
 // Certify sets the GapBound and LeastGap of a run that another method has completed, and
@@ -19,12 +20,13 @@ func Certify(data solver.Dataset, result *solver.Result, tol float64, rounds int
 	gapOf := func(at Point) float64 {
 		return Point{Objective: value, Excess: max(0, value-at.Objective) + at.Excess}.Gap()
 	}
-	s := New(objective.NewEngine(data.Spec), Config{Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: data.Uneven, Tol: tol / 10})
+	team := direction.Team{Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: data.Uneven}
+	s := New(objective.NewEngine(data.Spec), team, Goal{Tol: tol / 10})
 	s.Start(result.Model)
 	for {
-		at := s.Gradient()
+		at := s.Measure()
 		most, least := gapOf(at), value/at.Objective-1
-		if most <= tol || least > tol && most <= 1.2*least || most-least <= tol/100 || s.History.Rounds == rounds {
+		if most <= tol || least > tol && most <= 1.2*least || most-least <= tol/100 || s.Round == rounds {
 			break
 		}
 		s.Direction(0)

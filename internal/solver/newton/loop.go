@@ -6,6 +6,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/sys/pages"
 )
 
@@ -13,13 +14,7 @@ import (
 type Settings struct {
 	// Schedule gives the number of local steps in each round; nil leaves it to the solver.
 	Schedule solver.Schedule
-	// The run ends within Tol of the optimum, relatively, or after Rounds if that is positive.
-	Tol    float64
-	Rounds int64
-	// AllRounds makes it take all of Rounds, where it would stop within Tol.
-	AllRounds bool
-	// AsStored lets it go below the gap at which 32-bit rows stop standing for their file.
-	AsStored bool
+	Goal
 	// EvalEvery never changes the model.
 	EvalEvery solver.EvalInterval
 	// Start is the first model, or nil.
@@ -71,8 +66,8 @@ func Run(data solver.Dataset, settings Settings) (*solver.Result, error) {
 func (r *loop) converge(observe func(at Point, last bool)) (Point, solver.Verdict, error) {
 	for r.Status == "" {
 		// A pass gives the exact gradient, and with it a proof of how far the optimum is.
-		r.fit.Gradient()
-		at, verdict := r.fit.Judge()
+		r.fit.Measure()
+		at, verdict := r.fit.Conclude()
 		r.charge()
 		observe(at, verdict != "")
 		if verdict != "" {
@@ -80,11 +75,10 @@ func (r *loop) converge(observe func(at Point, last bool)) (Point, solver.Verdic
 		}
 
 		// The workers solve Newton's equation by Local SGD, and their mean is a direction.
-		steps, step, finished := r.fit.Direction(r.nextLength())
-		if finished {
+		if found := r.fit.Direction(r.nextLength()); found.Own != nil {
 			// The model moves to the best point along that direction and the last moves.
 			r.fit.Search()
-			r.closeRound(steps, step)
+			r.closeRound(found.Steps, found.Step)
 		}
 
 		requests := make([]float64, 2)
@@ -103,15 +97,14 @@ func newLoop(data solver.Dataset, settings Settings) *loop {
 	if settings.Cluster.Modelled() {
 		data.Threads = 1
 	}
-	return &loop{Session: solver.NewSession(data.Comm, settings.Monitor, settings.Checkpoints, settings.Cluster.Modelled()), settings: settings, data: data, engine: objective.NewEngine(data.Spec)}
+	session := solver.NewSession(data.Comm, settings.Monitor, settings.Checkpoints, settings.Cluster.Modelled())
+	return &loop{Session: session, settings: settings, data: data, engine: objective.NewEngine(data.Spec)}
 }
 
 func (r *loop) newSolver() *Solver {
-	data, settings := &r.data, &r.settings
-	return New(r.engine, Config{
-		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: r.data.Uneven,
-		Tol: settings.Tol, Rounds: settings.Rounds, AllRounds: settings.AllRounds, AsStored: settings.AsStored, Stopping: r.Monitor.Stopping,
-	})
+	d := &r.data
+	team := direction.Team{Workers: d.Workers, FirstWorker: d.FirstWorker, Seed: d.Seed, Uneven: d.Uneven, Stopping: r.Monitor.Stopping}
+	return New(r.engine, team, r.settings.Goal)
 }
 
 // nextLength is 0 if the solver is to choose.
@@ -158,7 +151,9 @@ func (r *loop) observe(at Point, last bool) {
 	if !last && (every == 0 || r.Rounds%every != 0) || !(at.Objective < math.Inf(1)) {
 		return
 	}
-	point := solver.Point{Evaluation: solver.Evaluation{Objective: at.Objective}, LocalSteps: r.last.Steps, StepSize: r.last.Step, GapBound: r.data.Bound(at.Gap())}
+	point := solver.Point{
+		Evaluation: solver.Evaluation{Objective: at.Objective}, LocalSteps: r.last.Steps, StepSize: r.last.Step, GapBound: r.data.Bound(at.Gap()),
+	}
 	if last || r.data.Test != nil {
 		if r.model == nil {
 			r.model = pages.Make[float64](r.engine.Size)

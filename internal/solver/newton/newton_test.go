@@ -59,12 +59,12 @@ func TestHardProblemsAreProvenAndTheBoundHolds(t *testing.T) {
 				p := draw(seeded(seed))
 				optimum := p.optimum()
 				for _, workers := range []int{1, 8, 64} {
-					result := run(t, p.dataset(workers, 1), newton.Settings{Tol: 1e-4})
+					result := run(t, p.dataset(workers, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 					checkProven(t, result, 1e-4)
 					checkClaims(t, p, result, optimum)
 				}
 
-				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Tol: 1e-4, Rounds: 25, Schedule: solver.Every(500)}), optimum)
+				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}), optimum)
 			})
 		}
 	}
@@ -73,7 +73,7 @@ func TestHardProblemsAreProvenAndTheBoundHolds(t *testing.T) {
 func TestLocalStepsProveInAFewRounds(t *testing.T) {
 	for _, name := range []string{"correlated", "skewed weights", "rare classes", "no intercept", "words in classes"} {
 		p := problems[name](seeded(1))
-		result := run(t, p.dataset(1, 1), newton.Settings{Tol: 1e-4, Rounds: 12, Schedule: solver.Every(int64(8 * len(p.rows)))})
+		result := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 12}, Schedule: solver.Every(int64(8 * len(p.rows)))})
 		if result.Verdict != solver.Proven {
 			t.Errorf("%s: %s after %d rounds", name, result.Verdict, result.Rounds)
 		}
@@ -104,7 +104,7 @@ func TestAWideModelWithAColumnInRawUnitsFallsBackOnConjugateGradients(t *testing
 		x.index, x.values = append(x.index, uint32(p.features)), append(x.values, math.Round(3e3*math.Exp(r.NormFloat64())))
 	}
 	p.features++
-	result := run(t, p.dataset(8, 1), newton.Settings{Tol: 1e-4})
+	result := run(t, p.dataset(8, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 	checkProven(t, result, 1e-4)
 	if result.Rounds > 100 || result.Trace[len(result.Trace)-1].LocalSteps != 0 {
 		t.Errorf("%d rounds, and the last took local steps", result.Rounds)
@@ -118,7 +118,7 @@ func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 		long.index, long.values = append(long.index, uint32(j)), append(long.values, 1)
 	}
 	p.rows, p.features = append(p.rows, long), len(long.index)
-	result := run(t, p.dataset(1, 1), newton.Settings{Tol: 1e-4})
+	result := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 	checkProven(t, result, 1e-4)
 	if result.Rounds > 30 {
 		t.Errorf("%d rounds", result.Rounds)
@@ -128,7 +128,7 @@ func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 func TestThreadsChangeOnlyTheRounding(t *testing.T) {
 	r := seeded(5)
 	p := counts(r, 40_000, 3000, always(6)).labelled(r, objective.Logistic, 1e-4, 0, 2)
-	one, three := run(t, p.dataset(3, 1), newton.Settings{Tol: 1e-6}), run(t, p.dataset(3, 3), newton.Settings{Tol: 1e-6})
+	one, three := run(t, p.dataset(3, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-6}}), run(t, p.dataset(3, 3), newton.Settings{Goal: newton.Goal{Tol: 1e-6}})
 	checkOptimal(t, p, three, 1e-6)
 	if distance := floats.Distance(one.Model, three.Model, 2) / floats.Norm(one.Model, 2); distance > 1e-7 || one.Rounds != three.Rounds {
 		t.Errorf("the models are %v apart, after %d and %d rounds", distance, one.Rounds, three.Rounds)
@@ -142,7 +142,7 @@ func TestAStartFarOutOnTheFlatOfTheLossComesBack(t *testing.T) {
 		for i := range start {
 			start[i] = 1e3 * r.NormFloat64()
 		}
-		result := run(t, p.dataset(2, 1), newton.Settings{Tol: 1e-4, Start: start})
+		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: start})
 		checkProven(t, result, 1e-4)
 		checkClaims(t, p, result, p.optimum())
 	}
@@ -155,7 +155,7 @@ func TestWithNoPenalty(t *testing.T) {
 		solver.Separable: dense(100, 8, correlated(r, 1)).labelled(r, objective.Logistic, 0, 0, 1e4),
 		solver.ExactFit:  dense(10, 20, correlated(r, 1)).labelled(r, objective.Squared, 0, 0, 1),
 	} {
-		result := run(t, p.dataset(2, 1), newton.Settings{Tol: 1e-4})
+		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 		if result.Verdict != want || result.Rounds > 20 || result.GapBound != nil && *result.GapBound != 0 {
 			t.Errorf("%s after %d rounds, want %s and no bound", result.Verdict, result.Rounds, want)
 		}
@@ -171,7 +171,7 @@ func TestWithNoPenalty(t *testing.T) {
 		seen[x.index[0]]++
 		model[x.index[0]] += (x.label - model[x.index[0]]) / seen[x.index[0]]
 	}
-	result := run(t, p.dataset(4, 1), newton.Settings{Tol: 1e-4})
+	result := run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 	if gap := result.Final.Objective/p.expand(model, nil, nil) - 1; result.Verdict != solver.Estimated || gap > 1e-4 {
 		t.Errorf("%s at a gap of %v", result.Verdict, gap)
 	}
@@ -183,7 +183,7 @@ func TestValuesTooLargeForSinglePrecisionGetNoFalseClaim(t *testing.T) {
 		x.values[0] = float64(float32(1e30 * x.values[0]))
 	}
 	for _, schedule := range []solver.Schedule{nil, solver.Every(500)} {
-		result := run(t, p.dataset(2, 1), newton.Settings{Tol: 1e-4, Schedule: schedule})
+		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Schedule: schedule})
 		checkClaims(t, p, result, p.optimum())
 		if slices.ContainsFunc(result.Model, math.IsNaN) {
 			t.Error("the model holds NaN")
@@ -201,7 +201,7 @@ func TestTheLassoMeetsTheConditionsForItsOptimum(t *testing.T) {
 		for _, l2 := range []float64{0, 1e-3} {
 			t.Run(fmt.Sprint(name, " ", l2), func(t *testing.T) {
 				p.l1, p.l2 = 3e-3, l2
-				tight := run(t, p.dataset(1, 1), newton.Settings{Tol: 1e-9})
+				tight := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-9}})
 				checkProven(t, tight, 1e-9)
 				gradient, zeros := make([]float64, len(tight.Model)), 0
 				optimum := p.expand(tight.Model, gradient, nil)
@@ -217,10 +217,10 @@ func TestTheLassoMeetsTheConditionsForItsOptimum(t *testing.T) {
 				if zeros == 0 && l2 == 0 {
 					t.Error("no weight is zero")
 				}
-				result := run(t, p.dataset(8, 1), newton.Settings{Tol: 1e-4})
+				result := run(t, p.dataset(8, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 				checkProven(t, result, 1e-4)
 				checkClaims(t, p, result, optimum)
-				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Tol: 1e-4, Rounds: 25, Schedule: solver.Every(500)}), optimum)
+				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}), optimum)
 			})
 		}
 	}
@@ -255,8 +255,8 @@ func TestRoundsPastTheOptimumDoNotDriftAlongCollinearColumns(t *testing.T) {
 			}
 		}
 		for _, p.l2 = range []float64{0, 1e-14} {
-			good := run(t, p.dataset(1, 1), newton.Settings{Tol: 1e-8, Rounds: 30})
-			long := run(t, p.dataset(1, 1), newton.Settings{Tol: 1e-8, Rounds: 300, AllRounds: true})
+			good := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-8, Rounds: 30}})
+			long := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-8, Rounds: 300, AllRounds: true}})
 			if value := p.expand(long.Model, nil, nil); !(value <= good.Final.Objective*(1+1e-8)) {
 				t.Errorf("l2 %v: after %d rounds the objective is %v, and it was %v", p.l2, long.Rounds, value, good.Final.Objective)
 			}

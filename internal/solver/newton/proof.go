@@ -11,14 +11,13 @@ import (
 // Point is what is known of the model.
 type Point struct {
 	Objective float64
-	// Excess is a proven upper bound on the objective less the optimum. Without a penalty
-	// it is infinite.
+	// Excess is a proven upper bound on the objective less the optimum. Without a penalty it is infinite.
 	Excess float64
 	// Decrement estimates the gap of an objective without a penalty. It is infinite if it was not measured.
 	Decrement float64
 
-	// slope is the gradient's length.
-	slope, penalty float64
+	// penalty is the part of the objective that is not the losses'.
+	penalty float64
 	// separated says that every row's label has a better than even chance.
 	separated bool
 }
@@ -37,31 +36,23 @@ func relative(excess, objective float64) float64 {
 	}
 }
 
-// dualityGap is |G|^2/(2 l2), the gap at the dual point that the rows' slopes form.
-func (s *Solver) dualityGap(slope float64, interceptSlopes []float64) float64 {
-	if s.engine.L2 == 0 {
-		return math.Inf(1)
-	}
-	reach, gap := s.interceptResidue(interceptSlopes)
-	return gap + (slope+reach)*(slope+reach)/(2*s.engine.L2)
-}
-
 // interceptResidue covers what is left of the intercepts' slopes, since a dual point is
 // feasible only if they are zero. The search leaves them near rounding.
 //
 // The best intercepts move by at most the longest row times the change in the weights, for each
 // class, so the slopes count as a gradient of length reach. Moving the intercepts to their best
-// gains about Newton's decrement, of which gap is four times.
-func (s *Solver) interceptResidue(slopes []float64) (reach, gap float64) {
-	if !s.engine.Intercept {
+// gains about Newton's decrement, and gain is four times that. This is the one estimate in the
+// proof. The search ends with a decrement below 1e-10 of the objective, where the quadratic holds.
+func (s *Solver) interceptResidue(slopes []float64) (reach, gain float64) {
+	if !s.Engine.Intercept {
 		return 0, 0
 	}
 	for k, residue := range slopes {
 		if residue != 0 {
-			gap += 2 * residue * residue / s.InterceptCurvatures[k]
+			gain += 2 * residue * residue / s.interceptCurvatures[k]
 		}
 	}
-	return float64(len(slopes)) * floats.Norm(slopes, 1) * s.facts.longestRow, gap
+	return float64(len(slopes)) * floats.Norm(slopes, 1) * s.LongestRow, gain
 }
 
 // Verified repeats the last gradient's point with scores that are computed afresh.
@@ -69,18 +60,21 @@ func (s *Solver) interceptResidue(slopes []float64) (reach, gap float64) {
 // The dual point is a valid one wherever its slopes were taken. So the drift of the
 // kept scores adds to the gap only what the loss has gained beyond its tangent there.
 func (s *Solver) Verified() Point {
-	if !s.Drifted {
-		return s.current
+	if s.drifted {
+		s.Passes, s.drifted = s.Passes+1, false
+		s.form.verify()
 	}
-	s.Passes, s.Drifted = s.Passes+1, false
-	if s.isLasso() {
-		s.verifyLasso()
-		return s.current
-	}
-	loss, beyondTangent := s.scores.Refresh(s.wholeWeights(), s.Intercepts)
-	sums := []float64{loss, beyondTangent}
-	s.engine.Comm.Allreduce(sums, collective.Sum)
-	s.current.Objective = sums[0]/s.facts.rows + s.current.penalty
-	s.current.Excess += max(0, sums[1]/s.facts.rows)
 	return s.current
+}
+
+// refresh computes the scores afresh. It returns the mean loss, and its excess over the tangent.
+func (s *Solver) refresh() (loss, beyondTangent float64) {
+	loss, beyondTangent = s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
+	sums := s.sumOverRanks([]float64{loss, beyondTangent})
+	return sums[0] / s.Rows, sums[1] / s.Rows
+}
+
+func (s *Solver) sumOverRanks(terms []float64) []float64 {
+	s.Engine.Comm.Allreduce(terms, collective.Sum)
+	return terms
 }

@@ -1,146 +1,105 @@
-// Package newton holds the parts of a Newton round: the gradient and the proof that
-// it gives, the workers' local steps on Newton's equation, and the search along their
-// direction and the last moves. Package train has the loop that runs them.
-//
-// All ranks call every method of a [Solver] together.
+// Package newton is the default method. Start reading at [loop.converge]: a pass gives the gradient
+// and with it a proof, package direction solves Newton's equation, and a search along that
+// direction and the last moves gives the next model.
 package newton
 
 import (
 	"math"
 	"slices"
-	"time"
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/penalty"
+	"localsgd/internal/solver/newton/direction"
+	"localsgd/internal/solver/newton/spread"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
-	"localsgd/kernels/simd"
 )
 
-// Config says how to minimise an objective.
-type Config struct {
-	// Workers counts those of all ranks; this rank's start at FirstWorker.
-	Workers, FirstWorker int
-	Seed                 uint64
-	// Tol is the relative gap to prove.
-	Tol float64
-	// Rounds, if positive, replaces the cap on the rounds. With AllRounds the run takes
-	// that many even once it is within Tol.
-	Rounds    int64
-	AllRounds bool
-	// AsStored asks for the optimum of 32-bit rows as they are, past their [SmallestGap].
-	AsStored bool
-	// Uneven says that the shards differ in size or in kind, so that their directions need weights.
-	Uneven bool
-	// Stopping, if not nil, cuts short local steps that are longer than a pass.
-	Stopping func() bool
-}
-
-// Solver is one rank's part of the method.
+// Solver is one rank's part of a fit. All ranks call each of its methods together.
 type Solver struct {
-	Config
-	State
-	engine *objective.Engine
-	scores *objective.Scores
-	facts  facts
-	part   *partition
+	direction.Equation
+	Goal
+	ways []direction.Way
+	form form
 
-	// weights is this rank's part of the vector w.
-	weights []float64
-	anchor  anchor
-	// moves are the last changes of w, the newest first. Between a round's direction
-	// and its search, the first is that direction.
-	moves []move
-	// gradient is the whole vector, at unit length.
-	gradient []float32
-	current  Point
+	anchor anchor
+	// moves are the last changes of the weights, the newest first. Between a round's
+	// direction and its search, the first is that direction.
+	moves []*move
+	// moveSlopes are this rank's terms of the gradient's products with the moves, for the next search.
+	moveSlopes []float64
+	// interceptCurvatures are the second derivatives in them, where the last search ended.
+	interceptCurvatures []float64
+	// drifted says that the kept scores include a move's, and its errors.
+	drifted bool
+	// lastDecrease is what the last search gained.
+	lastDecrease float64
+	lows         lows
 
-	workers []*worker
-	exact   *cholesky // nil until a Hessian has been formed
-	// exactGradient is the gradient in double precision, kept only for a narrow model or a lasso.
-	exactGradient []float64
-	// slopes are this rank's terms of the gradient's products with the moves, for the next search.
-	slopes []float64
-	lasso  lasso
-	// solved is this rank's part of a direction that needs no local steps, or nil.
-	solved []float64
-	// unshared is the time of work that every rank repeats.
-	unshared time.Duration
+	current Point
+	// accurate is the solution that gave the current point its decrement, if one did.
+	accurate direction.Direction
 }
 
-// State is what a checkpoint holds as JSON, beside the vectors.
-type State struct {
-	Intercepts []float64 `json:"intercepts"`
-	// InterceptCurvatures are the second derivatives in them, where the last search ended.
-	InterceptCurvatures []float64 `json:"intercept_curvatures"`
-	// MoveErrors has the relative rounding error of each kept move's scores.
-	MoveErrors []float64 `json:"move_errors"`
-	// Drifted says that the kept scores include a move's, and its errors.
-	Drifted bool `json:"drifted"`
-	// Cold says that the run began at no weights.
-	Cold bool `json:"cold"`
-	// Fall is what the last search gained.
-	Fall float64 `json:"fall"`
-	// Passes counts the rows that all workers have read, over the number of rows.
-	Passes  float64 `json:"passes"`
-	History History `json:"history"`
+// A form is the part of a round that depends on whether the objective is smooth.
+type form interface {
+	// prove completes the current point, from this rank's part of the smooth terms' gradient.
+	prove(gradient []float64, sums objective.GradientSums)
+	// verify repeats that with scores that are computed afresh.
+	verify()
+	// search minimises the objective along the moves. It never lets it rise.
+	search()
+	// mostMoves is how many of them it can use.
+	mostMoves() int
 }
-
-// move is a vector, as this rank's part of it, and its scores on this rank's rows.
-type move struct {
-	weights []float32
-	scores  objective.Column
-}
-
-// discard empties a move that cannot be used.
-func (m move) discard() {
-	clear(m.weights)
-	clear(m.scores)
-}
-
-// mostMoves are searched along, the new direction included. A lasso keeps two.
-const mostMoves = 8
 
 // New returns a solver that is ready for [Solver.Start] or a restored state.
-func New(engine *objective.Engine, config Config) *Solver {
-	s := &Solver{Config: config, engine: engine, scores: engine.NewScores()}
-	s.facts = measure(engine, s.scores)
-	s.part = newPartition(engine.Comm, s.scores.Matrix, engine.Threads, s.isLasso())
-	s.weights, s.gradient = pages.Make[float64](s.part.len()), pages.Make[float32](s.scores.Len)
-	s.Intercepts, s.anchor = make([]float64, s.scores.Outputs), s.newAnchor()
+func New(engine *objective.Engine, team direction.Team, goal Goal) *Solver {
+	scores := engine.NewScores()
+	s := &Solver{Goal: goal, Equation: direction.Equation{
+		Team: team, Facts: direction.Measure(engine, scores, team.Workers), Engine: engine, Scores: scores,
+		Penalty: penalty.New(penalty.Strengths{L1: engine.L1}),
+	}}
+	s.form = smooth{s}
+	if s.Penalty != nil {
+		s.form = &composite{Solver: s}
+	}
+	s.Layout = spread.New(engine.Comm, scores.Matrix, engine.Threads, s.Penalty != nil || s.FitsHessian())
+	s.Weights, s.Gradient = pages.Make[float64](s.Layout.Len()), pages.Make[float32](scores.Len)
+	s.Intercepts, s.anchor, s.ways = make([]float64, scores.Outputs), s.newAnchor(), direction.Ways(&s.Equation)
 	return s
 }
 
 // Start begins at a model, or with nil at no weights, and makes the intercepts optimal.
 func (s *Solver) Start(model []float64) {
 	if model != nil {
-		whole := s.scores.Scratch()
-		matrix.FromModel(s.scores.Matrix, whole, model)
-		copy(s.weights, ownPart(s.part, whole))
-		copy(s.Intercepts, model[s.engine.Penalised:])
-		s.scores.Refresh(whole, s.Intercepts)
+		whole := s.Scores.Scratch()
+		matrix.FromModel(s.Scores.Matrix, whole, model)
+		copy(s.Weights, spread.Own(s.Layout, whole))
+		copy(s.Intercepts, model[s.Engine.Penalised:])
+		s.Scores.Refresh(whole, s.Intercepts)
 		s.Passes++
 	} else {
 		s.guessIntercepts()
 	}
 	s.Search()
-	s.Fall, s.Cold = math.MaxFloat64, model == nil
+	s.lastDecrease, s.Cold = math.MaxFloat64, model == nil
 }
 
 // guessIntercepts sets those that suit no weights.
 func (s *Solver) guessIntercepts() {
-	if s.engine.Intercept {
-		copy(s.Intercepts, s.facts.meanLabels)
-		s.engine.Loss.BestIntercept(s.Intercepts, 0.5/s.facts.rows)
-		s.engine.AllowForOffsets(s.Intercepts)
+	if s.Engine.Intercept {
+		copy(s.Intercepts, s.Engine.MeanLabels())
+		s.Engine.Loss.BestIntercept(s.Intercepts, 0.5/s.Rows)
+		s.Engine.AllowForOffsets(s.Intercepts)
 	}
 }
 
 // StartAtBest is [Solver.Start], but passes over a model that is worse than no weights. Under a log
 // link one distant row can give an earlier model an objective of 1e80. Rounding hides the way
-// back from there, and any fall would pass for an exact fit.
+// back from there, and any decrease would pass for an exact fit.
 func (s *Solver) StartAtBest(model []float64) {
 	if model == nil {
 		s.Start(nil)
@@ -152,115 +111,84 @@ func (s *Solver) StartAtBest(model []float64) {
 	if s.keptObjective() <= without {
 		return
 	}
-	clear(s.weights)
-	s.scores.Refresh(s.wholeWeights(), s.Intercepts)
+	clear(s.Weights)
+	s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
 	s.Passes++
 	s.Start(nil)
 }
 
 // keptObjective is that of the kept scores, less an anchor's constant. It is the same on all ranks.
 func (s *Solver) keptObjective() float64 {
-	value := []float64{s.newSubspace(nil).expand(s.Intercepts).value + s.engine.L1*floats.Norm(s.weights, 1)}
-	s.part.share(value)
+	value := []float64{s.newSubspace(nil).expand(s.Intercepts).value}
+	if s.Penalty != nil {
+		value[0] += s.Layout.Total(1, func(first, end int, sums, _ []float64) { sums[0] += penalty.Sum(s.Penalty, s.Weights[first:end]) })[0]
+	}
+	s.Layout.Share(value)
 	return value[0]
 }
 
-// Gradient makes a pass over the rows, and returns what that shows of the model.
-func (s *Solver) Gradient() Point {
-	partial, sums := s.scores.Gradient(s.Intercepts, s.facts.interceptSquare)
+// Measure makes a pass over the rows for the gradient, and returns what that shows of the model.
+func (s *Solver) Measure() Point {
+	partial, sums := s.Scores.Gradient(s.Intercepts, s.InterceptSquare)
 	s.Passes++
-	if s.engine.Progress != nil {
-		s.engine.Progress(int(s.Passes))
+	if s.Engine.Progress != nil {
+		s.Engine.Progress(int(s.Passes))
 	}
-	own, l2, share := s.part.sum(partial, false), s.engine.L2, 1/s.facts.rows
-	squares := s.part.sumOver(2, func(first, end int, sums, work []float64) {
+	own, l2, share := s.Layout.Sum(partial, false), s.Engine.L2, 1/s.Rows
+	squares := s.Layout.Terms(2, func(first, end int, sums, work []float64) {
 		gradient, weights := own[first:end], s.fromCentre(first, end, work)
 		floats.Scale(share, gradient)
 		floats.AddScaled(gradient, l2, weights)
 		sums[0], sums[1] = sums[0]+floats.Dot(gradient, gradient), sums[1]+floats.Dot(weights, weights)
 	})
-	all := slices.Concat(squares, []float64{sums.Loss, sums.Doubtful, sums.Odds}, sums.Intercepts)
-	s.engine.Comm.Allreduce(all, collective.Sum)
-	slope, interceptSlopes := math.Sqrt(all[0]), all[5:]
-	floats.Scale(share, interceptSlopes)
+	all := s.sumOverRanks(slices.Concat(squares, []float64{sums.Loss, sums.Doubtful, sums.Odds}, sums.Intercepts))
+	floats.Scale(share, all[2:])
+	sums = objective.GradientSums{Loss: all[2], Doubtful: all[3], Odds: all[4], Intercepts: all[5:]}
 
-	s.current = Point{
-		Objective: share*all[2] + s.ridgeAt(all[1]), Excess: s.dualityGap(slope, interceptSlopes), Decrement: math.Inf(1),
-		slope: slope, penalty: s.ridgeAt(all[1]), separated: s.engine.Loss.LogOdds && all[3] == 0 && !s.engine.HasOffsets(),
-	}
-	if s.narrow() || s.isLasso() {
-		s.exactGradient = append(s.exactGradient[:0], own...)
-	}
-	if s.isLasso() {
-		s.lassoPoint(share*all[4], interceptSlopes)
-	} else {
-		s.part.narrow(ownPart(s.part, s.gradient), own, inverseOrZero(slope))
-	}
-	s.solved = nil
+	s.GradNorm, s.accurate = math.Sqrt(all[0]), direction.Direction{}
+	s.current = Point{Objective: sums.Loss + s.ridgeAt(all[1]), Decrement: math.Inf(1), penalty: s.ridgeAt(all[1])}
+	s.form.prove(own, sums)
 	return s.current
 }
 
-func inverseOrZero(x float64) float64 {
-	if x < 1e-300 {
-		return 0
+// Direction solves Newton's equation at the last gradient, roughly, for the next search: by so
+// many local steps a worker, or with 0 in the way that costs least. If a request to stop cut it
+// short, the result is empty and the round can be taken again.
+func (s *Solver) Direction(steps int64) direction.Direction {
+	at := direction.Progress{
+		Round: s.Round, Steps: steps, Objective: s.current.Objective, GradNorm: s.GradNorm,
+		Gap: s.current.Gap(), Target: s.target(), Remaining: s.remaining(),
 	}
-	return 1 / x
-}
-
-// propose makes a vector, of which this rank holds its part, the direction of the next
-// search, and makes the pass that finds its scores.
-func (s *Solver) propose(own []float64, factor float64) {
-	var next move
-	if last := len(s.moves) - 1; last == mostMoves-1 || last > 0 && s.isLasso() {
-		next, s.moves = s.moves[last], s.moves[:last]
-	} else {
-		next = s.newMove()
+	for _, way := range s.ways {
+		way.Observe(at)
 	}
-	s.moves = slices.Insert(s.moves, 0, next)
-	s.MoveErrors = slices.Insert(s.MoveErrors, 0, singleError)[:len(s.moves)]
-	s.part.narrow(next.weights, own, factor)
-	s.slopes = s.slopesAlongMoves()
-
-	// The gradient has served, so its memory carries the direction to the other ranks.
-	copy(ownPart(s.part, s.gradient), next.weights)
-	gather(s.part, s.gradient)
-	whole := s.scores.Scratch()
-	s.scores.OverVector(len(whole), s.engine.Threads, func(_, first, end int) { simd.Convert(whole[first:end], s.gradient[first:end]) })
-	s.scores.Multiply(next.scores, whole)
-	s.Passes++
-}
-
-func (s *Solver) slopesAlongMoves() []float64 {
-	var vectors [][]float32
-	for _, move := range s.moves {
-		vectors = append(vectors, move.weights)
+	found := s.accurate
+	if found.Own == nil || steps > 0 {
+		way, plan := direction.Choose(s.ways, at)
+		found = way.Solve(plan)
 	}
-	return s.part.sumOver(len(vectors), func(first, end int, sums, work []float64) {
-		if s.exactGradient != nil {
-			copy(work, s.exactGradient[first:end])
-		} else {
-			simd.Convert(work, ownPart(s.part, s.gradient)[first:end])
-			floats.Scale(s.current.slope, work)
-		}
-		s.scores.ColumnDots(sums, vectors, first, work)
-	})
+	if found.Own != nil {
+		s.lows.note(at)
+		s.propose(found.Own, found.Scale)
+		s.Round++
+	}
+	return found
 }
 
-func (s *Solver) newMove() move {
-	return move{pages.Make[float32](s.part.len()), s.scores.NewColumn()}
-}
+// Search moves the model to the best point along the kept moves and the intercepts.
+func (s *Solver) Search() { s.form.search() }
 
 // wholeWeights returns w in a vector that the next pass overwrites. It is the same on all ranks.
 func (s *Solver) wholeWeights() []float64 {
-	whole := s.scores.Scratch()
-	copy(ownPart(s.part, whole), s.weights)
-	gather(s.part, whole)
-	s.part.agree(whole)
+	whole := s.Scores.Scratch()
+	copy(spread.Own(s.Layout, whole), s.Weights)
+	spread.Gather(s.Layout, whole)
+	s.Layout.Agree(whole)
 	return whole
 }
 
-// Model writes the model, laid out as in package kernels.
+// Model writes the weights, and then the intercepts.
 func (s *Solver) Model(model []float64) {
-	matrix.ToModel(s.scores.Matrix, model, s.wholeWeights())
-	copy(model[s.engine.Penalised:], s.Intercepts)
+	matrix.ToModel(s.Scores.Matrix, model, s.wholeWeights())
+	copy(model[s.Engine.Penalised:], s.Intercepts)
 }

@@ -16,7 +16,8 @@ func (r *loop) account(work time.Duration) {
 	}
 	if e.Modelled() {
 		// Every rank factorises the Hessian, however many workers it has.
-		unshared := min(work, r.fit.TakeUnsharedTime())
+		unshared := min(work, r.fit.Unshared)
+		r.fit.Unshared = 0
 		each := unshared.Seconds() + (work-unshared).Seconds()/float64(len(r.data.Shards))
 		r.Seconds.Modelled += each*e.Slowest(r.Rounds, r.data.Workers) + e.Communication(comm.Messages, r.data.Workers)
 	}

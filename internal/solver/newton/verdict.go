@@ -4,61 +4,109 @@ import (
 	"math"
 
 	"localsgd/internal/solver"
+	"localsgd/internal/solver/newton/direction"
+	"localsgd/internal/solver/newton/tuning"
+	"localsgd/kernels/dense"
 	"localsgd/kernels/rows"
 )
+
+// Goal says when a fit ends.
+type Goal struct {
+	// Tol is the relative gap to prove.
+	Tol float64
+	// Rounds, if positive, replaces the cap on the rounds. With AllRounds the fit takes
+	// that many even once it is within Tol.
+	Rounds    int64
+	AllRounds bool
+	// AsStored asks for the optimum of 32-bit rows as they are, past their [solver.SmallestGap].
+	AsStored bool
+}
+
+// lows are the least that a fit has seen.
+type lows struct {
+	firstObjective, objective, gradNorm float64
+	// round is the last in which one of them fell.
+	round int64
+}
+
+func (l *lows) note(at direction.Progress) {
+	if at.Round == 0 {
+		l.firstObjective = dense.Finite(at.Objective)
+	}
+	if at.Round == 0 || at.GradNorm < l.gradNorm/2 {
+		l.gradNorm, l.round = dense.Finite(at.GradNorm), at.Round
+	}
+	if at.Round == 0 || at.Objective < l.objective*(1-1000*dense.Rounding) {
+		l.objective, l.round = dense.Finite(at.Objective), at.Round
+	}
+}
 
 func (s *Solver) target() float64 {
 	if s.AsStored {
 		return s.Tol
 	}
-	return max(s.Tol, solver.SmallestGap(s.scores.Precision))
+	return max(s.Tol, solver.SmallestGap(s.Scores.Precision))
 }
 
-// Judge decides whether the run ends at the last gradient. If so, the point that it
-// returns comes from fresh scores, and holds for the model as it is.
-func (s *Solver) Judge() (Point, solver.Verdict) {
-	verdict := s.verdict()
-	if verdict != "" && s.Drifted {
-		s.Verified()
-		if s.verdict() == "" {
-			s.Gradient() // the run goes on from the fresh scores
-		}
-		verdict = s.verdict()
+func (s *Solver) unpenalised() bool { return s.Engine.L2 == 0 && s.Penalty == nil }
+
+// remaining is as in [direction.Progress]. Without a penalty there is no gap to go by, so the
+// gradient must fall as far as the tolerance.
+func (s *Solver) remaining() float64 {
+	if s.unpenalised() {
+		return -math.Log(s.target())
 	}
-	return s.current, verdict
+	return math.Log(s.current.Excess / (s.target() * s.current.Objective))
+}
+
+// Conclude does the work that it takes to know whether the fit ends at the last gradient. If so,
+// the point that it returns comes from fresh scores, and holds for the model as it is.
+func (s *Solver) Conclude() (Point, solver.Verdict) {
+	s.measureDecrement()
+	if s.verdict() != "" && s.drifted {
+		s.Verified()
+		if s.measureDecrement(); s.verdict() == "" {
+			s.Measure() // the fit goes on from the fresh scores
+			s.measureDecrement()
+		}
+	}
+	return s.current, s.verdict()
 }
 
 func (s *Solver) verdict() solver.Verdict {
-	at, h, unpenalised := &s.current, &s.History, s.unpenalised()
-	last := h.Rounds == s.Rounds && s.Rounds > 0 || s.Rounds == 0 && s.pastCap()
-	// The gradient may go up and down for long on an ill-conditioned problem, but the
-	// objective then falls.
-	const patience = 30
-	stalled := h.Rounds-h.Improved >= max(patience, h.Rounds/4)
-	// With no penalty nothing bounds the weights, and rounding can carry them off along collinear columns.
-	const risen = 1 + 1e-6
-	lost := unpenalised && h.Rounds > 0 && at.Objective > max(risen*h.LowestObjective, s.exactFit())
+	if verdict, settled := s.verdictWithoutDecrement(); settled {
+		return verdict
+	}
 	switch {
-	case !(at.Objective < math.Inf(1)):
-		return solver.Overflowed
-	case unpenalised && at.separated:
-		return solver.Separable
-	case lost:
-		return solver.Stalled
-	case s.AllRounds && !last:
-		return ""
-	case at.Gap() == 0:
-		return solver.Proven
-	case unpenalised && h.Rounds > 0 && at.Objective <= s.exactFit():
-		return solver.ExactFit
-	case at.Gap() <= s.target() || unpenalised && s.decrementIsSmall():
+	case s.decrementIsSmall():
 		return s.reached()
-	case last:
+	case s.isLastRound():
 		return solver.Capped
-	case stalled:
+	case s.Round-s.lows.round >= max(tuning.Patience, s.Round/4):
 		return solver.Stalled
 	}
 	return ""
+}
+
+func (s *Solver) verdictWithoutDecrement() (verdict solver.Verdict, settled bool) {
+	at, unpenalised := &s.current, s.unpenalised()
+	switch {
+	case !(at.Objective < math.Inf(1)):
+		return solver.Overflowed, true
+	case unpenalised && at.separated:
+		return solver.Separable, true
+	case unpenalised && s.Round > 0 && at.Objective > max((1+tuning.Risen)*s.lows.objective, s.exactFit()):
+		return solver.Stalled, true
+	case s.AllRounds && !s.isLastRound():
+		return "", true
+	case at.Gap() == 0:
+		return solver.Proven, true
+	case unpenalised && s.Round > 0 && at.Objective <= s.exactFit():
+		return solver.ExactFit, true
+	case at.Gap() <= s.target():
+		return s.reached(), true
+	}
+	return "", false
 }
 
 func (s *Solver) reached() solver.Verdict {
@@ -71,18 +119,18 @@ func (s *Solver) reached() solver.Verdict {
 	return solver.Proven
 }
 
-// pastCap allows any problem some hundreds of rounds, and a small one a minute's work.
-func (s *Solver) pastCap() bool {
-	const fewestRounds, mostRounds, leastWork = 500, 20_000, 6e10
-	const passesInARound = 3
-	rounds := max(float64(s.History.Rounds), s.Passes/passesInARound)
-	return rounds >= mostRounds || rounds >= fewestRounds && rounds*s.roundCost() >= leastWork
+func (s *Solver) isLastRound() bool {
+	if s.Rounds > 0 {
+		return s.Round == s.Rounds
+	}
+	rounds := max(float64(s.Round), s.Passes/tuning.PassesInARound)
+	return rounds >= tuning.MostRounds || rounds >= tuning.FewestRounds && rounds*s.Costs.Round >= tuning.LeastWork
 }
 
 // exactFit is the objective below which the residuals are the rounding of the stored values.
 func (s *Solver) exactFit() float64 {
-	if s.scores.Precision == rows.Float32 {
-		return 1e-13 * s.History.FirstObjective
+	if s.Scores.Precision == rows.Float32 {
+		return tuning.ExactFit32 * s.lows.firstObjective
 	}
-	return 1e-24 * s.History.FirstObjective
+	return tuning.ExactFit64 * s.lows.firstObjective
 }

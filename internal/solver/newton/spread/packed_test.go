@@ -1,4 +1,4 @@
-package newton
+package spread
 
 import (
 	"math/rand/v2"

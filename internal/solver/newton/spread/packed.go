@@ -1,4 +1,4 @@
-package newton
+package spread
 
 import (
 	"encoding/binary"
@@ -50,26 +50,26 @@ func addPacked[T, Sum simd.Float](sums []Sum, packed []byte) {
 }
 
 // addPackedParts is addParts between hosts.
-func addPackedParts[T simd.Float](p *partition, own []float64, whole []T) {
-	send := make([][]byte, p.comm.Size())
+func addPackedParts[T simd.Float](l *Layout, own []float64, whole []T) {
+	send := make([][]byte, l.comm.Size())
 	for rank := range send {
-		if first, end := p.bounds(rank); rank != p.comm.Rank() {
-			send[rank] = pack(&p.packed[rank], whole[first:end])
+		if first, end := l.bounds(rank); rank != l.comm.Rank() {
+			send[rank] = pack(&l.packed[rank], whole[first:end])
 		}
 	}
-	p.comm.Alltoall(send, p.received)
-	for rank, data := range p.received {
-		if rank != p.comm.Rank() {
+	l.comm.Alltoall(send, l.received)
+	for rank, data := range l.received {
+		if rank != l.comm.Rank() {
 			addPacked[T](own, data)
 		}
 	}
 }
 
-// gatherPacked is gather between hosts.
-func gatherPacked[T simd.Float](p *partition, whole []T) {
-	p.comm.Alltoall(p.toOthers(pack(&p.packed[p.comm.Rank()], ownPart(p, whole))), p.received)
-	for rank, data := range p.received {
-		if first, end := p.bounds(rank); rank != p.comm.Rank() {
+// gatherPacked is Gather between hosts.
+func gatherPacked[T simd.Float](l *Layout, whole []T) {
+	l.comm.Alltoall(l.toOthers(pack(&l.packed[l.comm.Rank()], Own(l, whole))), l.received)
+	for rank, data := range l.received {
+		if first, end := l.bounds(rank); rank != l.comm.Rank() {
 			clear(whole[first:end])
 			addPacked[T](whole[first:end], data)
 		}

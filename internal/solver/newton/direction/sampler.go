@@ -1,37 +1,37 @@
-package newton
+package direction
 
 import (
 	"slices"
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
+	"localsgd/kernels/dense"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/rows/spill"
 )
 
 // meanShare caps the rows' shares of the Hessian's trace, and returns their mean over all ranks.
-func (s *Solver) meanShare() float64 {
-	curvatures := s.scores.Curvatures
-	cluster.ForEach(len(curvatures), s.scores.Threads(), func(i int) { capShares(&curvatures[i].Shares, s.scores.Shards[i]) })
+func (e *Equation) meanShare() float64 {
+	curvatures := e.Scores.Curvatures
+	cluster.ForEach(len(curvatures), e.Scores.Threads(), func(i int) { capShares(&curvatures[i].Shares, e.Scores.Shards[i]) })
 	total := []float64{0}
 	for i := range curvatures {
 		total[0] += curvatures[i].Shares.Total
 	}
-	s.engine.Comm.Allreduce(total, collective.Sum)
-	return total[0] / s.facts.rows
+	e.Engine.Comm.Allreduce(total, collective.Sum)
+	return total[0] / e.Rows
 }
 
 // capShares keeps one outlier from setting the step for all rows, and one very long row from
 // taking all the time. A capped row is still visited so often that its score stays in place.
 func capShares(shares *objective.Shares, shard *rows.Shard) {
-	// A row may have this part of the visits, or on a small shard several times the mean.
-	// Its visits may cost so many passes.
-	const part, timesMean, passes, mostTurns = 1.0 / 64, 8, 2, 40
 	rows := float64(shard.Len())
-	for range mostTurns {
-		ceiling, workCeiling := shares.Total*max(part, timesMean/rows), shares.Total/rows*shares.Items*passes
+	for range tuning.CapTurns {
+		ceiling := shares.Total * max(tuning.MostVisits, tuning.TimesMeanVisits/rows)
+		workCeiling := shares.Total / rows * shares.Items * tuning.RowPasses
 		if !(shares.Top > 2*ceiling || shares.TopWork > 2*workCeiling) {
 			return
 		}
@@ -50,7 +50,7 @@ func capShares(shares *objective.Shares, shard *rows.Shard) {
 func draw(visits []uint32, shares *objective.Shares, n int, spilled *spill.Rows, draws *random.Stream) []uint32 {
 	const slack = 4
 	visits = slices.Grow(visits[:0], n+slack)[:n+slack]
-	density, filled := float64(n)*inverseOrZero(shares.Total), 0
+	density, filled := float64(n)*dense.InverseOrZero(shares.Total), 0
 	reached := uniform(draws)
 	for row, share := range shares.Each {
 		// Most rows get a few visits, and how many cannot be predicted, so those are

@@ -1,0 +1,162 @@
+package direction
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/internal/objective/penalty"
+	"localsgd/internal/solver/newton/tuning"
+	"localsgd/kernels/dense"
+)
+
+// coordinate minimises the quadratic plus the penalty, with a narrow model's Hessian. Coordinate
+// descent finds which weights lie on a kink, and Newton's step on the others does what would
+// take it very long on correlated columns.
+type coordinate struct{ withHessian }
+
+func newCoordinate(e *Equation) Way {
+	if !e.FitsHessian() || e.Penalty == nil {
+		return nil
+	}
+	return &coordinate{newWithHessian(e)}
+}
+
+// penalisedQuadratic is g'd + d'Hd/2 + penalty(w + d), over the weights and the intercepts.
+type penalisedQuadratic struct {
+	hessian [][]float64
+	// point is w + d, and gradient the smooth part's there.
+	point, gradient []float64
+	// penalties are nil for the intercepts.
+	penalties []penalty.Penalty
+}
+
+func (c *coordinate) Solve(plan Plan) Direction {
+	c.form(plan)
+	return c.e.solved(c.minimise())
+}
+
+func (c *coordinate) minimise() []float64 {
+	e, size := c.e, c.e.Scores.Unknowns()
+	defer e.timeUnshared(time.Now())
+	q := penalisedQuadratic{point: make([]float64, size), gradient: make([]float64, size), penalties: make([]penalty.Penalty, size)}
+	for j := range size {
+		q.hessian = append(q.hessian, slices.Clone(e.hessian[j*size:][:size]))
+		for k := range j {
+			q.hessian[j][k] = q.hessian[k][j]
+		}
+	}
+	e.eachWeight(func(unknown, index int) {
+		q.point[unknown], q.gradient[unknown], q.penalties[unknown] = e.Weights[index], e.ExactGradient[index], e.Penalty
+		q.hessian[unknown][unknown] += e.Engine.L2
+	})
+	total := 0.0
+	for range tuning.CoordinateTurns {
+		gain := 0.0
+		for range tuning.Sweeps {
+			gain += q.sweep()
+		}
+		total += gain
+		if gain <= tuning.CoordinateGain*total {
+			break
+		}
+		total += q.solveOnSupport()
+	}
+	direction := make([]float64, e.Scores.Len)
+	e.eachWeight(func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
+	return direction
+}
+
+// sweep minimises over each coordinate in turn, and returns a lower bound on the gain.
+func (q *penalisedQuadratic) sweep() (gain float64) {
+	for j, row := range q.hessian {
+		if row[j] > 0 {
+			to := q.point[j] - q.gradient[j]/row[j]
+			if p := q.penalties[j]; p != nil {
+				to = p.Prox(row[j]*q.point[j]-q.gradient[j], row[j])
+			}
+			gain += row[j] * (to - q.point[j]) * (to - q.point[j]) / 2
+			q.move(j, to)
+		}
+	}
+	return gain
+}
+
+func (q *penalisedQuadratic) move(j int, to float64) {
+	if to != q.point[j] {
+		floats.AddScaled(q.gradient, to-q.point[j], q.hessian[j])
+		q.point[j] = to
+	}
+}
+
+// free is a coordinate that lies between two kinks, low and high, with the whole objective's slope.
+type free struct {
+	unknown          int
+	slope, low, high float64
+}
+
+func (q *penalisedQuadratic) support() (support []free) {
+	for j, row := range q.hessian {
+		f, onKink := free{j, q.gradient[j], math.Inf(-1), math.Inf(1)}, false
+		if p := q.penalties[j]; p != nil {
+			below, above := p.Slopes(q.point[j])
+			f.slope, onKink = f.slope+above, below < above
+			for _, kink := range p.Kinks() {
+				if kink < q.point[j] {
+					f.low = kink
+				} else {
+					f.high = min(f.high, kink)
+				}
+			}
+		}
+		if row[j] > 0 && !onKink {
+			support = append(support, f)
+		}
+	}
+	return support
+}
+
+// solveOnSupport takes Newton's step on the free coordinates. Those that it would carry past
+// a kink stop there, if that gains; otherwise the step shrinks, at most to the first kink.
+func (q *penalisedQuadratic) solveOnSupport() (gain float64) {
+	support := q.support()
+	n := len(support)
+	square, step := make([]float64, n*n), make([]float64, n)
+	for a, f := range support {
+		step[a] = -f.slope
+		for b, other := range support {
+			square[a*n+b] = q.hessian[f.unknown][other.unknown]
+		}
+	}
+	dense.FactorDamped(square, n).Solve(step)
+	firstKink := 1.0
+	for a, f := range support {
+		if w := q.point[f.unknown]; step[a] != 0 {
+			firstKink = min(firstKink, max((f.low-w)/step[a], (f.high-w)/step[a]))
+		}
+	}
+	to, change := make([]float64, n), make([]float64, n)
+	for length := 1.0; ; length = max(firstKink, length/4) {
+		for a, f := range support {
+			w := q.point[f.unknown]
+			to[a] = max(f.low, min(f.high, w+(1+1e-12)*length*step[a])) // rounding must not leave it short of its kink
+			change[a] = to[a] - w
+		}
+		gain = 0
+		for a, f := range support {
+			gain -= change[a] * (f.slope + floats.Dot(square[a*n:][:n], change)/2)
+		}
+		if gain > 0 {
+			break
+		}
+		if !(length > firstKink) {
+			return 0
+		}
+	}
+	for a, f := range support {
+		q.move(f.unknown, to[a])
+	}
+	return gain
+}

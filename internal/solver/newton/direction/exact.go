@@ -1,0 +1,50 @@
+package direction
+
+import (
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/kernels/dense"
+)
+
+// exact factors the Hessian of a narrow, smooth objective.
+type exact struct {
+	withHessian
+	// factor is that of the last Hessian that was formed, with a ridge of l2.
+	factor *dense.Cholesky
+	l2     float64
+}
+
+func newExact(e *Equation) Way {
+	if !e.FitsHessian() || e.Penalty != nil {
+		return nil
+	}
+	return &exact{withHessian: newWithHessian(e)}
+}
+
+func (x *exact) Solve(plan Plan) Direction { return x.e.solved(x.solve(plan)) }
+
+func (x *exact) SolveAccurately(float64) (Direction, float64) {
+	d := x.Solve(Plan{Effort: x.e.Rows})
+	decrease := []float64{-floats.Dot(d.Own, x.e.ExactGradient) / 2}
+	x.e.Layout.Share(decrease)
+	return d, decrease[0]
+}
+
+func (x *exact) solve(plan Plan) []float64 {
+	e, size := x.e, x.e.Scores.Unknowns()
+	formed := x.form(plan)
+	defer e.timeUnshared(time.Now())
+	if formed || x.factor == nil || x.l2 != e.Engine.L2 {
+		upper := slices.Clone(e.hessian)
+		e.eachWeight(func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
+		x.factor, x.l2 = dense.FactorDamped(upper, size), e.Engine.L2
+	}
+	unknowns, direction := make([]float64, size), make([]float64, e.Scores.Len)
+	e.eachWeight(func(unknown, index int) { unknowns[unknown] = -e.ExactGradient[index] })
+	x.factor.Solve(unknowns)
+	e.eachWeight(func(unknown, index int) { direction[index] = unknowns[unknown] })
+	return direction
+}
