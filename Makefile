@@ -52,7 +52,7 @@ define compile
 @$(GO) build -tags '$(TAGS)' -o bin/localsgd .
 endef
 
-.PHONY: all build demo test test-peers test-kills lint compatibility bench bench-auto install uninstall dist clean help
+.PHONY: all build demo check test test-peers test-kills lint compatibility bench bench-auto install uninstall dist clean help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -71,6 +71,10 @@ bin/share: bin/localsgd
 
 demo: build ## train on generated data under mpirun, and predict
 	scripts/demo.sh $(MPIRUN)
+
+check: ## run the tests that need no launcher, SLURM or peer, in about a minute
+	@scripts/packages.sh compiler $(NEEDS)
+	@export LOCALSGD_TEST_QUICK=1; $(GO) test -short -vet=off -tags '$(TAGS)' $$(go list ./... | grep -v '/e2e$$')
 
 test: build ## run all tests, on real MPI and a private SLURM cluster
 	@scripts/packages.sh compiler mpi openblas mpich test
@@ -93,7 +97,7 @@ test-kills: build ## kill runs at 1,000 random moments, and compare the resumed 
 	@scripts/packages.sh compatibility
 	scripts/kill-runs.py --launcher $(MPIRUN)
 
-compatibility: ## check that what worked with the released commit still works
+compatibility: ## check that what the released commits stored opens and continues
 	@scripts/packages.sh compiler mpi openblas compatibility
 	scripts/check-compatibility.py
 

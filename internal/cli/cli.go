@@ -20,9 +20,9 @@ import (
 type app struct {
 	args           []string
 	stdout, stderr io.Writer
-
+	// alarm is standard error on every rank, for what only this rank can know.
 	alarm io.Writer
-
+	// results is standard output on every rank.
 	results io.Writer
 	first   bool
 }

@@ -37,7 +37,7 @@ just as you start train. It exits with 0 if the ranks can talk, whatever it has 
   srun --nodes 2 --ntasks 8 --mpi=pmix localsgd doctor`,
 		Args: cobra.NoArgs,
 		RunE: onAllRanks(func(*cobra.Command, []string) error {
-
+			// Before MPI starts, since that is what may fail.
 			e := &examination{library: collective.Library(), launcher: collective.DetectLauncher()}
 			line(a.stdout, "localsgd", "%s", rundir.Version())
 			line(a.stdout, "mpi", "%s", e.library)
@@ -59,20 +59,20 @@ just as you start train. It exits with 0 if the ranks can talk, whatever it has 
 type examination struct {
 	library  string
 	launcher collective.Launcher
-
+	// mpirun is what the one on the path says of itself. It is asked only if no launcher is at work.
 	mpirun string
-
+	// tasks are those of the SLURM allocation, if there is one.
 	tasks  int
 	layout cluster.Layout
 	ranks  []rankFacts
-
+	// link is nil for one rank.
 	link *benchfile.Allreduce
 }
 
 type rankFacts struct {
 	Version, BLAS string
 	Tier          kernels.Tier
-
+	// Offered counts the processors that the rank had before it was bound.
 	Threads, Offered int
 	NoHugePages      bool
 }
@@ -160,14 +160,17 @@ func (e *examination) launchProblems() (problems []string) {
 		return nil
 	}
 	if e.tasks > 1 {
-		problems = append(problems, fmt.Sprintf("this SLURM job has %d tasks, and only one process was started; put srun before the command", e.tasks))
+		problems = append(problems,
+			fmt.Sprintf("this SLURM job has %d tasks, and only one process was started; put srun before the command", e.tasks))
 	}
 	openMPI := func(text string) bool { return strings.Contains(text, "Open MPI") || strings.Contains(text, "OpenRTE") }
 	switch {
 	case e.mpirun == "" && e.tasks == 0:
-		problems = append(problems, "there is no mpirun on the path, so only one process can be started; install or load the MPI that this program is linked with")
+		problems = append(problems,
+			"there is no mpirun on the path, so only one process can be started; install or load the MPI that this program is linked with")
 	case e.mpirun != "" && openMPI(e.mpirun) != openMPI(e.library):
-		problems = append(problems, fmt.Sprintf("the mpirun on the path does not belong to %s, and its ranks would not find each other; load that MPI, or rebuild against the other", e.library))
+		problems = append(problems, fmt.Sprintf("the mpirun on the path does not belong to %s, and its ranks would not find each other; "+
+			"load that MPI, or rebuild against the other", e.library))
 	}
 	return problems
 }
@@ -176,7 +179,8 @@ func (e *examination) launchProblems() (problems []string) {
 func (e *examination) hostProblems() (problems []string) {
 	for _, host := range e.layout.Hosts() {
 		if ranks, cpus := e.layout.OnHost(host); ranks > cpus {
-			problems = append(problems, fmt.Sprintf("%s has %d ranks on %s, so rounds will wait for the scheduler; start one rank a core and raise --workers, or check the binding",
+			problems = append(problems, fmt.Sprintf("%s has %d ranks on %s, so rounds will wait for the scheduler; "+
+				"start one rank a core and raise --workers, or check the binding",
 				host, ranks, counted(cpus, "core")))
 			break
 		}
@@ -185,20 +189,25 @@ func (e *examination) hostProblems() (problems []string) {
 	for rank, p := range e.layout {
 		core := fmt.Sprintf("core %s of %s", ranges(p.CPUs), p.Host)
 		if other, taken := pinned[core]; taken && len(p.CPUs) == 1 && len(problems) == 0 {
-			problems = append(problems, fmt.Sprintf("ranks %d and %d are both bound to %s; bind each to its own (--bind-to core, --cpu-bind=cores)", other, rank, core))
+			problems = append(problems, fmt.Sprintf(
+				"ranks %d and %d are both bound to %s; bind each to its own (--bind-to core, --cpu-bind=cores)", other, rank, core))
 		}
 		pinned[core] = rank
 	}
 	if versions := e.distinct(func(r rankFacts) string { return r.Version }); len(versions) > 1 {
-		problems = append(problems, "the ranks run different versions of localsgd ("+strings.Join(versions, ", ")+"); install one binary on all hosts")
+		problems = append(problems,
+			"the ranks run different versions of localsgd ("+strings.Join(versions, ", ")+"); install one binary on all hosts")
 	}
 	if tiers := e.distinct(func(r rankFacts) string { return string(r.Tier) }); len(tiers) > 1 {
-		problems = append(problems, "the hosts have different processors ("+strings.Join(tiers, ", ")+"), and every round waits for the slowest; ask for nodes of one kind")
+		problems = append(problems,
+			"the hosts have different processors ("+strings.Join(tiers, ", ")+"), and every round waits for the slowest; ask for nodes of one kind")
 	} else if tiers[0] == string(kernels.Portable) {
-		problems = append(problems, "this processor has no AVX2, so steps take the slower portable kernel; in a virtual machine, pass the host's processor through")
+		problems = append(problems,
+			"this processor has no AVX2, so steps take the slower portable kernel; in a virtual machine, pass the host's processor through")
 	}
 	if rank := slices.IndexFunc(e.ranks, func(r rankFacts) bool { return r.NoHugePages }); rank >= 0 {
-		problems = append(problems, e.layout[rank].Host+" has transparent huge pages switched off, which slows steps on large data; ask for the setting madvise")
+		problems = append(problems,
+			e.layout[rank].Host+" has transparent huge pages switched off, which slows steps on large data; ask for the setting madvise")
 	}
 	return problems
 }

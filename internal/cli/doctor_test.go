@@ -32,8 +32,9 @@ func TestDoctorNamesWhatIsWrongAndNothingElse(t *testing.T) {
 	} {
 		e := &examination{
 			library: "Open MPI v4.1.4", launcher: collective.Launcher{Name: "srun"},
-			layout: cluster.Layout{{Host: "a", CPUs: []int{0}}, {Host: "a", CPUs: []int{1}}, {Host: "a", CPUs: []int{2}}, {Host: "b", CPUs: []int{0}}},
-			link:   &benchfile.Allreduce{Job: benchfile.Job{Ranks: 4, Hosts: []string{"a", "b"}}, Latency: benchfile.Sample{Median: 1e-4}},
+			layout: cluster.Layout{{Host: "a", CPUs: []int{0}}, {Host: "a", CPUs: []int{1}}, {Host: "a", CPUs: []int{2}},
+				{Host: "b", CPUs: []int{0}}},
+			link: &benchfile.Allreduce{Job: benchfile.Job{Ranks: 4, Hosts: []string{"a", "b"}}, Latency: benchfile.Sample{Median: 1e-4}},
 		}
 		for range e.layout {
 			e.ranks = append(e.ranks, rankFacts{Version: "1", Tier: kernels.AVX2})

@@ -50,10 +50,12 @@ DATA is read as train reads --test. The ranks of a launcher share the rows.`,
 	flags.SortFlags = false
 	flags.BoolVar(&e.json, "json", false, "print the figures as JSON")
 	flags.StringVar(&e.out, "out", "", "`directory` for a page of plots, and for the figures and curves as files")
-	numberFlag(command, &e.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction, nil)
+	numberFlag(command, &e.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction,
+		nil)
 	addColumnFlags(command, &e.job.Input.Columns)
 	addDialectFlags(command, &e.job.Input.Dialect)
-	numberFlag(command, &e.job.Input.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096), map[string]int{"auto": 0})
+	numberFlag(command, &e.job.Input.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores",
+		wholeFrom(1, 4096), map[string]int{"auto": 0})
 	e.launch.addFlags(command)
 	return command
 }
@@ -88,7 +90,8 @@ func (e *evaluation) checkOut() error {
 	}
 	for _, name := range []string{rundir.SummaryFile, report.SweepFile} {
 		if _, err := os.Stat(filepath.Join(e.out, name)); err == nil {
-			return fault.Input("%s holds a run or a sweep, which has a report of its own; give another --out, such as %s", e.out, filepath.Join(e.out, "evaluation"))
+			return fault.Input("%s holds a run or a sweep, which has a report of its own; give another --out, such as %s", e.out,
+				filepath.Join(e.out, "evaluation"))
 		}
 	}
 	return nil

@@ -76,7 +76,8 @@ func describeFlags(w *strings.Builder, flags *pflag.FlagSet) {
 			initial = ""
 		}
 		if !f.Hidden {
-			fmt.Fprintf(w, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(value)), initial, escape.Replace(usage))
+			fmt.Fprintf(w, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(value)), initial,
+				escape.Replace(usage))
 		}
 	})
 }

@@ -56,14 +56,18 @@ error. Memory does not grow with the data.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.BoolVar(&p.job.Proba, "proba", false, "print probabilities: the positive class's, or for softmax each class's with commas between")
-	flags.BoolVar(&p.job.Scores, "scores", false, "print the linear scores, before any link: one, or for softmax each class's with commas between")
-	numberFlag(command, &p.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction, nil)
+	flags.BoolVar(&p.job.Proba, "proba", false,
+		"print probabilities: the positive class's, or for softmax each class's with commas between")
+	flags.BoolVar(&p.job.Scores, "scores", false,
+		"print the linear scores, before any link: one, or for softmax each class's with commas between")
+	numberFlag(command, &p.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction,
+		nil)
 	flags.StringArrayVar(&p.job.Keep, "keep", nil, "print CSV with a header: these `columns`, and then the prediction; may be repeated")
 	flags.StringVar(&p.out, "out", "", "`file` to write in place of standard output")
 	addColumnFlags(command, &p.job.Columns)
 	addDialectFlags(command, &p.job.Dialect)
-	numberFlag(command, &p.job.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096), map[string]int{"auto": 0})
+	numberFlag(command, &p.job.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096),
+		map[string]int{"auto": 0})
 	p.launch.addFlags(command)
 	flags.BoolVar(&p.quiet, "quiet", false, "print only the predictions, and errors")
 	return command

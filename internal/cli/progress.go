@@ -72,7 +72,8 @@ func (p *progressBar) show(at fit.Progress) {
 	if p.bar == nil || p.length != length {
 		p.clear()
 		p.length = length
-		p.bar = progressbar.NewOptions64(length, progressbar.OptionSetPredictTime(at.TotalSteps > 0), progressbar.OptionSetWriter(p.w), progressbar.OptionSetWidth(16),
+		p.bar = progressbar.NewOptions64(length, progressbar.OptionSetPredictTime(at.TotalSteps > 0), progressbar.OptionSetWriter(p.w),
+			progressbar.OptionSetWidth(16),
 			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
 	}
 	p.bar.Describe(describeProgress(at))

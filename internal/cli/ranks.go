@@ -22,8 +22,10 @@ type launch struct {
 }
 
 func (l *launch) addFlags(command *cobra.Command) {
-	choiceFlag(command, &l.mode, "mpi", "whether to start MPI; auto does so if a launcher started this command in several tasks", "auto", "on", "off")
-	command.Flags().DurationVar(&l.timeout, "timeout", 30*time.Minute, "give up when a rank has waited this long for the others; 0 waits for ever")
+	choiceFlag(command, &l.mode, "mpi", "whether to start MPI; auto does so if a launcher started this command in several tasks", "auto",
+		"on", "off")
+	command.Flags().DurationVar(&l.timeout, "timeout", 30*time.Minute,
+		"give up when a rank has waited this long for the others; 0 waits for ever")
 }
 
 // withRanks joins the job and runs work, which must return the same error on all

@@ -224,7 +224,8 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 	if err != nil {
 		err = Corrupt(path, err)
 	} else if version.Format < firstFormat || version.Format > checkpointFormat {
-		err = fault.Input("%s: the checkpoint has format %d, and this localsgd reads formats up to %d; use the version that wrote it, or a later one", path, version.Format, checkpointFormat)
+		err = fault.Input("%s: the checkpoint has format %d, and this localsgd reads formats up to %d; use the version that wrote it, "+
+			"or a later one", path, version.Format, checkpointFormat)
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, archive.Close())
@@ -234,7 +235,8 @@ func openCheckpoint(path string) (archive *zip.ReadCloser, manifestText []byte, 
 
 // Corrupt is the error for a checkpoint that cannot be used.
 func Corrupt(path string, err error) error {
-	return fault.Input("%s: the checkpoint is corrupt or unreadable (%w); restore it from a copy, or start again with --force in place of --resume", path, err)
+	return fault.Input("%s: the checkpoint is corrupt or unreadable (%w); restore it from a copy, "+
+		"or start again with --force in place of --resume", path, err)
 }
 
 // WithVectors saves a vector of each worker behind its state.

@@ -25,14 +25,16 @@ func ParseLink(text string) (Link, error) {
 	}
 	first, second, _ := strings.Cut(text, ",")
 	latency, err := time.ParseDuration(strings.ReplaceAll(first, " ", ""))
-	if parts := bandwidthSyntax.FindStringSubmatch(strings.TrimSpace(second)); parts != nil && err == nil && latency >= 0 && latency <= time.Hour {
+	if parts := bandwidthSyntax.FindStringSubmatch(strings.TrimSpace(second)); parts != nil && err == nil && latency >= 0 &&
+		latency <= time.Hour {
 		bits, err := strconv.ParseFloat(parts[1], 64)
 		bits *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}[parts[2]]
 		if err == nil && bits >= 1 && bits <= 1e18 {
 			return Link{latency, bits / 8}, nil
 		}
 	}
-	return Link{}, errors.New("use LATENCY,BANDWIDTH as in 50us,10gbit, with a latency of up to 1h and a bandwidth in kbit, mbit, gbit or tbit; or none")
+	return Link{}, errors.New(
+		"use LATENCY,BANDWIDTH as in 50us,10gbit, with a latency of up to 1h and a bandwidth in kbit, mbit, gbit or tbit; or none")
 }
 
 // String is in the syntax of [ParseLink].

@@ -12,7 +12,8 @@ func TestAnotherMethodKeepsItsOwnState(t *testing.T) {
 	type state struct{ Step float64 }
 	checkpoints := &Checkpoints{Path: filepath.Join(t.TempDir(), "state.zip"), Resume: true}
 	of := func(method string, s *state, model, moves *[]float64) Snapshot {
-		return Snapshot{Method: method, State: s, Vectors: map[string]*[]float64{"model": model, "moves": moves}, VectorSize: func(string) int { return 2 }}
+		return Snapshot{Method: method, State: s, Vectors: map[string]*[]float64{"model": model, "moves": moves},
+			VectorSize: func(string) int { return 2 }}
 	}
 	s := NewSession(collective.Solo(), nil, checkpoints, false)
 	s.Monitor.Stop()

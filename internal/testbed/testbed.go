@@ -1,6 +1,7 @@
 // Package testbed starts the real binary under a real MPI launcher, for tests.
 //
 // LOCALSGD_TEST_MPI=mpich builds against MPICH and uses its launcher.
+// LOCALSGD_TEST_QUICK=1 skips the tests that need another program.
 // LOCALSGD_TEST_BINARY names a binary to test in place of one built from this tree.
 package testbed
 
@@ -24,6 +25,9 @@ func MPICH() bool { return os.Getenv("LOCALSGD_TEST_MPI") == "mpich" }
 // Need skips a test if a program is missing, except under CI, where it fails.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
+	if os.Getenv("LOCALSGD_TEST_QUICK") != "" {
+		t.Skip("needs " + strings.Join(programs, ", "))
+	}
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			Unavailable(t, program+" is not installed; make test installs it")

@@ -130,7 +130,8 @@ func (d *Dir) Save(summary *Summary, trace []solver.Point, trained *modelfile.Mo
 		stale = append(stale, ModelFile)
 	}
 	if old, err := ReadSummary(d.Path); err == nil {
-		stale = append(stale, slices.DeleteFunc(old.Files, func(name string) bool { return name != filepath.Base(name) || filepath.Ext(name) != ".csv" })...)
+		stale = append(stale,
+			slices.DeleteFunc(old.Files, func(name string) bool { return name != filepath.Base(name) || filepath.Ext(name) != ".csv" })...)
 	}
 	var err error
 	for _, name := range stale {
@@ -174,7 +175,8 @@ func (d *Dir) SaveOrRescue(summary *Summary, trace []solver.Point, trained *mode
 		}
 		_ = os.RemoveAll(path)
 	}
-	return fmt.Errorf("%w. Nor could the model be saved under %s; --resume continues from the last checkpoint", err, strings.Join(places, ", "))
+	return fmt.Errorf("%w. Nor could the model be saved under %s; --resume continues from the last checkpoint", err,
+		strings.Join(places, ", "))
 }
 
 func (d *Dir) removeCheckpoint() error {

@@ -26,12 +26,14 @@ func claim(t *testing.T, path string) *Dir {
 
 func TestWhatIsSavedIsReadBack(t *testing.T) {
 	dir := claim(t, t.TempDir())
-	summary := &Summary{Status: solver.Diverged, Method: "newton", GapBound: new(1e-5), BytesSent: new(int64(0)), Workers: 4, Steps: 1 << 52, StepSize: 0.1, Requested: solver.Identity{"--step": "0.1"}}
+	summary := &Summary{Status: solver.Diverged, Method: "newton", GapBound: new(1e-5), BytesSent: new(int64(0)), Workers: 4,
+		Steps: 1 << 52, StepSize: 0.1, Requested: solver.Identity{"--step": "0.1"}}
 	trace := []solver.Point{
 		{Evaluation: solver.Evaluation{Objective: math.Ln2}},
-		{Round: 3, Steps: 1 << 52, Seconds: 1e-7, Sampled: true, LocalSteps: 9, StepSize: 0.1, Drift: 1e300, GapBound: new(3e-9), Evaluation: solver.Evaluation{
-			Objective: 1.0 / 3, ExcessRisk: new(0.0), Test: &solver.Scores{Loss: 0.25, Accuracy: new(1.0)},
-		}},
+		{Round: 3, Steps: 1 << 52, Seconds: 1e-7, Sampled: true, LocalSteps: 9, StepSize: 0.1, Drift: 1e300, GapBound: new(3e-9),
+			Evaluation: solver.Evaluation{
+				Objective: 1.0 / 3, ExcessRisk: new(0.0), Test: &solver.Scores{Loss: 0.25, Accuracy: new(1.0)},
+			}},
 	}
 	if err := dir.Save(summary, trace, nil); err != nil {
 		t.Fatal(err)

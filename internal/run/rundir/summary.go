@@ -43,49 +43,52 @@ type Summary struct {
 	Format int           `json:"format"`
 	Status solver.Status `json:"status"`
 	Method string        `json:"method"`
-
+	// Converged is true only if the tolerance is proven or, with no penalty, met by Newton's
+	// decrement. It is false for a run that gave up, and otherwise absent.
 	Converged *bool `json:"converged,omitempty"`
-
+	// GapBound is a proven upper bound on the objective over the optimum, less 1, or null.
 	GapBound *float64 `json:"gap_bound"`
 
 	Workers int   `json:"workers"`
 	Ranks   int   `json:"ranks"`
 	Rounds  int64 `json:"rounds"`
-
+	// Steps are each worker's, and Gradients those of all.
 	Steps     int64   `json:"steps"`
 	Gradients int64   `json:"gradients"`
 	StepSize  float64 `json:"step_size"`
-
+	// Passes counts the training rows that all workers read after loading, over the number of rows.
 	Passes float64 `json:"passes,omitempty"`
-
+	// BytesSent is what rank 0 handed to MPI in training. Like the next, older summaries lack it.
 	BytesSent *int64 `json:"bytes_sent,omitempty"`
-
+	// WorkerBytes is what the mean worker sent in its rounds, as if each had a host of its own.
 	WorkerBytes *int64 `json:"worker_bytes,omitempty"`
-
+	// ModelledSeconds is the rounds' time on the cluster that --link and --stragglers describe. It is not measured.
 	ModelledSeconds *float64 `json:"modelled_seconds,omitempty"`
-
+	// NonzeroWeights leaves out the intercepts. Only a completed run has it.
 	NonzeroWeights *int `json:"nonzero_weights,omitempty"`
 
+	// Objective is null unless the run was completed.
 	Objective  *float64       `json:"objective"`
 	ExcessRisk *float64       `json:"excess_risk,omitempty"`
 	Test       *solver.Scores `json:"test,omitempty"`
 
 	LargestWeights []metrics.Effect   `json:"largest_weights,omitempty"`
 	StdErrors      *inference.Summary `json:"std_errors,omitempty"`
-
+	// Files names those of the directory that not every run has.
 	Files []string `json:"files,omitempty"`
 
+	// CrossValidation is set if the penalties were chosen, which Settings then hold.
 	CrossValidation *crossval.Result `json:"cross_validation,omitempty"`
 
 	Kernel string `json:"kernel"`
-
+	// Seconds are means over the ranks.
 	Seconds Seconds[float64] `json:"seconds"`
 	Spread  Seconds[Spread]  `json:"seconds_spread"`
-
+	// Oversubscribed says that workers shared cores, so the times are not a cluster's.
 	Oversubscribed bool `json:"oversubscribed"`
 
 	Data *Data `json:"data,omitempty"`
-
+	// Settings are as resolved, and Requested as given.
 	Settings   Settings        `json:"settings"`
 	Requested  solver.Identity `json:"requested"`
 	Notes      []string        `json:"notes,omitempty"`
@@ -118,10 +121,10 @@ type Data struct {
 	Features int      `json:"features"`
 	Nonzeros int64    `json:"nonzeros"`
 	Classes  int      `json:"classes"`
-
+	// Storage is dense or sparse.
 	Storage string `json:"storage"`
 	Centred bool   `json:"centred"`
-
+	// Shards has an entry for each worker, unless the rows were dealt at random.
 	Shards []Shard `json:"shards,omitempty"`
 }
 
@@ -141,7 +144,7 @@ type Provenance struct {
 	Finished    string   `json:"finished"`
 }
 
-// List adds files to those that the summary vouches for.
+// List adds files to those that the summary names.
 func (s *Summary) List(files []File) {
 	for _, file := range files {
 		s.Files = append(s.Files, file.Name)

@@ -20,7 +20,8 @@ type column struct {
 }
 
 func plain[T int64 | float64](name string, field func(*solver.Point) *T) column {
-	return column{name, func(p *solver.Point) *float64 { return new(float64(*field(p))) }, func(p *solver.Point, v float64) { *field(p) = T(v) }}
+	return column{name, func(p *solver.Point) *float64 { return new(float64(*field(p))) },
+		func(p *solver.Point, v float64) { *field(p) = T(v) }}
 }
 
 func tested(name string, get func(*solver.Scores) *float64, set func(*solver.Scores, float64)) column {
@@ -57,7 +58,8 @@ var columns = []column{
 	}, func(p *solver.Point, v float64) { p.Sampled = v != 0 }},
 	{"gap_bound", func(p *solver.Point) *float64 { return p.GapBound }, func(p *solver.Point, v float64) { p.GapBound = &v }},
 	plain("bytes", func(p *solver.Point) *int64 { return &p.Bytes }),
-	{"modelled_seconds", func(p *solver.Point) *float64 { return p.ModelledSeconds }, func(p *solver.Point, v float64) { p.ModelledSeconds = &v }},
+	{"modelled_seconds", func(p *solver.Point) *float64 { return p.ModelledSeconds },
+		func(p *solver.Point, v float64) { p.ModelledSeconds = &v }},
 }
 
 func writeTrace(w io.Writer, trace []solver.Point) error {

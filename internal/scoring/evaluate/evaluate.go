@@ -18,11 +18,11 @@ import (
 type Job struct {
 	Model *modelfile.Model
 	Loss  objective.Loss
-
+	// Input has the paths, the columns and the threads.
 	Input load.Options
-
+	// Threshold, unless it is 0, is the probability above which a row is positive.
 	Threshold float64
-
+	// Effects asks for the largest weights, which take two numbers a feature on each thread.
 	Effects bool
 }
 
@@ -54,7 +54,8 @@ func (j *Job) Run(comm collective.Comm) (*Result, error) {
 	m, judge := j.Model, metrics.Judge{Comm: comm, Loss: &j.Loss}
 	if j.Threshold > 0 {
 		if !m.HasProbabilities() || len(m.Labels) != 2 {
-			return nil, fault.Input("--threshold needs the probability of one class against another, and the model was trained with the %s loss on %d classes; leave it out", m.Loss, len(m.Labels))
+			return nil, fault.Input("--threshold needs the probability of one class against another, "+
+				"and the model was trained with the %s loss on %d classes; leave it out", m.Loss, len(m.Labels))
 		}
 		judge.Cutoff = math.Log(j.Threshold / (1 - j.Threshold))
 	}

@@ -12,6 +12,7 @@ import (
 
 // moments are one thread's sums for the features' standard deviations.
 type moments struct {
+	// sums holds the number of rows, and then each feature's sum and sum of squares.
 	sums []float64
 }
 

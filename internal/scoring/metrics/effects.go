@@ -10,10 +10,11 @@ import (
 // Effect is one of a model's weights.
 type Effect struct {
 	Feature string `json:"feature"`
-
+	// Class is set if the model has a score for each.
 	Class  string  `json:"class,omitempty"`
 	Weight float64 `json:"weight"`
-
+	// Standardised is the weight times the feature's standard deviation, which is the
+	// same in any units.
 	Standardised float64 `json:"standardised"`
 }
 
@@ -43,7 +44,8 @@ func LargestEffects(m *modelfile.Model, deviations []float32) (effects []Effect)
 	}
 	name := m.FeatureNamer()
 	for _, c := range top {
-		effect := Effect{Feature: name(c.place / outputs), Weight: m.Weights[c.place], Standardised: math.Copysign(c.size, m.Weights[c.place])}
+		effect := Effect{Feature: name(c.place / outputs), Weight: m.Weights[c.place],
+			Standardised: math.Copysign(c.size, m.Weights[c.place])}
 		if outputs > 1 {
 			effect.Class = m.Labels[c.place%outputs].String()
 		}

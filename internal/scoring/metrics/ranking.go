@@ -195,7 +195,8 @@ func (r *Ranking) cuts() []Cut {
 			lower = r.points[i+1].Score
 		}
 		if above.weight() == 0 || i+1 == len(r.points) || cell(above) != cell(next) {
-			cuts = append(cuts, Cut{p.Score/2 + lower/2, min(1, through.Positive/r.total.Positive), min(1, through.Negative/r.total.Negative), through.Positive / through.weight()})
+			cuts = append(cuts, Cut{p.Score/2 + lower/2, min(1, through.Positive/r.total.Positive),
+				min(1, through.Negative/r.total.Negative), through.Positive / through.weight()})
 		}
 		above = through
 	}

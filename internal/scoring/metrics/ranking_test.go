@@ -127,7 +127,8 @@ func TestRanksShareTheScoresEvenly(t *testing.T) {
 			group.Go(func() {
 				r := Rank(goroutineRank{rank: rank, mail: mail}, points[rank*each:][:each])
 				if auc, _ := r.Areas(); !(math.Abs(auc-want) < 1e-12) || len(r.points) > 2*len(whole.points)/ranks {
-					t.Errorf("%s: rank %d holds %d of %d scores, and has the AUC %v for %v", name, rank, len(r.points), len(whole.points), auc, want)
+					t.Errorf("%s: rank %d holds %d of %d scores, and has the AUC %v for %v", name, rank, len(r.points), len(whole.points),
+						auc, want)
 				}
 			})
 		}

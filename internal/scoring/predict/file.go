@@ -18,7 +18,8 @@ func (j *Job) RunToFile(comm collective.Comm, path, modelPath string) (result *R
 	// A launcher that gives each task its own command wants several jobs, and would get one.
 	command := slices.Concat([]string{path, modelPath}, j.Paths)
 	if !slices.Equal(command, cluster.FromRoot(comm, command)) {
-		err = fault.Input("rank %d was given other files than rank 0; the ranks share one prediction, so for one in each task add --mpi off", comm.Rank())
+		err = fault.Input(
+			"rank %d was given other files than rank 0; the ranks share one prediction, so for one in each task add --mpi off", comm.Rank())
 	} else if comm.Rank() == 0 {
 		err = checkNotRead(path, command[1:])
 	}

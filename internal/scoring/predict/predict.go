@@ -23,18 +23,19 @@ import (
 // Job says what to predict, and how to write it.
 type Job struct {
 	Model *modelfile.Model
-
+	// Loss is the value of the model's loss.
 	Loss    func(scores []float64, label float64) float64
 	Paths   []string
 	Columns schema.Choice
 	Dialect raw.Dialect
 	Threads int
 
+	// Keep names the columns to copy. With any, the output is CSV with a header.
 	Keep  []string
 	Proba bool
-
+	// Scores asks for the linear scores, before any link.
 	Scores bool
-
+	// Threshold, unless it is 0, is the probability above which a row is positive.
 	Threshold float64
 }
 
@@ -53,12 +54,14 @@ func (j *Job) Check(name string) error {
 	j.Proba = j.Proba && m.Link != schema.LogitLink // whose predictions are probabilities already
 	switch {
 	case j.Proba && !m.HasProbabilities():
-		return fault.Input("%s was trained with the %s loss, which gives no probabilities; leave out --proba, or train with --loss logistic or softmax", name, m.Loss)
+		return fault.Input("%s was trained with the %s loss, which gives no probabilities; leave out --proba, "+
+			"or train with --loss logistic or softmax", name, m.Loss)
 	case j.Threshold == 0:
 	case j.Proba:
 		return fault.Input("--threshold chooses labels, and --proba prints probabilities in their place; give one or the other")
 	case !m.HasProbabilities() || len(m.Labels) != 2:
-		return fault.Input("--threshold needs the probability of one class against another, and %s was trained with the %s loss on %d classes; leave it out, or train with --loss logistic",
+		return fault.Input("--threshold needs the probability of one class against another, "+
+			"and %s was trained with the %s loss on %d classes; leave it out, or train with --loss logistic",
 			name, m.Loss, len(m.Labels))
 	}
 	return nil
@@ -74,7 +77,8 @@ type batch struct {
 func (j *Job) Run(comm collective.Comm, out io.Writer) (*Result, error) {
 	result, lines := &Result{Figures: j.Model.NewFigures(j.Loss)}, bufio.NewWriterSize(out, 1<<16)
 	stream := load.Stream[batch]{
-		Paths: j.Paths, Columns: j.Columns, Dialect: j.Dialect, Schema: &j.Model.Schema, FirstUnused: j.Model.FirstUnused(), Keep: j.Keep, Threads: j.Threads,
+		Paths: j.Paths, Columns: j.Columns, Dialect: j.Dialect, Schema: &j.Model.Schema, FirstUnused: j.Model.FirstUnused(), Keep: j.Keep,
+		Threads: j.Threads,
 		Begin: func(kept []string) error {
 			_, err := lines.Write(j.header(kept))
 			return err

@@ -1,4 +1,4 @@
-// Package cluster keeps the ranks of a job in step: they share one verdict on
+// Package cluster keeps the ranks of a job in step: they agree on
 // every error, know which hosts they are on, and never wait for ever.
 package cluster
 
@@ -19,18 +19,18 @@ func Agree(comm collective.Comm, err error) error {
 	}
 	// The maximum of Size-rank picks the lowest rank that failed.
 	vote := []float64{0}
-	var verdict []byte
+	var message []byte
 	if err != nil {
 		vote[0] = float64(comm.Size() - comm.Rank())
-		verdict = append([]byte{byte(fault.Code(err))}, err.Error()...)
+		message = append([]byte{byte(fault.Code(err))}, err.Error()...)
 	}
 	comm.Allreduce(vote, collective.Max)
 	if vote[0] == 0 {
 		return nil
 	}
 	failed := comm.Size() - int(vote[0])
-	verdict = comm.Broadcast(verdict, failed)
-	return fault.Errorf(int(verdict[0]), "%s", verdict[1:])
+	message = comm.Broadcast(message, failed)
+	return fault.Errorf(int(message[0]), "%s", message[1:])
 }
 
 // OnRoot runs work on rank 0 alone and returns its error on every rank.

@@ -31,10 +31,11 @@ func TestMain(m *testing.M) {
 	agreed := Agree(comm, mine)
 	onRoot := OnRoot(comm, func() error { return fault.Input("from rank %d", comm.Rank()) })
 	squares := Gather(comm, make([]int, comm.Rank()*comm.Rank()))
-	fmt.Println(Agree(comm, nil), agreed, fault.Code(agreed), onRoot, fault.Code(onRoot), squares, FromRoot(comm, comm.Rank()), len(Locate(comm)))
+	fmt.Println(Agree(comm, nil), agreed, fault.Code(agreed), onRoot, fault.Code(onRoot), squares, FromRoot(comm, comm.Rank()),
+		len(Locate(comm)))
 }
 
-func TestRanksShareOneVerdict(t *testing.T) {
+func TestRanksAgreeOnOneError(t *testing.T) {
 	testbed.Need(t, testbed.Launcher())
 	got := testbed.Start(t, testbed.Program(t, "", testbed.Launcher(), "-n", "3", os.Args[0])).Wait()
 	if want := strings.Repeat("<nil> 100% of rank 1 75 from rank 0 2 [[] [0] [0 0 0 0]] 0 3\n", 3); got.Stdout != want || got.Code != 0 {

@@ -74,10 +74,13 @@ func (a Allocation) Srun(ranks int, plugin string) []string {
 // ofThisTask begin the names of the variables by which a launcher ties a task to its launch.
 // A second launcher would refuse to start, or pass them on to ranks that are no part of it.
 var ofThisTask = []string{
-	"OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_", "OMPI_NUM_APP_CTX", "OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV", "OMPI_FILE_LOCATION",
+	"OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_", "OMPI_NUM_APP_CTX", "OMPI_FIRST_RANKS", "OMPI_COMMAND", "OMPI_ARGV",
+	"OMPI_FILE_LOCATION",
 	"OMPI_MCA_ess=", "OMPI_MCA_ess_base_", "OMPI_MCA_pmix=", "OMPI_MCA_initial_wdir", "OMPI_MCA_num_procs", "OMPI_MCA_mpi_oversubscribe",
-	"OMPI_MCA_orte_app_num", "OMPI_MCA_orte_bound_at_launch", "OMPI_MCA_orte_ess_", "OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_jobfam_session_dir",
-	"OMPI_MCA_orte_launch=", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes", "OMPI_MCA_orte_precondition_", "OMPI_MCA_orte_top_session_dir",
+	"OMPI_MCA_orte_app_num", "OMPI_MCA_orte_bound_at_launch", "OMPI_MCA_orte_ess_", "OMPI_MCA_orte_hnp_uri",
+	"OMPI_MCA_orte_jobfam_session_dir",
+	"OMPI_MCA_orte_launch=", "OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_num_nodes", "OMPI_MCA_orte_precondition_",
+	"OMPI_MCA_orte_top_session_dir",
 	"PRTE_LAUNCHED", "PMIX_", "PMI_", "MPI_LOCAL",
 	"SLURM_STEP", "SLURM_PROCID", "SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_DISTRIBUTION", "SLURM_PTY_",
 }

@@ -12,10 +12,12 @@ func TestAllocationAddsUpSLURMsListAndFillsTheLargestNodesFirst(t *testing.T) {
 		list         string
 		tasks, ranks int
 		nodes        string
-	}{{"4", 4, 4, "1"}, {"2(x3),1", 7, 2, "1"}, {"2(x3),1", 7, 5, "3"}, {"1,3", 4, 3, "1"}, {"1,32(x10)", 321, 321, "11"}, {"2,1", 3, 9, "2"}} {
+	}{{"4", 4, 4, "1"}, {"2(x3),1", 7, 2, "1"}, {"2(x3),1", 7, 5, "3"}, {"1,3", 4, 3, "1"}, {"1,32(x10)", 321, 321, "11"},
+		{"2,1", 3, 9, "2"}} {
 		t.Setenv("SLURM_TASKS_PER_NODE", c.list)
 		granted := Allocated()
-		if srun := granted.Srun(c.ranks, ""); granted.Tasks != c.tasks || !slices.Contains(srun, "--nodes="+c.nodes) || slices.Contains(srun, "--overlap") {
+		if srun := granted.Srun(c.ranks, ""); granted.Tasks != c.tasks || !slices.Contains(srun, "--nodes="+c.nodes) ||
+			slices.Contains(srun, "--overlap") {
 			t.Errorf("%d ranks in %q: %d tasks, and %v", c.ranks, c.list, granted.Tasks, srun)
 		}
 	}

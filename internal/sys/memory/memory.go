@@ -39,7 +39,8 @@ func Available(ranksOnHost, threads int, chosen float64) Limit {
 	limit.Bytes /= float64(ranksOnHost)
 	// Each thread reads into buffers of its own, and rows travel in waves.
 	const threadBuffers, waves = 4 << 20, 24 << 20
-	if used := kilobytes(root, "proc/self/status", "VmRSS:") + float64(waves+threads*threadBuffers); chosen > 0 && chosen-used < limit.Bytes {
+	if used := kilobytes(root, "proc/self/status", "VmRSS:") + float64(waves+threads*threadBuffers); chosen > 0 &&
+		chosen-used < limit.Bytes {
 		limit = Limit{Bytes: max(0, chosen-used), Source: "--memory " + Format(chosen), Used: used, Chosen: true}
 	}
 	var space unix.Rlimit
@@ -121,7 +122,8 @@ func (f Footprint) Need(weights float64, outputs int, rows int64, workers, ranks
 	vector := 8 * weights
 	worker := f.WorkerVectors*vector + f.WorkerBytes
 	// Every rank holds at least one worker, however many ranks there are.
-	return Need{Shared: (f.RowBytes+f.ScoreBytes*float64(outputs))*float64(rows) + worker*float64(max(0, workers-ranks)), Each: f.RankVectors*vector + worker}
+	return Need{Shared: (f.RowBytes+f.ScoreBytes*float64(outputs))*float64(rows) + worker*float64(max(0, workers-ranks)),
+		Each: f.RankVectors*vector + worker}
 }
 
 // Check refuses a need that does not fit on the given ranks, and says how many would do.

@@ -60,7 +60,8 @@ func TestFormat(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]float64{"4g": 4 << 30, "1.5gib": 3 << 29, "800 mb": 800e6, "2e8": 2e8, "4": 0, "g": 0, "-1g": 0, "4x": 0} {
+	for text, want := range map[string]float64{"4g": 4 << 30, "1.5gib": 3 << 29, "800 mb": 800e6, "2e8": 2e8,
+		"4": 0, "g": 0, "-1g": 0, "4x": 0} {
 		if got, err := Parse(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q is %v (%v), and should be %v", text, got, err, want)
 		}

@@ -30,7 +30,8 @@ func (f JSONFormat) Decode(path string, text []byte, value any, whole func() boo
 	// The version comes first, since a later one may have changed any other field's type.
 	var version struct{ Format int }
 	if json.Unmarshal(text, &version) == nil && version.Format > f.Latest {
-		return fault.Input("%s: %s format %d, and this localsgd reads up to %d; use a later version", path, f.Subject, version.Format, f.Latest)
+		return fault.Input("%s: %s format %d, and this localsgd reads up to %d; use a later version", path, f.Subject, version.Format,
+			f.Latest)
 	}
 	if err := json.Unmarshal(text, value); err != nil {
 		return fault.Input(f.Corrupt, path, err)

@@ -60,7 +60,8 @@ func TestShuffleKeepsToAFewBlocks(t *testing.T) {
 			}
 		}
 		if len(blocks) > groupBlocks || slices.Max(group)-slices.Min(group) < rows/3 || neighbours > len(group)/4 {
-			t.Fatalf("a group has %d blocks, from row %d to %d, and %d visits stay in their block", len(blocks), slices.Min(group), slices.Max(group), neighbours)
+			t.Fatalf("a group has %d blocks, from row %d to %d, and %d visits stay in their block", len(blocks), slices.Min(group),
+				slices.Max(group), neighbours)
 		}
 	}
 	if slices.Sort(visits); !slices.Equal(visits, sorted) {
