@@ -16,6 +16,7 @@ type batch struct {
 	// is the weight times the probability.
 	slope, curvature, probability []float64
 	top, sum                      []float64
+	exact                         bool
 }
 
 // A derivativesFunc fills in a batch's derivatives, and returns the sum of its weighted losses.
@@ -49,7 +50,7 @@ func huberBatch(loss *Loss, b *batch) float64 {
 	const share = 0.01
 	sum := rowByRow(loss, b)
 	for i, curvature := range b.curvature {
-		if curvature == 0 && b.slope[i] != 0 {
+		if !b.exact && curvature == 0 && b.slope[i] != 0 {
 			b.curvature[i] = share * b.slope[i] / (b.scores[i] - b.label[i])
 		}
 	}

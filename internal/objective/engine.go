@@ -6,7 +6,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
+	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 )
 
@@ -30,30 +33,70 @@ type Spec struct {
 	Progress func(passes int)
 }
 
-// Engine makes passes over the rows. It never forms a Hessian: for derivatives it
-// holds a model a thread, and a number for each output of each row. All ranks
+// Engine makes passes over the rows, all through package matrix. It takes and gives models as package step lays
+// them out; [Scores] is the level below, for a solver that keeps vectors of its own. All ranks
 // call its methods together, except for [Engine.Run] and those that read no row.
 type Engine struct {
 	Spec
 	// Size is the length of a model, whose first Penalised numbers are weights.
 	Size, Penalised int
 
-	threads []*workspace
-	rows    int // of this rank
-	passes  int
-	// second holds the rows' second derivatives where the last gradient was taken.
-	second []float64
+	matrix   *matrix.Matrix
+	visitors []visitor
+	// weights is a model as a vector, and sums holds a vector for each thread that has needed one.
+	weights []float64
+	sums    [][]float64
+	// scores are those of the last gradient.
+	scores *Scores
+	rows   int // of this rank
+	passes int
 }
 
 // NewEngine sends no message, and allocates its buffers when they are first needed.
 func NewEngine(spec Spec) *Engine {
-	e := &Engine{Spec: spec, threads: make([]*workspace, max(1, spec.Threads))}
-	e.Penalised = spec.Shards[0].Layout().Features * spec.Loss.Outputs()
-	e.Size = e.Penalised + spec.Loss.Outputs()
+	m := matrix.New(spec.Shards[0].Layout(), spec.Loss.Outputs(), spec.Tier)
+	e := &Engine{Spec: spec, matrix: m, visitors: make([]visitor, max(1, spec.Threads))}
+	e.Size, e.Penalised = (m.Features+1)*m.Outputs, m.Features*m.Outputs
 	for _, shard := range spec.Shards {
 		e.rows += shard.Len()
 	}
 	return e
+}
+
+// weightsOf returns a model's weights as a vector, which is valid until the next call.
+func (e *Engine) weightsOf(model []float64) []float64 {
+	if e.matrix.ReadsModels() {
+		return model
+	}
+	if e.weights == nil {
+		e.weights = pages.Make[float64](e.matrix.Len)
+	}
+	matrix.FromModel(e.matrix, e.weights, model)
+	return e.weights
+}
+
+// accumulate lets each of the threads add to a vector of zeros, and returns their sum, which is valid until the next call.
+func (e *Engine) accumulate(threads int, add func(thread int, vector []float64)) []float64 {
+	e.makeSums(threads)
+	cluster.OnThreads(threads, func(thread int) {
+		clear(e.sums[thread])
+		add(thread, e.sums[thread])
+	})
+	total := e.sums[0]
+	if threads > 1 {
+		e.matrix.OverVector(len(total), threads, func(_, first, end int) {
+			for _, part := range e.sums[1:threads] {
+				floats.Add(total[first:end], part[first:end])
+			}
+		})
+	}
+	return total
+}
+
+func (e *Engine) makeSums(threads int) {
+	for len(e.sums) < threads {
+		e.sums = append(e.sums, pages.Make[float64](e.matrix.Len))
+	}
 }
 
 // AddLoss is the visit that adds a row's weight and its weighted loss to the totals.
@@ -93,27 +136,30 @@ func (e *Engine) SquaredNorm(shard *rows.Shard, row int) float64 {
 	return shard.SquaredNorm(row)
 }
 
-// MeanProduct makes a pass over all ranks' rows with the scores of v. It writes the
-// mean that corresponds to [Pass.Product] to dst, projected, and returns the means of the totals.
-func (e *Engine) MeanProduct(dst, v []float64, visit func(*Row)) Totals {
-	return e.mean(Pass{Shards: e.Shards, Model: v, Visit: visit, Product: dst})
+// MeanProduct makes a pass over all ranks' rows with the scores of v, and writes the mean
+// that corresponds to [Pass.Product] to dst, projected.
+func (e *Engine) MeanProduct(dst, v []float64, visit func(*Row)) {
+	e.Run(Pass{Shards: e.Shards, Model: v, Visit: visit, Product: dst})
+	e.average(dst, 0)
+	e.Project(dst)
 }
 
-func (e *Engine) mean(p Pass) Totals {
-	dst := p.Product
-	totals, count := e.Run(p), Totals{Weight: float64(e.rows)}
+// average turns this rank's sums, a model's worth and one more, into means over all ranks' rows.
+func (e *Engine) average(dst []float64, sum float64) (mean float64) {
+	totals := []float64{sum, float64(e.rows)}
 	e.Comm.Allreduce(dst, collective.Sum)
-	e.SumOverRanks(&totals, &count)
-	share := 1 / count.Weight
-	floats.Scale(share, dst)
-	floats.Scale(share, totals.Extra[:])
-	totals.Weight, totals.Loss = share*totals.Weight, share*totals.Loss
-	e.Project(dst)
+	e.Comm.Allreduce(totals, collective.Sum)
+	floats.Scale(1/totals[1], dst)
 	e.passes++
 	if e.Progress != nil {
 		e.Progress(e.passes)
 	}
-	return totals
+	return totals[0] / totals[1]
+}
+
+func (e *Engine) toModel(dst, weights, intercepts []float64) {
+	matrix.ToModel(e.matrix, dst, weights)
+	copy(dst[e.Penalised:], intercepts)
 }
 
 // Project removes the directions in which no gradient ever points: an intercept
@@ -129,53 +175,50 @@ func (e *Engine) Project(v []float64) {
 	}
 }
 
-// Gradient writes the gradient at a model to dst, and moves [Engine.HessianProduct] there.
-// It returns the objective, and the mean squared length of a row's gradient without the penalty.
-func (e *Engine) Gradient(dst, model []float64) (value, meanSquare float64) {
-	outputs := e.Loss.Outputs()
-	if e.second == nil {
-		e.second = make([]float64, e.rows*outputs)
+// Gradient writes the gradient at a model to dst, moves [Engine.HessianProduct] there, and returns the objective.
+func (e *Engine) Gradient(dst, model []float64) (value float64) {
+	if e.scores == nil {
+		e.scores = e.NewScores()
+		e.scores.exact = true
 	}
-	means := e.MeanProduct(dst, model, func(r *Row) {
-		e.AddLoss(r)
-		e.Loss.Derivatives(r.Scores, e.second[r.Position*outputs:][:outputs], r.Label)
-		floats.Scale(r.Weight, r.Scores)
-		r.Totals.Extra[0] += floats.Dot(r.Scores, r.Scores) * e.SquaredNorm(r.Shard, r.Index)
-	})
+	e.scores.set(e.weightsOf(model))
+	onWeights, sums := e.scores.Gradient(model[e.Penalised:], 0)
+	e.toModel(dst, onWeights, sums.Intercepts)
+	value = e.average(dst, sums.Loss) + e.Penalty(model)
+	e.Project(dst)
 	floats.AddScaled(dst[:e.Penalised], e.L2, model[:e.Penalised])
 	floats.AddScaled(dst[:len(e.Anchor.Weights)], -e.Anchor.Strength, e.Anchor.Weights)
-	return means.Loss + e.Penalty(model), means.Extra[0]
+	return value
 }
 
 // HessianProduct writes the Hessian times v to dst, at the model of the last gradient.
 func (e *Engine) HessianProduct(dst, v []float64) {
-	outputs := e.Loss.Outputs()
-	e.mean(Pass{Shards: e.Shards, Model: v, Direction: true, Product: dst, Visit: func(r *Row) {
-		second, mean := e.second[r.Position*outputs:][:outputs], 0.0
-		if outputs > 1 {
-			mean = floats.Dot(second, r.Scores)
-		}
-		for k := range second {
-			r.Scores[k] = r.Weight * second[k] * (r.Scores[k] - mean)
-		}
-	}})
+	onWeights, onIntercepts := e.scores.HessianProduct(e.weightsOf(v), v[e.Penalised:])
+	e.toModel(dst, onWeights, onIntercepts)
+	e.average(dst, 0)
+	e.Project(dst)
 	floats.AddScaled(dst[:e.Penalised], e.L2, v[:e.Penalised])
 }
 
-// HessianDiagonal writes the diagonal of the Hessian to dst, at the model of the last gradient.
+// HessianDiagonal writes the diagonal of the same Hessian to dst.
 func (e *Engine) HessianDiagonal(dst []float64) {
-	outputs := e.Loss.Outputs()
-	e.Run(Pass{Shards: e.Shards, Model: make([]float64, e.Size), Product: dst, Squares: true, Visit: func(r *Row) {
-		for k, second := range e.second[r.Position*outputs:][:outputs] {
-			if outputs > 1 {
-				second *= 1 - second
-			}
-			r.Scores[k] = r.Weight * second
-		}
-	}})
-	count := Totals{Weight: float64(e.rows)}
-	e.Comm.Allreduce(dst, collective.Sum)
-	e.SumOverRanks(&count)
-	floats.Scale(1/count.Weight, dst)
+	onWeights, onIntercepts := e.scores.HessianDiagonal()
+	e.toModel(dst, onWeights, onIntercepts)
+	e.average(dst, 0)
 	floats.AddConst(e.L2, dst[:e.Penalised])
+}
+
+// SumHessians has some threads each add rows to a Hessian, and returns the upper triangle of the sum over them and the ranks.
+func SumHessians(comm collective.Comm, m *matrix.Matrix, threads int, add func(h *matrix.Hessian, thread int)) []float64 {
+	parts := make([][]float64, threads)
+	cluster.OnThreads(threads, func(thread int) {
+		h := m.NewHessian()
+		add(h, thread)
+		parts[thread] = h.Sums()
+	})
+	for _, part := range parts[1:] {
+		floats.Add(parts[0], part)
+	}
+	matrix.SumTriangles(comm, parts[0], (m.Features+1)*m.Outputs)
+	return parts[0]
 }

@@ -60,14 +60,15 @@ func TestDerivativesAgreeWithDifferencesOnAnyThreads(t *testing.T) {
 			for _, spec.Threads = range []int{1, 4} {
 				e := NewEngine(spec)
 				gradient, product := make([]float64, e.Size), make([]float64, e.Size)
-				value, _ := e.Gradient(gradient, model)
+				value := e.Gradient(gradient, model)
 				e.HessianProduct(product, v)
+				e.Value(model)
 				got := []float64{value, floats.Dot(gradient, v), floats.Dot(product, v)}
 				want := []float64{at(0), (at(1) - at(-1)) / (2 * h), (at(1) - 2*at(0) + at(-1)) / (h * h)}
-				if !floats.EqualApprox(got[:2], want[:2], 1e-6) || math.Abs(got[2]/want[2]-1) > 2e-3 || e.threads[spec.Threads-1] == nil {
+				if !floats.EqualApprox(got[:2], want[:2], 1e-6) || math.Abs(got[2]/want[2]-1) > 2e-3 || e.visitors[spec.Threads-1].scores == nil {
 					t.Errorf("%s, sparse %v, on %d threads: %v, want %v", name, sparse, spec.Threads, got, want)
 				}
-				values = append(values, value)
+				values = append(values, e.Value(model))
 			}
 			if values[0] != values[1] {
 				t.Errorf("%s, sparse %v: threads changed the value: %v", name, sparse, values)

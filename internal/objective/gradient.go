@@ -62,7 +62,7 @@ func (s *Scores) Gradient(intercepts []float64, interceptSquare float64) ([]floa
 			s.AddTransposed(vector, b.Block, t.slope)
 			addByOutput(sums.Intercepts, t.slope)
 			b.shares = s.Curvatures[b.shard].keep(&t.batch, b.Block, interceptSquare)
-			if *s.l1 > 0 && s.loss.LogOdds {
+			if s.engine.L1 > 0 && s.loss.LogOdds {
 				sums.Odds += t.sumOdds()
 			}
 			if sums.Doubtful == 0 {

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/random"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
@@ -41,159 +42,113 @@ type Pass struct {
 	Direction bool
 	// Every, if above 1, takes one row from each run of so many: always the same one.
 	Every int
-	// KeepTies gives equal rows equal scores, as a ranking needs. It is slower, since BLAS rounds a row
-	// by its place among those that it scores at once.
-	KeepTies bool
 	// Visit is called from several threads.
 	Visit func(*Row)
 	// Product, if not nil, is set to the sum of the rows, each with a 1 for the
 	// intercept and multiplied by what Visit left in its scores. It has a model's shape.
 	Product []float64
-	// Squares makes Product use the squares of the rows' values.
-	Squares bool
 }
 
 // BlockRows are scored at a time, and their totals summed first. The value is part
 // of every run's rounding.
 const BlockRows = 256
 
-// block is a range of a shard, of which a pass takes at most BlockRows rows.
-type block struct {
-	shard *rows.Shard
+// passBlock is a range of a shard, of which a pass takes at most BlockRows rows.
+type passBlock struct {
+	matrix.Block
 	// offset counts the rows of the shards before this one.
-	offset, first, end int
-	totals             Totals
+	offset int
+	totals Totals
 }
 
 // Run makes a pass, and sends no message. The blocks' totals are added in a fixed
 // order, so threads never change a bit of them. They change the rounding of Product.
 func (e *Engine) Run(p Pass) (totals Totals) {
 	p.Every = max(1, p.Every)
-	var blocks []block
+	var blocks []passBlock
 	offset := 0
 	for _, shard := range p.Shards {
 		for first := 0; first < shard.Len(); first += BlockRows * p.Every {
-			blocks = append(blocks, block{shard: shard, offset: offset, first: first, end: min(first+BlockRows*p.Every, shard.Len())})
+			b := matrix.Block{Shard: shard, First: first, End: min(first+BlockRows*p.Every, shard.Len())}
+			blocks = append(blocks, passBlock{Block: b, offset: offset})
 		}
 		offset += shard.Len()
 	}
 	const blocksWorthAThread = 4
-	threads := max(1, min(len(e.threads), len(blocks)/blocksWorthAThread))
-	cluster.OnThreads(threads, func(thread int) {
+	threads, weights := max(1, min(len(e.visitors), len(blocks)/blocksWorthAThread)), e.weightsOf(p.Model)
+	visit := func(thread int, product []float64) {
+		v := &e.visitors[thread]
+		if v.scores == nil {
+			perOutput := func(n int) []float64 { return pages.Make[float64](n * e.matrix.Outputs) }
+			v.scores, v.row.Scores, v.onIntercepts = perOutput(BlockRows), perOutput(1), perOutput(1)
+		}
 		first, end := cluster.Share(len(blocks), thread, threads)
-		e.workspace(thread).run(p, blocks[first:end], thread > 0)
-	})
+		for i := first; i < end; i++ {
+			v.visit(e.matrix, &p, &blocks[i], weights, product)
+		}
+	}
+	if p.Product == nil {
+		cluster.OnThreads(threads, func(thread int) { visit(thread, nil) })
+	} else {
+		matrix.ToModel(e.matrix, p.Product, e.accumulate(threads, visit))
+		clear(p.Product[e.Penalised:])
+		for thread := range threads {
+			floats.Add(p.Product[e.Penalised:], e.visitors[thread].onIntercepts)
+			clear(e.visitors[thread].onIntercepts)
+		}
+	}
 	for i := range blocks {
 		totals.add(&blocks[i].totals)
-	}
-	if p.Product != nil {
-		for _, w := range e.threads[1:threads] {
-			floats.Add(p.Product, w.product)
-		}
 	}
 	return totals
 }
 
-// workspace is one thread's buffers.
-type workspace struct {
-	scorer  *matrix.Scorer
-	outputs int
-	picks   []uint32
-	scores  []float64
-	product []float64
-	// index and values hold one row.
-	index  []uint32
-	values []float64
+// visitor is one thread's buffers.
+type visitor struct {
+	row                  Row
+	picks                []uint32
+	scores, onIntercepts []float64
+	_                    [64]byte // keeps the next thread's row off this one's cache line
 }
 
-func (e *Engine) workspace(thread int) *workspace {
-	if e.threads[thread] == nil {
-		outputs := e.Loss.Outputs()
-		e.threads[thread] = &workspace{
-			scorer:  matrix.NewScorer(e.Shards[0].Layout(), outputs, e.Tier),
-			outputs: outputs, scores: make([]float64, BlockRows*outputs),
+func (v *visitor) visit(m *matrix.Matrix, p *Pass, b *passBlock, weights, product []float64) {
+	if p.Every > 1 {
+		if b.Picks = v.pick(b, p.Every); len(b.Picks) == 0 {
+			return
 		}
 	}
-	return e.threads[thread]
-}
-
-// run visits some blocks. All threads but the first sum into a product of their own.
-func (w *workspace) run(p Pass, blocks []block, ownProduct bool) {
-	if p.Product != nil && ownProduct {
-		if w.product == nil {
-			w.product = make([]float64, len(p.Product))
+	row, width, intercepts := &v.row, b.Width(), p.Model[m.Features*m.Outputs:]
+	scores := v.scores[:width*m.Outputs]
+	m.Multiply(scores, b.Block, weights)
+	row.Shard, row.Totals = b.Shard, Totals{}
+	for i := range b.Rows() {
+		row.Index = b.Index(i)
+		row.Position, row.Label, row.Weight = b.offset+row.Index, b.Label(row.Index), b.Weight(row.Index)
+		for k, intercept := range intercepts {
+			row.Scores[k] = scores[k*width+i] + intercept
 		}
-		p.Product = w.product
+		if b.Offsets != nil && !p.Direction {
+			row.Scores[0] += b.Offsets[row.Index]
+		}
+		p.Visit(row)
+		for k := 0; product != nil && k < m.Outputs; k++ {
+			scores[k*width+i] = row.Scores[k]
+		}
 	}
-	clear(p.Product)
-	w.scorer.SetModel(p.Model)
-	row := &Row{}
-	for i := range blocks {
-		b := &blocks[i]
-		w.pick(b, p.Every)
-		w.score(b.shard, p.KeepTies)
-		if offsets := b.shard.Offsets; offsets != nil && !p.Direction {
-			for k, pick := range w.picks {
-				w.scores[k] += offsets[pick]
-			}
-		}
-		row.Shard, row.Totals = b.shard, Totals{}
-		for k, pick := range w.picks {
-			row.Index, row.Position, row.Scores = int(pick), b.offset+int(pick), w.scores[k*w.outputs:][:w.outputs]
-			row.Label, row.Weight = b.shard.Label(row.Index), b.shard.Weight(row.Index)
-			p.Visit(row)
-			if p.Product != nil {
-				w.addRow(p.Product, row, p.Squares)
-			}
-		}
-		b.totals = row.Totals
+	b.totals = row.Totals
+	if product != nil {
+		m.AddTransposed(product, b.Block, scores)
+		addByOutput(v.onIntercepts, scores)
 	}
 }
 
-func (w *workspace) score(shard *rows.Shard, keepTies bool) {
-	atOnce := len(w.picks)
-	if keepTies && !shard.Layout().Sparse {
-		atOnce = 1
-	}
-	for k := 0; k < len(w.picks); k += atOnce {
-		w.scorer.Score(w.scores[k*w.outputs:][:atOnce*w.outputs], shard, w.picks[k:][:atOnce])
-	}
-}
-
-func (w *workspace) pick(b *block, every int) {
-	w.picks = w.picks[:0]
-	for first := b.first; first < b.end; first += every {
-		pick := first
-		if every > 1 {
-			draws := random.Keyed(uint64(first))
-			pick += int(draws.Below(uint64(every)))
-		}
-		if pick < b.end {
-			w.picks = append(w.picks, uint32(pick))
+func (v *visitor) pick(b *passBlock, every int) []uint32 {
+	v.picks = v.picks[:0]
+	for first := b.First; first < b.End; first += every {
+		draws := random.Keyed(uint64(first))
+		if pick := first + int(draws.Below(uint64(every))); pick < b.End {
+			v.picks = append(v.picks, uint32(pick))
 		}
 	}
-}
-
-// addRow adds a row to product, times each of its scores.
-func (w *workspace) addRow(product []float64, row *Row, squares bool) {
-	w.index, w.values = row.Shard.Row(row.Index, w.index[:0], w.values[:0])
-	if squares {
-		floats.Mul(w.values, w.values)
-	}
-	weights, intercepts := product[:len(product)-w.outputs], product[len(product)-w.outputs:]
-	floats.Add(intercepts, row.Scores)
-	switch {
-	case w.outputs > 1:
-		for n, feature := range w.index {
-			if w.values[n] != 0 {
-				floats.AddScaled(weights[int(feature)*w.outputs:][:w.outputs], w.values[n], row.Scores)
-			}
-		}
-	case !row.Shard.Layout().Sparse:
-		floats.AddScaled(weights, row.Scores[0], w.values)
-	default:
-		for n, feature := range w.index {
-			weights[feature] += row.Scores[0] * w.values[n]
-		}
-	}
+	return v.picks
 }

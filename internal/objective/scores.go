@@ -21,12 +21,13 @@ type Scores struct {
 	// Curvatures are those of each shard at the last gradient.
 	Curvatures []Curvature
 
-	loss    *Loss
-	l1      *float64
+	engine *Engine
+	loss   *Loss
+	// exact forbids a loss to add curvature where it has none.
+	exact   bool
 	values  []float64
 	blocks  []scoreBlock
 	threads []*scoreThread
-	vectors [][]float64 // one for each thread that has needed one
 }
 
 // A Column holds X v for a vector v, in single precision and in the order of the [Scores].
@@ -50,7 +51,7 @@ type scoreThread struct {
 // NewScores starts with w = 0.
 func (e *Engine) NewScores() *Scores {
 	outputs := e.Loss.Outputs()
-	s := &Scores{Matrix: matrix.New(e.Shards[0].Layout(), outputs, e.Tier), loss: &e.Loss, l1: &e.L1}
+	s := &Scores{Matrix: e.matrix, engine: e, loss: &e.Loss}
 	// A block's arrays stay in the nearest caches.
 	blockRows, at := max(32, min(BlockRows, matrix.Padded(1024/outputs))), 0
 	for i, rows := range e.Shards {
@@ -66,7 +67,8 @@ func (e *Engine) NewScores() *Scores {
 			at += outputs * b.Width()
 		}
 	}
-	s.values, s.vectors = pages.Make[float64](at), [][]float64{pages.Make[float64](s.Len)}
+	s.values = pages.Make[float64](at)
+	e.makeSums(1)
 	threads := max(1, min(e.Threads, len(s.blocks), s.worthwhileThreads()))
 	for thread := range threads {
 		first, end := cluster.Share(len(s.blocks), thread, threads)
@@ -136,7 +138,7 @@ func (s *Scores) sum(n int, visit func(t *scoreThread, b *scoreBlock, sums []flo
 // load makes a block the thread's batch, with the kept scores plus the offsets and intercepts.
 func (s *Scores) load(t *scoreThread, b *scoreBlock, intercepts []float64) {
 	width, size := b.Width(), b.end-b.at
-	t.width, t.label, t.weight = width, b.label, b.weight
+	t.width, t.label, t.weight, t.exact = width, b.label, b.weight, s.exact
 	t.scores, t.slope, t.curvature, t.probability, t.work = t.scores[:size], t.slope[:size], t.curvature[:size], t.probability[:size], t.work[:size]
 	copy(t.scores, s.values[b.at:b.end])
 	if b.Offsets != nil {
@@ -153,6 +155,13 @@ func (s *Scores) Multiply(column Column, v []float64) {
 		scores := t.work[:b.end-b.at]
 		s.Matrix.Multiply(scores, b.Block, v)
 		simd.Convert(column[b.at:b.end], scores)
+	})
+}
+
+// set makes the kept scores those of some weights.
+func (s *Scores) set(weights []float64) {
+	s.sum(0, func(_ *scoreThread, b *scoreBlock, _ []float64) {
+		s.Matrix.Multiply(s.values[b.at:b.end], b.Block, weights)
 	})
 }
 
@@ -183,26 +192,11 @@ func (s *Scores) Refresh(weights, intercepts []float64) (loss, excess float64) {
 // Accumulate lets each of the threads add to a vector of zeros, and returns their sum,
 // which is valid until the next call.
 func (s *Scores) Accumulate(threads int, add func(thread int, vector []float64)) []float64 {
-	for len(s.vectors) < threads {
-		s.vectors = append(s.vectors, pages.Make[float64](s.Len))
-	}
-	cluster.OnThreads(threads, func(thread int) {
-		clear(s.vectors[thread])
-		add(thread, s.vectors[thread])
-	})
-	total := s.vectors[0]
-	if threads > 1 {
-		s.OverVector(s.Len, threads, func(_, first, end int) {
-			for _, part := range s.vectors[1:threads] {
-				floats.Add(total[first:end], part[first:end])
-			}
-		})
-	}
-	return total
+	return s.engine.accumulate(threads, add)
 }
 
 // Scratch is the vector that [Scores.Accumulate] returns.
-func (s *Scores) Scratch() []float64 { return s.vectors[0] }
+func (s *Scores) Scratch() []float64 { return s.engine.sums[0] }
 
 // addByOutput adds up numbers that are laid out as a block's scores.
 func addByOutput(sums, numbers []float64) {

@@ -38,9 +38,9 @@ func (t Table) Estimate(start []float64) *Constants {
 	}
 	s.Project(c.Optimum)
 	scratch := make([]float64, s.Size)
-	c.Minimum, c.Noise = s.Gradient(scratch, c.Optimum)
+	c.Minimum = s.Gradient(scratch, c.Optimum)
 	// The rows' gradients have the mean -L2*weights, which the penalty cancels.
-	c.Noise = max(0, c.Noise-math.Pow(t.L2*floats.Norm(c.Optimum[:s.Penalised], 2), 2))
+	c.Noise = max(0, s.meanSquaredGradient(c.Optimum)-math.Pow(t.L2*floats.Norm(c.Optimum[:s.Penalised], 2), 2))
 	c.Distance = floats.Norm(c.Optimum, 2)
 	if start != nil {
 		// Training never changes the part of the start that Project removes.
@@ -102,6 +102,17 @@ func (s estimator) longestRow() float64 {
 	}
 	s.Comm.Allreduce(longest, collective.Max)
 	return longest[0]
+}
+
+// meanSquaredGradient is the mean squared length of a row's gradient, without the penalty.
+func (s estimator) meanSquaredGradient(model []float64) float64 {
+	totals := s.Run(objective.Pass{Shards: s.Shards, Model: model, Visit: func(r *objective.Row) {
+		s.Loss.Gradient(r.Scores, r.Label)
+		r.Totals.Weight++
+		r.Totals.Extra[0] += r.Weight * r.Weight * floats.Dot(r.Scores, r.Scores) * s.SquaredNorm(r.Shard, r.Index)
+	}})
+	s.SumOverRanks(&totals)
+	return totals.Extra[0] / totals.Weight
 }
 
 // thirdDerivative uses |<x, v>|^3 <= |x| <x, v>^2.

@@ -107,7 +107,10 @@ func (e example) second(i, k, l int) float64 {
 
 func TestProductsAreThoseOfThePlainLoops(t *testing.T) {
 	eachExample(t, func(t *testing.T, e example) {
-		for _, b := range []matrix.Block{{Shard: e.shard, End: 16}, {Shard: e.shard, First: 16, End: testRows}} {
+		for _, b := range []matrix.Block{
+			{Shard: e.shard, End: 16}, {Shard: e.shard, First: 16, End: testRows},
+			{Shard: e.shard, Picks: []uint32{1, 2, 9, 20, 36}},
+		} {
 			v, w := e.vector()
 			scores, squares := make([]float64, e.Outputs*b.Width()), make([]float64, e.Len)
 			e.Multiply(scores, b, v)
@@ -117,7 +120,8 @@ func TestProductsAreThoseOfThePlainLoops(t *testing.T) {
 			for k := range w {
 				before := append([]float64(nil), w[k]...)
 				wantSquares = append(wantSquares, make([]float64, testFeatures))
-				for i, x := range e.x[b.First:b.End] {
+				for i := range b.Rows() {
+					x := e.x[b.Index(i)]
 					want := floats.Dot(x, before)
 					if math.Abs(scores[k*b.Width()+i]-want) > 1e-13 {
 						t.Fatalf("row %d, output %d: score %v, want %v", i, k, scores[k*b.Width()+i], want)

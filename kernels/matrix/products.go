@@ -3,91 +3,114 @@ package matrix
 import (
 	"runtime"
 
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
 
-// Block is the rows [First, End) of a shard.
+// Block is the rows [First, End) of a shard, or those of them that Picks lists if it is not nil.
 type Block struct {
 	*rows.Shard
 	First, End int
+	Picks      []uint32
 }
+
+// Rows counts the block's rows.
+func (b *Block) Rows() int {
+	if b.Picks != nil {
+		return len(b.Picks)
+	}
+	return b.End - b.First
+}
+
+// Index is the shard's number for the block's row i. Loops may look ahead: past the last row it repeats.
+func (b *Block) Index(i int) int {
+	if b.Picks != nil {
+		return int(b.Picks[min(i, len(b.Picks)-1)])
+	}
+	return min(b.First+i, len(b.Info)-1)
+}
+
+func (b *Block) row(i int) *rows.Info { return &b.Info[b.Index(i)] }
 
 // Width is the room that the block's scores take for each output.
-func (b Block) Width() int { return Padded(b.End - b.First) }
+func (b *Block) Width() int { return Padded(b.Rows()) }
 
 // check also announces the reads of a spilled block.
-func (m *Matrix) check(b Block, scores, v []float64) {
-	if b.Layout() != m.Layout || len(scores) != m.Outputs*b.Width() || len(v) != m.Len {
+func (m *Matrix) check(b *Block, scores, v []float64) {
+	if b.Layout() != m.Layout || len(scores) != m.Outputs*b.Width() || len(v) != m.Len && !(m.ReadsModels() && len(v) > m.Features) {
 		panic("matrix: the rows, the scores and the vector do not match")
 	}
-	for row := b.First; b.Spilled != nil && row < b.End; row++ {
-		b.Reach(row)
+	for i := 0; b.Spilled != nil && i < b.Rows(); i++ {
+		b.Reach(b.Index(i))
 	}
 }
 
-// Multiply sets a block's scores to X v, and their padding to zero.
+// ReadsModels reports whether a model can stand for a vector in a product, with no copy.
+func (m *Matrix) ReadsModels() bool { return m.Sparse && m.Outputs == 1 }
+
+// Multiply sets a block's scores to X v, and their padding to zero. Equal rows get equal scores.
 func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
-	m.check(b, scores, v)
+	m.check(&b, scores, v)
 	defer runtime.KeepAlive(b.Shard)
-	width, rows := b.Width(), b.End-b.First
+	width, count := b.Width(), b.Rows()
 	switch {
 	case !m.Sparse:
-		m.eachFour(b, func(i, n int, four *simd.Block) {
+		m.eachFour(&b, v, func(i, n int, four *simd.Block) {
 			for output := range m.Outputs {
 				m.Routines.Dots(&v[output*m.OutputStep], n, four)
 				*(*[simd.BlockRows]float64)(scores[output*width+i:]) = four.Dots
 			}
 		})
 	case m.Outputs == 1:
-		ahead, fetch := b.Lookahead()+FeatureLead, m.FetchesFeatures()
-		for i := range rows {
-			row, after, later := &b.Info[b.First+i], b.Clamped(b.First+i+FeatureLead), b.Clamped(b.First+i+ahead)
+		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
+		for i := range count {
+			row, after, later := b.row(i), b.row(i+FeatureLead), b.row(i+ahead)
 			scores[i] = m.Routines.SparseDot(&v[0], b.Address(row), int(row.Items),
-				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*m.ItemBytes())
+				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*itemBytes)
 		}
 	default:
 		group := make([]float64, m.FeatureStep)
-		for i := range rows {
-			m.OverGroups(m.Routines.GatherGroup, b.Shard, &b.Info[b.First+i], v, m.FeatureStep, group)
+		for i := range count {
+			m.OverGroups(m.Routines.GatherGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
 			for output, score := range group[:m.Outputs] {
 				scores[output*width+i] = score
 			}
 		}
 	}
 	for output := range m.Outputs {
-		clear(scores[output*width:][rows:width])
+		clear(scores[output*width:][count:width])
 	}
 }
 
 // AddTransposed adds X' factors to v. The factors are laid out as scores, and their
 // padding must be zero.
 func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
-	m.check(b, factors, v)
+	m.check(&b, factors, v)
 	defer runtime.KeepAlive(b.Shard)
-	width, rows := b.Width(), b.End-b.First
+	width, count := b.Width(), b.Rows()
 	switch {
 	case !m.Sparse:
-		m.eachFour(b, func(i, n int, four *simd.Block) {
+		m.eachFour(&b, v, func(i, n int, four *simd.Block) {
 			for output := range m.Outputs {
 				four.OnV = [simd.BlockRows]float64(factors[output*width+i:])
 				m.Routines.AddRows(&v[output*m.OutputStep], n, four)
 			}
 		})
 	case m.Outputs == 1:
-		ahead, fetch := b.Lookahead()+FeatureLead, m.FetchesFeatures()
-		for i := range rows {
-			row, after, later := &b.Info[b.First+i], b.Clamped(b.First+i+FeatureLead), b.Clamped(b.First+i+ahead)
+		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
+		for i := range count {
+			row, after, later := b.row(i), b.row(i+FeatureLead), b.row(i+ahead)
 			m.Routines.SparseAdd(&v[0], b.Address(row), int(row.Items),
-				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*m.ItemBytes(), factors[i])
+				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*itemBytes, factors[i])
 		}
 	default:
 		group := make([]float64, m.FeatureStep)
-		for i := range rows {
+		for i := range count {
 			for output := range m.Outputs {
 				group[output] = factors[output*width+i]
 			}
-			m.OverGroups(m.Routines.ScatterGroup, b.Shard, &b.Info[b.First+i], v, m.FeatureStep, group)
+			m.OverGroups(m.Routines.ScatterGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
 		}
 	}
 }
@@ -96,19 +119,25 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 const FeatureLead = 6
 
 // eachFour visits a block's dense rows four at a time, with their number of values.
-// Where the shard ends its last row repeats.
-func (m *Matrix) eachFour(b Block, visit func(i, n int, four *simd.Block)) {
-	var four simd.Block
-	ahead := max(b.Lookahead(), simd.BlockRows)
-	n := int(b.Info[0].Items)
-	address := func(row int) *byte { return &b.Data[min(row, len(b.Info)-1)*n*m.ItemBytes()] }
-	for i := b.First; i < b.End; i += simd.BlockRows {
+func (m *Matrix) eachFour(b *Block, v []float64, visit func(i, n int, four *simd.Block)) {
+	four := borrowBlock()
+	defer returnBlock(four)
+	ahead, n := max(b.Lookahead(), simd.BlockRows), m.Stride()
+	rowBytes := n * m.ItemBytes()
+	address := func(i int) *byte { return &b.Data[b.Index(i)*rowBytes] }
+	for i := 0; i < b.Rows(); i += simd.BlockRows {
 		for k := range simd.BlockRows {
 			x := address(i + k)
 			four.Now[k], four.Next[k] = x, x
 		}
 		four.Later[0] = address(i + ahead)
-		visit(i-b.First, n, &four)
+		if b.Picks != nil { // the routines prefetch only rows that lie together, so they are pointed at what the cache holds
+			four.Later[0] = &pages.Bytes(v)[0]
+			for k := range simd.BlockRows {
+				simd.Prefetch(address(i+ahead+k), rowBytes)
+			}
+		}
+		visit(i, n, four)
 	}
 }
 
@@ -124,11 +153,11 @@ func (m *Matrix) OverGroups(routine simd.GroupRoutine, s *rows.Shard, row *rows.
 // AddSquares is [Matrix.AddTransposed] with the squares of the rows' values. It is seldom
 // needed, and has no fast routine.
 func (m *Matrix) AddSquares(v []float64, b Block, factors []float64) {
-	m.check(b, factors, v)
+	m.check(&b, factors, v)
 	var index []uint32
 	var values []float64
-	for i := range b.End - b.First {
-		index, values = b.Row(b.First+i, index[:0], values[:0])
+	for i := range b.Rows() {
+		index, values = b.Row(b.Index(i), index[:0], values[:0])
 		for output := range m.Outputs {
 			factor, own := factors[output*b.Width()+i], v[output*m.OutputStep:]
 			for n, feature := range index {

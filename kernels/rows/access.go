@@ -3,8 +3,6 @@ package rows
 import (
 	"unsafe"
 
-	"gonum.org/v1/gonum/floats"
-
 	"localsgd/kernels/simd"
 )
 
@@ -17,9 +15,6 @@ func (r *Shard) Address(row *Info) *byte { return &r.Data[row.Offset] }
 func Items[T any](r *Shard, row *Info) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(r.Address(row))), row.Items)
 }
-
-// Clamped is row i, or the last row past the end, so that loops can look ahead.
-func (r *Shard) Clamped(i int) *Info { return &r.Info[min(i, len(r.Info)-1)] }
 
 // Reach announces that a row is about to be read. Only spilled shards need it.
 func (r *Shard) Reach(row int) {
@@ -55,29 +50,17 @@ func (r *Shard) Widen(to []float64, row *Info) {
 	}
 }
 
-// Gather adds a sparse row's product with the weights to scores. A
-// feature's weights start at featureStep times its index.
-func (r *Shard) Gather(scores []float64, row *Info, weights []float64, featureStep int) {
+// Dot is a sparse row's product with weights that lie step apart, summed in order.
+func (r *Shard) Dot(row *Info, weights []float64, step int) float64 {
 	if r.layout.Precision == Float32 {
-		gather(scores, Items[simd.Entry[float32]](r, row), weights, featureStep)
-	} else {
-		gather(scores, Items[simd.Entry[float64]](r, row), weights, featureStep)
+		return dot(Items[simd.Entry[float32]](r, row), weights, step)
 	}
+	return dot(Items[simd.Entry[float64]](r, row), weights, step)
 }
 
-func gather[T simd.Float](scores []float64, entries []simd.Entry[T], weights []float64, featureStep int) {
-	if len(scores) == 1 {
-		sum := scores[0]
-		for _, e := range entries {
-			sum += float64(e.Value) * weights[e.Feature()*featureStep]
-		}
-		scores[0] = sum
-		return
-	}
+func dot[T simd.Float](entries []simd.Entry[T], weights []float64, step int) (sum float64) {
 	for _, e := range entries {
-		simd.Prefetch((*byte)(unsafe.Pointer(&weights[e.Feature()*featureStep])), 8*featureStep)
+		sum += float64(e.Value) * weights[e.Feature()*step]
 	}
-	for _, e := range entries {
-		floats.AddScaled(scores, float64(e.Value), weights[e.Feature()*featureStep:][:len(scores)])
-	}
+	return sum
 }

@@ -8,11 +8,11 @@ func detectAVX2() *Set {
 	}
 	return &Set{
 		F32: Routines{
-			dotAVX2F32, stepAVX2F32, sparseStepF32, gatherGroupF32, scatterGroupF32,
+			stepAVX2F32, sparseStepF32, gatherGroupF32, scatterGroupF32,
 			dotsAVX2F32, addRowsAVX2F32, sparseDotF32, sparseAddF32, quadraticStepAVX2F32, sparseQuadraticStepF32,
 		},
 		F64: Routines{
-			dotAVX2F64, stepAVX2F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
+			stepAVX2F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
 			dotsAVX2F64, addRowsAVX2F64, sparseDotF64, sparseAddF64, quadraticStepAVX2F64, sparseQuadraticStepF64,
 		},
 		Elementwise: Elementwise{
@@ -28,11 +28,11 @@ func detectAVX512() *Set {
 	}
 	return &Set{
 		F32: Routines{
-			dotAVX512F32, stepAVX512F32, sparseStepF32, gatherGroupF32, scatterGroupF32,
+			stepAVX512F32, sparseStepF32, gatherGroupF32, scatterGroupF32,
 			dotsAVX512F32, addRowsAVX512F32, sparseDotF32, sparseAddF32, quadraticStepAVX512F32, sparseQuadraticStepF32,
 		},
 		F64: Routines{
-			dotAVX512F64, stepAVX512F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
+			stepAVX512F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
 			dotsAVX512F64, addRowsAVX512F64, sparseDotF64, sparseAddF64, quadraticStepAVX512F64, sparseQuadraticStepF64,
 		},
 		Elementwise: Elementwise{

@@ -4,15 +4,6 @@ import "unsafe"
 
 func view[T any](data *byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(data)), n) }
 
-// dot returns the sum of v[i]*x[i].
-func dot[T Float](v *float64, x, _ *byte, n int) float64 {
-	row, sum := view[T](x, n), 0.0
-	for i, weight := range unsafe.Slice(v, n) {
-		sum += weight * float64(row[i])
-	}
-	return sum
-}
-
 // step adds the Now rows to v and u, and multiplies the Next rows with the new v
 // and with each other.
 func step[T Float](v, u *float64, n int, b *Block) {

@@ -5,7 +5,11 @@ import "unsafe"
 // dots multiplies v with each of the Next rows.
 func dots[T Float](v *float64, n int, b *Block) {
 	for k, row := range b.Next {
-		b.Dots[k] = dot[T](v, row, nil, n)
+		x, sum := view[T](row, n), 0.0
+		for i, weight := range unsafe.Slice(v, n) {
+			sum += weight * float64(x[i])
+		}
+		b.Dots[k] = sum
 	}
 }
 

@@ -57,9 +57,6 @@ func addProductsAVX512(dst *float64, a *float64, b *float32, n int)
 func scaleDifferencesAVX512(dst *float64, a *float64, b *float32, c *float64, n int)
 
 //go:noescape
-func dotAVX2F32(v *float64, x *byte, later *byte, n int) float64
-
-//go:noescape
 func stepAVX2F32(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
@@ -70,9 +67,6 @@ func addRowsAVX2F32(v *float64, n int, block *Block)
 
 //go:noescape
 func quadraticStepAVX2F32(v *float32, gradient *float32, n int, block *Block)
-
-//go:noescape
-func dotAVX512F32(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
 func stepAVX512F32(v *float64, u *float64, n int, block *Block)
@@ -105,9 +99,6 @@ func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float
 func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
 
 //go:noescape
-func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
-
-//go:noescape
 func stepAVX2F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
@@ -118,9 +109,6 @@ func addRowsAVX2F64(v *float64, n int, block *Block)
 
 //go:noescape
 func quadraticStepAVX2F64(v *float32, gradient *float32, n int, block *Block)
-
-//go:noescape
-func dotAVX512F64(v *float64, x *byte, later *byte, n int) float64
 
 //go:noescape
 func stepAVX512F64(v *float64, u *float64, n int, block *Block)

@@ -1447,55 +1447,6 @@ loop:
 	VZEROUPPER
 	RET
 
-// func dotAVX2F32(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·dotAVX2F32(SB), NOSPLIT, $0-40
-	MOVQ   v+0(FP), AX
-	MOVQ   x+8(FP), CX
-	MOVQ   later+16(FP), DX
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	MOVQ   n+24(FP), SI
-	XORQ   BX, BX
-	SUBQ   $0x08, SI
-	JZ     dotLast
-
-dotPairs:
-	PREFETCHT1  (DX)(BX*4)
-	VCVTPS2PD   (CX)(BX*4), Y2
-	VFMADD231PD (AX)(BX*8), Y2, Y0
-	VCVTPS2PD   16(CX)(BX*4), Y2
-	VFMADD231PD 32(AX)(BX*8), Y2, Y1
-	VCVTPS2PD   32(CX)(BX*4), Y2
-	VFMADD231PD 64(AX)(BX*8), Y2, Y0
-	VCVTPS2PD   48(CX)(BX*4), Y2
-	VFMADD231PD 96(AX)(BX*8), Y2, Y1
-	ADDQ        $0x10, BX
-	CMPQ        BX, SI
-	JL          dotPairs
-	JG          dotDone
-
-dotLast:
-	PREFETCHT1  (DX)(BX*4)
-	VCVTPS2PD   (CX)(BX*4), Y2
-	VFMADD231PD (AX)(BX*8), Y2, Y0
-	VCVTPS2PD   16(CX)(BX*4), Y2
-	VFMADD231PD 32(AX)(BX*8), Y2, Y1
-	ADDQ        $0x08, BX
-
-dotDone:
-	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT1   -4(DX)(BX*4)
-	VADDPD       Y1, Y0, Y0
-	VUNPCKHPD    Y0, Y0, Y1
-	VUNPCKLPD    Y0, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPD       X1, X0, X0
-	VZEROUPPER
-	MOVSD        X0, ret+32(FP)
-	RET
-
 // func stepAVX2F32(v *float64, u *float64, n int, block *Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·stepAVX2F32(SB), NOSPLIT, $0-32
@@ -2316,51 +2267,6 @@ multiplyDone:
 	VCVTPS2PD    X8, X8
 	VMOVUPD      X8, 256(DX)
 	VZEROUPPER
-	RET
-
-// func dotAVX512F32(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+, SSE2
-TEXT ·dotAVX512F32(SB), NOSPLIT, $0-40
-	MOVQ   v+0(FP), AX
-	MOVQ   x+8(FP), CX
-	MOVQ   later+16(FP), DX
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	MOVQ   n+24(FP), SI
-	XORQ   BX, BX
-	SUBQ   $0x08, SI
-	JZ     dotLast
-
-dotPairs:
-	PREFETCHT1  (DX)(BX*4)
-	VCVTPS2PD   (CX)(BX*4), Z2
-	VFMADD231PD (AX)(BX*8), Z2, Z0
-	VCVTPS2PD   32(CX)(BX*4), Z2
-	VFMADD231PD 64(AX)(BX*8), Z2, Z1
-	ADDQ        $0x10, BX
-	CMPQ        BX, SI
-	JL          dotPairs
-	JG          dotDone
-
-dotLast:
-	PREFETCHT1  (DX)(BX*4)
-	VCVTPS2PD   (CX)(BX*4), Z2
-	VFMADD231PD (AX)(BX*8), Z2, Z0
-	ADDQ        $0x08, BX
-
-dotDone:
-	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT1    -4(DX)(BX*4)
-	VADDPD        Z1, Z0, Z0
-	VUNPCKHPD     Z0, Z0, Z1
-	VUNPCKLPD     Z0, Z0, Z0
-	VADDPD        Z1, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y1
-	VADDPD        Y1, Y0, Y0
-	VEXTRACTF64X2 $0x01, Y0, X1
-	VADDPD        X1, X0, X0
-	VZEROUPPER
-	MOVSD         X0, ret+32(FP)
 	RET
 
 // func stepAVX512F32(v *float64, u *float64, n int, block *Block)
@@ -4643,56 +4549,6 @@ vectors12End:
 	VZEROUPPER
 	RET
 
-// func dotAVX2F64(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
-TEXT ·dotAVX2F64(SB), NOSPLIT, $0-40
-	MOVQ   v+0(FP), AX
-	MOVQ   x+8(FP), CX
-	MOVQ   later+16(FP), DX
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	MOVQ   n+24(FP), SI
-	XORQ   BX, BX
-	SUBQ   $0x08, SI
-	JZ     dotLast
-
-dotPairs:
-	PREFETCHT1  (DX)(BX*8)
-	VMOVUPD     (CX)(BX*8), Y2
-	VFMADD231PD (AX)(BX*8), Y2, Y0
-	VMOVUPD     32(CX)(BX*8), Y2
-	VFMADD231PD 32(AX)(BX*8), Y2, Y1
-	PREFETCHT1  64(DX)(BX*8)
-	VMOVUPD     64(CX)(BX*8), Y2
-	VFMADD231PD 64(AX)(BX*8), Y2, Y0
-	VMOVUPD     96(CX)(BX*8), Y2
-	VFMADD231PD 96(AX)(BX*8), Y2, Y1
-	ADDQ        $0x10, BX
-	CMPQ        BX, SI
-	JL          dotPairs
-	JG          dotDone
-
-dotLast:
-	PREFETCHT1  (DX)(BX*8)
-	VMOVUPD     (CX)(BX*8), Y2
-	VFMADD231PD (AX)(BX*8), Y2, Y0
-	VMOVUPD     32(CX)(BX*8), Y2
-	VFMADD231PD 32(AX)(BX*8), Y2, Y1
-	ADDQ        $0x08, BX
-
-dotDone:
-	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT1   -8(DX)(BX*8)
-	VADDPD       Y1, Y0, Y0
-	VUNPCKHPD    Y0, Y0, Y1
-	VUNPCKLPD    Y0, Y0, Y0
-	VADDPD       Y1, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPD       X1, X0, X0
-	VZEROUPPER
-	MOVSD        X0, ret+32(FP)
-	RET
-
 // func stepAVX2F64(v *float64, u *float64, n int, block *Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·stepAVX2F64(SB), NOSPLIT, $0-32
@@ -5611,52 +5467,6 @@ multiplyDone:
 	VCVTPS2PD    X8, X8
 	VMOVUPD      X8, 256(DX)
 	VZEROUPPER
-	RET
-
-// func dotAVX512F64(v *float64, x *byte, later *byte, n int) float64
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+, SSE2
-TEXT ·dotAVX512F64(SB), NOSPLIT, $0-40
-	MOVQ   v+0(FP), AX
-	MOVQ   x+8(FP), CX
-	MOVQ   later+16(FP), DX
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	MOVQ   n+24(FP), SI
-	XORQ   BX, BX
-	SUBQ   $0x08, SI
-	JZ     dotLast
-
-dotPairs:
-	PREFETCHT1  (DX)(BX*8)
-	VMOVUPD     (CX)(BX*8), Z2
-	VFMADD231PD (AX)(BX*8), Z2, Z0
-	PREFETCHT1  64(DX)(BX*8)
-	VMOVUPD     64(CX)(BX*8), Z2
-	VFMADD231PD 64(AX)(BX*8), Z2, Z1
-	ADDQ        $0x10, BX
-	CMPQ        BX, SI
-	JL          dotPairs
-	JG          dotDone
-
-dotLast:
-	PREFETCHT1  (DX)(BX*8)
-	VMOVUPD     (CX)(BX*8), Z2
-	VFMADD231PD (AX)(BX*8), Z2, Z0
-	ADDQ        $0x08, BX
-
-dotDone:
-	// A row need not start on a cache line, so its end may lie in one more.
-	PREFETCHT1    -8(DX)(BX*8)
-	VADDPD        Z1, Z0, Z0
-	VUNPCKHPD     Z0, Z0, Z1
-	VUNPCKLPD     Z0, Z0, Z0
-	VADDPD        Z1, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y1
-	VADDPD        Y1, Y0, Y0
-	VEXTRACTF64X2 $0x01, Y0, X1
-	VADDPD        X1, X0, X0
-	VZEROUPPER
-	MOVSD         X0, ret+32(FP)
 	RET
 
 // func stepAVX512F64(v *float64, u *float64, n int, block *Block)

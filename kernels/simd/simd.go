@@ -41,8 +41,6 @@ type Block struct {
 // Routines is one implementation, for one type of row value. A row called
 // later and a cache line called soon are prefetched, and never read.
 type Routines struct {
-	// Dot is [dot].
-	Dot func(v *float64, x, later *byte, n int) float64
 	// Step is [step].
 	Step func(v, u *float64, n int, block *Block)
 	// SparseStep is [sparseStep].
@@ -111,7 +109,7 @@ var Portable = &Set{portable[float32](), portable[float64](), Elementwise{
 
 func portable[T Float]() Routines {
 	return Routines{
-		dot[T], step[T], sparseStep[T], gatherGroup[T], scatterGroup[T],
+		step[T], sparseStep[T], gatherGroup[T], scatterGroup[T],
 		dots[T], addRows[T], sparseDot[T], sparseAdd[T], quadraticStep[T], sparseQuadraticStep[T],
 	}
 }

@@ -36,7 +36,6 @@ func exercise[T Float](routines Routines, size int) []float64 {
 	allV, v := guarded(random, n)
 	allU, u := guarded(random, n)
 	routines.Step(v, u, n, &block)
-	results := []float64{routines.Dot(v, block.Now[0], block.Later[0], n)}
 
 	entries := make([]Entry[T], size-1, size)
 	for k := range entries {
@@ -44,7 +43,7 @@ func exercise[T Float](routines Routines, size int) []float64 {
 	}
 	x := bytesOf(entries)
 	allPairs, pairs := guarded(random, 2*len(entries))
-	results = append(results, routines.SparseStep(pairs, x, len(entries), x, len(entries), x, len(entries), x, 0, nil, 0.5, -2))
+	results := []float64{routines.SparseStep(pairs, x, len(entries), x, len(entries), x, len(entries), x, 0, nil, 0.5, -2)}
 
 	vectors := 1 + size%MaxGroupVectors
 	allGroups, groups := guarded(random, GroupLanes*vectors*len(entries))

@@ -82,11 +82,10 @@ func (s *Stepper) addDense(onV, onU float64) {
 }
 
 func (s *Stepper) scoreSparse(queued []rows.Info) {
-	clear(s.scores)
 	for i := range queued {
 		scores := s.scores[i*s.outputs:][:s.outputs]
 		if s.outputs == 1 {
-			s.shard.Gather(scores, &queued[i], s.vu.data, s.vu.featureStep)
+			scores[0] = s.shard.Dot(&queued[i], s.vu.data, s.vu.featureStep)
 			continue
 		}
 		s.overGroups(s.routines.GatherGroup, &queued[i], s.factors[:s.vu.toU])

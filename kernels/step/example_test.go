@@ -5,12 +5,11 @@ import (
 	"slices"
 
 	"localsgd/kernels"
-	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/step"
 )
 
-// Fit y = 2x + 1, and score a row with the average of the later iterates.
+// Fit y = 2x + 1 by the average of the later iterates.
 func Example() {
 	layout := rows.Layout{Features: 1, Precision: rows.Float32}
 	shard := rows.New(layout, 3, 0)
@@ -31,9 +30,6 @@ func Example() {
 	for i := range average {
 		average[i] /= float64(len(rates))
 	}
-	scorer, scores := matrix.NewScorer(layout, 1, kernels.Fastest()), make([]float64, 1)
-	scorer.SetModel(average)
-	scorer.Score(scores, shard, []uint32{2})
-	fmt.Printf("weight %.3f, intercept %.3f, score %.3f\n", average[0], average[1], scores[0])
-	// Output: weight 2.000, intercept 1.000, score 3.000
+	fmt.Printf("weight %.3f, intercept %.3f\n", average[0], average[1])
+	// Output: weight 2.000, intercept 1.000
 }

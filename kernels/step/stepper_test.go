@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"localsgd/kernels"
-	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 )
 
@@ -173,28 +172,6 @@ func TestEveryTierMatchesThePlainLoop(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestScoresMatchThePlainLoop(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 300 {
-		data, config := randomCase(random, pick(random, kernels.Tiers()...))
-		outputs := config.Loss.Outputs()
-		model := make([]float64, (len(data.x[0])+1)*outputs)
-		for i := range model {
-			model[i] = random.NormFloat64()
-		}
-		var picks []uint32
-		var want []float64
-		for range random.IntN(500) {
-			row := random.IntN(len(data.x))
-			picks, want = append(picks, uint32(row)), append(want, plainScores(model, data.x[row], outputs)...)
-		}
-		scorer, got := matrix.NewScorer(data.rows.Layout(), outputs, config.Tier), make([]float64, len(want))
-		scorer.SetModel(model)
-		scorer.Score(got, data.rows, picks)
-		requireClose(t, "scores", got, want)
 	}
 }
 

@@ -54,7 +54,7 @@ func (a *analysis) examine() (d design) {
 	d.independence = factorise(a.width, append(order, references...), tolerance, func(i, j int) float64 { return gram[i*a.width+j] })
 	d.dependent = make([]bool, a.width)
 	for row, feature := range d.independence.unknowns {
-		d.dependent[feature] = d.independence.dropped[row]
+		d.dependent[feature] = d.independence.Dropped[row]
 	}
 	return d
 }
@@ -120,13 +120,13 @@ func (a *analysis) identify(model []float64) []float64 {
 	}
 	c, outputs := a.independence, a.Loss.Outputs()
 	for row, feature := range c.unknowns {
-		if !c.dropped[row] {
+		if !c.Dropped[row] {
 			continue
 		}
 		weights := model[feature*outputs:][:outputs]
-		for i, share := range c.combination(row) {
+		for i, share := range c.Combination(row) {
 			if share != 0 {
-				floats.AddScaled(model[c.unknowns[i]*outputs:][:outputs], share*c.scale[i]/c.scale[row], weights)
+				floats.AddScaled(model[c.unknowns[i]*outputs:][:outputs], share*c.Scale[i]/c.Scale[row], weights)
 			}
 		}
 		clear(weights)
@@ -143,7 +143,7 @@ func (a *analysis) identify(model []float64) []float64 {
 func (a *analysis) partners(feature int) (partners []int) {
 	const negligible = 1e-4
 	c := a.independence
-	for i, share := range c.combination(slices.Index(c.unknowns, feature)) {
+	for i, share := range c.Combination(slices.Index(c.unknowns, feature)) {
 		if math.Abs(share) > negligible && c.unknowns[i] < a.width-1 {
 			partners = append(partners, c.unknowns[i])
 		}

@@ -15,16 +15,16 @@ type optimum struct {
 	unbounded []bool
 }
 
-// newtonStep is what rank 0 has solved. Fall is what the step promises.
+// newtonStep is what rank 0 has solved. Decrease is what the quadratic model predicts.
 type newtonStep struct {
 	Singular bool
 	Step     []float64
-	Fall     float64
+	Decrease float64
 }
 
 // finish takes Newton steps until rounding hides the rest, and returns nil if it cannot.
 //
-// Near an optimum the promised fall squares at each step. Where a coefficient runs off to
+// Near an optimum the predicted decrease squares at each step. Where a coefficient runs off to
 // infinity it only shrinks by e, and that coefficient's variance grows by as much.
 func (a *analysis) finish(model []float64) *optimum {
 	const mostSteps, rounding, tiny, slowly = 100, 1e-15, 1e-9, 0.1
@@ -32,7 +32,7 @@ func (a *analysis) finish(model []float64) *optimum {
 	var earlier *cholesky
 	var gradient []float64
 	gradient, at.value = a.gradient(at.model)
-	for steps, lastFall := 0, 0.0; steps < mostSteps; steps++ {
+	for steps, lastDecrease := 0, 0.0; steps < mostSteps; steps++ {
 		if !a.Loss.Quadratic() {
 			hessian = a.hessian(at.model)
 		}
@@ -50,13 +50,13 @@ func (a *analysis) finish(model []float64) *optimum {
 		if a.exponential() {
 			scale += meanCurvature(hessian)
 		}
-		stalled := next.Fall >= slowly*lastFall && (a.Loss.Quadratic() || a.L2 == 0 && next.Fall <= tiny*scale || next.Fall <= 1e3*rounding*scale)
-		ends := steps > 0 && (next.Fall <= rounding*scale || stalled)
-		gradient, lastFall = a.search(at, next.Step, gradient, 100*rounding*scale), next.Fall
+		stalled := next.Decrease >= slowly*lastDecrease && (a.Loss.Quadratic() || a.L2 == 0 && next.Decrease <= tiny*scale || next.Decrease <= 1e3*rounding*scale)
+		ends := steps > 0 && (next.Decrease <= rounding*scale || stalled)
+		gradient, lastDecrease = a.search(at, next.Step, gradient, 100*rounding*scale), next.Decrease
 		if !ends {
 			continue
 		}
-		at.decrement = min(1, 2*next.Fall/max(scale, 1e-300))
+		at.decrement = min(1, 2*next.Decrease/max(scale, 1e-300))
 		if a.mayBeUnbounded() && a.Comm.Rank() == 0 {
 			at.unbounded = a.findUnbounded(hessian, earlier, at.factor)
 		}
@@ -81,11 +81,11 @@ func (a *analysis) factorHessian(hessian []float64) *cholesky {
 		a.floor = max(a.floor, lowest)
 	}
 	factor := a.factorWithFloor(hessian, a.floor)
-	for factor.singular() && a.mayBeUnbounded() && a.floor < highest {
+	for factor.Singular() && a.mayBeUnbounded() && a.floor < highest {
 		a.floor *= 10
 		factor = a.factorWithFloor(hessian, a.floor)
 	}
-	if factor.singular() {
+	if factor.Singular() {
 		return nil
 	}
 	return factor
@@ -115,11 +115,11 @@ func (a *analysis) solve(factor *cholesky, gradient []float64) newtonStep {
 	for i, unknown := range a.free {
 		x[i] = -gradient[a.place(unknown)]
 	}
-	factor.solve(x)
+	factor.Solve(x)
 	for i, unknown := range a.free {
 		step[a.place(unknown)] = x[i]
 	}
-	return newtonStep{Step: step, Fall: max(0, -floats.Dot(step, gradient)/2)}
+	return newtonStep{Step: step, Decrease: max(0, -floats.Dot(step, gradient)/2)}
 }
 
 // search halves a step until it raises the value by no more than rounding, takes it, and returns the gradient there.

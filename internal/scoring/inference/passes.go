@@ -46,8 +46,7 @@ func (p *passes) visit(model []float64, visit func(*objective.Row)) objective.To
 func (p *passes) gradient(model []float64) (gradient []float64, value float64) {
 	p.count++
 	gradient = make([]float64, len(model))
-	value, _ = p.engine.Gradient(gradient, model)
-	return gradient, value
+	return gradient, p.engine.Gradient(gradient, model)
 }
 
 // gram is the weighted mean of xx', for one output. It must be the first matrix.
@@ -134,25 +133,19 @@ func (p *passes) outerProducts(probabilities []float32) []float64 {
 	}
 	m := matrix.New(e.Shards[0].Layout(), outputs, e.Tier)
 	size := (m.Features + 1) * outputs
-	parts := make([][]float64, max(1, min(e.Threads, threadNumbers/(size*size), len(p.factors)/rowsWorthAThread)))
-	cluster.OnThreads(len(parts), func(thread int) {
-		hessian, before := m.NewHessian(), 0
-		for _, rows := range e.Shards {
-			shard := rows
-			first, end := cluster.Share(rows.Len(), thread, len(parts))
+	threads := max(1, min(e.Threads, threadNumbers/(size*size), len(p.factors)/rowsWorthAThread))
+	sums := objective.SumHessians(e.Comm, m, threads, func(hessian *matrix.Hessian, thread int) {
+		before := 0
+		for _, shard := range e.Shards {
+			first, end := cluster.Share(shard.Len(), thread, threads)
 			for row := first; row < end; row++ {
 				if factor := p.factors[before+row]; factor > 0 {
 					hessian.AddRow(shard, row, factor, probabilities[(before+row)*classes:][:classes])
 				}
 			}
-			before += rows.Len()
+			before += shard.Len()
 		}
-		parts[thread] = hessian.Sums()
 	})
-	for _, part := range parts[1:] {
-		floats.Add(parts[0], part)
-	}
-	matrix.SumTriangles(e.Comm, parts[0], size)
-	floats.Scale(1/p.rows, parts[0])
-	return parts[0]
+	floats.Scale(1/p.rows, sums)
+	return sums
 }

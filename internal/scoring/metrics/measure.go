@@ -76,7 +76,7 @@ func OfRows(e *objective.Engine, shards []*rows.Shard, model []float64) (*Figure
 		rows += shard.Len()
 	}
 	tally := NewTally(&e.Loss, rows)
-	e.Run(objective.Pass{Shards: shards, Model: model, KeepTies: true, Visit: func(r *objective.Row) {
+	e.Run(objective.Pass{Shards: shards, Model: model, Visit: func(r *objective.Row) {
 		offset := 0.0
 		if offsets := r.Shard.Offsets; offsets != nil {
 			offset = offsets[r.Index]

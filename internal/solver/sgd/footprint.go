@@ -11,12 +11,12 @@ import (
 var Footprint = memory.Footprint{WorkerVectors: 2, RankVectors: 7, WorkerBytes: 40 << 10, RowBytes: 8}
 
 // FootprintOf adds what a steered run needs to search for a better model: some vectors,
-// and a second derivative for each row.
+// and some numbers for each row.
 func FootprintOf(steered bool) memory.Footprint {
 	f := Footprint
 	if steered {
 		f.RankVectors += objective.DescentVectors
-		f.RowBytes += 8
+		f.RowBytes += objective.DescentRowBytes
 	}
 	return f
 }

@@ -19,21 +19,6 @@ const (
 	blockSums  = blockRows + blockRows*(blockRows-1)/2
 )
 
-func denseDot(t tier, p precision) {
-	TEXT("dot"+t.name+p.String(), NOSPLIT, "func(v *float64, x, later *byte, n int) float64")
-	Pragma("noescape")
-	v, x, later := pointer("v"), pointer("x"), pointer("later")
-	dots := zeros(t, 2)
-	sweep("dot", t, p, func(at offset) { PREFETCHT1(at.row(later)) }, func(at offset) {
-		VFMADD231PD(at.model(v), widen(t, p, at.row(x)), dots[at.ahead/t.lanes%2])
-	})
-	VADDPD(dots[1], dots[0], dots[0])
-	sum := laneSums(t, dots[0], dots[0])
-	VZEROUPPER()
-	Store(sum, ReturnIndex(0))
-	RET()
-}
-
 func denseStep(t tier, p precision) {
 	TEXT("step"+t.name+p.String(), NOSPLIT, "func(v, u *float64, n int, block *Block)")
 	Pragma("noescape")

@@ -49,7 +49,6 @@ func main() {
 	}
 	for _, p := range []precision{4, 8} {
 		for _, t := range tiers {
-			denseDot(t, p)
 			denseStep(t, p)
 			blockDotProducts("dots", t, p, blockPass.prefetchInOrder)
 			blockAddRows("addRows", t, p, blockPass.prefetchInOrder)
