@@ -60,11 +60,8 @@ func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obs
 	}
 	facts := j.Task.Problem.Facts()
 	plan.Steps, plan.Step = j.stepsEach(plan.Workers), cmp.Or(s.Step, facts.SafeStep)
-	if plan.Decay.Inverse {
-		plan.Decay.Mu = cmp.Or(plan.Decay.Mu, facts.Convexity)
-		if plan.Decay.Mu == 0 {
-			return nil, "", fault.Input("--decay inverse needs a mu, and with --l2 0 none is known; use inverse:MU")
-		}
+	if err := plan.Decay.Resolve(facts); err != nil {
+		return nil, "", err
 	}
 	if runs > 0 { // a watched worker is as large as three
 		if err := j.checkSyntheticMemory(3*plan.Workers*min(runs, c.Threads), 1); err != nil {

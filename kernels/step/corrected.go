@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
@@ -19,8 +18,7 @@ import (
 // The weights are scale*v + drift*h, and the sum of the iterates is u + scaleSum*v + driftSum*h.
 // So a step costs only its rows' non-zeros, and one more product with each row.
 type CorrectedStepper struct {
-	m      *matrix.Matrix
-	shard  *rows.Shard
+	rowWork
 	config Config
 	pull   float64
 
@@ -30,15 +28,13 @@ type CorrectedStepper struct {
 
 	// These hold a number for each output of each row that is being visited.
 	withV, withH, onV, onU []float64
-	group                  []float64
-	block                  simd.Block
 }
 
 // NewCorrected returns a stepper at zero, with no correction.
 func NewCorrected(shard *rows.Shard, config Config, pull float64) *CorrectedStepper {
 	config.Batch = max(1, config.Batch)
-	m := matrix.New(shard.Layout(), config.Loss.Outputs(), config.Tier)
-	t := &CorrectedStepper{m: m, shard: shard, config: config, pull: pull, scale: 1, group: pages.Make[float64](m.FeatureStep)}
+	t := &CorrectedStepper{rowWork: newRowWork(shard, config), config: config, pull: pull, scale: 1}
+	m := t.m
 	three := func(n int) (_, _, _ []float64) {
 		return pages.Make[float64](n), pages.Make[float64](n), pages.Make[float64](n)
 	}
@@ -47,17 +43,6 @@ func NewCorrected(shard *rows.Shard, config Config, pull float64) *CorrectedStep
 	t.withV, t.onV, t.onU = three(m.Outputs * max(config.Batch, simd.BlockRows))
 	t.withH = pages.Make[float64](len(t.withV))
 	return t
-}
-
-// eachWeight visits the weights' places in a model and in a vector.
-func (t *CorrectedStepper) eachWeight(visit func(inModel, inVector int)) (weights int) {
-	for feature := range t.m.Features {
-		for output := range t.m.Outputs {
-			visit(weights, t.m.Index(feature, output))
-			weights++
-		}
-	}
-	return weights
 }
 
 // Correct sets the correction, which is laid out as a model and may be nil, and pulls
@@ -80,7 +65,12 @@ func (t *CorrectedStepper) Step(visits []Visit, rates []float64) {
 		steps := t.stepsAtOnce(rates)
 		now := visits[:steps*batch]
 		t.prefetch(visits, len(now))
-		t.multiply(now, steps > 1)
+		t.multiply(t.withH, now, t.h)
+		if steps > 1 {
+			t.multiplyBlock(now)
+		} else {
+			t.multiply(t.withV, now, t.v)
+		}
 		for j, rate := range rates[:steps] {
 			if j > 0 { // the earlier rows of the block have yet to be added to v
 				for i, product := range t.block.Gram[j*(j-1)/2:][:j] {
@@ -98,6 +88,18 @@ func (t *CorrectedStepper) Step(visits []Visit, rates []float64) {
 	runtime.KeepAlive(t.shard)
 }
 
+// multiplyBlock sets withV for one block of dense rows, and leaves their products with each other in the block.
+func (t *CorrectedStepper) multiplyBlock(visits []Visit) {
+	t.eachBlock(visits, func(_, rows, output, values int) {
+		at := output * t.m.OutputStep
+		t.block.OnV, t.block.OnU = [simd.BlockRows]float64{}, [simd.BlockRows]float64{}
+		t.m.Routines.Step(&t.v[at], &t.u[at], values, &t.block)
+		for i := range rows {
+			t.withV[i*t.m.Outputs+output] = t.block.Dots[i]
+		}
+	})
+}
+
 // stepsAtOnce lets single dense rows share their passes over the model, unless a fold comes between them.
 func (t *CorrectedStepper) stepsAtOnce(rates []float64) int {
 	if t.m.Sparse || t.config.Batch > 1 {
@@ -111,15 +113,6 @@ func (t *CorrectedStepper) stepsAtOnce(rates []float64) int {
 		}
 	}
 	return steps
-}
-
-// prefetch asks for the n rows that come a little later, and for the addresses of later ones still.
-func (t *CorrectedStepper) prefetch(visits []Visit, n int) {
-	const ahead = 4
-	for i := 0; i < n && i+2*ahead < len(visits); i++ {
-		t.shard.Prefetch(&t.shard.Info[visits[i+ahead].Row])
-		simd.Prefetch(infoAddress(&t.shard.Info[visits[i+2*ahead].Row]), 1)
-	}
 }
 
 // step finds the factors on v and u of one step's rows, whose numbers start at first.
