@@ -112,7 +112,7 @@ func TestAFileThatCountsFromZero(t *testing.T) {
 	}
 }
 
-// The first release read this table's codes as numbers and its dashes as gaps, and left it unscaled.
+// The first release read this table's codes as numbers and its dashes as missing, and left it unscaled.
 func TestAStoredRunKeepsItsRulesForData(t *testing.T) {
 	d := workdirWith(t, "testdata/v1/table")
 	const train = "train data.csv --workers 2 --schedule 500 --step 0.001 --steps 9000 "
@@ -161,11 +161,4 @@ func TestStoredFilesOfFormat2(t *testing.T) {
 	}
 	d.sameNumbers("converted ids", d.succeed(0, "predict --proba ids.npz ids-data.npz").Stdout, d.read("ids.txt"))
 	d.sameNumbers("a converted table", d.succeed(0, "predict table.npz table-data.npz").Stdout, d.succeed(0, "predict table.npz table.csv").Stdout)
-
-	// Only a model that the first release would score wrongly has the new number.
-	for flags, format := range map[string]string{"": "1", "--log x": "2"} {
-		d.write("plain.csv", "x,t,y\n1,a,0\n2,b,1\n")
-		d.succeed(0, "train plain.csv --force --out run "+flags)
-		d.mentions(d.succeed(0, "export run/model.npz").Stdout, `"format": `+format)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"sync"
 
 	"localsgd/internal/data/partition"
 	"localsgd/internal/data/scale"
@@ -66,6 +67,7 @@ func (j *Job) dataTask() (*Task, error) {
 	if c.Loss == objective.Huber {
 		options.HuberDelta = c.HuberDelta
 	}
+	options.Resumed = j.past.Encoding
 	data, err := load.Load(j.comm, options)
 	if err != nil {
 		return nil, err
@@ -79,6 +81,7 @@ func (j *Job) dataTask() (*Task, error) {
 		task.start = j.startFrom(initial, data)
 	}
 	task.warnings = data.Warnings
+	task.encoding = sync.OnceValues(data.Encoding)
 	task.Meta, task.Notes, task.fingerprint, task.size = meta, data.Notes, data.Fingerprint, (meta.Features+1)*meta.Outputs()
 	c.Workers = data.Workers
 	task.Dataset = j.newDataset(data, LossOf(&meta))

@@ -75,6 +75,7 @@ func (j *Job) checkpoints() *solver.Checkpoints {
 		return nil
 	}
 	return &solver.Checkpoints{
+		Data: j.Task.encoding,
 		Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity(), BytesSent: &j.comm.Sent,
 		Failed: func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") },
 	}
@@ -86,6 +87,8 @@ type earlier struct {
 	// Identity is that of the run to resume, or nil.
 	Identity                solver.Identity
 	HasCheckpoint, Finished bool
+	// Encoding is the schema and scaling that its checkpoint holds, if it does.
+	Encoding []byte
 }
 
 // openDir claims the run directory on rank 0, if there is to be one, and tells all ranks what it holds.
@@ -122,6 +125,9 @@ func (j *Job) claimDir() error {
 	case j.Config.Resume && dir.Has(rundir.CheckpointFile):
 		j.past.HasCheckpoint = true
 		j.past.Identity, err = solver.CheckpointIdentity(j.past.Checkpoint)
+		if err == nil {
+			j.past.Encoding, err = solver.CheckpointData(j.past.Checkpoint)
+		}
 	case j.Config.Resume:
 		var summary *rundir.Summary
 		summary, err = rundir.ReadSummary(dir.Path)

@@ -43,6 +43,8 @@ type Task struct {
 	size int
 	// fingerprint identifies the rows, and initChecksum the model of --init, if any.
 	fingerprint, initChecksum string
+	// encoding gives the schema and scaling of data from files, for a checkpoint.
+	encoding func() ([]byte, error)
 	// deviations are those of the features, or nil.
 	deviations []float32
 	// inference is set if standard errors are wanted.

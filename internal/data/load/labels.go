@@ -26,6 +26,10 @@ func (l *loader) settleSchema(staged *stage) (schema.Schema, error) {
 func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 	if l.Known != nil {
 		s := *l.Known
+		if l.resumed != nil && int(staged.End) > s.Features {
+			return s, l.resumed.explain(fault.Input("%s: the run was begun on data with %d features", staged.locate(staged.Widest),
+				s.Features))
+		}
 		if s.Table != nil && int(staged.End) > s.Features {
 			return s, fault.Input("%s: the model has the %d features of a table, and cannot take more", staged.locate(staged.Widest),
 				s.Features)

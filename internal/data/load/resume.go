@@ -25,7 +25,7 @@ func (d *Data) Encoding() ([]byte, error) {
 	return json.Marshal(encoding{d.Schema, d.shift, d.afterShift, d.Warnings})
 }
 
-// resume takes the schema from the checkpoint, if there is one. The flags that chose it have no more say.
+// resume takes the schema from the checkpoint, if there is one.
 func (l *loader) resume() error {
 	if len(l.Resumed) == 0 {
 		return nil
@@ -41,7 +41,7 @@ func (l *loader) resume() error {
 	if err != nil {
 		return fault.Input("the checkpoint is corrupt (%w); restore it from a copy, or start again with --force in place of --resume", err)
 	}
-	l.resumed, l.Known, l.Columns, l.warnings = e, &e.Schema, l.Columns.ForResuming(), e.Warnings
+	l.resumed, l.Known, l.warnings = e, &e.Schema, e.Warnings
 	return nil
 }
 
@@ -50,5 +50,5 @@ func (e *encoding) explain(err error) error {
 	if e == nil {
 		return err
 	}
-	return fmt.Errorf("cannot resume with this data: %w", err)
+	return fmt.Errorf("cannot resume: %w", err)
 }

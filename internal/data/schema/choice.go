@@ -64,13 +64,6 @@ func (c Choice) ForTest() Choice {
 	return Choice{Missing: c.Missing, Dates: c.Dates, FirstIndex: c.FirstIndex, Rules: c.Rules, ofTraining: true}
 }
 
-// ForResuming is the part that a schema does not keep, for reading its own training data again.
-func (c Choice) ForResuming() Choice {
-	kept := c.ForTest()
-	kept.Group = c.Group
-	return kept
-}
-
 // missingWords is nil for the usual ones. An empty cell is always missing.
 func (c Choice) missingWords() []string {
 	if len(c.Missing) == 0 {
@@ -234,4 +227,25 @@ func (c Choice) checkAgainst(s *Table, b *binding) error {
 		}
 	}
 	return nil
+}
+
+// matchResumed finds the columns of a run's schema in one of its own files, and refuses flags that now say otherwise.
+func (c Choice) matchResumed(s *Table, file *raw.Columns) (*binding, error) {
+	b, err := match(s, file, c.ForTest())
+	if err != nil {
+		return nil, err
+	}
+	roles, err := c.roles(file)
+	if err != nil {
+		return nil, err
+	}
+	for i, k := range b.Cells {
+		column := &s.Columns[i]
+		if k >= 0 && roles[k] != "" && roles[k] != column.Role || c.MinCount > 0 && column.hasVocabulary() &&
+			c.MinCount != column.MinCount {
+			return nil, fmt.Errorf("the flags for the column %q have changed; repeat the first command, or train into another directory",
+				column.Name)
+		}
+	}
+	return b, c.checkAgainst(s, b)
 }
