@@ -7,7 +7,7 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
@@ -43,7 +43,7 @@ func timeMessage(comm collective.Comm, features, repeats int) (*benchfile.Messag
 	if err != nil {
 		return nil, err
 	}
-	problem := sgd.NewDataProblem(comm, data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic, objective.Parameters{}),
+	problem := sgd.NewDataProblem(comm, data, sgd.DataOptions{Loss: loss.New(loss.Logistic, loss.Options{}),
 		L2: 1e-4, Intercept: true, Sampling: sgd.Shuffle})
 	// Copying a start touches the message's pages before the first round does.
 	settings := sgd.Settings{Schedule: solver.Every(1), Average: sgd.Last, Start: make([]float64, problem.Facts().Size)}

@@ -8,7 +8,7 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
 	"localsgd/internal/sys/fault"
@@ -24,8 +24,8 @@ func problemOf(t *testing.T, shape benchfile.Shape, workers int) *sgd.DataProble
 	if err != nil {
 		t.Fatal(err)
 	}
-	return sgd.NewDataProblem(collective.Solo(), data, sgd.DataOptions{Loss: objective.NewLoss(objective.Logistic,
-		objective.Parameters{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
+	return sgd.NewDataProblem(collective.Solo(), data, sgd.DataOptions{Loss: loss.New(loss.Logistic,
+		loss.Options{}), L2: 1e-3, Intercept: true, Sampling: sgd.Shuffle})
 }
 
 func TestGeneratedRowsAreTheSameHoweverTheyAreShared(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/random"
 	"localsgd/kernels"
@@ -52,7 +53,7 @@ func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) ben
 	for _, tier := range kernels.Tiers() {
 		if tier != kernels.BLAS || !shape.Sparse() { // which has no sparse step
 			table.Tiers = append(table.Tiers, benchfile.KernelTier{Tier: string(tier)})
-			steppers = append(steppers, step.New(rows, step.Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier}))
+			steppers = append(steppers, step.New(rows, step.Config{Loss: loss.New(loss.Logistic, loss.Options{}), L2: 1e-4, InterceptRate: 1, Tier: tier}))
 		}
 	}
 	figures := readings{}
@@ -75,7 +76,7 @@ func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) ben
 }
 
 // meanLoss is that of the stepper's model on the first rows.
-func meanLoss(rows *rows.Shard, stepper *step.Stepper) (loss float64) {
+func meanLoss(rows *rows.Shard, stepper *step.Stepper) (mean float64) {
 	const enough = 2000
 	model, n := make([]float64, rows.Layout().Features+1), min(rows.Len(), enough)
 	stepper.Model(model, 1, false)
@@ -87,9 +88,9 @@ func meanLoss(rows *rows.Shard, stepper *step.Stepper) (loss float64) {
 		for k, feature := range index {
 			score += model[feature] * values[k]
 		}
-		loss += kernels.Logistic().Value([]float64{score}, rows.Label(row)) / float64(n)
+		mean += loss.New(loss.Logistic, loss.Options{}).Value([]float64{score}, rows.Label(row)) / float64(n)
 	}
-	return loss
+	return mean
 }
 
 func largestCache() (size int) {

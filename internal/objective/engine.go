@@ -1,3 +1,4 @@
+// Package objective defines what training minimises, and makes the passes over the rows that give its value and derivatives.
 package objective
 
 import (
@@ -6,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
@@ -19,7 +21,7 @@ type Spec struct {
 	Comm collective.Comm
 	// Shards are this rank's rows. The weights of all ranks' rows have the mean 1.
 	Shards []*rows.Shard
-	Loss   Loss
+	Loss   loss.Loss
 	// L1 adds so many times the sum of the weights' sizes. Only package newton minimises with it.
 	L1, L2 float64
 	// Anchor, too, is for package newton.
@@ -206,19 +208,4 @@ func (e *Engine) HessianDiagonal(dst []float64) {
 	e.toModel(dst, onWeights, onIntercepts)
 	e.average(dst, 0)
 	floats.AddConst(e.L2, dst[:e.Penalised])
-}
-
-// SumHessians has some threads each add rows to a Hessian, and returns the upper triangle of the sum over them and the ranks.
-func SumHessians(comm collective.Comm, m *matrix.Matrix, threads int, add func(h *matrix.Hessian, thread int)) []float64 {
-	parts := make([][]float64, threads)
-	cluster.OnThreads(threads, func(thread int) {
-		h := m.NewHessian()
-		add(h, thread)
-		parts[thread] = h.Sums()
-	})
-	for _, part := range parts[1:] {
-		floats.Add(parts[0], part)
-	}
-	matrix.SumTriangles(comm, parts[0], (m.Features+1)*m.Outputs)
-	return parts[0]
 }

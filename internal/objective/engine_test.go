@@ -9,6 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/objective/loss"
 	"localsgd/kernels/rows"
 )
 
@@ -23,7 +25,7 @@ func drawSpec(name string, sparse bool) (spec Spec, model, v []float64) {
 		}
 		return x
 	}
-	spec = Spec{Comm: collective.Solo(), Loss: NewLoss(name, testParameters), L2: 0.1, Intercept: true}
+	spec = Spec{Comm: collective.Solo(), Loss: loss.New(name, loss.Options{Classes: 3, Parameter: 1.5}), L2: 0.1, Intercept: true}
 	for _, n := range []int{3000, 1500} {
 		shard := rows.New(rows.Layout{Features: testFeatures, Sparse: sparse, Precision: rows.Float64}, n, 2*n)
 		for i := range n {
@@ -33,6 +35,13 @@ func drawSpec(name string, sparse bool) (spec Spec, model, v []float64) {
 	}
 	size := (testFeatures + 1) * spec.Loss.Outputs()
 	return spec, normals(size), normals(size)
+}
+
+func drawLabel(l loss.Loss, random *rand.Rand) float64 {
+	if l.Task == schema.Regression {
+		return random.Float64()
+	}
+	return (&schema.Schema{Task: l.Task}).Target(random.IntN(max(2, l.Outputs())))
 }
 
 func plainValue(spec Spec, model []float64) float64 {
@@ -51,7 +60,7 @@ func plainValue(spec Spec, model []float64) float64 {
 }
 
 func TestDerivativesAgreeWithDifferencesOnAnyThreads(t *testing.T) {
-	for _, name := range LossNames() {
+	for _, name := range loss.Names() {
 		for _, sparse := range []bool{false, true} {
 			spec, model, v := drawSpec(name, sparse)
 			const h = 1e-4
@@ -78,7 +87,7 @@ func TestDerivativesAgreeWithDifferencesOnAnyThreads(t *testing.T) {
 }
 
 func TestADescentGainsWhatItSays(t *testing.T) {
-	for _, name := range LossNames() {
+	for _, name := range loss.Names() {
 		spec, model, _ := drawSpec(name, true)
 		e := NewEngine(spec)
 		found := e.Descend(model, 1e-3, 10)

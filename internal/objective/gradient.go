@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
 )
@@ -58,9 +57,9 @@ func (s *Scores) Gradient(intercepts []float64, interceptSquare float64) ([]floa
 		for i := range t.blocks {
 			b := &t.blocks[i]
 			s.load(t, b, intercepts)
-			sums.Loss += s.loss.derivatives(s.loss, &t.batch)
-			s.AddTransposed(vector, b.Block, t.slope)
-			addByOutput(sums.Intercepts, t.slope)
+			sums.Loss += s.loss.Derivatives(&t.Batch)
+			s.AddTransposed(vector, b.Block, t.Slope)
+			addByOutput(sums.Intercepts, t.Slope)
 			b.shares = s.Curvatures[b.shard].keep(&t.batch, b.Block, interceptSquare)
 			if s.engine.L1 > 0 && s.loss.LogOdds {
 				sums.Odds += t.sumOdds()
@@ -91,13 +90,13 @@ func (s *Scores) Gradient(intercepts []float64, interceptSquare float64) ([]floa
 // missed is row i's weight times the chance that a loss of log-odds gives to the other labels.
 func (b *batch) missed(i int) float64 {
 	if b.Outputs > 1 {
-		i += int(b.label[i]) * b.width
+		i += int(b.Label[i]) * b.Width
 	}
-	return math.Abs(b.slope[i])
+	return math.Abs(b.Slope[i])
 }
 
 func (b *batch) countDoubtful() (count float64) {
-	for i, weight := range b.weight {
+	for i, weight := range b.Weight {
 		if weight > 0 && 2*b.missed(i) >= weight {
 			count++
 		}
@@ -106,7 +105,7 @@ func (b *batch) countDoubtful() (count float64) {
 }
 
 func (b *batch) sumOdds() (sum float64) {
-	for i, weight := range b.weight {
+	for i, weight := range b.Weight {
 		if missed := b.missed(i); missed > 0 {
 			sum += weight * missed / math.Abs(weight-missed)
 		}
@@ -114,30 +113,12 @@ func (b *batch) sumOdds() (sum float64) {
 	return sum
 }
 
-// ScaledSlopeGap bounds what it adds to a duality gap to multiply the rows' slopes by a
-// scale in [0, 1], given the rows' mean loss and odds.
-//
-// By convexity that is at most 1-scale of the loss. For classes it is a Kullback-Leibler
-// divergence, which the chi-squared one bounds.
-func (l Loss) ScaledSlopeGap(scale, loss, odds float64) float64 {
-	switch short := 1 - scale; {
-	case short == 0:
-		return 0
-	case l.Quadratic():
-		return short * short * loss
-	case l.LogOdds && l.Task != schema.Regression:
-		return short * min(loss, short*odds)
-	default:
-		return short * loss
-	}
-}
-
 // keep stores a batch's curvatures, and returns the figures of its shares.
 func (c *Curvature) keep(t *batch, b matrix.Block, interceptSquare float64) Shares {
 	rows := b.Info[b.First:b.End]
-	largest, shares, curvature := c.Largest[b.First:][:len(rows)], c.Shares.Each[b.First:][:len(rows)], t.curvature[:len(rows)]
+	largest, shares, curvature := c.Largest[b.First:][:len(rows)], c.Shares.Each[b.First:][:len(rows)], t.Curvature[:len(rows)]
 	if t.Outputs > 1 {
-		curvature = t.top[:len(rows)]
+		curvature = t.Top[:len(rows)]
 		c.keepProbabilities(curvature, t, b.First)
 	}
 	// This is [Shares.Count], on sums that stay in registers.
@@ -168,9 +149,9 @@ func (c *Curvature) keepProbabilities(largest []float64, t *batch, first int) {
 	for i := range largest {
 		p := c.Probabilities[(first+i)*t.Outputs:][:t.Outputs]
 		for k := range p {
-			p[k] = float32(t.probability[k*t.width+i] + negligible)
+			p[k] = float32(t.Probability[k*t.Width+i] + negligible)
 		}
 		top := float64(slices.Max(p))
-		largest[i] = t.weight[i] * min(top, 2*top*(1-top)+rounding)
+		largest[i] = t.Weight[i] * min(top, 2*top*(1-top)+rounding)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
@@ -22,7 +23,7 @@ type Scores struct {
 	Curvatures []Curvature
 
 	engine *Engine
-	loss   *Loss
+	loss   *loss.Loss
 	// exact forbids a loss to add curvature where it has none.
 	exact   bool
 	values  []float64
@@ -40,6 +41,12 @@ type scoreBlock struct {
 	// label and weight are padded. They are copies, which a pass reads faster than the rows' own.
 	label, weight []float64
 	shares        Shares
+}
+
+// batch is a [loss.Batch] that knows its number of outputs.
+type batch struct {
+	loss.Batch
+	Outputs int
 }
 
 type scoreThread struct {
@@ -74,10 +81,10 @@ func (e *Engine) NewScores() *Scores {
 		first, end := cluster.Share(len(s.blocks), thread, threads)
 		perRow := func() []float64 { return pages.Make[float64](blockRows) }
 		perScore := func() []float64 { return pages.Make[float64](blockRows * outputs) }
-		s.threads = append(s.threads, &scoreThread{blocks: s.blocks[first:end], work: perScore(), batch: batch{
-			Matrix: s.Matrix, top: perRow(), sum: perRow(),
-			scores: perScore(), slope: perScore(), curvature: perScore(), probability: perScore(),
-		}})
+		s.threads = append(s.threads, &scoreThread{blocks: s.blocks[first:end], work: perScore(), batch: batch{loss.Batch{
+			Elementwise: &s.Elementwise, Top: perRow(), Sum: perRow(),
+			Scores: perScore(), Slope: perScore(), Curvature: perScore(), Probability: perScore(),
+		}, outputs}})
 	}
 	s.copyLabels(blockRows)
 	return s
@@ -138,14 +145,15 @@ func (s *Scores) sum(n int, visit func(t *scoreThread, b *scoreBlock, sums []flo
 // load makes a block the thread's batch, with the kept scores plus the offsets and intercepts.
 func (s *Scores) load(t *scoreThread, b *scoreBlock, intercepts []float64) {
 	width, size := b.Width(), b.end-b.at
-	t.width, t.label, t.weight, t.exact = width, b.label, b.weight, s.exact
-	t.scores, t.slope, t.curvature, t.probability, t.work = t.scores[:size], t.slope[:size], t.curvature[:size], t.probability[:size], t.work[:size]
-	copy(t.scores, s.values[b.at:b.end])
+	t.Width, t.Label, t.Weight, t.Exact = width, b.label, b.weight, s.exact
+	t.Scores, t.Slope, t.work = t.Scores[:size], t.Slope[:size], t.work[:size]
+	t.Curvature, t.Probability = t.Curvature[:size], t.Probability[:size]
+	copy(t.Scores, s.values[b.at:b.end])
 	if b.Offsets != nil {
-		floats.Add(t.scores[:b.End-b.First], b.Offsets[b.First:b.End])
+		floats.Add(t.Scores[:b.End-b.First], b.Offsets[b.First:b.End])
 	}
 	for output, intercept := range intercepts {
-		floats.AddConst(intercept, t.scores[output*width:][:width])
+		floats.AddConst(intercept, t.Scores[output*width:][:width])
 	}
 }
 
@@ -177,13 +185,13 @@ func (s *Scores) Move(columns []Column, factors []float64) {
 func (s *Scores) Refresh(weights, intercepts []float64) (loss, excess float64) {
 	sums := s.sum(2, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		s.load(t, b, intercepts)
-		predicted, kept := s.loss.derivatives(s.loss, &t.batch), s.values[b.at:b.end]
+		predicted, kept := s.loss.Derivatives(&t.Batch), s.values[b.at:b.end]
 		s.Matrix.Multiply(t.work, b.Block, weights)
 		floats.SubTo(kept, t.work, kept)
-		predicted += floats.Dot(t.slope, kept)
+		predicted += floats.Dot(t.Slope, kept)
 		copy(kept, t.work)
 		s.load(t, b, intercepts)
-		loss := s.loss.derivatives(s.loss, &t.batch)
+		loss := s.loss.Derivatives(&t.Batch)
 		sums[0], sums[1] = sums[0]+loss, sums[1]+(loss-predicted)
 	})
 	return sums[0], sums[1]

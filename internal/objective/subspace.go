@@ -20,14 +20,14 @@ func (s *Scores) Expand(columns []Column, point []float64, interceptsOnly bool) 
 	return s.sum(1+size+size*size, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		value, gradient, hessian := Expansion(sums).Parts(size)
 		s.load(t, b, point[m:])
-		s.AddColumns(t.scores, columns, b.at, point[:m])
-		*value += s.loss.derivatives(s.loss, &t.batch)
-		addByOutput(gradient[m:], t.slope)
+		s.AddColumns(t.Scores, columns, b.at, point[:m])
+		*value += s.loss.Derivatives(&t.Batch)
+		addByOutput(gradient[m:], t.Slope)
 		t.addInterceptHessian(hessian[m*(size+1):], size)
 		if interceptsOnly {
 			return
 		}
-		s.ColumnDots(gradient, columns, b.at, t.slope)
+		s.ColumnDots(gradient, columns, b.at, t.Slope)
 		for j, column := range columns {
 			t.curve(t.work, column[b.at:b.end])
 			s.ColumnDots(hessian[j*(size+1):], columns[j:], b.at, t.work)
@@ -39,9 +39,21 @@ func (s *Scores) Expand(columns []Column, point []float64, interceptsOnly bool) 
 // addInterceptHessian adds to a block of a matrix whose rows are stride apart.
 func (b *batch) addInterceptHessian(hessian []float64, stride int) {
 	for k := range b.Outputs {
-		addByOutput(hessian[k*(stride+1):][:1], b.curvature[k*b.width:][:b.width])
+		addByOutput(hessian[k*(stride+1):][:1], b.Curvature[k*b.Width:][:b.Width])
 	}
 	if b.Outputs > 1 {
-		blas.Dgemm(blas.NoTrans, blas.Trans, b.Outputs, b.Outputs, b.width, -1, b.curvature, b.width, b.probability, b.width, 1, hessian, stride)
+		blas.Dgemm(blas.NoTrans, blas.Trans, b.Outputs, b.Outputs, b.Width, -1, b.Curvature, b.Width, b.Probability, b.Width, 1, hessian, stride)
+	}
+}
+
+// curve sets dst to the rows' second derivatives times a change of their scores.
+func (b *batch) curve(dst []float64, change []float32) {
+	mean := b.Sum[:b.Width]
+	clear(mean)
+	for at := 0; b.Outputs > 1 && at < len(dst); at += b.Width {
+		b.AddProducts(&mean[0], &b.Probability[at], &change[at], b.Width)
+	}
+	for at := 0; at < len(dst); at += b.Width {
+		b.ScaleDifferences(&dst[at], &b.Curvature[at], &change[at], &mean[0], b.Width)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"localsgd/internal/data/partition"
 	"localsgd/internal/data/scale"
+	"localsgd/internal/objective/loss"
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
@@ -28,13 +29,13 @@ func (j *Job) dataOptions() load.Options {
 	c := j.Config
 	options := load.Options{
 		Paths: j.source.Files, Rows: j.source.Rows, TestPaths: c.Test, Holdout: c.Holdout,
-		Columns: ColumnChoice(&c.Config), Task: objective.TaskOf(c.Loss),
+		Columns: ColumnChoice(&c.Config), Task: loss.TaskOf(c.Loss),
 		Dialect: j.dialect(),
 		Workers: c.Workers, Threads: c.Threads, Partition: partition.Kind(c.Partition), Seed: uint64(*c.Seed),
 		Balanced: c.ClassWeight == "balanced", Scale: scale.Scaling(c.Scale), Intercept: !c.NoIntercept,
 		Precision: j.precision(), Dense: kernels.Tier(c.Kernel) == kernels.BLAS, Memory: j.availableMemory(), Spill: c.Spill,
 	}
-	options.Positive, options.Classes = c.Positive, c.Loss == objective.CrossEntropy
+	options.Positive, options.Classes = c.Positive, c.Loss == loss.CrossEntropy
 	j.method().plan(&options)
 	return options
 }
@@ -43,7 +44,7 @@ func (j *Job) l2(data *load.Data) float64 {
 	return j.Config.L2For(cmp.Or(data.TotalWeight, float64(data.Rows))) // generated rows have no weights
 }
 
-func (j *Job) newProblem(data *load.Data, loss objective.Loss) *sgd.DataProblem {
+func (j *Job) newProblem(data *load.Data, loss loss.Loss) *sgd.DataProblem {
 	c := j.Config
 	return sgd.NewDataProblem(j.comm, data, sgd.DataOptions{
 		Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Batch: c.Batch, Tier: j.tier,
@@ -64,7 +65,7 @@ func (j *Job) dataTask() (*Task, error) {
 		options.Known = &initial.Schema
 	}
 	options.Response = j.response()
-	if c.Loss == objective.Huber {
+	if loss.ParameterOf(c.Loss) == loss.HuberDelta {
 		options.HuberDelta = c.HuberDelta
 	}
 	options.Resumed = j.past.Encoding
@@ -107,19 +108,15 @@ func (j *Job) describeModel(data *load.Data) modelfile.Meta {
 		Loss: c.Loss, L1: settings.Number(c.L1), L2: j.l2(data), Intercept: !c.NoIntercept, Scale: data.Transform.Scaling,
 		Schema: data.Schema,
 	}
-	if c.Loss == "auto" || c.Loss == objective.CrossEntropy {
-		meta.Loss = objective.DefaultLoss(data.Schema.Task)
+	if c.Loss == "auto" || c.Loss == loss.CrossEntropy {
+		meta.Loss = loss.Default(data.Schema.Task)
 	}
-	if meta.Loss == objective.Huber {
-		meta.HuberDelta = c.HuberDelta
-	}
-	if meta.Loss == objective.Tweedie {
-		meta.TweediePower = c.TweediePower
-	}
+	given, stored := lossParameter(meta.Loss, &c.Config, &meta)
+	*stored = *given
 	return meta
 }
 
-func (j *Job) newDataset(data *load.Data, loss objective.Loss) *solver.Dataset {
+func (j *Job) newDataset(data *load.Data, loss loss.Loss) *solver.Dataset {
 	c := j.Config
 	return &solver.Dataset{
 		Spec: objective.Spec{
@@ -151,11 +148,8 @@ func (j *Job) loadInitial() (initial *modelfile.Model, checksum string, err erro
 	}
 	if c.Loss == "auto" {
 		c.Loss = initial.Loss
-	} else if c.Loss == objective.CrossEntropy && initial.Task != schema.Regression {
-		c.Loss = objective.DefaultLoss(initial.Task)
-	}
-	if initial.Loss == objective.Huber && !c.Given("huber-delta") {
-		c.HuberDelta = initial.HuberDelta
+	} else if c.Loss == loss.CrossEntropy && initial.Task != schema.Regression {
+		c.Loss = loss.Default(initial.Task)
 	}
 	if err := j.continueResponse(initial); err != nil {
 		return nil, "", err
@@ -174,8 +168,8 @@ func (j *Job) generatedTask() (*Task, error) {
 		return nil, err
 	}
 	described := describeData(j.source.names(), data)
-	loss := objective.NewLoss(objective.Logistic, objective.Parameters{})
-	return &Task{Problem: j.newProblem(data, loss), Data: described, About: aboutShape(described), Dataset: j.newDataset(data, loss)}, nil
+	kind := loss.New(loss.Logistic, loss.Options{})
+	return &Task{Problem: j.newProblem(data, kind), Data: described, About: aboutShape(described), Dataset: j.newDataset(data, kind)}, nil
 }
 
 func describeData(paths []string, data *load.Data) *rundir.Data {

@@ -5,7 +5,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/report/format"
 	"localsgd/kernels/rows"
@@ -32,7 +31,7 @@ func (j *Job) checkOverfitting(o *Outcome) {
 	const fewRowsEach, closeFit = 5, 0.2
 	switch rows, features := j.Task.Data.Rows, j.Task.Meta.Features; {
 	case final.Test != nil && final.Test.Loss > wellAbove*final.Objective:
-		shrunk := constantModel(engine)
+		shrunk := constantModel(engine, rows)
 		floats.Scale(1-kept, shrunk)
 		floats.AddScaled(shrunk, kept, o.Result.Model)
 		if loss := lossOn(shrunk, data.Test); loss < clearGain*final.Test.Loss {
@@ -42,7 +41,7 @@ func (j *Job) checkOverfitting(o *Outcome) {
 				final.Test.Loss, final.Objective, loss, 100*(1-kept)))
 		}
 	case final.Test == nil && !j.Config.Given("l2") && rows < fewRowsEach*int64(features):
-		if final.Objective < closeFit*lossOn(constantModel(engine), data.Shards...) {
+		if final.Objective < closeFit*lossOn(constantModel(engine, rows), data.Shards...) {
 			j.Note(fmt.Sprintf("the model fits %s closely with %s, and may be overfitted; --l2 cv chooses the penalty on held-out rows",
 				format.Counted(rows, "row"), format.Counted(features, "feature")))
 		}
@@ -50,25 +49,14 @@ func (j *Job) checkOverfitting(o *Outcome) {
 }
 
 // constantModel has no weights, and the intercepts that suit the training labels.
-func constantModel(e *objective.Engine) []float64 {
-	model, sums := make([]float64, e.Size), make([]float64, e.Loss.Outputs()+1)
+func constantModel(e *objective.Engine, rows int64) []float64 {
+	model := make([]float64, e.Size)
 	if !e.Intercept {
 		return model
 	}
-	means, weight := sums[1:], &sums[0]
-	for _, rows := range e.Shards {
-		for i := range rows.Len() {
-			*weight += rows.Weight(i)
-			if len(means) > 1 {
-				means[int(rows.Label(i))] += rows.Weight(i)
-			} else {
-				means[0] += rows.Weight(i) * rows.Label(i)
-			}
-		}
-	}
-	e.Comm.Allreduce(sums, collective.Sum)
-	intercepts := floats.ScaleTo(model[e.Penalised:], 1 / *weight, means)
-	e.Loss.BestIntercept(intercepts, 0.5 / *weight)
+	intercepts := model[e.Penalised:]
+	copy(intercepts, e.MeanLabels())
+	e.Loss.BestIntercept(intercepts, 0.5/float64(rows))
 	e.AllowForOffsets(intercepts)
 	return model
 }

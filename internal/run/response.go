@@ -1,25 +1,39 @@
 package run
 
 import (
+	"localsgd/fit/config"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
 )
 
+// lossParameter returns where the settings and a model hold a loss's parameter.
+func lossParameter(name string, c *config.Config, meta *modelfile.Meta) (given, stored *float64) {
+	switch loss.ParameterOf(name) {
+	case loss.HuberDelta:
+		return &c.HuberDelta, &meta.HuberDelta
+	case loss.TweediePower:
+		return &c.TweediePower, &meta.TweediePower
+	}
+	return new(0.0), new(0.0)
+}
+
 // response is how the loss that was asked for treats labels that are quantities.
 func (j *Job) response() schema.Response {
-	return objective.ResponseOf(j.Config.Loss, objective.Parameters{TweediePower: j.Config.TweediePower})
+	given, _ := lossParameter(j.Config.Loss, &j.Config.Config, &modelfile.Meta{})
+	return loss.ResponseOf(j.Config.Loss, *given)
 }
 
 // continueResponse checks that the loss can continue a model, whose labels must then be in its range.
 func (j *Job) continueResponse(initial *modelfile.Model) error {
 	c := j.Config
-	if initial.Loss == objective.Tweedie && !c.Given("tweedie-power") {
-		c.TweediePower = initial.TweediePower
+	if flag := loss.ParameterOf(initial.Loss); flag != "" && !c.Given(flag) {
+		given, stored := lossParameter(initial.Loss, &c.Config, &initial.Meta)
+		*given = *stored
 	}
-	if objective.TaskFor(c.Loss, initial.Link) != initial.Task || initial.Task == schema.Regression && j.response().Link != initial.Link {
+	if loss.TaskFor(c.Loss, initial.Link) != initial.Task || initial.Task == schema.Regression && j.response().Link != initial.Link {
 		return fault.Input("%s was trained with the %s loss, so --loss %s cannot continue it; leave out --loss or --init",
 			c.Init, initial.Loss, c.Loss)
 	}

@@ -3,7 +3,8 @@ package run
 import (
 	"math"
 
-	"localsgd/internal/objective"
+	"localsgd/fit/config"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/inference"
@@ -111,12 +112,11 @@ func LoadModel(path string) (*modelfile.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m, m.CheckLoss(path, objective.TaskFor(m.Loss, m.Link))
+	return m, m.CheckLoss(path, loss.TaskFor(m.Loss, m.Link))
 }
 
 // LossOf is a model's loss as a function.
-func LossOf(meta *modelfile.Meta) objective.Loss {
-	return objective.NewLoss(meta.Loss, objective.Parameters{
-		Classes: len(meta.Labels), HuberDelta: meta.HuberDelta, TweediePower: meta.TweediePower, Link: meta.Link,
-	})
+func LossOf(meta *modelfile.Meta) loss.Loss {
+	_, parameter := lossParameter(meta.Loss, &config.Config{}, meta)
+	return loss.New(meta.Loss, loss.Options{Classes: len(meta.Labels), Parameter: *parameter, Link: meta.Link})
 }

@@ -7,6 +7,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/scoring/metrics"
 	"localsgd/kernels/rows"
 )
@@ -59,7 +60,7 @@ func TestScores(task schema.Task, test objective.Totals) *Scores {
 }
 
 // Quality is a row's squared error, or 1 if its class is right, times its weight.
-func Quality(loss *objective.Loss, r *objective.Row) float64 {
+func Quality(loss *loss.Loss, r *objective.Row) float64 {
 	switch loss.Task {
 	case schema.Binary:
 		return r.Weight * one(r.Scores[0] > 0 == (r.Label > 0))

@@ -10,7 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/theory/synthetic"
 )
 
@@ -58,7 +58,7 @@ func Of(p *synthetic.Population) *Constants {
 		c.NoiseAnywhere = c.Noise
 	case synthetic.Logistic:
 		normalCube := 2 * math.Sqrt(2/math.Pi) // E|Z|^3
-		c.M = objective.NewLoss(objective.Logistic, objective.Parameters{}).MaxThird * normalCube * math.Pow(floats.Max(p.Variances), 1.5)
+		c.M = loss.New(loss.Logistic, loss.Options{}).MaxThird * normalCube * math.Pow(floats.Max(p.Variances), 1.5)
 		c.Convexity, c.NoiseAnywhere = p.L2, floats.Sum(p.Variances)
 	case synthetic.LeastSquares:
 	}

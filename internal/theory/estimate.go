@@ -26,7 +26,7 @@ const EstimateVectors = 9
 // takes up to some thousands of passes over the rows. All ranks call it together.
 func (t Table) Estimate(start []float64) *Constants {
 	s := estimator{objective.NewEngine(objective.Spec(t))}
-	c := &Constants{L: s.Loss.Curvature()*s.longestRow() + t.L2}
+	c := &Constants{L: s.Loss.MaxCurvature*s.longestRow() + t.L2}
 	var settled bool
 	c.Optimum, settled = t.minimise()
 	if !settled {

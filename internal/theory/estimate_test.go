@@ -12,7 +12,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/kernels/rows"
 )
@@ -26,15 +26,15 @@ type textbook struct {
 
 const features = 4
 
-func newTextbook(loss string, intercept bool, rows int) *textbook {
+func newTextbook(kind string, intercept bool, rows int) *textbook {
 	b := &textbook{
 		meta: modelfile.Meta{
-			Loss: loss, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{
-				Task: objective.TaskOf(loss), Features: features,
+			Loss: kind, HuberDelta: 1, L2: 0.01, Intercept: intercept, Schema: schema.Schema{
+				Task: loss.TaskOf(kind), Features: features,
 			},
 		},
 	}
-	b.meta.Labels = make([]schema.Label, map[schema.Task]int{schema.Binary: 2, schema.Multiclass: 3}[objective.TaskOf(loss)])
+	b.meta.Labels = make([]schema.Label, map[schema.Task]int{schema.Binary: 2, schema.Multiclass: 3}[loss.TaskOf(kind)])
 	draws := rand.New(rand.NewPCG(3, 4))
 	for i := range rows {
 		x := make([]float64, features+1)
@@ -45,7 +45,7 @@ func newTextbook(loss string, intercept bool, rows int) *textbook {
 			x[features] = 1
 		}
 		label := x[0] - 2*x[1] + draws.NormFloat64()
-		switch objective.TaskOf(loss) {
+		switch loss.TaskOf(kind) {
 		case schema.Binary:
 			label = math.Copysign(1, label)
 		case schema.Multiclass:
@@ -112,11 +112,11 @@ func (b *textbook) curvatures(at []float64) (least, largest float64) {
 }
 
 func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
-	for _, loss := range []string{objective.Squared, objective.Logistic, objective.Softmax, objective.SquaredHinge, objective.Huber} {
+	for _, kind := range []string{loss.Squared, loss.Logistic, loss.Softmax, loss.SquaredHinge, loss.Huber} {
 		for variant := range 4 {
 			intercept, sparse := variant&1 > 0, variant&2 > 0
-			t.Run(fmt.Sprint(loss, " ", intercept, " ", sparse), func(t *testing.T) {
-				b := newTextbook(loss, intercept, 300)
+			t.Run(fmt.Sprint(kind, " ", intercept, " ", sparse), func(t *testing.T) {
+				b := newTextbook(kind, intercept, 300)
 				c := b.table(sparse, 1).Estimate(nil)
 				slope, noise, longest := make([]float64, len(c.Optimum)), 0.0, 0.0
 				b.gradient(slope, c.Optimum)
@@ -132,7 +132,7 @@ func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
 				if !floats.EqualApprox(got, want, 1e-5) || c.Convexity > c.Mu || noise > c.NoiseAnywhere {
 					t.Errorf("got %+v, want L, mu, the largest and the noise %v", c, want)
 				}
-				if smooth := loss != objective.Huber && loss != objective.SquaredHinge; smooth != (c.Obstacle() == "") {
+				if smooth := kind != loss.Huber && kind != loss.SquaredHinge; smooth != (c.Obstacle() == "") {
 					t.Errorf("M is %v", c.M)
 				}
 			})
@@ -141,8 +141,8 @@ func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
 }
 
 func TestMBoundsTheChangeOfTheHessian(t *testing.T) {
-	for _, loss := range []string{objective.Logistic, objective.Softmax} {
-		b, draws, steepest := newTextbook(loss, true, 60), rand.New(rand.NewPCG(5, 6)), 0.0
+	for _, kind := range []string{loss.Logistic, loss.Softmax} {
+		b, draws, steepest := newTextbook(kind, true, 60), rand.New(rand.NewPCG(5, 6)), 0.0
 		c := b.table(false, 1).Estimate(nil)
 		for range 100 {
 			from, to := make([]float64, len(c.Optimum)), make([]float64, len(c.Optimum))
@@ -157,13 +157,13 @@ func TestMBoundsTheChangeOfTheHessian(t *testing.T) {
 			steepest = max(steepest, singular.Values(nil)[0]/floats.Distance(from, to, 2))
 		}
 		if steepest > c.M || steepest < c.M/10 {
-			t.Errorf("%s: M is %v, and the Hessian changes at up to %v", loss, c.M, steepest)
+			t.Errorf("%s: M is %v, and the Hessian changes at up to %v", kind, c.M, steepest)
 		}
 	}
 }
 
 func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
-	b := newTextbook(objective.Softmax, true, 5000)
+	b := newTextbook(loss.Softmax, true, 5000)
 	alone := b.table(false, 1).Estimate(nil)
 	start := append([]float64(nil), alone.Optimum...)
 	start[0], start[1] = start[0]+3, start[1]-3
@@ -177,7 +177,7 @@ func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
 }
 
 func TestHuberSettlesFromFarAway(t *testing.T) {
-	b := newTextbook(objective.Huber, true, 300)
+	b := newTextbook(loss.Huber, true, 300)
 	floats.AddConst(1000, b.labels)
 	c := b.table(false, 1).Estimate(nil)
 	slope := make([]float64, len(c.Optimum))
@@ -188,8 +188,8 @@ func TestHuberSettlesFromFarAway(t *testing.T) {
 }
 
 func TestDegenerateTablesAreNamed(t *testing.T) {
-	flat := newTextbook(objective.Squared, true, 50)
-	separable := newTextbook(objective.Logistic, true, 50)
+	flat := newTextbook(loss.Squared, true, 50)
+	separable := newTextbook(loss.Logistic, true, 50)
 	flat.meta.L2, separable.meta.L2 = 0, 0
 	for i, x := range flat.x {
 		x[1], separable.labels[i] = x[0], math.Copysign(1, separable.x[i][0]-0.2)
@@ -202,6 +202,6 @@ func TestDegenerateTablesAreNamed(t *testing.T) {
 	}
 }
 
-func (b *textbook) loss() objective.Loss {
-	return objective.NewLoss(b.meta.Loss, objective.Parameters{Classes: len(b.meta.Labels), HuberDelta: b.meta.HuberDelta})
+func (b *textbook) loss() loss.Loss {
+	return loss.New(b.meta.Loss, loss.Options{Classes: len(b.meta.Labels), Parameter: b.meta.HuberDelta})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"localsgd/internal/objective/loss"
 	"localsgd/kernels"
 	"localsgd/kernels/rows"
 )
@@ -31,7 +32,7 @@ func BenchmarkStep(b *testing.B) {
 		rates := slices.Repeat([]float64{1e-3}, shape.rows)
 		for _, tier := range kernels.Tiers() {
 			b.Run(fmt.Sprintf("d=%d/%s", shape.features, tier), func(b *testing.B) {
-				stepper := New(shard, Config{Loss: kernels.Logistic(), L2: 1e-4, InterceptRate: 1, Tier: tier})
+				stepper := New(shard, Config{Loss: loss.New(loss.Logistic, loss.Options{}), L2: 1e-4, InterceptRate: 1, Tier: tier})
 				for b.Loop() {
 					stepper.Step(visits, rates)
 				}

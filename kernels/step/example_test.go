@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"localsgd/kernels"
+	"localsgd/internal/objective/loss"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/step"
 )
@@ -20,7 +20,7 @@ func Example() {
 	}
 	visits, rates := slices.Repeat(pass, 100), slices.Repeat([]float64{0.1}, 300)
 
-	stepper := step.New(shard, step.Config{Loss: kernels.Squared(), InterceptRate: 1})
+	stepper := step.New(shard, step.Config{Loss: loss.New(loss.Squared, loss.Options{}), InterceptRate: 1})
 	stepper.Step(visits, rates)
 	stepper.ClearSum()
 	stepper.Step(visits, rates)

@@ -66,7 +66,7 @@ func (s *Stepper) soon(j int) *byte {
 }
 
 func (s *Stepper) stepSparse(n, ahead int) {
-	shard, loss, pass := s.shard, &s.config.Loss, s.routines.SparseStep
+	shard, loss, pass := s.shard, s.config.Loss, s.routines.SparseStep
 	pairs, itemBytes := &s.vu.data[0], shard.Layout().ItemBytes()
 	intercept, interceptSum := s.intercept[0], s.interceptSum[0]
 
@@ -126,7 +126,7 @@ func (s *Stepper) stepDense(n, ahead int) {
 // solveBlock finds a block's gradients one after the other. A gradient of 1 on
 // row i moves a later row k's score by scale_k*onV_i*<x_k, x_i> + onIntercept_i.
 func (s *Stepper) solveBlock(b *simd.Block, queued *[simd.BlockRows]rows.Info, p *[simd.BlockRows]plannedStep) {
-	loss, start := &s.config.Loss, s.intercept[0]
+	loss, start := s.config.Loss, s.intercept[0]
 	moves := func(k, i int) float64 { return p[k].scale*p[i].onV*b.Gram[k*(k-1)/2+i] + p[i].onIntercept }
 	z1, z2, z3 := p[1].scale*b.Dots[1]+start, p[2].scale*b.Dots[2]+start, p[3].scale*b.Dots[3]+start
 	g0 := loss.Slope(p[0].scale*b.Dots[0]+start, queued[0].Label)

@@ -12,9 +12,18 @@ import (
 	"localsgd/kernels/simd"
 )
 
+// Loss is what a step needs of a function of a row's scores and its label.
+type Loss interface {
+	Outputs() int
+	// Gradient replaces the scores by the derivative in each.
+	Gradient(scores []float64, label float64)
+	// Slope is the derivative of a loss with one output.
+	Slope(score, label float64) float64
+}
+
 // Config describes the steps that a [Stepper] takes.
 type Config struct {
-	Loss kernels.Loss
+	Loss Loss
 	// L2 is the penalty on the weights. The intercept is not penalised.
 	L2 float64
 	// InterceptRate multiplies the intercept's step. At 1 the intercept moves

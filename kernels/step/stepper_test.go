@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"localsgd/internal/objective/loss"
 	"localsgd/kernels"
 	"localsgd/kernels/rows"
 )
@@ -17,7 +18,7 @@ type table struct {
 	rows            *rows.Shard
 }
 
-func randomTable(random *rand.Rand, layout rows.Layout, loss kernels.Loss, n int) table {
+func randomTable(random *rand.Rand, layout rows.Layout, loss Loss, n int) table {
 	t := table{rows: rows.New(layout, n, n*layout.Features)}
 	for i := range n {
 		x := make([]float64, layout.Features)
@@ -56,15 +57,15 @@ func plainScores(model, x []float64, outputs int) []float64 {
 }
 
 // plainGradient shares no code with the losses under test.
-func plainGradient(loss kernels.Loss, z []float64, y float64) []float64 {
-	switch loss {
-	case kernels.Logistic():
+func plainGradient(l Loss, z []float64, y float64) []float64 {
+	switch l.(loss.Loss).Name {
+	case loss.Logistic:
 		return []float64{-y / (1 + math.Exp(y*z[0]))}
-	case kernels.SquaredHinge():
+	case loss.SquaredHinge:
 		return []float64{-2 * y * math.Max(0, 1-y*z[0])}
-	case kernels.Huber(0.7):
+	case loss.Huber:
 		return []float64{math.Copysign(math.Min(math.Abs(z[0]-y), 0.7), z[0]-y)}
-	case kernels.Squared():
+	case loss.Squared:
 		return []float64{z[0] - y}
 	}
 	g := make([]float64, len(z))
@@ -118,8 +119,9 @@ func requireClose(t *testing.T, what string, got, want []float64) {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func randomCase(random *rand.Rand, tier kernels.Tier) (table, Config) {
+	name := pick(random, loss.Squared, loss.Logistic, loss.Logistic, loss.SquaredHinge, loss.Huber, loss.Softmax)
 	config := Config{
-		Loss: pick(random, kernels.Squared(), kernels.Logistic(), kernels.Logistic(), kernels.SquaredHinge(), kernels.Huber(0.7), kernels.Softmax(pick(random, 2, 3, 4, 7, 20, 53))),
+		Loss: loss.New(name, loss.Options{Parameter: 0.7, Classes: pick(random, 2, 3, 4, 7, 20, 53)}),
 		L2:   pick(random, 0, 1e-4, 0.5), InterceptRate: pick(random, 0, 1, 0.3), Batch: pick(random, 1, 1, 1, 3), Tier: tier,
 	}
 	layout := rows.Layout{Features: random.IntN(101), Precision: pick(random, rows.Float32, rows.Float64), Sparse: random.IntN(2) == 0}
@@ -177,7 +179,7 @@ func TestEveryTierMatchesThePlainLoop(t *testing.T) {
 
 func TestAPenaltyThatErasesTheWeightsInOneStep(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	config := Config{Loss: kernels.Logistic(), L2: 2, InterceptRate: 1, Batch: 1}
+	config := Config{Loss: loss.New(loss.Logistic, loss.Options{}), L2: 2, InterceptRate: 1, Batch: 1}
 	data := randomTable(random, rows.Layout{Features: 9, Precision: rows.Float64}, config.Loss, 10)
 	visits, _ := randomSteps(random, 10, 1, 20)
 	rates := slices.Repeat([]float64{0.5}, 20)

@@ -3,6 +3,7 @@ package settings
 import (
 	"slices"
 
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/fault"
 )
 
@@ -11,6 +12,11 @@ var ErrNegativeTime = fault.Input("--checkpoint-every and --timeout cannot be ne
 
 // checkCombination refuses settings that contradict each other.
 func (v *Values) checkCombination() error {
+	for _, name := range loss.Names() {
+		if flag := loss.ParameterOf(name); flag != "" && v.Given(flag) && v.Loss != name {
+			return fault.Input("--%s needs --loss %s", flag, name)
+		}
+	}
 	for _, rule := range []struct {
 		broken bool
 		advice string
@@ -24,8 +30,6 @@ func (v *Values) checkCombination() error {
 		{v.MaxSync > 0 && v.Schedule != "auto", "--max-sync chooses the schedule; leave out --schedule"},
 		{v.Schedule == "theory" && v.asksMomentum(), "--schedule theory is for plain Local SGD; leave out --momentum"},
 		{v.Holdout > 0 && len(v.Test) > 0, "--holdout and --test both give the test rows; give one"},
-		{v.Given("huber-delta") && v.Loss != "huber", "--huber-delta needs --loss huber"},
-		{v.Given("tweedie-power") && v.Loss != "tweedie", "--tweedie-power needs --loss tweedie"},
 		{
 			v.Exposure != "" && !v.logLink() && (v.Init == "" || v.Loss != "auto"),
 			"--exposure needs --loss poisson, gamma or tweedie; under another loss, --offset adds a column to the score",

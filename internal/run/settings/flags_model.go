@@ -3,7 +3,7 @@ package settings
 import (
 	"slices"
 
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 )
 
 var commonGroup = &Group{Title: "Most runs need only these", Settings: []Setting{
@@ -20,7 +20,7 @@ var commonGroup = &Group{Title: "Most runs need only these", Settings: []Setting
 		NoSynthetic: "its risk is exact, and needs no test rows",
 	},
 	{
-		Name: "loss", Syntax: OneOf(slices.Concat([]string{"auto"}, objective.LossNames(), []string{objective.CrossEntropy})...),
+		Name: "loss", Syntax: OneOf(slices.Concat([]string{"auto"}, loss.Names(), []string{loss.CrossEntropy})...),
 		Default: "auto", Traits: Theory,
 		Help: "what to minimise; auto is logistic for two labels, softmax for more that are text, and otherwise squared",
 	},

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/fault"
 )
 
@@ -62,7 +62,7 @@ func (v *Values) checkNewtonOnly() error {
 }
 
 func (v *Values) logLink() bool {
-	return objective.ResponseOf(v.Loss, objective.Parameters{}).Link == schema.LogLink
+	return loss.ResponseOf(v.Loss, 0).Link == schema.LogLink
 }
 
 // NeedsNewton refuses a setting that Local SGD lacks.

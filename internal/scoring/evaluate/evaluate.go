@@ -8,7 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
@@ -17,7 +17,7 @@ import (
 // Job is one rank's part in an evaluation.
 type Job struct {
 	Model *modelfile.Model
-	Loss  objective.Loss
+	Loss  loss.Loss
 	// Input has the paths, the columns and the threads.
 	Input load.Options
 	// Threshold, unless it is 0, is the probability above which a row is positive.

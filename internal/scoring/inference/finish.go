@@ -1,9 +1,9 @@
 package inference
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/floats"
+
+	"localsgd/kernels/dense"
 )
 
 // optimum is where Newton's method has ended.
@@ -52,7 +52,7 @@ func (a *analysis) finish(model []float64) *optimum {
 		}
 		stalled := next.Decrease >= slowly*lastDecrease && (a.Loss.Quadratic() || a.L2 == 0 && next.Decrease <= tiny*scale || next.Decrease <= 1e3*rounding*scale)
 		ends := steps > 0 && (next.Decrease <= rounding*scale || stalled)
-		gradient, lastDecrease = a.search(at, next.Step, gradient, 100*rounding*scale), next.Decrease
+		gradient, lastDecrease = a.search(at, next, gradient), next.Decrease
 		if !ends {
 			continue
 		}
@@ -122,18 +122,21 @@ func (a *analysis) solve(factor *cholesky, gradient []float64) newtonStep {
 	return newtonStep{Step: step, Decrease: max(0, -floats.Dot(step, gradient)/2)}
 }
 
-// search halves a step until it raises the value by no more than rounding, takes it, and returns the gradient there.
-func (a *analysis) search(at *optimum, step, gradient []float64, rounding float64) []float64 {
-	const mostHalvings = 40
-	trial := slices.Clone(at.model)
-	for halvings, length := 0, 1.0; halvings < mostHalvings; halvings, length = halvings+1, length/2 {
-		floats.AddScaledTo(trial, at.model, length, step)
-		if there, value := a.gradient(trial); value <= at.value+rounding {
-			at.model, at.value = trial, value
-			return there
-		}
+// search takes as much of a step as lowers the value, and returns the gradient there.
+func (a *analysis) search(at *optimum, next newtonStep, gradient []float64) []float64 {
+	if next.Decrease == 0 {
+		return gradient
 	}
-	return gradient
+	trial, there, value := make([]float64, len(at.model)), gradient, at.value
+	_, found := dense.Backtrack(at.value, 2*next.Decrease, func(length float64) (_, slope float64) {
+		there, value = a.gradient(floats.AddScaledTo(trial, at.model, length, next.Step))
+		return value, floats.Dot(there, next.Step)
+	})
+	if !found {
+		return gradient
+	}
+	at.model, at.value = trial, value
+	return there
 }
 
 // findUnbounded marks the terms whose variance the last step has raised by half, or that the floor holds down.

@@ -5,6 +5,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/cluster"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/simd"
@@ -112,10 +113,8 @@ func (p *passes) curvedRows(model []float64) float64 {
 	return totals.Extra[0]
 }
 
-func derivatives(loss *objective.Loss, score, label float64) (slope, curvature float64) {
-	first, second := [1]float64{score}, [1]float64{}
-	loss.Derivatives(first[:], second[:], label)
-	return first[0], second[0]
+func derivatives(loss *loss.Loss, score, label float64) (slope, curvature float64) {
+	return loss.Slope(score, label), loss.Curvature(score, label)
 }
 
 func (p *passes) weighted(model []float64, factor func(*objective.Row) float64) []float64 {

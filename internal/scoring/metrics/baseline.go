@@ -28,14 +28,14 @@ func (m *measurement) baseline() float64 {
 func (m *measurement) leastLoss(intercept float64) (least float64) {
 	const mostSteps, negligible = 200, 1e-13
 	low, high, reach := math.Inf(-1), math.Inf(1), max(1, math.Abs(intercept))
-	score, second := make([]float64, 1), make([]float64, 1)
+	score := make([]float64, 1)
 	least = math.Inf(1)
 	for range mostSteps {
 		sums := m.sum(3, func(r *row, sums []float64) {
 			score[0] = intercept + r.offset
 			sums[0] += r.weight * m.Judge.Loss.Value(score, r.target)
-			m.Judge.Loss.Derivatives(score, second, r.target)
-			sums[1], sums[2] = sums[1]+r.weight*score[0], sums[2]+r.weight*second[0]
+			sums[1] += r.weight * m.Judge.Loss.Slope(score[0], r.target)
+			sums[2] += r.weight * m.Judge.Loss.Curvature(score[0], r.target)
 		})
 		value, slope, step := sums[0], sums[1], -sums[1]/sums[2]
 		least = min(least, value/m.weight)

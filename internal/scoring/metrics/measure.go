@@ -8,6 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/sys/cluster"
 	"localsgd/kernels/rows"
 )
@@ -15,7 +16,7 @@ import (
 // Judge says how scores are to be read.
 type Judge struct {
 	Comm collective.Comm
-	Loss *objective.Loss
+	Loss *loss.Loss
 	// Cutoff is the score above which the second of two classes is predicted.
 	Cutoff float64
 }

@@ -7,12 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 )
 
 // Tally keeps what the figures need of some rows.
 type Tally struct {
-	loss *objective.Loss
+	loss *loss.Loss
 	rows []row
 	// logOdds holds each class's against the rest, row after row, for 3 to MaxClasses classes.
 	logOdds []float64
@@ -30,13 +30,13 @@ type row struct {
 }
 
 // NewTally starts with some rows of weight 0, for [Tally.Set].
-func NewTally(loss *objective.Loss, rows int) *Tally {
+func NewTally(loss *loss.Loss, rows int) *Tally {
 	t := &Tally{loss: loss, rows: make([]row, rows)}
 	t.logOdds = make([]float64, rows*rankedClasses(loss))
 	return t
 }
 
-func classesOf(loss *objective.Loss) int {
+func classesOf(loss *loss.Loss) int {
 	if loss.Task == schema.Regression {
 		return 0
 	}
@@ -44,7 +44,7 @@ func classesOf(loss *objective.Loss) int {
 }
 
 // rankedClasses is the number of classes that each need a ranking of their own.
-func rankedClasses(loss *objective.Loss) int {
+func rankedClasses(loss *loss.Loss) int {
 	if classes := classesOf(loss); classes > 2 && classes <= MaxClasses {
 		return classes
 	}

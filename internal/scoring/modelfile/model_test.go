@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"localsgd/internal/data/scale"
+	"localsgd/internal/objective/loss"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate"
@@ -26,10 +27,8 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/objective"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
-	"localsgd/kernels"
 )
 
 func check(t testing.TB, err error) {
@@ -42,7 +41,7 @@ func check(t testing.TB, err error) {
 // fromTable has three classes, and a column of every role.
 func fromTable() *Model {
 	return &Model{
-		Meta: Meta{Format: format, Loss: objective.Softmax, L2: 0.01, Intercept: true, Scale: scale.Spread, Schema: schema.Schema{
+		Meta: Meta{Format: format, Loss: loss.Softmax, L2: 0.01, Intercept: true, Scale: scale.Spread, Schema: schema.Schema{
 			Task: schema.Multiclass, Features: 4, FirstIndex: 1, Labels: []schema.Label{{Number: -7}, {Text: "=sum"}, {Text: "b,c"}},
 			Table: &schema.Table{Named: true, Columns: []schema.Column{
 				{Name: "id", Role: schema.RoleIgnored}, {Name: "@x", Role: schema.RoleNumber, Mean: 0.5, Missing: 2},
@@ -57,7 +56,7 @@ func fromTable() *Model {
 
 func binary() *Model {
 	return &Model{
-		Meta: Meta{Format: format, Loss: objective.Logistic, Intercept: true, Scale: scale.None, Schema: schema.Schema{
+		Meta: Meta{Format: format, Loss: loss.Logistic, Intercept: true, Scale: scale.None, Schema: schema.Schema{
 			Task: schema.Binary, Features: 2, FirstIndex: 1, Labels: []schema.Label{{Number: 0}, {Number: 1}}, Weighted: true,
 		}},
 		Weights: []float64{0.25, -2, 3},
@@ -128,7 +127,7 @@ func TestALossThatIsNotKnown(t *testing.T) {
 	if m.HasProbabilities() {
 		t.Error("its scores are taken for log-odds")
 	}
-	for _, needs := range []schema.Task{objective.TaskOf(m.Loss), schema.Regression} {
+	for _, needs := range []schema.Task{loss.TaskOf(m.Loss), schema.Regression} {
 		if err := m.CheckLoss("m", needs); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(),
 			`the loss "hinge" does not fit a "binary" task`) {
 			t.Errorf("if it needs %q: %v", needs, err)
@@ -156,7 +155,7 @@ func TestScoresAndProbabilities(t *testing.T) {
 }
 
 func TestFiguresCountRowsByWeight(t *testing.T) {
-	f := binary().NewFigures(kernels.Logistic().Value)
+	f := binary().NewFigures(loss.New(loss.Logistic, loss.Options{}).Value)
 	for _, row := range [][3]float64{{1, 1, 2}, {1, -1, 1}, {-1, -1, 1}, {9, -1, 0}} {
 		f.Add(row[:1], row[1], row[2])
 	}
@@ -165,7 +164,7 @@ func TestFiguresCountRowsByWeight(t *testing.T) {
 		[]float64{3, 0.75, 0.75, (3*near + far) / 4}; !floats.EqualApprox(got, want, 1e-12) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	f = (&Model{Meta: Meta{Loss: objective.Squared, Schema: schema.Schema{Task: schema.Regression}}}).NewFigures(kernels.Squared().Value)
+	f = (&Model{Meta: Meta{Loss: loss.Squared, Schema: schema.Schema{Task: schema.Regression}}}).NewFigures(loss.New(loss.Squared, loss.Options{}).Value)
 	f.Add([]float64{1}, 4, 1)
 	f.Add([]float64{1}, 0, 7)
 	if f.RMSE() != math.Sqrt2 || f.Loss() != 1 || !math.IsNaN(f.AUC()) {
@@ -285,11 +284,11 @@ func FuzzMeta(f *testing.F) {
 		m, err := loadBytes(t, withMeta(t, meta))
 		if err == nil {
 			check(t, errors.Join(m.ExportCSV(io.Discard), m.ExportJSON(io.Discard)))
-			err = m.CheckLoss("", objective.TaskOf(m.Loss))
+			err = m.CheckLoss("", loss.TaskOf(m.Loss))
 		}
 		if err == nil {
-			loss := objective.NewLoss(m.Loss, objective.Parameters{Classes: len(m.Labels), HuberDelta: m.HuberDelta})
-			scores, figures := make([]float64, m.Outputs()), m.NewFigures(loss.Value)
+			kind := loss.New(m.Loss, loss.Options{Classes: len(m.Labels), Parameter: m.HuberDelta})
+			scores, figures := make([]float64, m.Outputs()), m.NewFigures(kind.Value)
 			add := func(_ *int, row *load.StreamRow) {
 				if m.Score(scores, &row.Row.Row); row.Known {
 					figures.Add(scores, row.Target, row.Weight)

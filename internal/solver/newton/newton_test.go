@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 )
@@ -98,7 +98,7 @@ func checkOptimal(t *testing.T, p *problem, result *solver.Result, tol float64) 
 }
 
 func TestAWideModelWithAColumnInRawUnitsFallsBackOnConjugateGradients(t *testing.T) {
-	p, r := wide(objective.Logistic, 1e-4), seeded(4)
+	p, r := wide(loss.Logistic, 1e-4), seeded(4)
 	for i := range p.rows {
 		x := &p.rows[i]
 		x.index, x.values = append(x.index, uint32(p.features)), append(x.values, math.Round(3e3*math.Exp(r.NormFloat64())))
@@ -112,7 +112,7 @@ func TestAWideModelWithAColumnInRawUnitsFallsBackOnConjugateGradients(t *testing
 }
 
 func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
-	p := wide(objective.Squared, 1e-3)
+	p := wide(loss.Squared, 1e-3)
 	long := row{weight: 1, label: 3}
 	for j := range 400_000 {
 		long.index, long.values = append(long.index, uint32(j)), append(long.values, 1)
@@ -127,7 +127,7 @@ func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 
 func TestThreadsChangeOnlyTheRounding(t *testing.T) {
 	r := seeded(5)
-	p := counts(r, 40_000, 3000, always(6)).labelled(r, objective.Logistic, 1e-4, 0, 2)
+	p := counts(r, 40_000, 3000, always(6)).labelled(r, loss.Logistic, 1e-4, 0, 2)
 	one, three := run(t, p.dataset(3, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-6}}), run(t, p.dataset(3, 3), newton.Settings{Goal: newton.Goal{Tol: 1e-6}})
 	checkOptimal(t, p, three, 1e-6)
 	if distance := floats.Distance(one.Model, three.Model, 2) / floats.Norm(one.Model, 2); distance > 1e-7 || one.Rounds != three.Rounds {
@@ -151,9 +151,9 @@ func TestAStartFarOutOnTheFlatOfTheLossComesBack(t *testing.T) {
 func TestWithNoPenalty(t *testing.T) {
 	r := seeded(8)
 	for want, p := range map[solver.Verdict]*problem{
-		solver.Estimated: dense(1000, 8, correlated(r, 0.1)).labelled(r, objective.Logistic, 0, 0, 2),
-		solver.Separable: dense(100, 8, correlated(r, 1)).labelled(r, objective.Logistic, 0, 0, 1e4),
-		solver.ExactFit:  dense(10, 20, correlated(r, 1)).labelled(r, objective.Squared, 0, 0, 1),
+		solver.Estimated: dense(1000, 8, correlated(r, 0.1)).labelled(r, loss.Logistic, 0, 0, 2),
+		solver.Separable: dense(100, 8, correlated(r, 1)).labelled(r, loss.Logistic, 0, 0, 1e4),
+		solver.ExactFit:  dense(10, 20, correlated(r, 1)).labelled(r, loss.Squared, 0, 0, 1),
 	} {
 		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 		if result.Verdict != want || result.Rounds > 20 || result.GapBound != nil && *result.GapBound != 0 {
@@ -165,7 +165,7 @@ func TestWithNoPenalty(t *testing.T) {
 	}
 
 	// One category a row, whose optimum is each one's mean, and too many for a Hessian.
-	p := counts(r, 9000, 2500, always(1)).labelled(r, objective.Squared, 0, 0, 1)
+	p := counts(r, 9000, 2500, always(1)).labelled(r, loss.Squared, 0, 0, 1)
 	model, seen := make([]float64, p.features+1), make([]float64, p.features)
 	for _, x := range p.rows {
 		seen[x.index[0]]++
@@ -193,7 +193,7 @@ func TestValuesTooLargeForSinglePrecisionGetNoFalseClaim(t *testing.T) {
 
 // The conditions for an optimum need no other solver: a weight's slope is -l1 times its sign, and a zero's is within l1.
 func TestTheLassoMeetsTheConditionsForItsOptimum(t *testing.T) {
-	cases := map[string]*problem{"wide": wide(objective.Logistic, 0)}
+	cases := map[string]*problem{"wide": wide(loss.Logistic, 0)}
 	for _, name := range []string{"correlated", "twin columns", "skewed weights", "rare classes", "no intercept", "words in classes", "fewer rows than columns"} {
 		cases[name] = problems[name](seeded(2))
 	}
@@ -248,7 +248,7 @@ func TestRoundsPastTheOptimumDoNotDriftAlongCollinearColumns(t *testing.T) {
 		r := seeded(seed)
 		p := dense(2000, 9, func(x []float64) {
 			x[0], x[1], x[2+r.IntN(3)], x[5+r.IntN(4)] = r.NormFloat64(), r.NormFloat64(), 1, 1
-		}).labelled(r, objective.Logistic, 0, 0, 1)
+		}).labelled(r, loss.Logistic, 0, 0, 1)
 		for i, x := range p.rows {
 			if x.values[8] == 1 {
 				p.rows[i].label = 1

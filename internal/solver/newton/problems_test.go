@@ -11,6 +11,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/kernels/rows"
 )
@@ -64,8 +65,8 @@ func counts(r *rand.Rand, n, d int, length func() int) *problem {
 }
 
 // labelled draws labels from random linear scores, which have the given mean and deviation.
-func (p *problem) labelled(r *rand.Rand, loss string, l2, mean, deviation float64) *problem {
-	p.loss, p.l2 = loss, l2
+func (p *problem) labelled(r *rand.Rand, kind string, l2, mean, deviation float64) *problem {
+	p.loss, p.l2 = kind, l2
 	best := slices.Repeat([]float64{math.Inf(-1)}, len(p.rows))
 	for class := range p.outputs() {
 		w, z := make([]float64, p.features), make([]float64, len(p.rows))
@@ -80,12 +81,12 @@ func (p *problem) labelled(r *rand.Rand, loss string, l2, mean, deviation float6
 		centre, spread := stat.MeanStdDev(z, nil)
 		for i := range p.rows {
 			score, label := mean+deviation*(z[i]-centre)/spread, &p.rows[i].label
-			switch loss {
-			case objective.Softmax:
+			switch kind {
+			case loss.Softmax:
 				if score -= math.Log(r.ExpFloat64()) + float64(class)/2; score > best[i] {
 					best[i], *label = score, float64(class)
 				}
-			case objective.Logistic, objective.SquaredHinge:
+			case loss.Logistic, loss.SquaredHinge:
 				*label = math.Copysign(1, 1/(1+math.Exp(-score))-r.Float64())
 			default:
 				*label = score + r.NormFloat64()*max(1, deviation/10)
@@ -115,10 +116,10 @@ func always(n int) func() int { return func() int { return n } }
 
 var problems = map[string]func(r *rand.Rand) *problem{
 	"correlated": func(r *rand.Rand) *problem {
-		return dense(3000, 30, correlated(r, 0.1)).labelled(r, objective.Logistic, 1e-4, 0, 3)
+		return dense(3000, 30, correlated(r, 0.1)).labelled(r, loss.Logistic, 1e-4, 0, 3)
 	},
 	"twin columns": func(r *rand.Rand) *problem {
-		return dense(2000, 6, correlated(r, 0.002)).labelled(r, objective.Squared, 1e-8, 0, 1)
+		return dense(2000, 6, correlated(r, 0.002)).labelled(r, loss.Squared, 1e-8, 0, 1)
 	},
 	"powers": func(r *rand.Rand) *problem {
 		return dense(1000, 8, func(x []float64) {
@@ -126,55 +127,55 @@ var problems = map[string]func(r *rand.Rand) *problem{
 			for j := range x {
 				x[j] = math.Pow(u, float64(j+1))
 			}
-		}).labelled(r, objective.Squared, 1e-8, 0, 3)
+		}).labelled(r, loss.Squared, 1e-8, 0, 3)
 	},
 	"raw units": func(r *rand.Rand) *problem {
 		return dense(2000, 7, func(x []float64) {
 			for j := range x {
 				x[j] = math.Exp(r.NormFloat64()) * math.Pow(10, float64(j-2))
 			}
-		}).labelled(r, objective.Logistic, 1e-4, 0, 2)
+		}).labelled(r, loss.Logistic, 1e-4, 0, 2)
 	},
 	"rare positives": func(r *rand.Rand) *problem {
-		return dense(8000, 10, correlated(r, 1)).labelled(r, objective.Logistic, 1e-6, -8, 2)
+		return dense(8000, 10, correlated(r, 1)).labelled(r, loss.Logistic, 1e-6, -8, 2)
 	},
 	"nearly separable": func(r *rand.Rand) *problem {
-		return dense(2000, 10, correlated(r, 1)).labelled(r, objective.Logistic, 1e-6, 0, 100)
+		return dense(2000, 10, correlated(r, 1)).labelled(r, loss.Logistic, 1e-6, 0, 100)
 	},
 	"far labels": func(r *rand.Rand) *problem {
-		return dense(1000, 10, correlated(r, 1)).labelled(r, objective.Squared, 1e-4, 1e7, 3)
+		return dense(1000, 10, correlated(r, 1)).labelled(r, loss.Squared, 1e-4, 1e7, 3)
 	},
 	"absolute deviations": func(r *rand.Rand) *problem {
-		return dense(2000, 5, correlated(r, 1)).labelled(r, objective.Huber, 1e-8, 3e4, 1e4)
+		return dense(2000, 5, correlated(r, 1)).labelled(r, loss.Huber, 1e-8, 3e4, 1e4)
 	},
 	"fewer rows than columns": func(r *rand.Rand) *problem {
-		return dense(80, 200, correlated(r, 1)).labelled(r, objective.SquaredHinge, 1e-3, 0, 3)
+		return dense(80, 200, correlated(r, 1)).labelled(r, loss.SquaredHinge, 1e-3, 0, 3)
 	},
 	"skewed weights": func(r *rand.Rand) *problem {
-		return dense(2000, 20, correlated(r, 0.5)).labelled(r, objective.Logistic, 1e-4, 0, 2).with(func(p *problem) {
+		return dense(2000, 20, correlated(r, 0.5)).labelled(r, loss.Logistic, 1e-4, 0, 2).with(func(p *problem) {
 			for i := range p.rows {
 				p.rows[i].weight = math.Exp(3*r.NormFloat64()) * float64(min(1, i%10))
 			}
 		})
 	},
 	"rare classes": func(r *rand.Rand) *problem {
-		return dense(1500, 12, correlated(r, 1)).with(func(p *problem) { p.classes = 9 }).labelled(r, objective.Softmax, 1e-4, 0, 2)
+		return dense(1500, 12, correlated(r, 1)).with(func(p *problem) { p.classes = 9 }).labelled(r, loss.Softmax, 1e-4, 0, 2)
 	},
 	"no intercept": func(r *rand.Rand) *problem {
-		return counts(r, 1000, 150, always(6)).with(func(p *problem) { p.noBias = true }).labelled(r, objective.Logistic, 1e-4, 1, 2)
+		return counts(r, 1000, 150, always(6)).with(func(p *problem) { p.noBias = true }).labelled(r, loss.Logistic, 1e-4, 1, 2)
 	},
 	"word counts": func(r *rand.Rand) *problem {
-		return counts(r, 1500, 300, func() int { return int(math.Exp(2 + r.NormFloat64())) }).labelled(r, objective.Logistic, 1e-4, 0, 4)
+		return counts(r, 1500, 300, func() int { return int(math.Exp(2 + r.NormFloat64())) }).labelled(r, loss.Logistic, 1e-4, 0, 4)
 	},
 	"words in classes": func(r *rand.Rand) *problem {
-		return counts(r, 800, 60, always(8)).with(func(p *problem) { p.classes = 5 }).labelled(r, objective.Softmax, 1e-4, 0, 3)
+		return counts(r, 800, 60, always(8)).with(func(p *problem) { p.classes = 5 }).labelled(r, loss.Softmax, 1e-4, 0, 3)
 	},
 }
 
 func (p *problem) dataset(workers, threads int) solver.Dataset {
 	layout := rows.Layout{Features: p.features, Precision: rows.Float32, Sparse: p.sparse}
 	spec := objective.Spec{
-		Comm: collective.Solo(), Loss: objective.NewLoss(p.loss, objective.Parameters{Classes: p.classes, HuberDelta: 1}),
+		Comm: collective.Solo(), Loss: loss.New(p.loss, loss.Options{Classes: p.classes, Parameter: 1}),
 		L1: p.l1, L2: p.l2, Intercept: !p.noBias, Threads: threads,
 	}
 	for worker := range workers {
@@ -205,13 +206,13 @@ func (p *problem) derive(z []float64, y float64) (f float64, g []float64, h func
 		return f, []float64{g}, func(int, int) float64 { return h }
 	}
 	switch e, short := z[0]-y, max(0, 1-y*z[0]); {
-	case p.loss == objective.Squared || p.loss == objective.Huber && math.Abs(e) < 1:
+	case p.loss == loss.Squared || p.loss == loss.Huber && math.Abs(e) < 1:
 		return scalar(e*e/2, e, 1)
-	case p.loss == objective.Huber:
+	case p.loss == loss.Huber:
 		return scalar(math.Abs(e)-0.5, math.Copysign(1, e), 1e-3/math.Abs(e))
-	case p.loss == objective.SquaredHinge:
+	case p.loss == loss.SquaredHinge:
 		return scalar(short*short, -2*y*short, 2*math.Ceil(min(1, short)))
-	case p.loss == objective.Logistic:
+	case p.loss == loss.Logistic:
 		wrong := 1 / (1 + math.Exp(y*z[0]))
 		return scalar(floats.LogSumExp([]float64{0, -y * z[0]}), -y*wrong, wrong*(1-wrong))
 	}

@@ -7,7 +7,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/round"
 )
@@ -19,9 +19,9 @@ func TestAnAutomaticRunResumesFromEveryState(t *testing.T) {
 		loss    string
 		workers int
 	}{
-		"one worker":   {draw(300, 20, flatten, noisySign(0, 0)), objective.Logistic, 1},
-		"many workers": {draw(3000, 5, nil, noisySign(0.5, 0)), objective.Logistic, 32},
-		"an exact fit": {draw(100, 3, nil, noisyValue(0)), objective.Squared, 32},
+		"one worker":   {draw(300, 20, flatten, noisySign(0, 0)), loss.Logistic, 1},
+		"many workers": {draw(3000, 5, nil, noisySign(0.5, 0)), loss.Logistic, 32},
+		"an exact fit": {draw(100, 3, nil, noisyValue(0)), loss.Squared, 32},
 	} {
 		data := c.rows.load(t, load.Options{Workers: c.workers})
 		want := runAutomatic(t, data, c.loss, 0.01)
@@ -59,7 +59,7 @@ func (s stopper) Advance(done int64, rates []float64) {
 
 func TestAutomaticRoundsStayShortWhenRoundsAreCounted(t *testing.T) {
 	for _, workers := range []int{1, 3} {
-		problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), objective.Logistic,
+		problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: workers}), loss.Logistic,
 			0.01)
 		settings.Rounds = 500
 		if result := mustRun(t, problem, settings); result.Rounds != 500 || result.Steps > 500*300 {

@@ -12,7 +12,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/partition"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/round"
 )
@@ -39,18 +39,18 @@ func TestDefaultsEndWithinOnePercent(t *testing.T) {
 		loss      string
 		reference reference
 	}{
-		{"plain", draw(3000, 20, nil, noisySign(0.5, 0)), objective.Logistic, logistic},
-		{"separable", draw(3000, 20, nil, noisySign(0, 0)), objective.Logistic, logistic},
-		{"imbalanced", draw(5000, 10, nil, noisySign(0.5, -2.7)), objective.Logistic, logistic},
-		{"tiny", draw(40, 5, nil, noisySign(1, 0)), objective.Logistic, logistic},
-		{"wide", draw(64, 150, nil, noisySign(0.2, 0)), objective.Logistic, logistic},
-		{"flat", draw(3000, 20, flatten, noisySign(0.5, 0)), objective.Logistic, logistic},
-		{"outliers", draw(3000, 20, outliers, noisySign(0.5, 0)), objective.Logistic, logistic},
-		{"hinge", draw(3000, 20, flatten, noisySign(0.3, 0)), objective.SquaredHinge, squaredHinge},
-		{"regression", draw(3000, 20, flatten, noisyValue(0.3)), objective.Squared, squared},
-		{"regression with outliers", draw(3000, 20, outliers, noisyValue(0.3)), objective.Squared, squared},
-		{"nearly exact", draw(3000, 20, nil, noisyValue(1e-3)), objective.Squared, squared},
-		{"huber on large labels", draw(3000, 10, nil, heavyTails), objective.Huber, huber},
+		{"plain", draw(3000, 20, nil, noisySign(0.5, 0)), loss.Logistic, logistic},
+		{"separable", draw(3000, 20, nil, noisySign(0, 0)), loss.Logistic, logistic},
+		{"imbalanced", draw(5000, 10, nil, noisySign(0.5, -2.7)), loss.Logistic, logistic},
+		{"tiny", draw(40, 5, nil, noisySign(1, 0)), loss.Logistic, logistic},
+		{"wide", draw(64, 150, nil, noisySign(0.2, 0)), loss.Logistic, logistic},
+		{"flat", draw(3000, 20, flatten, noisySign(0.5, 0)), loss.Logistic, logistic},
+		{"outliers", draw(3000, 20, outliers, noisySign(0.5, 0)), loss.Logistic, logistic},
+		{"hinge", draw(3000, 20, flatten, noisySign(0.3, 0)), loss.SquaredHinge, squaredHinge},
+		{"regression", draw(3000, 20, flatten, noisyValue(0.3)), loss.Squared, squared},
+		{"regression with outliers", draw(3000, 20, outliers, noisyValue(0.3)), loss.Squared, squared},
+		{"nearly exact", draw(3000, 20, nil, noisyValue(1e-3)), loss.Squared, squared},
+		{"huber on large labels", draw(3000, 10, nil, heavyTails), loss.Huber, huber},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -74,7 +74,7 @@ func TestDefaultsEndWithinOnePercent(t *testing.T) {
 		rows := draw(3000, 10, offAndConstant, noisySign(0.5, 0))
 		optimum := draw(3000, 10, func(_ int, x []float64) { x[1], x[2] = 0, 0 }, noisySign(0.5, 0)).optimum(t, logistic)
 		data := rows.load(t, load.Options{Workers: 4})
-		if excess := rows.excess(data, runAutomatic(t, data, objective.Logistic, 0.01), logistic, optimum); math.Abs(excess) > 0.01 {
+		if excess := rows.excess(data, runAutomatic(t, data, loss.Logistic, 0.01), logistic, optimum); math.Abs(excess) > 0.01 {
 			t.Errorf("%.2f%% above the optimum", 100*excess)
 		}
 	})
@@ -84,7 +84,7 @@ func TestWorkersSaveSteps(t *testing.T) {
 	rows := draw(8000, 60, flatten, noisySign(0.05, 0))
 	steps := map[int]float64{}
 	for _, workers := range []int{1, 8} {
-		problem, settings := automatic(rows.load(t, load.Options{Workers: workers}), objective.Logistic, 0.01)
+		problem, settings := automatic(rows.load(t, load.Options{Workers: workers}), loss.Logistic, 0.01)
 		optimum := rows.optimum(t, logistic)
 		settings.Steps, settings.EvalEvery = 400_000/int64(workers), 1
 		trace := mustRun(t, problem, settings).Trace
@@ -102,7 +102,7 @@ func TestWorkersSaveSteps(t *testing.T) {
 func TestATighterToleranceIsMet(t *testing.T) {
 	rows := draw(3000, 20, flatten, noisySign(0.1, 0))
 	data := rows.load(t, load.Options{Workers: 4})
-	if excess := rows.excess(data, runAutomatic(t, data, objective.Logistic, 1e-4), logistic, rows.optimum(t, logistic)); excess > 1e-4 {
+	if excess := rows.excess(data, runAutomatic(t, data, loss.Logistic, 1e-4), logistic, rows.optimum(t, logistic)); excess > 1e-4 {
 		t.Errorf("%.2g above the optimum", excess)
 	}
 }
@@ -119,7 +119,7 @@ func TestShardsThatDisagreeStillConverge(t *testing.T) {
 		sorted.x, sorted.y = append(sorted.x, rows.x[i]), append(sorted.y, rows.y[i])
 	}
 	data := sorted.load(t, load.Options{Workers: 4, Partition: partition.Contiguous})
-	result := runAutomatic(t, data, objective.Logistic, 0.01)
+	result := runAutomatic(t, data, loss.Logistic, 0.01)
 	if excess := sorted.excess(data, result, logistic, sorted.optimum(t, logistic)); excess > 0.01 {
 		t.Errorf("%.2f%% above the optimum", 100*excess)
 	}
@@ -147,7 +147,7 @@ func (s saboteur) Advance(done int64, rates []float64) {
 func TestASteeredRunRecoversFromDivergence(t *testing.T) {
 	rows := draw(3000, 20, nil, noisyValue(0.3))
 	data := rows.load(t, load.Options{Workers: 4})
-	problem, settings := automatic(data, objective.Squared, 0.01)
+	problem, settings := automatic(data, loss.Squared, 0.01)
 	problem.workers[1] = saboteur{problem.workers[1], 1500}
 	result := mustRun(t, problem, settings)
 	if excess := rows.excess(data, result, squared, rows.optimum(t, squared)); result.Recoveries != 1 || excess > 0.01 {
@@ -157,7 +157,7 @@ func TestASteeredRunRecoversFromDivergence(t *testing.T) {
 
 func TestARunThatCannotConvergeStopsAtTheCap(t *testing.T) {
 	// A fixed step this small gains a little at every doubling, for ever.
-	problem, settings := automatic(draw(100, 5, nil, noisySign(0, 0)).load(t, load.Options{Workers: 1}), objective.Logistic, 0.01)
+	problem, settings := automatic(draw(100, 5, nil, noisySign(0, 0)).load(t, load.Options{Workers: 1}), loss.Logistic, 0.01)
 	problem.facts.StepCost = 1e5 // brings the cap near
 	settings.Step, settings.Momentum = 1e-5, 0
 	if result := mustRun(t, problem, settings); !result.Capped || float64(result.Steps) > 1e6 {
@@ -191,7 +191,7 @@ func TestEvaluationAndThreadsChangeNoBit(t *testing.T) {
 	} {
 		var want *solver.Result
 		for i, every := range []solver.EvalInterval{0, 1, 7, solver.EvalAuto} {
-			problem, settings := automatic(data, objective.Logistic, 0.01)
+			problem, settings := automatic(data, loss.Logistic, 0.01)
 			change(&settings)
 			settings.EvalEvery, settings.Threads, problem.Threads = every, i+1, i+1
 			problem = NewDataProblem(collective.Solo(), data, problem.DataOptions)
@@ -228,7 +228,7 @@ func (l slowLink) Allreduce(values []float64, _ collective.Op) {
 
 func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 	data := draw(3000, 20, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2})
-	problem, settings := automatic(data, objective.Logistic, 0.01)
+	problem, settings := automatic(data, loss.Logistic, 0.01)
 	settings.Steps, settings.MaxSync, settings.Monitor = 3_000_000, 0.2, &solver.Monitor{}
 	timed, err := Run(slowLink{collective.Solo(), problem.facts.Size, settings.Monitor}, problem, settings)
 	if err != nil {
@@ -239,7 +239,7 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 		t.Errorf("communication took %.2f of the run, with rounds of %v", share, timed.Schedule)
 	}
 
-	problem, settings = automatic(data, objective.Logistic, 0.01)
+	problem, settings = automatic(data, loss.Logistic, 0.01)
 	settings.Schedule, err = solver.ParseList(timed.Schedule.String())
 	if err != nil {
 		t.Fatal(err)
@@ -251,7 +251,7 @@ func TestMaxSyncKeepsItsShareAndCanBeReplayed(t *testing.T) {
 }
 
 func TestTheTraceMovesOnWhereTheTailBegins(t *testing.T) {
-	problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2}), objective.Logistic, 0.01)
+	problem, settings := automatic(draw(300, 5, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 2}), loss.Logistic, 0.01)
 	settings.Steps, settings.Step, settings.Schedule, settings.Momentum, settings.EvalEvery = 60, 0.01, solver.Every(10), 0, 1
 	trace := mustRun(t, problem, settings).Trace
 	for i := 1; i < 6; i++ {

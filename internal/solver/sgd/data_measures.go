@@ -88,7 +88,7 @@ func (p *DataProblem) sampleEvery() int {
 func (p *DataProblem) Describe() (data control.Data, steerable bool) {
 	return control.Data{
 		Rows: p.data.Rows, CheckCost: p.facts.StepCost * float64(p.data.Rows) / float64(p.sampleEvery()*p.data.Workers*p.Batch),
-		LossCurvature: p.Loss.Curvature(), VisitCurvature: p.curvature, Quadratic: p.Loss.Quadratic(), BoundedSlope: p.Loss.BoundedSlope(),
+		LossCurvature: p.Loss.MaxCurvature, VisitCurvature: p.curvature, Quadratic: p.Loss.Quadratic(), BoundedSlope: p.Loss.BoundedSlope(),
 	}, p.Steered
 }
 

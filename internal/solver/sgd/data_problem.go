@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver/sgd/round"
 	"localsgd/kernels"
 	"localsgd/kernels/rows"
@@ -18,7 +19,7 @@ import (
 
 // DataOptions say what to minimise over a data set, and how to sample it.
 type DataOptions struct {
-	Loss      objective.Loss
+	Loss      loss.Loss
 	L2        float64
 	Intercept bool
 	Batch     int
@@ -70,7 +71,7 @@ func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) 
 		Comm: comm, Shards: data.Shards, Loss: p.Loss, L2: p.L2, Intercept: p.Intercept, Tier: p.Tier, Threads: p.Threads,
 	})
 	p.measureRows()
-	config := step.Config{Loss: p.Loss.Loss, L2: p.L2, InterceptRate: p.interceptRate, Batch: p.Batch, Tier: p.Tier}
+	config := step.Config{Loss: p.Loss.Function, L2: p.L2, InterceptRate: p.interceptRate, Batch: p.Batch, Tier: p.Tier}
 	worst := []float64{0, 0}
 	for _, shard := range data.Shards {
 		p.findCostly(shard)
@@ -99,8 +100,8 @@ func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) 
 	if p.LocalMethod != nil {
 		pull = p.LocalMethod.Traits().Curvature * max(1, p.interceptRate)
 	}
-	p.facts.SafeStep = 1 / (2 * math.Max(p.Loss.Curvature()*worst[0]+p.L2+pull, 1e-30))
-	p.curvature = math.Max(p.Loss.Curvature()*worst[1]+p.L2+pull, 1e-30)
+	p.facts.SafeStep = 1 / (2 * math.Max(p.Loss.MaxCurvature*worst[0]+p.L2+pull, 1e-30))
+	p.curvature = math.Max(p.Loss.MaxCurvature*worst[1]+p.L2+pull, 1e-30)
 	p.setFacts()
 	return p
 }
@@ -126,13 +127,9 @@ func (p *DataProblem) measureRows() {
 			if p.data.Schema.Task == schema.Regression {
 				sums[1] += weight * p.Loss.Value(zeros, label)
 			}
-			if outputs > 1 {
-				labels[int(label)] += weight
-			} else {
-				labels[0] += weight * label
-			}
 		}
 	}
+	p.engine.SumLabels(labels)
 	p.comm.Allreduce(sums, collective.Sum)
 	floats.Scale(1/float64(p.data.Rows), sums)
 	meanLength := sums[0]

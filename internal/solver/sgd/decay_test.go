@@ -6,7 +6,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 )
 
 func TestDecays(t *testing.T) {
@@ -30,7 +30,7 @@ func TestDecays(t *testing.T) {
 func TestThePenaltyIsMuOnlyWithoutAnIntercept(t *testing.T) {
 	data := draw(100, 3, nil, noisySign(0.5, 0)).load(t, load.Options{Workers: 1})
 	for intercept, want := range map[bool]float64{false: testL2, true: 0} {
-		problem, _ := automatic(data, objective.Logistic, 0.01)
+		problem, _ := automatic(data, loss.Logistic, 0.01)
 		problem.Intercept = intercept
 		decay := Decay{Inverse: true}
 		err := decay.Resolve(NewDataProblem(collective.Solo(), data, problem.DataOptions).Facts())

@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"localsgd/internal/data/scale"
+	"localsgd/internal/objective/loss"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
-	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/kernels/rows"
 )
@@ -153,9 +153,9 @@ func (s rowSet) optimum(t *testing.T, loss reference) float64 {
 }
 
 // automatic is what train does with no flags.
-func automatic(data *load.Data, loss string, tol float64) (*DataProblem, Settings) {
+func automatic(data *load.Data, kind string, tol float64) (*DataProblem, Settings) {
 	problem := NewDataProblem(collective.Solo(), data, DataOptions{
-		Loss: objective.NewLoss(loss, objective.Parameters{HuberDelta: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1,
+		Loss: loss.New(kind, loss.Options{Parameter: 1}), L2: testL2, Intercept: true, Sampling: Shuffle, Seed: 1,
 		Steered: true, Tol: tol,
 	})
 	return problem, Settings{Momentum: Ramp, Average: Tail, Tol: tol, EvalEvery: solver.EvalAuto}

@@ -86,7 +86,7 @@ func (p *DataProblem) findCostly(shard *rows.Shard) (marks []bool) {
 
 // damp lowers the gain of the visits to costly rows, where a step would not be stable.
 func (p *DataProblem) damp(visits []step.Visit, rates []float64, shard *rows.Shard, costly []bool) {
-	stable := control.StableChange(p.Loss.BoundedSlope()) * float64(p.Batch) / p.Loss.Curvature()
+	stable := control.StableChange(p.Loss.BoundedSlope()) * float64(p.Batch) / p.Loss.MaxCurvature
 	for i := range visits {
 		if v := &visits[i]; costly[v.Row] {
 			v.Gain = min(v.Gain, float32(stable/(rates[i/p.Batch]*p.length(shard, int(v.Row)))))

@@ -11,7 +11,7 @@ import (
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/kernels/rows"
 )
@@ -24,8 +24,8 @@ type sparseSet struct {
 }
 
 // drawSparse gives each row one normal value in each of some equal ranges of the features.
-func drawSparse(loss string, rows, features, nonzeros int, weight func(*rand.Rand) float64) *sparseSet {
-	random, s, total := rand.New(rand.NewPCG(5, 6)), &sparseSet{features: features, loss: loss}, 0.0
+func drawSparse(kind string, rows, features, nonzeros int, weight func(*rand.Rand) float64) *sparseSet {
+	random, s, total := rand.New(rand.NewPCG(5, 6)), &sparseSet{features: features, loss: kind}, 0.0
 	for range rows {
 		r := heavyRow{Label: random.NormFloat64(), Weight: weight(random)}
 		for k := range nonzeros {
@@ -33,7 +33,7 @@ func drawSparse(loss string, rows, features, nonzeros int, weight func(*rand.Ran
 			r.Index, r.Values = append(r.Index, uint32(feature)), append(r.Values, value)
 			r.Label += value * float64(feature%2*2-1)
 		}
-		if loss == objective.Logistic {
+		if kind == loss.Logistic {
 			r.Label = math.Copysign(1, r.Label)
 		}
 		s.rows, total = append(s.rows, r), total+r.Weight
@@ -48,7 +48,7 @@ func unweighted(*rand.Rand) float64 { return 1 }
 
 func (s *sparseSet) deal(workers int) *load.Data {
 	data := &load.Data{
-		Schema: schema.Schema{Task: objective.TaskOf(s.loss), Features: s.features}, Workers: workers, Rows: int64(len(s.rows)),
+		Schema: schema.Schema{Task: loss.TaskOf(s.loss), Features: s.features}, Workers: workers, Rows: int64(len(s.rows)),
 		Layout: rows.Layout{Features: s.features, Sparse: true, Precision: rows.Float64},
 	}
 	for worker := range workers {
@@ -66,7 +66,7 @@ func (s *sparseSet) deal(workers int) *load.Data {
 
 // objective also writes its gradient.
 func (s *sparseSet) objective(gradient, model []float64) float64 {
-	loss := map[string]reference{objective.Logistic: logistic, objective.Squared: squared}[s.loss]
+	kind := map[string]reference{loss.Logistic: logistic, loss.Squared: squared}[s.loss]
 	floats.ScaleTo(gradient, testL2, model)
 	gradient[s.features] = 0
 	sum := floats.Dot(gradient, model) / 2
@@ -75,7 +75,7 @@ func (s *sparseSet) objective(gradient, model []float64) float64 {
 		for k, feature := range r.Index {
 			z += r.Values[k] * model[feature]
 		}
-		value, slope, _ := loss(z, r.Label)
+		value, slope, _ := kind(z, r.Label)
 		sum += share * value
 		gradient[s.features] += share * slope
 		for k, feature := range r.Index {
@@ -102,7 +102,7 @@ func (s *sparseSet) excess(t *testing.T) func(*solver.Result) float64 {
 // Each halving of the step looks like a gain here, until the step is too small to move anything.
 func TestTheStepSurvivesManyRareFeatures(t *testing.T) {
 	t.Parallel()
-	set := drawSparse(objective.Logistic, 200_000, 50_000, 5, unweighted)
+	set := drawSparse(loss.Logistic, 200_000, 50_000, 5, unweighted)
 	excess := set.excess(t)
 	for _, workers := range []int{1, 4} {
 		data := set.deal(workers)
@@ -119,15 +119,15 @@ func TestTheStepSurvivesManyRareFeatures(t *testing.T) {
 
 func TestOneVeryLongRowIsNotAllOfTheWork(t *testing.T) {
 	t.Parallel()
-	for _, loss := range []string{objective.Logistic, objective.Squared} {
-		set := drawSparse(loss, 2000, 20, 2, unweighted)
+	for _, kind := range []string{loss.Logistic, loss.Squared} {
+		set := drawSparse(kind, 2000, 20, 2, unweighted)
 		set.features = 50_000
 		long := heavyRow{Label: 1, Weight: 1, Values: slices.Repeat([]float64{1}, set.features)}
 		for feature := range set.features {
 			long.Index = append(long.Index, uint32(feature))
 		}
 		set.rows = append(set.rows, long)
-		problem, settings := automatic(set.deal(1), loss, 0.01)
+		problem, settings := automatic(set.deal(1), kind, 0.01)
 		result := mustRun(t, problem, settings)
 
 		pass, visits := problem.workers[0].(*dataWorker).sampler.pass, 0.0
@@ -135,14 +135,14 @@ func TestOneVeryLongRowIsNotAllOfTheWork(t *testing.T) {
 			visits += one(visit.Row == 2000) * float64(result.Steps) / float64(len(pass))
 		}
 		if above := set.excess(t)(result); above > 0.01 || visits > 500 {
-			t.Errorf("%s: %.2f%% above the optimum, after %.0f visits to the long row", loss, 100*above, visits)
+			t.Errorf("%s: %.2f%% above the optimum, after %.0f visits to the long row", kind, 100*above, visits)
 		}
 	}
 }
 
 func TestWorkersSaveStepsOnVeryUnevenWeights(t *testing.T) {
 	t.Parallel()
-	set := drawSparse(objective.Squared, 10_000, 40, 10, func(random *rand.Rand) float64 { return math.Pow(random.Float64(), -1/0.7) })
+	set := drawSparse(loss.Squared, 10_000, 40, 10, func(random *rand.Rand) float64 { return math.Pow(random.Float64(), -1/0.7) })
 	excess, steps := set.excess(t), map[int]int64{}
 	for _, workers := range []int{1, 8} {
 		result := runAutomatic(t, set.deal(workers), set.loss, 0.01)

@@ -8,7 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
-	"localsgd/internal/objective"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/report"
 	"localsgd/internal/report/format"
 	"localsgd/internal/report/plot"
@@ -33,14 +33,14 @@ func solo(p *synthetic.Population, plan theory.Plan, seed uint64) sgd.Problem {
 type sharedData struct {
 	*theory.Constants
 	rows *rows.Shard
-	loss objective.Loss
+	loss loss.Loss
 	l2   float64
 }
 
 func drawData(p *synthetic.Population, n int, seed uint64) *sharedData {
 	t := &sharedData{
 		rows: rows.New(rows.Layout{Features: p.Dim(), Precision: rows.Float64}, n, 0),
-		loss: objective.NewLoss(objective.Logistic, objective.Parameters{}), l2: p.L2,
+		loss: loss.New(loss.Logistic, loss.Options{}), l2: p.L2,
 	}
 	sampler := p.Sampler(seed, 0)
 	for i := range n {

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/internal/objective"
 	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
@@ -49,26 +50,19 @@ func (h *withHessian) form(plan Plan) (formed bool) {
 	}
 	worthwhile := int(h.work(rows) / float64(e.Engine.Comm.Size()) / tuning.ThreadWork)
 	e.hessian = nil // so that the new one can take its memory
-	e.hessian = e.sumHessian(e.Scores.NewHessian, density, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
+	e.hessian = e.sumHessian(density, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
 	e.Passes += min(1, rows/e.Rows)
 	return true
 }
 
 // sumHessian is the mean over all ranks' rows, of which each is drawn with a chance of density times its share.
-func (e *Equation) sumHessian(empty func() *matrix.Hessian, density float64, threads int) []float64 {
-	parts := make([]*matrix.Hessian, threads)
-	cluster.OnThreads(threads, func(thread int) {
-		parts[thread] = empty()
+func (e *Equation) sumHessian(density float64, threads int) []float64 {
+	size := e.Scores.Unknowns()
+	sums := objective.SumHessians(e.Engine.Comm, e.Scores.Matrix, threads, func(h *matrix.Hessian, thread int) {
 		for i := range e.Scores.Shards {
-			e.addShard(parts[thread], i, thread, threads, density)
+			e.addShard(h, i, thread, threads, density)
 		}
-		parts[thread].Sums()
 	})
-	sums, size := parts[0].Sums(), parts[0].Size
-	for _, part := range parts[1:] {
-		floats.Add(sums, part.Sums())
-	}
-	matrix.SumTriangles(e.Engine.Comm, sums, size)
 	floats.Scale(1/e.Rows, sums)
 	// Intercepts that are held at 0 get rows and columns of zeros.
 	width := size / e.Scores.Outputs

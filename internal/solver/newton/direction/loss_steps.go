@@ -46,7 +46,7 @@ type lossStepper struct {
 func (l *lossStepper) Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
 	if l.plain == nil {
 		e := l.Engine
-		l.plain = step.New(shard, step.Config{Loss: e.Loss.Loss, L2: e.L2, InterceptRate: l.InterceptSquare, Tier: e.Tier})
+		l.plain = step.New(shard, step.Config{Loss: e.Loss.Function, L2: e.L2, InterceptRate: l.InterceptSquare, Tier: e.Tier})
 		l.model = make([]float64, e.Size)
 		copy(l.model[e.Penalised:], l.Intercepts)
 		l.plain.SetModel(l.model)

@@ -1,4 +1,4 @@
-package kernels
+package loss
 
 import "math"
 
