@@ -32,7 +32,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 	if err := j.checkSyntheticMemory(c.Workers, j.comm.Size()); err != nil {
 		return nil, err
 	}
-	kind, kind, l2 := synthetic.Kind(c.Synthetic), c.SyntheticLoss(), settings.Number(c.L2)
+	kind, name, l2 := synthetic.Kind(c.Synthetic), c.SyntheticLoss(), settings.Number(c.L2)
 	population := synthetic.New(synthetic.Spec{
 		Kind: kind, Variances: synthetic.PowerLaw(c.Dim, *c.Spectrum), Truth: slices.Repeat([]float64{*c.Optimum}, c.Dim),
 		Noise: *c.Noise, L2: l2,
@@ -44,7 +44,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 	}
 
 	meta := modelfile.Meta{
-		Loss: kind, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: loss.TaskOf(kind), Features: c.Dim, FirstIndex: 1},
+		Loss: name, L2: l2, Scale: scale.None, Schema: schema.Schema{Task: loss.TaskOf(name), Features: c.Dim, FirstIndex: 1},
 	}
 	about := fmt.Sprintf("synthetic %s: %s, spectrum %g, optimum %g", kind, format.Counted(c.Dim, "feature"), *c.Spectrum, *c.Optimum)
 	if kind == synthetic.Logistic {

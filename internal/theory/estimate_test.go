@@ -128,7 +128,7 @@ func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
 					longest = max(longest, b.weights[i]*floats.Dot(x, x))
 				}
 				least, largest := b.curvatures(c.Optimum)
-				got, want := []float64{c.L, c.Mu, c.Largest, c.Noise}, []float64{b.loss().Curvature()*longest + 0.01, least, largest, noise}
+				got, want := []float64{c.L, c.Mu, c.Largest, c.Noise}, []float64{b.loss().MaxCurvature*longest + 0.01, least, largest, noise}
 				if !floats.EqualApprox(got, want, 1e-5) || c.Convexity > c.Mu || noise > c.NoiseAnywhere {
 					t.Errorf("got %+v, want L, mu, the largest and the noise %v", c, want)
 				}
