@@ -107,7 +107,7 @@ func TestNewtonRoundsFindTheOptimumAndEveryBoundHolds(t *testing.T) {
 					t.Errorf("the trace of %d rounds does not end as the summary does:\n%s", s.Rounds, d.read("run/trace.csv"))
 				}
 				for _, at := range trace {
-
+					// Before the last round the bound is that of scores kept partly in 32 bits.
 					slack := 1e-8
 					if at.Round == s.Rounds {
 						slack = 1e-14
@@ -270,6 +270,7 @@ func TestSignalsStopNewtonRoundsAndResumingGivesTheSameBits(t *testing.T) {
 			d.succeed(0, "train data.svm "+flags+"run")
 			d.identical("run", "unbroken")
 
+			// The workers stay four without being asked for again.
 			whole := d.proven("unbroken", 1e-8)
 			for ranks := 2; ranks <= 3; ranks++ {
 				run := fmt.Sprint("on", ranks)

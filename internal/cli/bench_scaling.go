@@ -28,15 +28,15 @@ type scaling struct {
 	benchmark *benchmark
 	starter   *starter
 	command   *cobra.Command
-
+	// shape is that of the generated data, if there is no other.
 	shape     benchfile.Shape
 	generated bool
 	target    float64
-
+	// source and config are what train would be given, but for the workers.
 	source run.Source
 	config fit.Config
 	step   fit.Value
-
+	// proving says that this job is a part that measures Newton rounds.
 	proving bool
 }
 

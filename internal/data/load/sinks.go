@@ -38,6 +38,7 @@ func (u *unfilledRows) makeSpilled(l *loader, layout rows.Layout, sizes []shardS
 	if u.file, err = spill.Create(l.Spill); err != nil {
 		return err
 	}
+	// As in memory, a shard starts on a cache line, and a spare one gives an empty last row an address.
 	const line, allWaiting = 64, 8 << 20
 	starts := []int{0}
 	for _, size := range sizes {
