@@ -77,6 +77,15 @@ func (r *recorder) Alltoall(send, receive [][]byte) {
 	}, receive...)
 }
 
+func (r *recorder) Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int) {
+	r.Comm.Alltoallv(send, sendCounts, receive, receiveCounts, size)
+	sent, got := len(send), len(receive)
+	sendCounts, receiveCounts = slices.Clone(sendCounts), slices.Clone(receiveCounts)
+	r.keep(sent+got, func(comm collective.Comm, zeros []float64) {
+		comm.Alltoallv(pages.Bytes(zeros)[:sent], sendCounts, pages.Bytes(zeros)[sent:][:got], receiveCounts, size)
+	}, receive)
+}
+
 // player answers each call as a recording says, and sends nothing.
 type player struct {
 	collective.Comm
@@ -96,4 +105,8 @@ func (p *player) Alltoall(_, receive [][]byte) {
 	for rank, part := range p.next() {
 		receive[rank] = append(receive[rank][:0], part...)
 	}
+}
+
+func (p *player) Alltoallv(_ []byte, _ []int, receive []byte, _ []int, _ int) {
+	copy(receive, p.next()[0])
 }

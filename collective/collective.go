@@ -7,7 +7,7 @@
 // Every rank must make the same collective calls in the same order. Calls
 // return no error: MPI ends the whole job when communication fails, which is
 // all a caller could do about it. Buffers of any length are accepted; those
-// over 64 MiB travel in several messages.
+// over 64 MiB travel in several messages, except in Alltoallv.
 //
 // Any slice is safe to pass, on RDMA networks too. MPI never sees memory that Go
 // could give back to the kernel without its knowledge; such a slice is copied.
@@ -41,6 +41,10 @@ type Comm interface {
 	// receive[r], whose memory it reuses. Both hold Size() slices, and they must
 	// not overlap.
 	Alltoall(send, receive [][]byte)
+	// Alltoallv sends sendCounts[r] items, of size bytes each, to each rank r in turn, and fills receive with
+	// receiveCounts[r] items from each. The counts must match the other ranks', and add up to less than 2^31.
+	// It is one collective call, where Alltoall takes a step for each rank. See also [Exchange].
+	Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int)
 	// Send passes data to another rank, which must call Receive.
 	Send(data []byte, to int)
 	// Receive returns the next message that another rank sent with Send.

@@ -46,8 +46,9 @@ var scenes = map[string]func(Comm){
 			<-signals
 		}
 	},
-	"lent":  lend,
-	"alone": func(comm Comm) { expect(comm == Solo(), "one task started MPI") },
+	"ghosts": ghosts,
+	"lent":   lend,
+	"alone":  func(comm Comm) { expect(comm == Solo(), "one task started MPI") },
 	"twice": func(Comm) {
 		_, err := Open(On)
 		expect(err != nil, "a second Open succeeded")
@@ -169,7 +170,9 @@ func play(t *testing.T, launcher string, ranks int, scene string) testbed.Outcom
 func TestSolo(*testing.T) { exercise(Solo()) }
 
 func TestScenesThatEndWell(t *testing.T) {
-	for scene, counts := range map[string][]int{"whole": {1, 2, 3}, "split": {2, 3}, "signal": {2}, "twice": {2}, "lent": {3}, "alone": {1}} {
+	for scene, counts := range map[string][]int{
+		"whole": {1, 2, 3}, "split": {2, 3}, "ghosts": {2, 4}, "signal": {2}, "twice": {2}, "lent": {3}, "alone": {1},
+	} {
 		for _, ranks := range counts {
 			t.Run(fmt.Sprint(scene, ranks), func(t *testing.T) {
 				got := play(t, testbed.Launcher(), ranks, scene)
@@ -250,5 +253,42 @@ func TestSrunWithoutPMIxIsRefusedBeforeOpenMPIStarts(t *testing.T) {
 func TestUnknownMode(t *testing.T) {
 	if _, err := Open("maybe"); err == nil {
 		t.Error("no error")
+	}
+}
+
+// ghosts gives each rank ten entries. Rank r has ghosts of entry k of every rank that k+r is a multiple
+// of 3 for, so that some pairs share nothing, and the last rank has no ghosts at all.
+func ghosts(comm Comm) {
+	me, ranks := comm.Rank(), comm.Size()
+	wants := func(rank, owner, k int) bool { return rank < ranks-1 && (k+rank)%3 == 0 && k >= 4*owner }
+	keys, counts := []uint32(nil), make([]int, ranks)
+	for owner := range ranks {
+		for k := range 10 {
+			if wants(me, owner, k) {
+				keys, counts[owner] = append(keys, uint32(100*owner+k)), counts[owner]+1
+			}
+		}
+	}
+	x := NewExchange(comm, keys, counts, func(key uint32) uint32 { return key % 100 })
+	for _, width := range []int{1, 3} {
+		owned, copies := make([]float32, 10*width), make([]float32, len(keys)*width)
+		for i := range owned {
+			owned[i] = float32(100*me+i/width) + float32(i%width)/4
+		}
+		Read(x, copies, owned, width)
+		for i, value := range copies {
+			expect(value == float32(keys[i/width])+float32(i%width)/4, "ghost %d of width %d is %v", i, width, value)
+		}
+		sums := make([]float64, len(owned))
+		Add(x, sums, copies, width)
+		for i, sum := range sums {
+			want := 0.0
+			for rank := range ranks {
+				if wants(rank, me, i/width) {
+					want += float64(owned[i])
+				}
+			}
+			expect(sum == want, "sum %d of width %d is %v, not %v", i, width, sum, want)
+		}
 	}
 }

@@ -1,73 +1,96 @@
 package collective
 
-// #include <stdlib.h>
-// #include "shim.h"
-import "C"
-
 import (
-	"runtime"
 	"slices"
+	"unsafe"
+
+	"localsgd/internal/sys/pages"
 )
 
-// StartExchange begins to deliver send[r] to rank r, and to fill receive[r] with as many bytes
-// from rank r. Only the pairs that have something to move take part. Exchanges that are under
-// way together need different channels, which count from 0.
+// Exchange moves a sparse set of entries between the ranks that own them and those that hold
+// copies, called ghosts. It follows a plan that is made once, as PETSc's PetscSF does, so that
+// [Read] and [Add] are each one MPI_Alltoallv that carries nothing but values.
 //
-// done reports whether the exchange has ended, and with wait it does not return before. MPI moves
-// the data only during its calls, so done must be called often. Until then the buffers are MPI's.
-func (w *world) StartExchange(channel int, send, receive [][]byte) (done func(wait bool) bool) {
-	type piece struct {
-		data, given []byte
-		peer        int
+// An entry is a run of numbers, of the same width in one call. All ranks make each call together.
+type Exchange struct {
+	comm Comm
+	// ghosts counts this rank's ghosts by their owner, and served its entries by the rank that has a ghost of them.
+	ghosts, served []int
+	// places says where each served entry lies among the owned ones.
+	places []uint32
+	buffer []byte
+}
+
+// NewExchange plans for ghosts that are named by keys: first counts[0] of rank 0's entries, then counts[1] of
+// rank 1's, and so on. A rank may name its own. place is asked where among this rank's entries a key lies.
+func NewExchange(comm Comm, keys []uint32, counts []int, place func(key uint32) uint32) *Exchange {
+	x := &Exchange{comm: comm, ghosts: slices.Clone(counts)}
+	x.places, x.served = Deliver(comm, keys, counts)
+	for i, key := range x.places {
+		x.places[i] = place(key)
 	}
-	var pieces []piece
-	cut := func(buffers [][]byte) {
-		for shift := 1; shift < w.size; shift++ { // so that not all begin with rank 0
-			peer := (w.rank + shift) % w.size
-			for data := range slices.Chunk(buffers[peer], maxMessageBytes) {
-				pieces = append(pieces, piece{data: data, peer: peer})
-			}
+	return x
+}
+
+// Deliver sends counts[r] of the items to each rank r in turn. It returns what arrived, in the same form.
+func Deliver[T any](comm Comm, items []T, counts []int) (arrived []T, arrivedCounts []int) {
+	ones := slices.Repeat([]int{1}, comm.Size())
+	arrivedCounts = make([]int, comm.Size())
+	comm.Alltoallv(rawBytes(counts), ones, rawBytes(arrivedCounts), ones, int(unsafe.Sizeof(0)))
+	arrived = make([]T, total(arrivedCounts))
+	comm.Alltoallv(rawBytes(items), counts, rawBytes(arrived), arrivedCounts, int(unsafe.Sizeof(*new(T))))
+	return arrived, arrivedCounts
+}
+
+// Read sets the ghosts to their owners' values.
+func Read[T float32 | float64](x *Exchange, ghosts, owned []T, width int) {
+	packed := room[T](x, width)
+	if width == 1 {
+		for i, place := range x.places {
+			packed[i] = owned[place]
+		}
+	} else {
+		for i, place := range x.places {
+			copy(packed[i*width:][:width], owned[int(place)*width:])
 		}
 	}
-	// The sends come first. Otherwise a late rank lets its peer's data onto a TCP connection before
-	// it has asked to send its own, the answer queues behind that data, and the two take turns.
-	cut(send)
-	sends := len(pieces)
-	cut(receive)
-	if len(pieces) == 0 {
-		return func(bool) bool { return true }
-	}
-	stages := w.stagesOf(channel, len(pieces))
-	requests, pins := C.shim_new_requests(C.int(len(pieces))), new(runtime.Pinner)
-	for i := range pieces {
-		p := &pieces[i]
-		if i < sends {
-			p.given = stages[i].load(p.data)
-		} else {
-			p.given = stages[i].standIn(p.data)
+	x.comm.Alltoallv(rawBytes(packed), x.served, rawBytes(ghosts), x.ghosts, width*int(unsafe.Sizeof(T(0))))
+}
+
+// Add adds every ghost's value to its owner's, in the order of the ranks.
+func Add[T, Ghost float32 | float64](x *Exchange, owned []T, ghosts []Ghost, width int) {
+	packed := room[Ghost](x, width)
+	x.comm.Alltoallv(rawBytes(ghosts), x.ghosts, rawBytes(packed), x.served, width*int(unsafe.Sizeof(Ghost(0))))
+	if width == 1 {
+		for i, place := range x.places {
+			owned[place] += T(packed[i])
 		}
-		pins.Pin(&p.given[0])
+		return
 	}
-	for i, p := range pieces {
-		C.shim_start(address(p.given), C.int(len(p.given)), C.int(p.peer), C.int(channel), C.bool(i < sends), requests, C.int(i))
-	}
-	return func(wait bool) bool {
-		if requests == nil || !C.shim_ended(requests, C.int(len(pieces)), C.bool(wait)) {
-			return requests == nil
+	for i, place := range x.places {
+		sums := owned[int(place)*width:][:width]
+		for k, value := range packed[i*width:][:width] {
+			sums[k] += T(value)
 		}
-		for _, p := range pieces[sends:] {
-			copyUnlessSame(p.data, p.given)
-		}
-		pins.Unpin()
-		C.free(requests)
-		requests = nil
-		return true
 	}
 }
 
-// stagesOf returns at least n of a channel's own staging buffers.
-func (w *world) stagesOf(channel, n int) []staging {
-	w.channels = append(w.channels, make([][]staging, max(0, channel+1-len(w.channels)))...)
-	w.channels[channel] = append(w.channels[channel], make([]staging, max(0, n-len(w.channels[channel])))...)
-	return w.channels[channel]
+// room is a buffer for the served entries.
+func room[T float32 | float64](x *Exchange, width int) []T {
+	n := len(x.places) * width
+	if bytes := n * int(unsafe.Sizeof(T(0))); len(x.buffer) < bytes {
+		x.buffer = pages.Make[byte](bytes)
+	}
+	return pages.View[T](x.buffer)[:n]
+}
+
+func rawBytes[T any](items []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*int(unsafe.Sizeof(*new(T))))
+}
+
+func total(counts []int) (sum int) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
 }

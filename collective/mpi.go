@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"errors"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -148,6 +149,31 @@ func (w *world) Alltoall(send, receive [][]byte) {
 			out, in = out[sent:], in[received:]
 		}
 	}
+}
+
+func (w *world) Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int) {
+	layout := make([]C.int, 4*w.size)
+	place := func(counts []int, to []C.int) (items int) {
+		for r, count := range counts {
+			to[r], to[w.size+r], items = C.int(count), C.int(items), items+count
+		}
+		if items > math.MaxInt32 {
+			panic("collective: an Alltoallv takes fewer than 2^31 items")
+		}
+		return items
+	}
+	send, receive = send[:size*place(sendCounts, layout)], receive[:size*place(receiveCounts, layout[2*w.size:])]
+	// Two empty buffers still need two addresses, since MPI refuses buffers that seem to overlap.
+	var spare [2]byte
+	from, to := w.first.load(send), w.second.standIn(receive)
+	if len(send) == 0 {
+		from = spare[:1]
+	}
+	if len(receive) == 0 {
+		to = spare[1:]
+	}
+	C.shim_alltoallv(address(from), address(to), &layout[0], C.int(w.size), C.int(size))
+	copyUnlessSame(receive, to)
 }
 
 // resize gives a buffer that the caller keeps a new length. One that has to grow

@@ -61,6 +61,15 @@ static inline void shim_alltoall_lengths(void *send, void *receive) {
 	MPI_Alltoall(send, 1, MPI_INT64_T, receive, 1, MPI_INT64_T, MPI_COMM_WORLD);
 }
 
+// layout holds the counts and then the offsets of what is sent, and the same of what is received.
+static inline void shim_alltoallv(void *send, void *receive, int *layout, int ranks, int size) {
+	MPI_Datatype item;
+	MPI_Type_contiguous(size, MPI_BYTE, &item);
+	MPI_Type_commit(&item);
+	MPI_Alltoallv(send, layout, layout + ranks, item, receive, layout + 2 * ranks, layout + 3 * ranks, item, MPI_COMM_WORLD);
+	MPI_Type_free(&item);
+}
+
 enum { shim_tag_exchange, shim_tag_message, shim_tag_first_channel };
 
 // A side with nothing to move is skipped; its peer knows the length too.

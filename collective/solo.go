@@ -20,3 +20,7 @@ func (solo) Send([]byte, int)                    { panic(noPeer) }
 func (solo) Receive(int) []byte                  { panic(noPeer) }
 func (solo) Abort(code int)                      { os.Exit(code) }
 func (solo) Close()                              {}
+
+func (solo) Alltoallv(send []byte, counts []int, receive []byte, _ []int, size int) {
+	copy(receive, send[:counts[0]*size])
+}

@@ -42,6 +42,12 @@ func (t *TimedComm) Alltoall(send, receive [][]byte) {
 	t.Comm.Alltoall(send, receive)
 }
 
+// Alltoallv is timed. What a worker would send in it is not what this rank does, so the caller lists the message.
+func (t *TimedComm) Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int) {
+	defer t.since(time.Now())
+	t.Comm.Alltoallv(send, sendCounts, receive, receiveCounts, size)
+}
+
 // StartExchange is timed.
 func (t *TimedComm) StartExchange(channel int, send, receive [][]byte) func(wait bool) bool {
 	defer t.since(time.Now())

@@ -45,6 +45,16 @@ func (m *Meter) Alltoall(send, receive [][]byte) {
 	m.Comm.Alltoall(send, receive)
 }
 
+// Alltoallv implements [collective.Comm].
+func (m *Meter) Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int) {
+	for rank, count := range sendCounts {
+		if rank != m.Rank() {
+			m.count(count * size)
+		}
+	}
+	m.Comm.Alltoallv(send, sendCounts, receive, receiveCounts, size)
+}
+
 // Send implements [collective.Comm].
 func (m *Meter) Send(data []byte, to int) {
 	m.count(len(data))

@@ -83,6 +83,12 @@ func (w *Watched) Alltoall(send, receive [][]byte) {
 	w.Comm.Alltoall(send, receive)
 }
 
+// Alltoallv implements [collective.Comm].
+func (w *Watched) Alltoallv(send []byte, sendCounts []int, receive []byte, receiveCounts []int, size int) {
+	defer w.enter().leave()
+	w.Comm.Alltoallv(send, sendCounts, receive, receiveCounts, size)
+}
+
 // Send implements [collective.Comm].
 func (w *Watched) Send(data []byte, to int) {
 	defer w.enter().leave()
