@@ -45,9 +45,6 @@ func isFile(stream *os.File) bool {
 // workAlone makes this task a job of its own, beside others that may write the same files.
 func (a *app) workAlone() {
 	a.speakAs(0)
-	if launcher := collective.DetectLauncher(); hasOtherTasks(launcher) {
-		store.SetTask(launcher.Rank)
-	}
 }
 
 func hasOtherTasks(launcher collective.Launcher) bool {

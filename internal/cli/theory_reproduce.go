@@ -119,14 +119,9 @@ func (r *reproduction) checkOut() error {
 	if _, err := os.Stat(page); err == nil && !r.force {
 		return fault.Input("%s holds a report; replace it with --force, or choose another --out", r.out)
 	}
-	err := os.MkdirAll(r.out, 0o777)
-	if err == nil {
-		err = store.Prepare(page, func(io.Writer) error { return nil })
-	}
-	if err != nil {
+	if err := store.Probe(page, 0); err != nil {
 		return fault.Input("cannot write to %s (%w); choose another --out", r.out, err)
 	}
-	store.Discard(page)
 	return nil
 }
 

@@ -84,11 +84,8 @@ func (d *Dir) Has(name string) bool {
 
 // CheckRoom finds out before training that the results could not be written.
 func (d *Dir) CheckRoom(modelBytes int) error {
-	// A quota shows only when something is written.
 	const records = 32 << 10
-	probe := d.File("probe")
-	err := os.WriteFile(probe+store.PartialSuffix, make([]byte, records), 0o666)
-	store.Discard(probe)
+	err := store.Probe(d.File("probe"), records)
 	var disk unix.Statfs_t
 	if err == nil && unix.Statfs(d.Path, &disk) == nil && disk.Blocks > 0 {
 		if free, needed := float64(disk.Bavail)*float64(disk.Bsize), float64(modelBytes+records); free < needed {
@@ -102,28 +99,23 @@ func (d *Dir) CheckRoom(modelBytes int) error {
 }
 
 // File is one that not every run has.
-type File struct {
-	Name  string
-	Write func(io.Writer) error
-}
+type File = store.File
 
 // Save writes a run's results; trained is nil if it has no model. Nothing that the
 // directory held is touched until all the new files are on the disk.
 func (d *Dir) Save(summary *Summary, trace []solver.Point, trained *modelfile.Model, others ...File) error {
-	names := []string{TraceFile, SummaryFile}
-	writers := []func(io.Writer) error{func(w io.Writer) error { return writeTrace(w, trace) }, summary.Write}
+	files := slices.Clone(others)
 	if trained != nil {
-		names, writers = append([]string{ModelFile}, names...), append([]func(io.Writer) error{trained.Write}, writers...)
+		files = append(files, File{Name: ModelFile, Write: trained.Write})
 	}
-	for _, file := range others {
-		names, writers = slices.Insert(names, 0, file.Name), slices.Insert(writers, 0, file.Write)
+	files = append(files, File{Name: TraceFile, Write: func(w io.Writer) error { return writeTrace(w, trace) }},
+		File{Name: SummaryFile, Write: summary.Write})
+	output := store.Output{Force: true}
+	partials, err := output.Prepare(d.Path, files...)
+	if err != nil {
+		return unwritable(d.Path, err)
 	}
-	for i, name := range names {
-		defer store.Discard(d.File(name))
-		if err := store.Prepare(d.File(name), writers[i]); err != nil {
-			return unwritable(d.Path, err)
-		}
-	}
+	defer store.Discard(partials)
 	// A summary vouches for the files beside it, so the old one goes first.
 	stale := []string{SummaryFile}
 	if trained == nil {
@@ -133,16 +125,13 @@ func (d *Dir) Save(summary *Summary, trace []solver.Point, trained *modelfile.Mo
 		stale = append(stale,
 			slices.DeleteFunc(old.Files, func(name string) bool { return name != filepath.Base(name) || filepath.Ext(name) != ".csv" })...)
 	}
-	var err error
 	for _, name := range stale {
 		if err == nil {
 			err = removeIfThere(d.File(name))
 		}
 	}
-	for _, name := range names {
-		if err == nil {
-			err = store.Commit(d.File(name))
-		}
+	if err == nil {
+		err = output.Commit(partials...)
 	}
 	if err == nil && summary.Status != solver.Interrupted {
 		err = d.removeCheckpoint()
@@ -181,7 +170,7 @@ func (d *Dir) SaveOrRescue(summary *Summary, trace []solver.Point, trained *mode
 
 func (d *Dir) removeCheckpoint() error {
 	path := d.File(CheckpointFile)
-	store.Discard(path)
+	store.RemovePartials(filepath.Dir(path), filepath.Base(path))
 	defer os.Remove(filepath.Dir(path)) // fails, rightly, if the user keeps something there
 	return removeIfThere(path)
 }

@@ -39,7 +39,7 @@ func (e *Evaluation) Write(w io.Writer) error {
 
 // Save writes the evaluation and its curves into a directory.
 func (e *Evaluation) Save(dir string) error {
-	for _, file := range append(CurveFiles(e.Curves), File{EvaluationFile, e.Write}) {
+	for _, file := range append(CurveFiles(e.Curves), File{Name: EvaluationFile, Write: e.Write}) {
 		if err := store.WriteFile(filepath.Join(dir, file.Name), file.Write); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func CurveFiles(curves metrics.Curves) (files []File) {
 }
 
 func numbersFile(name string, header []string, rows [][]float64) File {
-	return File{name, func(w io.Writer) error {
+	return File{Name: name, Write: func(w io.Writer) error {
 		lines := [][]string{header}
 		for _, row := range rows {
 			cells := make([]string, len(row))

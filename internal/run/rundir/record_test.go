@@ -11,7 +11,6 @@ import (
 
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/sys/store"
 )
 
 func claim(t *testing.T, path string) *Dir {
@@ -51,11 +50,10 @@ func TestASaveThatFailsLeavesTheEarlierRun(t *testing.T) {
 	if err := dir.Save(&Summary{Status: solver.Completed}, make([]solver.Point, 1), nil); err != nil {
 		t.Fatal(err)
 	}
-	// The last file to be prepared meets a full disk.
-	if err := os.Symlink("/dev/full", dir.File(SummaryFile+store.PartialSuffix)); err != nil {
+	if err := os.Symlink("/dev/full", dir.File("full.csv")); err != nil {
 		t.Fatal(err)
 	}
-	err := dir.Save(&Summary{Status: solver.Diverged}, make([]solver.Point, 2), nil)
+	err := dir.Save(&Summary{Status: solver.Diverged}, make([]solver.Point, 2), nil, File{Name: "full.csv", Write: (&Summary{}).Write})
 	if err == nil || !strings.Contains(err.Error(), "no space left") {
 		t.Errorf("got %v", err)
 	}

@@ -1,124 +1,177 @@
-// Package store writes files so that a crash never leaves half of one, and reads
-// the members of zip archives without trusting their headers.
+// Package store is the one way in which files are written: under a temporary name and then into place, whole or not at
+// all, and never over what the user would miss. It also has the parts that stored formats share: versioned JSON, members
+// of zip archives, and cells that a spreadsheet will not run.
 package store
 
 import (
-	"archive/zip"
-	"bufio"
-	"crypto/sha256"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+
+	"localsgd/internal/sys/fault"
 )
 
-// PartialSuffix ends the name of a file that is still being written.
-const PartialSuffix = ".partial"
+// Output writes the files of one command. It never replaces an input, and replaces another file only if that is
+// empty, is the command's own, or Force is set.
+type Output struct {
+	Inputs Inputs
+	Force  bool
+	// Command, unless it is empty, marks each file, which then counts as that command's own until something changes it.
+	Command string
+	// Owns, if set, knows the command's own files where they bear no mark.
+	Owns func(path string) bool
+	// Shared says that other tasks of a launch may write the same paths. A file that already has the right bytes
+	// then stays, since they may be reading it.
+	Shared bool
+}
 
-// task sets this process's unfinished files apart. It is empty unless other tasks may write the same paths.
-var task string
+// File is a name, and what writes its contents.
+type File struct {
+	Name  string
+	Write func(io.Writer) error
+}
 
-// SetTask lets the tasks of one launch write the same paths at once: each file is then
-// wholly one task's. It must be called before anything is written.
-func SetTask(number int) { task = fmt.Sprint(".task", number) }
-
-func partial(path string) string { return path + task + PartialSuffix }
-
-// WriteFile makes a file appear whole or not at all. One process at a time may write a path; but see [SetTask].
+// WriteFile writes a file in a directory that is the program's own, such as a sweep's.
 func WriteFile(path string, write func(io.Writer) error) error {
-	if err := Prepare(path, write); err != nil {
-		return err
-	}
-	return Commit(path)
+	return Output{Force: true}.WriteFile(path, write)
 }
 
-// Prepare writes a file under a temporary name, and makes its directory if need be.
-// Preparing several files before committing any keeps a full disk from mixing old and new.
-func Prepare(path string, write func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
+// Check refuses, before any work is done, the paths that may not be written.
+func (o Output) Check(paths ...string) error {
+	o.Force = o.Force || o.Shared // only the finished bytes tell another task's file from a stranger's
+	for _, path := range paths {
+		if err := o.check(path); err != nil {
+			return err
+		}
 	}
-	file, err := os.Create(partial(path))
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriterSize(file, 1<<16)
-	err = write(buffered)
-	if err == nil {
-		err = buffered.Flush()
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		Discard(path)
-	}
-	return err
+	return nil
 }
 
-// Commit gives a prepared file its name. If another task has already put the same bytes
-// there, its file stays, since that task may be reading it by now.
-func Commit(path string) error {
-	if task != "" && (os.Link(partial(path), path) == nil || SameBytes(partial(path), path)) {
-		Discard(path)
+func (o Output) check(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil //nolint:nilerr // there is nothing to lose, and writing reports any other cause
+	case info.IsDir():
+		return fault.Input("%s is a directory; choose another --out", path)
+	case o.Inputs.holds(info):
+		return fault.Input("%s is one of the files to read; choose another --out", path)
+	case o.Force, !info.Mode().IsRegular(), info.Size() == 0, isMarked(path, info, o.Command), o.Owns != nil && o.Owns(path):
 		return nil
 	}
-	return os.Rename(partial(path), path)
+	if _, isStream, _ := resolve(path); isStream {
+		return nil
+	}
+	return fault.Input("%s exists; replace it with --force, or choose another --out", path)
 }
 
-// SameBytes reports whether two files can be read, and hold the same.
-func SameBytes(a, b string) bool {
-	first, firstErr := digest(a)
-	second, err := digest(b)
-	return firstErr == nil && err == nil && first == second
+// WriteFile makes a file appear whole or not at all, and makes its directory if need be. A link is followed, and a device
+// or a pipe is written in place.
+func (o Output) WriteFile(path string, write func(io.Writer) error) error {
+	return o.WriteAll("", File{path, write})
 }
 
-func digest(path string) (string, error) {
-	file, err := os.Open(path)
+// WriteAll writes files into a directory. None is replaced until all are on the disk.
+func (o Output) WriteAll(dir string, files ...File) error {
+	partials, err := o.Prepare(dir, files...)
 	if err != nil {
-		return "", err
+		return err
 	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return string(hash.Sum(nil)), err
+	return o.Commit(partials...)
 }
 
-// Discard removes a prepared file, if there is one.
-func Discard(path string) { _ = os.Remove(partial(path)) }
-
-// AddMember adds an uncompressed member without a date, so that equal contents give equal archives.
-func AddMember(archive *zip.Writer, name string, data []byte) error {
-	w, err := NewMember(archive, name)
-	if err == nil {
-		_, err = w.Write(data)
+// Prepare is the first half of [Output.WriteAll]: it puts the files on the disk, under temporary names.
+func (o Output) Prepare(dir string, files ...File) (partials []*Partial, err error) {
+	for _, file := range files {
+		p, err := o.Create(join(dir, file.Name))
+		if err == nil {
+			partials, err = append(partials, p), p.Finish(file.Write)
+		}
+		if err != nil {
+			Discard(partials)
+			return nil, err
+		}
 	}
+	return partials, nil
+}
+
+// Commit gives finished files their names, in order.
+func (o Output) Commit(partials ...*Partial) error {
+	defer Discard(partials)
+	var moves []*Partial
+	for _, p := range partials {
+		if name := p.File.Name(); p.target == "" || o.Shared && (os.Link(name, p.target) == nil || SameBytes(name, p.target)) {
+			continue
+		}
+		if err := o.check(p.path); err != nil { // writing may have taken long
+			return err
+		}
+		moves = append(moves, p)
+	}
+	dirs := map[string]bool{}
+	for _, p := range moves {
+		if err := os.Rename(p.File.Name(), p.target); err != nil {
+			return Unwritable(p.path, err)
+		}
+		dirs[filepath.Dir(p.target)] = true
+	}
+	for dir := range dirs {
+		syncDir(dir)
+	}
+	return nil
+}
+
+// Discard removes those of the files that have not been committed.
+func Discard(partials []*Partial) {
+	for _, p := range partials {
+		p.Discard()
+	}
+}
+
+// Probe finds out before the work whether a file of some size could be written. A quota shows only then.
+func Probe(path string, size int) error {
+	partials, err := Output{Force: true}.Prepare("", File{path, func(w io.Writer) error {
+		_, err := w.Write(make([]byte, size))
+		return err
+	}})
+	Discard(partials)
 	return err
 }
 
-// NewMember is [AddMember] for contents that are written in parts.
-func NewMember(archive *zip.Writer, name string) (io.Writer, error) {
-	const firstDay = 1<<5 | 1 // 1980-01-01, the earliest date that zip has
-	return archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, ModifiedDate: firstDay})
+// Remove removes a file that is out of date, if it is there and is no input.
+func (o Output) Remove(path string) error {
+	if info, err := os.Stat(path); err == nil && o.Inputs.holds(info) {
+		return nil
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
-// ReadMember reads a member of at most limit bytes, and verifies its checksum.
-func ReadMember(archive *zip.Reader, name string, limit int) ([]byte, error) {
-	member, err := archive.Open(name)
-	if err != nil {
-		return nil, err
+// syncDir puts a directory's names on the disk, so that a power cut cannot undo them but keep a later removal.
+func syncDir(dir string) {
+	if handle, err := os.Open(dir); err == nil {
+		_ = handle.Sync() // some file systems refuse this for a directory
+		_ = handle.Close()
 	}
-	defer member.Close()
-	data, err := io.ReadAll(io.LimitReader(member, int64(limit)+1))
-	if err == nil && len(data) > limit {
-		err = errors.New("it is too long")
+}
+
+// join does not clean the path, since ".." after a link is the kernel's to resolve.
+func join(dir, name string) string {
+	if dir == "" || os.IsPathSeparator(dir[len(dir)-1]) {
+		return dir + name
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	return dir + string(filepath.Separator) + name
+}
+
+// Unwritable words a system call's error in the path that the user gave.
+func Unwritable(path string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return data, nil
+	return &fs.PathError{Op: "cannot write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
 }

@@ -56,11 +56,9 @@ func TestReadMember(t *testing.T) {
 }
 
 func TestATaskLeavesTheSameBytesInPlace(t *testing.T) {
-	defer func() { task = "" }()
 	path := filepath.Join(t.TempDir(), "file")
 	write := func(number int, text string) os.FileInfo {
-		SetTask(number)
-		err := WriteFile(path, func(w io.Writer) error {
+		err := Output{Shared: true, Force: true}.WriteFile(path, func(w io.Writer) error {
 			_, err := io.WriteString(w, text)
 			return err
 		})
