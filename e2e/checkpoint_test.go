@@ -213,3 +213,19 @@ func (d workdir) killAfter(ranks int, command string, wait time.Duration) testbe
 	_ = last.Kill() // it may have finished
 	return job.Wait()
 }
+
+func TestRanksNeedNotShareTheRunDirectory(t *testing.T) {
+	d := newWorkdir(t)
+	d.succeed(0, "generate --rows 1000 --dim 50 --out data.svm")
+	train := strings.Replace(longRun, "data.svm", d.path("data.svm"), 1) + "--schedule oneshot --resume --out "
+	d.succeed(2, train+"unbroken")
+	d.check(os.Mkdir(d.path("elsewhere"), 0o777))
+	const apart = `[ $rank = 0 ] || cd elsewhere;`
+	job := d.awaitTraining(d.start(2, apart, train+"run"))
+	d.signal(0, syscall.SIGUSR1)
+	d.refused(job.Wait(), fault.Interrupted, "saved a checkpoint")
+	d.done(d.start(2, apart, train+"run"))
+	if d.identical("run", "unbroken"); d.has("elsewhere/run") {
+		t.Error("the second rank made a directory of its own")
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/testbed"
 )
@@ -101,11 +103,11 @@ func TestADiskThatFillsKeepsTheLastCheckpoint(t *testing.T) {
 	d.succeed(0, "generate --rows 40 --dim 20000 --nonzeros 50 --out data.svm")
 	d.interrupt(2, endless+" --workers 6", syscall.SIGUSR1)
 	before := d.read("run/checkpoint/state.zip")
-	d.check(os.Symlink("/dev/full", d.path("run/checkpoint/state.zip.partial")))
 	job := d.startTraining(2, endless+" --resume")
+	d.check(unix.Prlimit(d.rank(1).Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 10, Max: 1 << 10}, nil))
 	d.signal(1, syscall.SIGUSR1)
-	d.refused(job.Wait(), fault.Failure, "cannot save a checkpoint.*no space left")
-	if d.read("run/checkpoint/state.zip") != before {
+	d.refused(job.Wait(), fault.Failure, "cannot save a checkpoint.*file too large")
+	if files, _ := os.ReadDir(d.path("run/checkpoint")); len(files) != 1 || d.read("run/checkpoint/state.zip") != before {
 		t.Error("the checkpoint has changed")
 	}
 }
@@ -114,7 +116,11 @@ func TestADiskThatFillsKeepsTheLastCheckpoint(t *testing.T) {
 func spoilings(good string) []string {
 	flipped := []byte(good)
 	flipped[len(good)/4] ^= 1
-	return []string{"", "not an archive\n", good[:len(good)/2], good[:len(good)-1], string(flipped)}
+	return append(truncations(good), string(flipped))
+}
+
+func truncations(good string) []string {
+	return []string{"", "not an archive\n", good[:len(good)/2], good[:len(good)-1]}
 }
 
 func TestACorruptModelIsRefused(t *testing.T) {
@@ -135,8 +141,9 @@ func TestACorruptCheckpointIsRefusedAndKept(t *testing.T) {
 	const file = "run/checkpoint/state.zip"
 	good := d.read(file)
 	lastWorker := []byte(good)
-	lastWorker[strings.Index(good, "worker-1")+100] ^= 1
-	for _, spoilt := range append(spoilings(good), string(lastWorker)) {
+	lastWorker[strings.Index(good, "PK\x03\x04\x14")-100] ^= 1 // the blocks lie before the archive
+	firstWorker := string([]byte{^good[0]}) + good[1:]
+	for _, spoilt := range append(truncations(good), firstWorker, string(lastWorker)) {
 		d.write(file, spoilt)
 		d.refused(d.run(2, endless+" --resume"), fault.BadInput, "state.zip: the checkpoint is corrupt.*--force")
 		if d.read(file) != spoilt {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -50,7 +49,8 @@ func TestAFailedPeriodicCheckpointCostsOneWarning(t *testing.T) {
 			d := newWorkdir(t)
 			d.succeed(0, methodsData)
 			d.succeed(2, train+"--out unbroken")
-			d.write("run/checkpoint/state.zip.partial/in the way", "")
+			d.check(os.MkdirAll(d.path("run/checkpoint"), 0o777))
+			d.check(os.Symlink("../../data.svm/no directory", d.path("run/checkpoint/state.zip")))
 			got := d.succeed(2, train+"--out run --checkpoint-every 1ms --quiet")
 			if n := len(regexp.MustCompile("warning: cannot save a checkpoint.*goes on").FindAllString(got.Stderr, -1)); n != 1 {
 				t.Errorf("%d warnings:\n%s", n, got.Stderr)
@@ -61,17 +61,14 @@ func TestAFailedPeriodicCheckpointCostsOneWarning(t *testing.T) {
 }
 
 func TestAModelThatNoLongerFitsIsSavedElsewhere(t *testing.T) {
-	private := privateMounts(t)
 	for method, train := range methods {
 		t.Run(method, func(t *testing.T) {
 			d := newWorkdir(t)
 			d.succeed(0, methodsData)
 			d.succeed(2, train+"--out unbroken")
-			// Rank 0 is held at its first checkpoint, by a pipe that nobody reads, while the disk is filled.
-			const script = `mkdir run && mount -t tmpfs -o size=1m none run && mkdir run/checkpoint && mkfifo run/checkpoint/state.zip.partial || exit 99
-				"$@" & exec 3<run/checkpoint/state.zip.partial; cat /dev/zero >run/filler 2>/dev/null; cat <&3 >/dev/null; wait $!`
-			args := slices.Concat(private, []string{"sh", "-c", script, "sh"}, testbed.Command(t, "", 2, strings.Fields(train+"--out run --checkpoint-every 1ms")...).Args)
-			got := testbed.Start(t, testbed.Program(t, d.dir, "unshare", args...)).Wait()
+			d.check(os.Mkdir(d.path("run"), 0o777))
+			d.check(os.Symlink("/dev/full", d.path("run/model.npz")))
+			got := d.run(2, train+"--out run --force")
 			d.refused(got, fault.Failure, "cannot write to run: no space left.*saved in .*/localsgd-rescued-")
 			d.identical(regexp.MustCompile(`localsgd-rescued-\d+`).FindString(got.Stderr), "unbroken")
 		})

@@ -2,6 +2,7 @@ package solver
 
 import (
 	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"localsgd/collective"
+	"localsgd/internal/sys/blocks"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/pages"
@@ -21,9 +23,11 @@ import (
 
 // Checkpoints says where and how often a run is saved.
 type Checkpoints struct {
-	// Path is a zip archive that only rank 0 touches. It holds state.json, and the
-	// run's vectors and the workers' states as little-endian float64s.
+	// Path is one file: the ranks' blocks, with their workers and their parts of spread vectors,
+	// and then a zip archive with state.json, the blocks' index and the whole vectors.
 	Path string
+	// Output writes it, on rank 0.
+	Output store.Output
 	// Every is the time between checkpoints; 0 saves only when the run is stopped.
 	Every time.Duration
 	// Resume continues from Path, if it exists.
@@ -65,10 +69,10 @@ func (now Identity) Differences(before Identity) string {
 	return strings.Join(changes, "; ")
 }
 
-// Format 2 adds the name of the method, and 3 the data's schema and scaling.
+// Format 2 adds the name of the method, and 3 the data's schema and scaling, and the blocks.
 const firstFormat, checkpointFormat = 1, 3
 
-const dataMember, largestJSON = "data.json", 1 << 30
+const dataMember, indexMember, largestJSON = "data.json", "blocks.json", 1 << 30
 
 // Snapshot is what a method saves, or has restored.
 type Snapshot struct {
@@ -80,6 +84,9 @@ type Snapshot struct {
 	// when it is to be restored is allocated with the size for its name.
 	Vectors    map[string]*[]float64
 	VectorSize func(name string) int
+	// Parts, if set, gives this rank's parts of the vectors that are spread over the ranks, under the same names
+	// on all. In restoring it is called once State is filled. A name may be a part in one run and a vector in the next.
+	Parts func() map[string]Part
 	// Workers is zero if they keep nothing between rounds.
 	Workers WorkerStates
 	// BeforeSaving, if set, is called by all ranks together.
@@ -106,14 +113,22 @@ type manifest struct {
 	// Steps are those that each worker has taken.
 	Steps   []int64  `json:"worker_steps"`
 	Vectors []string `json:"vectors"`
+	// Spread are the vectors that lie in blocks.
+	Spread map[string]shape `json:"spread,omitempty"`
 	// BytesSent is rank 0's.
 	BytesSent int64 `json:"bytes_sent"`
 }
 
 func workerMember(worker int) string { return fmt.Sprintf("worker-%d", worker) }
 
-// save is called by all ranks together. It sends the workers to rank 0 one at a
-// time, so that it never holds them all.
+func (s Snapshot) parts() map[string]Part {
+	if s.Parts == nil {
+		return nil
+	}
+	return s.Parts()
+}
+
+// save is called by all ranks together.
 func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 	var sent int64
 	if c.BytesSent != nil {
@@ -127,33 +142,37 @@ func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 	m := manifest{Format: checkpointFormat, Method: s.Method, Identity: c.Identity, State: s.State, Schedule: s.Schedule, BytesSent: sent}
 	workers := s.Workers
 	m.Workers, m.Steps = workers.Count, slices.Concat(cluster.Gather(comm, workers.Steps)...)
-	if comm.Rank() > 0 {
-		for _, w := range workers.Each {
-			comm.Send(pages.Bytes(w.State()), 0)
+	parts := s.parts()
+	m.Spread = map[string]shape{}
+	for name, part := range parts {
+		m.Spread[name] = shape{part.features, part.size}
+	}
+	own := func(yield func(string, []byte) bool) {
+		for _, name := range slices.Sorted(maps.Keys(parts)) {
+			if !parts[name].eachBlock(func(data []byte) bool { return yield(name, data) }) {
+				return
+			}
 		}
-		return cluster.Agree(comm, nil)
-	}
-	next := 0
-	nextWorker := func() []byte {
-		worker := next
-		next++
-		if holder := cluster.Holder(worker, workers.Count, comm.Size()); holder > 0 {
-			return comm.Receive(holder)
+		for i, w := range workers.Each {
+			if !yield(workerMember(workers.First+i), pages.Bytes(w.State())) {
+				return
+			}
 		}
-		return pages.Bytes(workers.Each[worker].State())
 	}
-	err := store.WriteFile(c.Path, func(w io.Writer) error { return c.writeArchive(w, m, s.Vectors, nextWorker) })
-	for next < m.Workers { // after a failure the others are still sending
-		nextWorker()
-	}
+	output := c.Output
+	output.Force = true
+	err := blocks.Write(comm, output, c.Path, own, func(w io.Writer, end int64, all []blocks.Block) error {
+		archive := zip.NewWriter(w)
+		archive.SetOffset(end)
+		return c.writeArchive(archive, m, s.Vectors, all)
+	})
 	if err != nil {
-		err = fmt.Errorf("cannot save a checkpoint (any earlier one is still good): %w", err)
+		return fmt.Errorf("cannot save a checkpoint (any earlier one is still good): %w", err)
 	}
-	return cluster.Agree(comm, err)
+	return nil
 }
 
-func (c *Checkpoints) writeArchive(w io.Writer, m manifest, vectors map[string]*[]float64, nextWorker func() []byte) error {
-	archive := zip.NewWriter(w)
+func (c *Checkpoints) writeArchive(archive *zip.Writer, m manifest, vectors map[string]*[]float64, all []blocks.Block) error {
 	if c.Data != nil {
 		text, err := c.Data()
 		if err := errors.Join(err, store.AddMember(archive, dataMember, text)); err != nil {
@@ -168,16 +187,9 @@ func (c *Checkpoints) writeArchive(w io.Writer, m manifest, vectors map[string]*
 			}
 		}
 	}
-	for worker := range m.Workers {
-		if err := store.AddMember(archive, workerMember(worker), nextWorker()); err != nil {
-			return err
-		}
-	}
+	index, indexErr := json.Marshal(all)
 	text, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return errors.Join(store.AddMember(archive, "state.json", text), archive.Close())
+	return cmp.Or(indexErr, err, store.AddMember(archive, indexMember, index), store.AddMember(archive, "state.json", text), archive.Close())
 }
 
 // CheckpointIdentity reads the identity of a checkpoint, or nil if there is none.
