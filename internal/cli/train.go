@@ -97,7 +97,7 @@ func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 // Supervise implements [run.Supervisor].
 func (t *trainRun) Supervise(job *run.Job) {
 	t.job, job.Monitor = job, &t.monitor
-	job.NewDir, job.Command = true, t.args
+	job.NewDir, job.OnlySaves, job.Command = true, true, t.args
 	job.Flags = rundir.Settings{"json": t.json, "quiet": t.quiet, "mpi": t.mode, "timeout": t.timeout.String()}
 	if !t.quiet {
 		job.Passed = t.showPasses()

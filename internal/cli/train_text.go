@@ -110,7 +110,7 @@ func (t *trainRun) printResult(result *fit.Result) error {
 	for _, warning := range result.Warnings {
 		t.warn("%s", warning)
 	}
-	if t.job.Outcome.Model != nil && !t.json && !t.quiet {
+	if o := t.job.Outcome; o.Result != nil && o.Result.Status == solver.Completed && !t.json && !t.quiet {
 		t.printOutcome(t.job.Outcome.Summary, t.job.Outcome.Result)
 	}
 	return nil

@@ -95,10 +95,7 @@ func (j *Job) dataTask() (*Task, error) {
 	task.Data.Shards = j.describeShards(data)
 	task.About = aboutShape(task.Data) + aboutLabels(task.Data, &meta)
 	task.constants = func() (*theory.Constants, error) { return j.estimateConstants(data.Shards, &meta) }
-	task.toUser = func(weights []float64) []float64 {
-		data.Transform.ToUser(weights, meta.Outputs())
-		return weights
-	}
+	task.transform = &data.Transform
 	return task, j.planStdErrors(task, data)
 }
 
@@ -154,9 +151,9 @@ func (j *Job) loadInitial() (initial *modelfile.Model, checksum string, err erro
 	if err := j.continueResponse(initial); err != nil {
 		return nil, "", err
 	}
-	checksum = fmt.Sprintf("%08x", crc32.ChecksumIEEE(pages.Bytes(initial.Weights)))
+	checksum = fmt.Sprintf("%08x", crc32.ChecksumIEEE(pages.Bytes(initial.Dense().Weights)))
 	if c.NoIntercept {
-		clear(initial.Weights[initial.Features*initial.Outputs():])
+		clear(initial.Intercepts())
 	}
 	return initial, checksum, nil
 }

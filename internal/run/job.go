@@ -88,6 +88,8 @@ type Caller struct {
 	Passed func(passes int, spent time.Duration)
 	// NewDir asks for a new run directory under runs/ if the Config names none.
 	NewDir bool
+	// OnlySaves says that the caller will not read [Outcome.Model], so that no rank need hold the whole.
+	OnlySaves bool
 	// Command and Flags are the command line, and those of its flags that no Config holds. The summary records them.
 	Command []string
 	Flags   rundir.Settings

@@ -7,11 +7,8 @@ import (
 	"math"
 	"time"
 
-	"gonum.org/v1/gonum/floats"
-
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/scoring/inference"
-	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
@@ -23,7 +20,7 @@ type Outcome struct {
 	Summary *rundir.Summary
 	// Result is nil if the run had ended before it was resumed.
 	Result *solver.Result
-	// Model is set if this call completed the run.
+	// Model is set if this call completed the run, unless the caller only saves it.
 	Model *modelfile.Model
 	// StdErrors are set with the model, if they were asked for.
 	StdErrors *inference.Result
@@ -39,13 +36,15 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 	j.measureTest(result)
 	o := &Outcome{Summary: j.summarise(result, loadTime), Result: result, StdErrors: stdErrors, Warnings: j.Task.warnings}
 	var files []rundir.File
+	var weights *solver.Weights
 	switch result.Status {
 	case solver.Completed:
 		j.checkOverfitting(o)
-		o.Model = &modelfile.Model{Meta: j.Task.Meta, Weights: j.Task.toUser(result.Model)}
-		weights := o.Model.Weights[:o.Model.Features*o.Model.Outputs()]
-		o.Summary.NonzeroWeights = new(floats.Count(func(w float64) bool { return w != 0 }, weights))
-		o.Summary.LargestWeights = metrics.LargestEffects(o.Model, j.Task.deviations)
+		weights = j.userWeights(result)
+		j.describeWeights(o.Summary, weights)
+		if !j.OnlySaves {
+			o.Model = j.gatherModel(weights)
+		}
 		if result.Final.Test != nil {
 			files = rundir.CurveFiles(result.Final.Test.Curves)
 		}
@@ -67,7 +66,7 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 	if j.Dir != "" {
 		o.Summary.List(files)
 	}
-	if err := j.inDir(func() error { return j.dir.SaveOrRescue(o.Summary, result.Trace, o.Model, files...) }); err != nil {
+	if err := j.save(o, weights, files); err != nil {
 		return err
 	}
 	j.Outcome = o

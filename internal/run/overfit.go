@@ -7,7 +7,6 @@ import (
 
 	"localsgd/internal/objective"
 	"localsgd/internal/report/format"
-	"localsgd/kernels/rows"
 )
 
 // checkOverfitting names --l2 cv where the model plainly needs it. It takes the model before
@@ -18,9 +17,8 @@ func (j *Job) checkOverfitting(o *Outcome) {
 		return
 	}
 	defer func(sent int64) { j.comm.Sent = sent }(j.comm.Sent) // these messages are no part of training
-	engine := objective.NewEngine(data.Spec)
-	lossOn := func(model []float64, shards ...*rows.Shard) float64 {
-		totals := engine.Run(objective.Pass{Shards: shards, Model: model, Visit: engine.AddLoss})
+	lossOn := func(engine *objective.Engine, model []float64) float64 {
+		totals := engine.Run(objective.Pass{Shards: engine.Shards, Model: model, Visit: engine.AddLoss})
 		engine.SumOverRanks(&totals)
 		return totals.Loss / totals.Weight
 	}
@@ -31,32 +29,34 @@ func (j *Job) checkOverfitting(o *Outcome) {
 	const fewRowsEach, closeFit = 5, 0.2
 	switch rows, features := j.Task.Data.Rows, j.Task.Meta.Features; {
 	case final.Test != nil && final.Test.Loss > wellAbove*final.Objective:
-		shrunk := constantModel(engine, rows)
-		floats.Scale(1-kept, shrunk)
-		floats.AddScaled(shrunk, kept, o.Result.Model)
-		if loss := lossOn(shrunk, data.Test); loss < clearGain*final.Test.Loss {
+		shrunk := floats.ScaleTo(make([]float64, len(o.Result.Model)), kept, o.Result.Model)
+		intercepts := constantIntercepts(objective.NewEngine(data.Spec), rows)
+		floats.AddScaled(shrunk[len(shrunk)-len(intercepts):], 1-kept, intercepts)
+		if loss := lossOn(data.TestEngine(), shrunk); loss < clearGain*final.Test.Loss {
 			o.Warnings = append(o.Warnings, fmt.Sprintf(
 				"the model is overfitted: its test loss is %.3g against an objective of %.3g, "+
 					"and would be %.3g with its weights shrunk by %.0f%%; --l2 cv chooses the penalty on held-out rows",
 				final.Test.Loss, final.Objective, loss, 100*(1-kept)))
 		}
 	case final.Test == nil && !j.Config.Given("l2") && rows < fewRowsEach*int64(features):
-		if final.Objective < closeFit*lossOn(constantModel(engine, rows), data.Shards...) {
+		engine := objective.NewEngine(data.Spec)
+		constant := make([]float64, engine.Size)
+		copy(constant[engine.Penalised:], constantIntercepts(engine, rows))
+		if final.Objective < closeFit*lossOn(engine, constant) {
 			j.Note(fmt.Sprintf("the model fits %s closely with %s, and may be overfitted; --l2 cv chooses the penalty on held-out rows",
 				format.Counted(rows, "row"), format.Counted(features, "feature")))
 		}
 	}
 }
 
-// constantModel has no weights, and the intercepts that suit the training labels.
-func constantModel(e *objective.Engine, rows int64) []float64 {
-	model := make([]float64, e.Size)
+// constantIntercepts are those that suit the training labels in a model without weights.
+func constantIntercepts(e *objective.Engine, rows int64) []float64 {
+	intercepts := make([]float64, e.Loss.Outputs())
 	if !e.Intercept {
-		return model
+		return intercepts
 	}
-	intercepts := model[e.Penalised:]
 	copy(intercepts, e.MeanLabels())
 	e.Loss.BestIntercept(intercepts, 0.5/float64(rows))
 	e.AllowForOffsets(intercepts)
-	return model
+	return intercepts
 }

@@ -56,6 +56,5 @@ func (j *Job) syntheticTask() (*Task, error) {
 		Problem: synthetic.NewProblem(j.comm, population, synthetic.Team{Workers: c.Workers, Batch: c.Batch, Seed: uint64(*c.Seed)}),
 		About:   about, size: c.Dim, Kernel: "synthetic", Meta: meta, population: population, start: start,
 		constants: func() (*theory.Constants, error) { return theory.Of(population), nil },
-		toUser:    func(weights []float64) []float64 { return slices.Concat(weights, []float64{0}) },
 	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"localsgd/fit/config"
+	"localsgd/internal/data/scale"
 	"localsgd/internal/objective/loss"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
@@ -47,11 +48,11 @@ type Task struct {
 	// encoding gives the schema and scaling of data from files, for a checkpoint.
 	encoding func() ([]byte, error)
 	// deviations are those of the features, or nil.
-	deviations []float32
+	deviations *scale.Numbers
 	// inference is set if standard errors are wanted.
 	inference *inference.Problem
-	// toUser turns the problem's model into the weights of a saved one.
-	toUser func(model []float64) []float64
+	// transform turned the user's features into the problem's.
+	transform *scale.Transform
 	// constants may take many passes over the data. All ranks call it together.
 	constants func() (*theory.Constants, error)
 	// population is set for a synthetic problem.

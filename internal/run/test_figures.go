@@ -3,7 +3,6 @@ package run
 import (
 	"time"
 
-	"localsgd/internal/objective"
 	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/solver"
 	"localsgd/kernels/rows"
@@ -18,7 +17,7 @@ func (j *Job) measureTest(result *solver.Result) {
 	}
 	defer func(sent int64) { j.comm.Sent = sent }(j.comm.Sent) // these messages are no part of training
 	began, data := time.Now(), j.Task.Dataset
-	figures, err := metrics.OfRows(objective.NewEngine(data.Spec), []*rows.Shard{data.Test}, result.Model)
+	figures, err := metrics.OfRows(data.TestEngine(), []*rows.Shard{data.Test}, result.Model)
 	if err != nil {
 		j.Task.Notes = append(j.Task.Notes, "there are no test figures: "+err.Error())
 		j.Note(j.Task.Notes[len(j.Task.Notes)-1])

@@ -29,3 +29,10 @@ func (d *Dataset) Bound(gap float64) *float64 {
 	}
 	return new(max(gap, SmallestGap(d.Shards[0].Layout().Precision)))
 }
+
+// TestEngine makes passes over the test rows, whose features may be numbered apart from the shards'.
+func (d *Dataset) TestEngine() *objective.Engine {
+	spec := d.Spec
+	spec.Shards = []*rows.Shard{d.Test}
+	return objective.NewEngine(spec)
+}

@@ -16,13 +16,16 @@ const (
 	Diverged    Status = "diverged"
 )
 
-// Result is the outcome of a run. Apart from Seconds it is the same on all ranks.
+// Result is the outcome of a run. Apart from Seconds and a spread model it is the same on all ranks.
 type Result struct {
 	Status Status
-	// Model and Final are set only for a completed run.
+	// Model and Final are set only for a completed run. Model is numbered as this rank's test
+	// rows are: it is the whole model, unless Weights is set.
 	Model []float64
-	Final Evaluation
-	Trace []Point
+	// Weights are set by a solver that has spread the model over the ranks.
+	Weights *Weights
+	Final   Evaluation
+	Trace   []Point
 
 	Rounds, Steps int64
 	// Bytes is as in [Point].

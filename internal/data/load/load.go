@@ -100,7 +100,7 @@ type Data struct {
 	Test *rows.Shard
 
 	// Deviations are the features' standard deviations over the training rows, in the user's units.
-	Deviations []float32
+	Deviations *scale.Numbers
 	// MeanWeight is what the rows' weights were divided by, unless the classes were balanced.
 	MeanWeight float64
 	// TotalWeight is the sum of the training rows' weights, as they were given.

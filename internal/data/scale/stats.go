@@ -64,12 +64,12 @@ func (stats *Stats) Deviation(column int) float64 {
 }
 
 // Deviations gives each column's standard deviation.
-func (stats *Stats) Deviations() []float32 {
+func (stats *Stats) Deviations() *Numbers {
 	deviations := make([]float32, len(stats.sum))
 	for column := range deviations {
 		deviations[column] = float32(stats.Deviation(column))
 	}
-	return deviations
+	return &Numbers{deviations}
 }
 
 // KeepMeans gives a table's complete columns the means that new data may need for its

@@ -5,7 +5,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/collective"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/scatter"
+	"localsgd/internal/sys/subset"
 )
 
 // Transform turns a value x of column j into (x - Centre[j]) * Factor[j]. A nil
@@ -87,6 +90,24 @@ func (t *Transform) ToUser(model []float64, outputs int) {
 		}
 	}
 	t.moveIntercept(model, outputs, -1)
+}
+
+// Unscale is [Transform.ToUser] for a model of which each rank has some features. All ranks call it together.
+func (t *Transform) Unscale(comm collective.Comm, weights scatter.Table, intercepts []float64) {
+	for i := 0; t.Factor != nil && i < len(weights.Features); i++ {
+		floats.Scale(t.Factor[weights.Features[i]], weights.At(i))
+	}
+	// One rank has each weight, so the sum is exact, and the intercepts do not depend on the ranks.
+	centred, places := make([]float64, len(t.Centred)*weights.Width), subset.Of(t.Centred)
+	for i, column := range weights.Features {
+		if places.Has(column) {
+			copy(centred[places.Place(column)*weights.Width:], weights.At(i))
+		}
+	}
+	comm.Allreduce(centred, collective.Sum)
+	for i, weight := range centred {
+		intercepts[i%weights.Width] -= t.Centre[t.Centred[i/weights.Width]] * weight
+	}
 }
 
 // FromUser is the inverse of [Transform.ToUser].

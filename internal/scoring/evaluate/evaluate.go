@@ -12,6 +12,7 @@ import (
 	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/scatter"
 )
 
 // Job is one rank's part in an evaluation.
@@ -81,7 +82,8 @@ func (j *Job) Run(comm collective.Comm) (*Result, error) {
 	figures.Name(m.ClassNames())
 	result := &Result{Figures: figures, Notes: notes}
 	if j.Effects {
-		result.Effects = metrics.LargestEffects(m, deviations(comm, threads))
+		weights := scatter.Table{Width: m.Outputs(), Features: m.Held(), Values: m.Weights}
+		result.Effects = metrics.Effects(&m.Schema, metrics.LargestWeights(weights, deviations(comm, threads)))
 	}
 	return result, nil
 }

@@ -1,10 +1,12 @@
 package metrics
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
-	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/scatter"
 )
 
 // Effect is one of a model's weights.
@@ -18,36 +20,46 @@ type Effect struct {
 	Standardised float64 `json:"standardised"`
 }
 
-// LargestEffects returns the few weights that move the scores most, the largest first.
-func LargestEffects(m *modelfile.Model, deviations []float32) (effects []Effect) {
-	const most = 12
-	type candidate struct {
-		place int
-		size  float64
-	}
-	var top []candidate
-	outputs, least := m.Outputs(), 0.0
-	for feature, deviation := range deviations {
-		for place := feature * outputs; place < (feature+1)*outputs; place++ {
-			size := math.Abs(m.Weights[place]) * float64(deviation)
-			if !(size > least && size < math.Inf(1)) {
+// mostEffects is the number that a summary lists.
+const mostEffects = 12
+
+// LargeWeight is an effect that has yet to be named. Size is the magnitude of the standardised weight.
+type LargeWeight struct {
+	Feature, Output int
+	Weight, Size    float64
+}
+
+func largestFirst(a, b LargeWeight) int {
+	return cmp.Or(cmp.Compare(b.Size, a.Size), a.Feature-b.Feature, a.Output-b.Output)
+}
+
+// LargestWeights finds the few of some features' weights that move the scores most, given the same features' deviations.
+func LargestWeights(weights scatter.Table, deviations []float64) (top []LargeWeight) {
+	least := math.SmallestNonzeroFloat64
+	for i, feature := range weights.Features {
+		for output, weight := range weights.At(i) {
+			size := math.Abs(weight) * deviations[i]
+			if !(size >= least && size < math.Inf(1)) {
 				continue
 			}
-			at := len(top)
-			for at > 0 && top[at-1].size < size {
-				at--
-			}
-			if top = slices.Insert(top, at, candidate{place, size}); len(top) >= most {
-				top, least = top[:most], top[most-1].size
+			large := LargeWeight{int(feature), output, weight, size}
+			at, _ := slices.BinarySearchFunc(top, large, largestFirst)
+			if top = slices.Insert(top, at, large); len(top) >= mostEffects {
+				top, least = top[:mostEffects], top[mostEffects-1].Size
 			}
 		}
 	}
-	name := m.FeatureNamer()
-	for _, c := range top {
-		effect := Effect{Feature: name(c.place / outputs), Weight: m.Weights[c.place],
-			Standardised: math.Copysign(c.size, m.Weights[c.place])}
-		if outputs > 1 {
-			effect.Class = m.Labels[c.place%outputs].String()
+	return top
+}
+
+// Effects names the largest of some weights, the largest first.
+func Effects(s *schema.Schema, weights []LargeWeight) (effects []Effect) {
+	slices.SortFunc(weights, largestFirst)
+	name := s.FeatureNamer()
+	for _, w := range weights[:min(mostEffects, len(weights))] {
+		effect := Effect{Feature: name(w.Feature), Weight: w.Weight, Standardised: math.Copysign(w.Size, w.Weight)}
+		if s.Outputs() > 1 {
+			effect.Class = s.Labels[w.Output].String()
 		}
 		effects = append(effects, effect)
 	}

@@ -25,7 +25,7 @@ func (m *Model) ExportJSON(w io.Writer) error {
 		FeatureNames []string      `json:"feature_names,omitempty"`
 		Intercepts   []float64     `json:"intercept"`
 		Coef         [][]float64   `json:"coef"`
-	}{Meta: m.Meta, Positive: m.PositiveClass(), FeatureNames: m.FeatureNames(), Intercepts: m.intercepts()}
+	}{Meta: m.Meta, Positive: m.PositiveClass(), FeatureNames: m.FeatureNames(), Intercepts: m.Intercepts()}
 	for k := range m.Outputs() {
 		exported.Coef = append(exported.Coef, m.coefficients(k))
 	}
@@ -38,6 +38,7 @@ func (m *Model) ExportJSON(w io.Writer) error {
 // ExportCSV writes a row for the intercept and for each feature, and a column for each output.
 // An offset is a last row, with the weight 1.
 func (m *Model) ExportCSV(w io.Writer) error {
+	m = m.Dense()
 	out, outputs := csv.NewWriter(w), m.Outputs()
 	cells := []string{"feature", "weight"}
 	if outputs > 1 {
@@ -54,7 +55,7 @@ func (m *Model) ExportCSV(w io.Writer) error {
 		}
 		_ = out.Write(cells)
 	}
-	write("(intercept)", m.intercepts())
+	write("(intercept)", m.Intercepts())
 	names := m.FeatureNames()
 	for feature := range m.Features {
 		name := strconv.Itoa(feature + m.FirstIndex)
@@ -83,7 +84,7 @@ func (m *Model) ExportLIBLINEAR(w io.Writer) error {
 	if err := m.fitsLIBLINEAR(); err != nil {
 		return fault.Input("LIBLINEAR's format cannot hold this model: %w; export it as json or csv", err)
 	}
-	solver, labels, weights, outputs := "L2R_LR", slices.Clone(m.Labels), m.Weights, m.Outputs()
+	solver, labels, weights, outputs := "L2R_LR", slices.Clone(m.Labels), m.Dense().Weights, m.Outputs()
 	switch {
 	case m.Task == schema.Regression:
 		solver = "L2R_L2LOSS_SVR"
@@ -96,7 +97,7 @@ func (m *Model) ExportLIBLINEAR(w io.Writer) error {
 	case outputs == 2:
 		// Softmax over two classes is logistic in the difference of the scores.
 		weights = append(floats.SubTo(make([]float64, m.Features), m.coefficients(1), m.coefficients(0)),
-			m.intercepts()[1]-m.intercepts()[0])
+			m.Intercepts()[1]-m.Intercepts()[0])
 		outputs = 1
 	}
 	text := fmt.Appendf(nil, "solver_type %s\nnr_class %d\n", solver, max(2, len(labels)))

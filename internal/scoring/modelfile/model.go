@@ -9,6 +9,7 @@ import (
 
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/schema"
+	"localsgd/internal/sys/subset"
 )
 
 // Model is a linear model in the user's own units.
@@ -16,6 +17,10 @@ type Model struct {
 	Meta
 	// Weights are laid out as in package kernels: feature by feature, the intercepts last.
 	Weights []float64
+	// Listed, if not nil, has the features that Weights holds. The others' weights are 0.
+	Listed *subset.Set
+	// Source is set for a model that can only be written, since other ranks hold it. Weights then has the intercepts alone.
+	Source *Source
 }
 
 // Meta is all that is needed to read new data the same way, and to interpret the scores.
@@ -66,6 +71,7 @@ func (m *Meta) validate() error {
 
 // Widen returns the weights for a schema that grew from the model's. They give the same scores.
 func (m *Model) Widen(grown *schema.Schema) []float64 {
+	m = m.Dense()
 	outputs := m.Outputs()
 	weights := make([]float64, (grown.Features+1)*outputs)
 	for feature, origin := range m.Origins(grown) {
@@ -73,11 +79,11 @@ func (m *Model) Widen(grown *schema.Schema) []float64 {
 			copy(weights[feature*outputs:], m.Weights[origin*outputs:][:outputs])
 		}
 	}
-	copy(weights[grown.Features*outputs:], m.intercepts())
+	copy(weights[grown.Features*outputs:], m.Intercepts())
 	return weights
 }
 
 // FirstUnused reports whether the first feature has no weight, as when no training row had it.
 func (m *Model) FirstUnused() bool {
-	return !slices.ContainsFunc(m.Weights[:m.Outputs()], func(weight float64) bool { return weight != 0 })
+	return m.Place(0) < 0 || !slices.ContainsFunc(m.Weights[:m.Outputs()], func(weight float64) bool { return weight != 0 })
 }

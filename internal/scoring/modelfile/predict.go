@@ -13,17 +13,21 @@ import (
 // the mean that its link gives for the score.
 func (m *Model) Score(scores []float64, row *raw.Row) {
 	outputs := len(scores)
-	copy(scores, m.Weights[m.Features*outputs:])
+	copy(scores, m.Weights[len(m.Weights)-outputs:])
 	if outputs == 1 {
 		sum := 0.0
 		for k, feature := range row.Index {
-			sum += row.Values[k] * m.Weights[feature]
+			if place := m.Place(feature); place >= 0 {
+				sum += row.Values[k] * m.Weights[place]
+			}
 		}
 		scores[0] += sum + row.Offset
 		return
 	}
 	for k, feature := range row.Index {
-		floats.AddScaled(scores, row.Values[k], m.Weights[int(feature)*outputs:][:outputs])
+		if place := m.Place(feature); place >= 0 {
+			floats.AddScaled(scores, row.Values[k], m.Weights[place*outputs:][:outputs])
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ func encode(m *modelfile.Model, wide bool) (message, error) {
 	if err := checkExpressible(&m.Schema); err != nil {
 		return nil, err
 	}
+	m = m.Dense()
 	e := &exporter{graph: graph{taken: map[string]bool{}}, model: m}
 	if m.Table == nil || m.Table.NeedsCells() == "" {
 		e.addMatrix(wide)

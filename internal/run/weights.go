@@ -1,0 +1,65 @@
+package run
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"localsgd/collective"
+	"localsgd/internal/run/rundir"
+	"localsgd/internal/scoring/metrics"
+	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver"
+	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/scatter"
+	"localsgd/internal/sys/subset"
+)
+
+// This file takes a completed run's weights to its model file, and no rank holds more than its part of them.
+// All ranks call its methods together.
+
+// userWeights puts a result's weights in the user's units, in place.
+func (j *Job) userWeights(result *solver.Result) *solver.Weights {
+	w := result.Weights
+	switch {
+	case j.Task.population != nil: // which has no intercept
+		return &solver.Weights{Table: scatter.Share(j.comm, result.Model, 1), Intercepts: []float64{0}}
+	case w == nil:
+		w = solver.ShareOf(j.comm, result.Model, j.Task.Meta.Outputs())
+	}
+	j.Task.transform.Unscale(j.comm, w.Table, w.Intercepts)
+	return w
+}
+
+// describeWeights adds the figures about the weights to a summary.
+func (j *Job) describeWeights(s *rundir.Summary, w *solver.Weights) {
+	nonzeros := []float64{float64(floats.Count(isNonzero, w.Values))}
+	j.comm.Allreduce(nonzeros, collective.Sum)
+	s.NonzeroWeights = new(int(nonzeros[0]))
+	if j.Task.deviations != nil {
+		largest := metrics.LargestWeights(w.Table, j.Task.deviations.Of(j.comm, w.Features))
+		s.LargestWeights = metrics.Effects(&j.Task.Meta.Schema, slices.Concat(cluster.Gather(j.comm, largest)...))
+	}
+}
+
+func isNonzero(weight float64) bool { return weight != 0 }
+
+// gatherModel gives every rank the weights that are not 0.
+func (j *Job) gatherModel(w *solver.Weights) *modelfile.Model {
+	all := w.Where(func(i int) bool { return slices.ContainsFunc(w.At(i), isNonzero) }).Gathered(j.comm)
+	return &modelfile.Model{Meta: j.Task.Meta, Listed: subset.Of(all.Features), Weights: append(all.Values, w.Intercepts...)}
+}
+
+// save writes the run directory, if there is one. The weights are nil if the run has no model.
+func (j *Job) save(o *Outcome, w *solver.Weights, files []rundir.File) error {
+	write := func(model *modelfile.Model) error {
+		return j.dir.SaveOrRescue(o.Summary, o.Result.Trace, model, files...)
+	}
+	if w == nil || j.Dir == "" {
+		return j.inDir(func() error { return write(nil) })
+	}
+	return w.Stream(j.comm, func(read scatter.Reader) error {
+		source := &modelfile.Source{Nonzeros: *o.Summary.NonzeroWeights, Read: read}
+		return write(&modelfile.Model{Meta: j.Task.Meta, Weights: w.Intercepts, Source: source})
+	})
+}
