@@ -122,7 +122,7 @@ func readLike(path string) (*schema.Schema, error) {
 func checkNotAmong(out string, files []source.File) error {
 	target, _ := os.Stat(out) // nil if there is none yet
 	for _, f := range files {
-		if info, _ := os.Stat(f.Path); os.SameFile(info, target) {
+		if info, _ := os.Stat(f.Name); os.SameFile(info, target) {
 			return fault.Input("%s is one of the files to convert; choose another --out", out)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"strings"
 
+	"localsgd/collective"
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/sys/fault"
 )
 
 // arrays is the format of NumPy's .npz archives.
@@ -41,19 +41,37 @@ func (m *ArraysMeta) fromLIBSVM() bool { return m.Format > 0 && m.Table == nil &
 
 func (f *arrays) headers() []raw.Header { return f.matrices }
 
-func openArrays(files []File) (*arrays, error) {
-	f := &arrays{files: files}
-	for _, file := range files {
-		m, err := openMatrix(file.Path)
+func openArrays(comm collective.Comm, threads int, files []File) (format, error) {
+	type shape struct {
+		Rows   int64
+		Matrix raw.Matrix
+	}
+	shapes, err := describe(comm, files, func(i int) (shape, error) {
+		m, err := openMatrix(files[i])
 		if err != nil {
-			return nil, fault.Input("%s: %w", file.Name, err)
+			return shape{}, named(files[i], err)
 		}
 		m.close()
-		matrix := &raw.Matrix{Features: int(m.features), Dense: m.dense != nil, Labelled: m.labels != nil, FromLIBSVM: m.meta.fromLIBSVM(),
-			LabelWeights: m.meta.Weighted, Table: m.meta.Table, IDs: m.meta.IDs, Means: m.meta.Means}
-		f.rows, f.matrices = append(f.rows, m.rows), append(f.matrices, raw.Header{Name: file.Name, Matrix: matrix})
+		return shape{m.rows, raw.Matrix{
+			Features: int(m.features), Dense: m.dense != nil, Labelled: m.labels != nil, FromLIBSVM: m.meta.fromLIBSVM(),
+			LabelWeights: m.meta.Weighted, Table: m.meta.Table, IDs: m.meta.IDs, Means: m.meta.Means,
+		}}, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return f, nil
+	f := &arrays{files: files}
+	for i, s := range shapes {
+		f.rows, f.matrices = append(f.rows, s.Rows), append(f.matrices, raw.Header{Name: files[i].Name, Matrix: &s.Matrix})
+	}
+	return f, f.verify(comm, threads)
+}
+
+func (f File) openArchive() (*npz.Archive, error) {
+	if _, err := f.here.check(); err != nil {
+		return nil, err
+	}
+	return npz.Open(f.here.path)
 }
 
 // matrix is the arrays of one archive.
@@ -79,8 +97,8 @@ func (m *matrix) firstIndex() uint32 {
 
 func (m *matrix) close() { m.archive.Close() }
 
-func openMatrix(path string) (*matrix, error) {
-	archive, err := npz.Open(path)
+func openMatrix(file File) (*matrix, error) {
+	archive, err := file.openArchive()
 	if err != nil {
 		return nil, err
 	}
@@ -155,8 +173,7 @@ func (m *matrix) findArrays() (err error) {
 	}
 	if m.values == nil || m.indices == nil || m.starts == nil || shape == nil || shape.Len() != 2 {
 		names := m.archive.Names()
-		return fmt.Errorf("the archive holds %q, and needs X and y, or SciPy's data, indices, indptr and shape and y; "+
-			"a zip or Excel file must be unpacked or saved as CSV",
+		return fmt.Errorf("the archive holds %q, and needs X and y, or SciPy's data, indices, indptr and shape and y",
 			strings.Join(names[:min(8, len(names))], ", "))
 	}
 	sizes, err := shape.ReadAll()

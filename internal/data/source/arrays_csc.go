@@ -17,9 +17,9 @@ type transposed struct {
 }
 
 // transpose reads the whole matrix twice, to count the rows' entries and to place them.
-func transpose(path string, first, end int64) (*transposed, error) {
+func transpose(file File, first, end int64) (*transposed, error) {
 	t := &transposed{first: first, starts: make([]int64, end-first+2)}
-	err := eachEntry(path, first, end, func(row int64, _ int32, _ float64) { t.starts[row-first+2]++ })
+	err := eachEntry(file, first, end, func(row int64, _ int32, _ float64) { t.starts[row-first+2]++ })
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func transpose(path string, first, end int64) (*transposed, error) {
 	}
 	n := t.starts[len(t.starts)-1]
 	t.columns, t.values = make([]int32, n), make([]float64, n)
-	return t, eachEntry(path, first, end, func(row int64, column int32, value float64) {
+	return t, eachEntry(file, first, end, func(row int64, column int32, value float64) {
 		if next := &t.starts[row-first+1]; *next < n { // it is, unless the file has changed
 			t.columns[*next], t.values[*next] = column, value
 			*next++
@@ -37,8 +37,8 @@ func transpose(path string, first, end int64) (*transposed, error) {
 }
 
 // eachEntry visits the entries in the rows from first to before end, column by column.
-func eachEntry(path string, first, end int64, visit func(row int64, column int32, value float64)) error {
-	m, err := openMatrix(path)
+func eachEntry(file File, first, end int64, visit func(row int64, column int32, value float64)) error {
+	m, err := openMatrix(file)
 	if err != nil {
 		return err
 	}

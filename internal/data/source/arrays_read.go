@@ -100,7 +100,7 @@ func (r *arraysReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
 // visitRows visits the rows of a piece of a matrix.
 func visitRows(at Span, r *raw.Record, fill func(r *raw.Record, i int) error, visit Visitor) error {
 	for i := range int(at.Lines) {
-		r.File, r.Line = at.File, int64(i+1)
+		r.File, r.Piece, r.Line = at.File, at.Offset, int64(i+1)
 		err := fill(r, i)
 		if err == nil {
 			err = visit(r)
@@ -121,7 +121,7 @@ func (r *arraysReader) claim(b *block) (at Span, err error) {
 	task := &r.tasks[0]
 	at = Span{File: task.file, Offset: task.from}
 	if r.matrix == nil {
-		r.matrix, err = openMatrix(r.files[task.file].Path)
+		r.matrix, err = openMatrix(r.files[task.file])
 	}
 	if err == nil {
 		err = r.fetch(b, task.from, task.to)
@@ -154,7 +154,7 @@ func (r *arraysReader) fetch(b *block, first, end int64) (err error) {
 	switch {
 	case r.byColumns:
 		if r.transposed == nil {
-			if r.transposed, err = transpose(r.files[r.tasks[0].file].Path, first, end); err != nil {
+			if r.transposed, err = transpose(r.files[r.tasks[0].file], first, end); err != nil {
 				return err
 			}
 		}

@@ -25,34 +25,54 @@ const sampleBytes, sampleLines = 256 << 10, 4
 
 func openCSV(comm collective.Comm, threads int, files []File, hints raw.Hints) (format, error) {
 	f := &csvFormat{files: files}
-	if err := cluster.OnRoot(comm, func() error { return f.sniff(hints) }); err != nil {
+	if err := f.sniff(comm, hints); err != nil {
 		return nil, err
 	}
-	f.layouts = cluster.FromRoot(comm, f.layouts)
 	f.findCuts(comm, threads)
 	return withDirectoryColumns(f, files, hints), nil
 }
 
-// sniff finds out how each file is written.
-func (f *csvFormat) sniff(hints raw.Hints) error {
-	for _, file := range f.files {
-		head, err := file.head(sampleBytes, sampleLines)
-		if err != nil {
-			return Unreadable(file.Name, err)
+// sniff finds out how each file is written. The first that has rows gives the names to look for in the rest.
+func (f *csvFormat) sniff(comm collective.Comm, hints raw.Hints) error {
+	for rest := f.files; len(rest) > 0; rest = f.files[len(f.layouts):] {
+		if !hints.Complete {
+			rest = rest[:1]
 		}
-		layout, err := csv.Sniff(head, hints)
+		layouts, err := describe(comm, rest, func(i int) (*csv.Layout, error) { return rest[i].sniff(hints) })
 		if err != nil {
-			return fault.Input("%s:%w", file.Name, err)
+			return err
 		}
-		f.layouts = append(f.layouts, layout)
-		if !hints.Complete && layout.Width > 0 {
+		f.layouts = append(f.layouts, layouts...)
+		if !hints.Complete && layouts[0].Width > 0 {
 			hints.Complete, hints.Names, hints.Categories = true, nil, nil
-			for k := range layout.Width {
-				hints.Names = append(hints.Names, layout.Name(k))
+			for k := range layouts[0].Width {
+				hints.Names = append(hints.Names, layouts[0].Name(k))
 			}
 		}
 	}
 	return nil
+}
+
+func (f File) sniff(hints raw.Hints) (*csv.Layout, error) {
+	head, err := f.head(sampleBytes, sampleLines)
+	if err != nil {
+		return nil, Unreadable(f.Name, err)
+	}
+	if f.Workbook {
+		hints.Separator = ","
+	}
+	layout, err := csv.Sniff(head, hints)
+	if err != nil {
+		return nil, fault.Input("%s:%w", f.Name, err)
+	}
+	if f.Workbook {
+		// A sheet's numbers have a point, whatever its text shows.
+		sheet, _ := f.here.sheet()
+		if layout.Mark = '.'; sheet.Note != "" {
+			layout.Notes = append(layout.Notes, sheet.Note)
+		}
+	}
+	return layout, nil
 }
 
 func (f *csvFormat) headers() (headers []raw.Header) {
@@ -140,7 +160,8 @@ func (f *csvFormat) lastEnd(file int, offset int64, text []byte) int {
 func (f *csvFormat) read(rank, ranks int) Reader {
 	cutter := newLineCutter(f.files, rank, ranks)
 	cutter.framing = f
-	return textReader{cutter, func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error) {
+	width := func(file int) int { return f.layouts[file].Width }
+	return textReader{cutter, width, func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error) {
 		return f.layouts[at.File].Each(text, f.preamble(at, text), r, visit)
 	}}
 }

@@ -16,6 +16,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"localsgd/internal/data/source/records"
 )
 
 // decompressor goes by a file's first bytes, whatever its name. It is nil for a file that is not compressed.
@@ -45,7 +47,7 @@ const headBytes = 64 << 10
 
 // needsDecoding reports whether a file that starts so cannot be cut at any "\n".
 func needsDecoding(head []byte) bool {
-	return decompressor(head) != nil || hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head)
+	return decompressor(head) != nil || hasPrefix(head, "\xff\xfe", "\xfe\xff") || endsLinesWithCR(head) || records.IsDocument(head)
 }
 
 func endsLinesWithCR(head []byte) bool {
@@ -54,23 +56,24 @@ func endsLinesWithCR(head []byte) bool {
 
 // decode opens a file as UTF-8 text whose lines end in "\n".
 func (f File) decode() (io.ReadCloser, error) {
-	handle, err := os.Open(f.Path)
+	if f.Workbook {
+		sheet, err := f.here.sheet()
+		return io.NopCloser(bytes.NewReader(sheet.CSV)), err
+	}
+	handle, err := f.open()
 	if err != nil {
 		return nil, err
 	}
-	packed := bufio.NewReaderSize(handle, headBytes)
-	head, _ := packed.Peek(headBytes)
-	var plain io.Reader = packed
-	if decompress := decompressor(head); decompress != nil {
-		if plain, err = decompress(packed); err != nil {
-			return nil, errors.Join(damaged(err), handle.Close())
-		}
-		plain = &archive{Reader: plain}
+	plain, err := f.unpack(handle)
+	if err != nil {
+		return nil, errors.Join(damaged(err), handle.Close())
 	}
-	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(cmp.Or(f.encoding, encoding.Nop).NewDecoder())), headBytes)
+	text := bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(cmp.Or(f.here.encoding, encoding.Nop).NewDecoder())),
+		headBytes)
 	plain = text
-	head, _ = text.Peek(headBytes)
-	if endsLinesWithCR(head) {
+	if head, _ := text.Peek(headBytes); records.IsDocument(head) {
+		plain = records.Lines(text, MaxLineBytes)
+	} else if endsLinesWithCR(head) {
 		plain = crToLF{text}
 	}
 	return struct {
@@ -79,12 +82,26 @@ func (f File) decode() (io.ReadCloser, error) {
 	}{plain, handle}, nil
 }
 
+func (f File) unpack(handle *os.File) (plain io.Reader, err error) {
+	if f.Member != "" {
+		plain, err = f.openMember(handle)
+		return &archive{Reader: plain}, err
+	}
+	packed := bufio.NewReaderSize(handle, headBytes)
+	head, _ := packed.Peek(headBytes)
+	if decompress := decompressor(head); decompress != nil {
+		plain, err = decompress(packed)
+		return &archive{Reader: plain}, err
+	}
+	return packed, nil
+}
+
 // head returns the start of a file's text, with the offsets that its pieces will have.
 // With lines above 0, it holds at least so many whole lines if the file does, and no part of one.
 func (f File) head(size int64, lines int) ([]byte, error) {
 	open := f.decode
 	if !f.Stream {
-		open = func() (io.ReadCloser, error) { return os.Open(f.Path) }
+		open = func() (io.ReadCloser, error) { return f.open() }
 	}
 	from, err := open()
 	if err != nil {

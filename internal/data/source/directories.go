@@ -28,11 +28,23 @@ type directoryCell struct {
 	listed bool
 }
 
+// names reports whether a file's own column, or the struct that it lies in, has the cell's name.
+func (c directoryCell) names(column string) bool {
+	return column == c.name || strings.HasPrefix(column, c.name+".")
+}
+
+// directoryCells has, for a file of a Delta table, what its log says in place of its path.
 func (f File) directoryCells() (cells []directoryCell) {
+	for _, c := range f.Logged {
+		cells = append(cells, directoryCell{cell.Clean([]byte(c.Name)), c.Value, true})
+	}
+	if cells != nil {
+		return cells
+	}
 	split := func(path string) []string { return strings.Split(filepath.Clean(path), string(filepath.Separator)) }
 	parts := split(f.Name)
-	named := len(split(f.argument))
-	if filepath.Clean(f.argument) == "." {
+	named := len(split(f.Argument))
+	if filepath.Clean(f.Argument) == "." {
 		named = 0
 	}
 	for i, part := range parts[:len(parts)-1] {
@@ -78,7 +90,7 @@ func withDirectoryColumns(inner format, files []File, hints raw.Hints) format {
 	for i, file := range files {
 		columns := *f.widened[i].Columns
 		for _, c := range file.directoryCells() {
-			if columns.Width > 0 && wanted[cell.NameKey(c.name)] && !slices.Contains(columns.Names, c.name) {
+			if columns.Width > 0 && wanted[cell.NameKey(c.name)] && !slices.ContainsFunc(columns.Names, c.names) {
 				columns.AddDirectory(c.name)
 				f.values[i], found = append(f.values[i], []byte(strings.TrimSpace(c.value))), true
 			}
@@ -126,5 +138,19 @@ type widenedReader struct {
 }
 
 func (r widenedReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
+	if take := scratch.Batches; take != nil {
+		defer func() { scratch.Batches = take }()
+		scratch.Batches = func(b *raw.Batch) error {
+			wide := *b
+			wide.Columns, wide.DateOrders = slices.Clip(b.Columns), slices.Clip(b.DateOrders)
+			for _, text := range r.columns.values[b.File] {
+				value := &raw.Values{Numbers: []float64{0}}
+				value.SetText(0, text)
+				wide.Columns = append(wide.Columns, raw.Vector{Values: value, Index: make([]uint32, b.Rows), Shared: true})
+				wide.DateOrders = append(wide.DateOrders, "")
+			}
+			return take(&wide)
+		}
+	}
 	return r.Reader.Next(scratch, r.columns.widen(visit))
 }

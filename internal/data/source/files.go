@@ -9,150 +9,204 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
+	"syscall"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"localsgd/collective"
+	"localsgd/internal/data/source/delta"
+	"localsgd/internal/data/source/workbook"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels/rows/spill"
 )
 
-// File is one file of the input.
+// File is one file of the input. Rank 0 finds its name, and one rank its contents.
 type File struct {
-	// Name is what messages call it. It differs from Path for a pipe's copy.
-	Name, Path string
-	Size       int64
+	// Name is its path, and what messages call it.
+	Name string
+	// Argument is the path that the user gave: Name, or a directory above it.
+	Argument string
+	// Logged has the columns of the Delta table that it belongs to, if any.
+	Logged []delta.Column
+	Contents
+	here *localFile
+}
+
+// Contents is what every rank must find in a file.
+type Contents struct {
+	Size int64
 	// Sample is a checksum of bytes from all over the file.
 	Sample uint32
 	// Stream says that it must be decoded from its start; see [File.decode].
 	Stream bool
-	// copy holds what came through a pipe.
+	// A ZIP archive is a Workbook, or has its table in a Member, or else holds arrays.
+	Workbook bool
+	Member   string
+}
+
+// localFile is what one rank knows of a file.
+type localFile struct {
+	// path differs from the name for the copy of what came through a pipe.
+	path string
 	copy *os.File
-	// argument is the path that the user gave: Name, or a directory above it.
-	argument string
-	// opened is the file's state when it was first opened.
-	opened fs.FileInfo
 	// encoding is nil for UTF-8.
 	encoding encoding.Encoding
+	// check returns the file's state when this rank first opened it, unless it then found other contents than the rest.
+	check func() (fs.FileInfo, error)
+	sheet func() (workbook.Sheet, error)
 }
 
-func compareFiles(rank int, mine, roots []File) error {
-	const remedy = "Put the data on a shared file system, or copy it to every node again"
-	if len(mine) != len(roots) {
-		return fault.Input("rank %d finds %d data files and rank 0 finds %d. %s", rank, len(mine), len(roots), remedy)
+// open opens the file, once it is known to be the one that the other ranks see.
+func (f File) open() (*os.File, error) {
+	if _, err := f.here.check(); err != nil {
+		return nil, err
 	}
-	for i, f := range mine {
-		if f.Size != roots[i].Size || f.Sample != roots[i].Sample {
-			return fault.Input("%s: rank %d sees different contents from rank 0 (%d bytes against %d). %s",
-				f.Name, rank, f.Size, roots[i].Size, remedy)
-		}
-	}
-	return nil
+	return os.Open(f.here.path)
 }
 
-func findFiles(paths []string, encodingName string, alone bool) (files []File, err error) {
+// findFiles has rank 0 list the files. Any rank opens only its share of them, and later those that it reads.
+func findFiles(comm collective.Comm, paths []string, encodingName string) (files []File, err error) {
 	var text encoding.Encoding
 	if encodingName != "" && encodingName != "utf-8" {
 		if text, err = htmlindex.Get(encodingName); err != nil {
 			return nil, fault.Input("the encoding %q is not known; name another with --encoding", encodingName)
 		}
 	}
-	for _, path := range paths {
-		names, err := List(path)
-		if err != nil {
-			return files, err
-		}
-		for _, name := range names {
-			f, err := inspect(name, text, alone)
-			f.argument = path
-			files = append(files, f)
-			if err != nil {
-				return files, Unreadable(f.Name, err)
+	err = cluster.OnRoot(comm, func() error {
+		for _, path := range paths {
+			listed, err := list(path)
+			if files = append(files, listed...); err != nil {
+				return err
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return files, nil
+	files = cluster.FromRoot(comm, files)
+	for i := range files {
+		files[i].here = &localFile{path: files[i].Name, encoding: text}
+	}
+	contents, err := describe(comm, files, func(i int) (Contents, error) { return files[i].inspectFirst(comm) })
+	for i := range contents {
+		f := &files[i]
+		if f.Contents = contents[i]; f.here.check == nil {
+			f.here.check = sync.OnceValues(func() (fs.FileInfo, error) { return f.compare(comm.Rank(), describer(comm, i, len(files))) })
+		}
+		f.here.sheet = sync.OnceValues(f.readSheet)
+	}
+	return files, err
 }
+
+// describer is the rank that describes file i of n. If the files are alike, it is one that reads it.
+func describer(comm collective.Comm, i, n int) int { return i * comm.Size() / n }
+
+// describe has one rank find out about each file, and tells all the ranks, which call it together.
+func describe[T any](comm collective.Comm, files []File, find func(i int) (T, error)) (all []T, err error) {
+	var mine []T
+	for i := 0; i < len(files) && err == nil; i++ {
+		if describer(comm, i, len(files)) == comm.Rank() {
+			var found T
+			found, err = find(i)
+			mine = append(mine, found)
+		}
+	}
+	if err := cluster.Agree(comm, err); err != nil {
+		return nil, err
+	}
+	return slices.Concat(cluster.Gather(comm, mine)...), nil
+}
+
+func (f *File) inspectFirst(comm collective.Comm) (c Contents, err error) {
+	if info, statErr := os.Stat(f.Name); f.Name == "-" || statErr == nil && !info.Mode().IsRegular() {
+		if comm.Size() > 1 {
+			err = errors.New("a pipe can feed only one process; save the data to a file, or run without mpirun")
+		} else if f.here.copy, err = spool(f.Name); err == nil {
+			f.here.path = fmt.Sprint("/dev/fd/", f.here.copy.Fd())
+		}
+		if f.Name == "-" {
+			f.Name = "standard input"
+		}
+	}
+	var opened fs.FileInfo
+	if err == nil {
+		c, opened, err = f.here.inspect()
+	}
+	if err != nil {
+		return c, onRank(comm.Rank(), Unreadable(f.Name, err))
+	}
+	f.here.check = func() (fs.FileInfo, error) { return opened, nil }
+	return c, nil
+}
+
+// onRank words the error of a rank that cannot read what rank 0 has listed.
+func onRank(rank int, err error) error {
+	if _, ok := errors.AsType[syscall.Errno](err); !ok || rank == 0 {
+		return err
+	}
+	host, _ := os.Hostname()
+	return fmt.Errorf("on rank %d (host %s): %w. Every rank must be able to read the data: put it on a shared file system", rank, host, err)
+}
+
+func (f *File) compare(rank, first int) (fs.FileInfo, error) {
+	mine, opened, err := f.here.inspect()
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, onRank(rank, Unreadable(f.Name, err))
+	}
+	if mine != f.Contents {
+		return nil, fault.Input("rank %d sees different contents from rank %d (%d bytes against %d). "+
+			"Put the data on a shared file system, or copy it to every node again", rank, first, mine.Size, f.Size)
+	}
+	return opened, err
+}
+
+// named says which file an error is about.
+func named(f File, err error) error { return fault.Input("%s: %w", f.Name, err) }
 
 // Unreadable words an error from the system without the name of the call.
 func Unreadable(name string, err error) error {
 	if errors.Is(err, errNoCopy) {
 		return fmt.Errorf("%s: %w", name, err) // the input is not at fault
 	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+	if pathError, ok := err.(*fs.PathError); ok { //nolint:errorlint // one that is wrapped has been worded
 		err = pathError.Err
 	}
 	return fault.Input("%s: cannot read it: %w", name, err)
 }
 
-// List gives the data files that a path stands for: itself, or all those in a directory and
-// below it, in order of name and without those whose names start with . or _.
-func List(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // opening the file reports it
-	}
-	entries, err := os.ReadDir(path)
+func (here *localFile) inspect() (c Contents, opened fs.FileInfo, err error) {
+	handle, err := os.Open(here.path)
 	if err != nil {
-		return nil, Unreadable(path, err)
-	}
-	var names []string
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "_") {
-			continue
-		}
-		inside, err := List(filepath.Join(path, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, inside...)
-	}
-	if len(names) == 0 {
-		return nil, fault.Input("%s: the directory holds no data files (names that start with . or _ are skipped)", path)
-	}
-	return names, nil
-}
-
-func inspect(name string, text encoding.Encoding, alone bool) (f File, err error) {
-	f = File{Name: name, Path: name}
-	if name == "-" {
-		f = File{Name: "standard input"}
-	}
-	if info, statErr := os.Stat(name); name == "-" || statErr == nil && !info.Mode().IsRegular() {
-		if !alone {
-			return f, errors.New("a pipe can feed only one process; save the data to a file, or run without mpirun")
-		}
-		if f.copy, err = spool(name); err != nil {
-			return f, err
-		}
-		f.Path = fmt.Sprint("/dev/fd/", f.copy.Fd())
-	}
-	handle, err := os.Open(f.Path)
-	if err != nil {
-		return f, err
+		return c, nil, err
 	}
 	defer handle.Close()
-	if f.opened, err = handle.Stat(); err != nil {
-		return f, err
+	if opened, err = handle.Stat(); err != nil {
+		return c, nil, err
 	}
-	f.Size = f.opened.Size()
+	c.Size = opened.Size()
 	// Small files are compared whole. In large ones, evenly spaced blocks and the
 	// last catch another version or an unfinished copy, at a fixed cost.
 	const blocks, blockSize = 16, 64 << 10
-	block := make([]byte, min(blockSize, f.Size))
-	for offset := int64(0); offset < f.Size; offset += max(blockSize, (f.Size-blockSize)/blocks) {
+	block, zipped := make([]byte, min(blockSize, c.Size)), false
+	for offset := int64(0); offset < c.Size; offset += max(blockSize, (c.Size-blockSize)/blocks) {
 		n, err := handle.ReadAt(block, offset)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return f, err
+			return c, nil, err
 		}
-		if offset == 0 && !isBinary(block[:n]) {
-			f.Stream, f.encoding = text != nil || needsDecoding(block[:n]), text
+		if offset == 0 {
+			zipped, c.Stream = isZip(block[:n]), !isBinary(block[:n]) && (here.encoding != nil || needsDecoding(block[:n]))
 		}
-		f.Sample = crc32.Update(f.Sample, crc32.IEEETable, block[:n])
+		c.Sample = crc32.Update(c.Sample, crc32.IEEETable, block[:n])
 	}
-	return f, nil
+	if zipped {
+		err = c.lookInside(handle)
+	}
+	return c, opened, err
 }
 
 // spool copies a pipe to a temporary file, since loading may read it twice.

@@ -6,9 +6,12 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/npz"
+	"localsgd/internal/data/source/arrow"
+	"localsgd/internal/data/source/columnar"
 	"localsgd/internal/data/source/csv"
 	"localsgd/internal/data/source/parquet"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/data/source/records"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
@@ -34,6 +37,8 @@ const (
 	tableKind
 	npzKind
 	parquetKind
+	arrowKind
+	jsonKind
 )
 
 // openFormat looks at what the files hold. All ranks call it together, and agree.
@@ -53,18 +58,21 @@ func openFormat(comm collective.Comm, threads int, files []File, hints raw.Hints
 	case kind == tableKind, kind == undecided && (hints.Table || hints.Header != ""):
 		return openCSV(comm, threads, files, hints)
 	case kind == parquetKind:
-		return openParquet(comm, files, hints)
+		return openBatches(comm, files, hints, openParquet)
+	case kind == arrowKind:
+		return openBatches(comm, files, hints, openArrow)
+	case kind == jsonKind:
+		return openJSON(comm, threads, files, hints)
 	case kind == npzKind:
-		f, err := openArrays(files)
-		return f, cluster.Agree(comm, err)
+		return openArrays(comm, threads, files)
 	}
-	return libsvmFormat(files), nil
+	return openLIBSVM(comm, files)
 }
 
 // isBinary reports whether a file that starts so is read where it lies, and never as text.
-func isBinary(head []byte) bool {
-	return hasPrefix(head, "PK\x03\x04", "PK\x05\x06") || isParquet(head)
-}
+func isBinary(head []byte) bool { return isZip(head) || isParquet(head) || isArrow(head) }
+
+func isArrow(head []byte) bool { return hasPrefix(head, arrow.Magic+"\x00", columnar.Continuation) }
 
 // isParquet goes by a page's first byte, or any zero, to tell it from a table whose first column is PAR1.
 func isParquet(head []byte) bool {
@@ -77,21 +85,29 @@ func (f File) kind(hints raw.Hints) (fileKind, error) {
 	switch {
 	case err != nil:
 		return undecided, Unreadable(f.Name, err)
-	case hasPrefix(head, "PK\x03\x04", "PK\x05\x06") && !f.Stream:
+	case f.Workbook:
+		return tableKind, nil
+	case isBinary(head) && f.Stream:
+		return undecided, fault.Input("%s: this is a Parquet, Arrow, Excel or .npz file, or an archive, that was compressed as a whole; "+
+			"unpack it first", f.Name)
+	case isZip(head):
 		return npzKind, nil
-	case hasPrefix(head, "PK\x03\x04"):
-		return undecided, fault.Input("%s: this is a compressed .npz or zip archive; unpack it first", f.Name)
+	case isParquet(head):
+		return parquetKind, nil
+	case isArrow(head):
+		return arrowKind, nil
+	case records.AreLines(head):
+		return jsonKind, nil
+	case records.AreOther(head):
+		return undecided, named(f, records.ErrNotRecords)
 	case hasPrefix(head, npz.Magic):
 		return undecided, fault.Input("%s: this is a single NumPy array; save the features and labels together, "+
 			"with numpy.savez(file, X=X, y=y)", f.Name)
-	case isParquet(head) && !f.Stream:
-		return parquetKind, nil
-	case isParquet(head):
-		return undecided, fault.Input("%s: this is a Parquet file that was compressed as a whole; unpack it first", f.Name)
 	case hasPrefix(head, "PARE") && bytes.IndexByte(head, 0) >= 0:
 		return undecided, fault.Input("%s: this Parquet file is encrypted; write it without encryption", f.Name)
-	case hasPrefix(head, "\x89HDF", "\xd0\xcf\x11\xe0", "ARROW1"):
-		return undecided, fault.Input("%s: Arrow, HDF5 and Excel files cannot be read; save the data as CSV, Parquet or .npz", f.Name)
+	case hasPrefix(head, "\x89HDF", "\xd0\xcf\x11\xe0", "FEA1\x00"):
+		return undecided, fault.Input("%s: HDF5, Feather 1, and Excel's .xls and encrypted workbooks cannot be read; "+
+			"save the data as CSV, Parquet, .xlsx or .npz", f.Name)
 	case len(head) > tarMagicAt && hasPrefix(head[tarMagicAt:], "ustar\x00", "ustar  \x00"):
 		return undecided, fault.Input("%s: this is a tar archive; unpack it with tar -xf, and give the files or their directory", f.Name)
 	case hints.Separator != "" && kindOfText(head) != libsvmKind:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -187,7 +186,7 @@ func (c *lineCutter) Close() {
 // readLines returns the lines that start in the bytes [from, to) of a plain file, and
 // where the first of them starts.
 func readLines(f File, from, to int64, text []byte) (_ []byte, first int64, err error) {
-	handle, err := os.Open(f.Path)
+	handle, err := f.open()
 	if err != nil {
 		return nil, 0, err
 	}
@@ -249,6 +248,8 @@ func readLines(f File, from, to int64, text []byte) (_ []byte, first int64, err 
 // textReader reads a format whose pieces are whole lines.
 type textReader struct {
 	*lineCutter
+	// width is that of a file's table, and nil if there is none.
+	width func(file int) int
 	// parse leaves the line of any error in the record.
 	parse func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error)
 }
@@ -258,9 +259,35 @@ func (r textReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
 	if err != nil {
 		return at, err
 	}
-	scratch.record.File = at.File
+	scratch.record.File, scratch.record.Piece = at.File, at.Offset
+	if scratch.batch.Rows = 0; scratch.Batches != nil {
+		visit = scratch.gather(r.width(at.File))
+	}
 	if at.Skipped, err = r.parse(at, scratch.text, &scratch.record, visit); err != nil {
 		return at, &LineError{scratch.record.Line, err}
 	}
-	return at, nil
+	return at, scratch.flush()
+}
+
+// gather returns a visitor that makes batches of records.
+func (s *Scratch) gather(width int) Visitor {
+	return func(r *raw.Record) (err error) {
+		if !s.batch.Takes(r) {
+			err = s.flush()
+		}
+		if err == nil && s.batch.Add(r, width) {
+			err = s.flush()
+		}
+		return err
+	}
+}
+
+func (s *Scratch) flush() error {
+	if s.batch.Rows == 0 {
+		return nil
+	}
+	s.batch.Finish()
+	err := s.Batches(&s.batch)
+	s.batch.Rows = 0
+	return err
 }

@@ -11,12 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"localsgd/collective"
+	"localsgd/internal/data/source/arrow"
 	"localsgd/internal/data/source/parquet"
 	"localsgd/internal/data/source/raw"
-	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 )
 
@@ -28,20 +27,10 @@ type Input struct {
 	Skipped raw.Skipped
 }
 
-// Open finds the files, and makes sure that every rank sees the same ones. All ranks call
-// it together, and get the same error.
+// Open finds the files. All ranks call it together, and get the same error.
 func Open(comm collective.Comm, threads int, paths []string, hints raw.Hints) (*Input, error) {
-	files, err := findFiles(paths, hints.Encoding, comm.Size() == 1)
+	files, err := findFiles(comm, paths, hints.Encoding)
 	in := &Input{Files: files}
-	if err != nil && comm.Rank() > 0 {
-		host, _ := os.Hostname()
-		err = fmt.Errorf("on rank %d (host %s): %w. Every rank must be able to read the data: put it on a shared file system",
-			comm.Rank(), host, err)
-	}
-	err = cluster.Agree(comm, err)
-	if err == nil {
-		err = cluster.Agree(comm, compareFiles(comm.Rank(), files, cluster.FromRoot(comm, files)))
-	}
 	if err == nil {
 		in.format, err = openFormat(comm, threads, files, hints)
 	}
@@ -97,8 +86,8 @@ func (in *Input) Each(visit Visitor) error {
 // Close removes the copies of pipes.
 func (in *Input) Close() {
 	for _, f := range in.Files {
-		if f.copy != nil {
-			_ = f.copy.Close() // it has no name, and goes with its contents
+		if f.here != nil && f.here.copy != nil {
+			_ = f.here.copy.Close() // it has no name, and goes with its contents
 		}
 	}
 }
@@ -118,11 +107,15 @@ type Visitor = func(*raw.Record) error
 type Scratch struct {
 	// TakesStored says that the visitor can take [raw.Record.Stored] in place of a row's values.
 	TakesStored bool
+	// Batches, if set, takes a table's rows in place of the visitor. A batch is valid only during the call.
+	Batches func(*raw.Batch) error
 
-	record raw.Record
-	text   []byte
-	block  block
-	batch  parquet.Batch
+	record  raw.Record
+	text    []byte
+	block   block
+	batch   raw.Batch
+	parquet parquet.Batch
+	arrow   arrow.Batch
 }
 
 // Span identifies a piece of the input.

@@ -24,9 +24,13 @@ func (r unchangedReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
 }
 
 func (f File) changed() bool {
-	if f.opened == nil {
+	if f.here == nil {
 		return false
 	}
-	now, err := os.Stat(f.Path)
-	return err != nil || !os.SameFile(now, f.opened) || now.Size() != f.opened.Size() || !now.ModTime().Equal(f.opened.ModTime())
+	opened, err := f.here.check()
+	if err != nil {
+		return false // reading it has said so
+	}
+	now, err := os.Stat(f.here.path)
+	return err != nil || !os.SameFile(now, opened) || now.Size() != opened.Size() || !now.ModTime().Equal(opened.ModTime())
 }

@@ -32,8 +32,9 @@ type chunkCursor struct {
 // From returns a cursor at a row.
 func (f *File) From(row int64) *Cursor { return &Cursor{file: f, row: row} }
 
-// Next fills in a batch with at least one row and at most so many. There must be one left.
-func (c *Cursor) Next(b *Batch, most int64) error {
+// Next gives a batch at least one row and at most so many, and returns their number. There must be one left.
+func (c *Cursor) Next(b *Batch, most int64) (rows int64, err error) {
+	b.release()
 	f := c.file
 	for c.row >= c.groupFirst+f.groups[c.group].Rows {
 		c.groupFirst, c.group, c.chunks = c.groupFirst+f.groups[c.group].Rows, c.group+1, nil
@@ -45,30 +46,31 @@ func (c *Cursor) Next(b *Batch, most int64) error {
 			c.chunks = append(c.chunks, chunkCursor{offset: m.start(), end: m.start() + m.Bytes, codec: m.Codec})
 		}
 	}
-	b.file, b.first, b.pages = f, c.row-c.groupFirst, b.pages[:0]
-	b.Rows = min(most, group.Rows-b.first)
+	b.file, b.first = f, c.row-c.groupFirst
+	b.rows = min(most, group.Rows-b.first)
 	var cost int64
 	// A batch ends where any column's page does.
 	for k := range f.columns {
 		column, chunk := &f.columns[k], &c.chunks[k]
-		if column.unread {
+		if column.Unread {
 			b.pages = append(b.pages, nil)
 			continue
 		}
 		for chunk.passed <= b.first {
 			if err := c.nextPage(chunk, column, group.Rows); err != nil {
-				return damaged("in the column %q: %v", column.name, err)
+				return 0, damaged("in the column %q: %v", column.Name, err)
 			}
 		}
 		chunk.page.users.Add(1)
-		b.pages, b.Rows, cost = append(b.pages, chunk.page), min(b.Rows, chunk.passed-b.first), cost+chunk.page.cost()
+		b.pages, b.rows, cost = append(b.pages, chunk.page), min(b.rows, chunk.passed-b.first), cost+chunk.page.cost()
 	}
 	if cost > maxRowOfPages {
-		return fmt.Errorf("the pages that hold one row take %d MiB, and the limit is %d; write the file with smaller row groups or pages",
+		return 0, fmt.Errorf("the pages that hold one row take %d MiB, and the limit is %d; "+
+			"write the file with smaller row groups or pages",
 			cost>>20, maxRowOfPages>>20)
 	}
-	c.row += b.Rows
-	return nil
+	c.row += b.rows
+	return b.rows, nil
 }
 
 func (c *Cursor) nextPage(chunk *chunkCursor, column *column, groupRows int64) error {

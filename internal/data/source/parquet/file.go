@@ -1,7 +1,8 @@
-// Package parquet reads Parquet files as tables of cells, any range of rows at a time. It is pure Go.
+// Package parquet reads Parquet files as batches of columns, any range of rows at a time. It is pure Go.
 //
-// The metadata's types and their Thrift decoder are parquet-go's. Pages are decoded here, because
-// that library trusts the sizes in a header, and because threads share the pages of one row group.
+// Thrift and the encodings are parquet-go's, behind checks on the sizes that a file claims. Pages are
+// found and handed out here, so that threads share those of one row group and a dictionary stays one:
+// arrow-go's reader gives no dictionary's indices, and parquet-go's allocates whatever a page claims.
 package parquet
 
 import (
@@ -9,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"localsgd/internal/data/source/columnar"
 	"localsgd/internal/data/source/raw"
 )
 
@@ -28,14 +31,13 @@ const (
 
 // File is an open Parquet file.
 type File struct {
-	Columns raw.Columns
-	Rows    int64
-	// Notes tell the user of the columns that are not read.
-	Notes []string
+	columnar.Table
 
 	data    io.ReaderAt
 	columns []column
-	groups  []rowGroup
+	// leaves has every leaf of the schema, those in lists too, by its whole path.
+	leaves []column
+	groups []rowGroup
 }
 
 // These are the parts of the footer that are used. The rest is skipped, and takes no memory.
@@ -44,6 +46,7 @@ type (
 		Schema []format.SchemaElement `thrift:"2,required"`
 		Rows   int64                  `thrift:"3,required"`
 		Groups []rowGroup             `thrift:"4,required"`
+		Notes  []format.KeyValue      `thrift:"5,optional"`
 	}
 	rowGroup struct {
 		Chunks []chunk `thrift:"1,required"`
@@ -78,7 +81,7 @@ func damaged(format string, args ...any) error {
 }
 
 // Open reads and checks the footer.
-func Open(data io.ReaderAt, size int64) (*File, error) {
+func Open(data io.ReaderAt, size int64, hints raw.Hints) (*File, error) {
 	var tail [8]byte
 	if _, err := data.ReadAt(tail[:], max(0, size-8)); err != nil || string(tail[4:]) != Magic {
 		return nil, damaged("it has no footer")
@@ -97,17 +100,21 @@ func Open(data io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, damaged("in its footer: %v", err)
 	}
-	f := &File{Rows: meta.Rows, data: data, groups: meta.Groups}
-	leaves, err := f.readSchema(meta.Schema)
-	if err != nil {
+	f := &File{data: data, groups: meta.Groups}
+	f.Rows = meta.Rows
+	if err := f.readSchema(meta.Schema); err != nil {
 		return nil, err
 	}
-	return f, f.check(leaves, end)
+	if err := f.arrange(meta.Notes, hints); err != nil {
+		return nil, err
+	}
+	return f, f.check(end)
 }
 
 // check holds the row groups to the schema, and to the bytes before the footer.
-func (f *File) check(leaves int, end int64) error {
+func (f *File) check(end int64) error {
 	var rows int64
+	leaves := len(f.leaves)
 	for _, g := range f.groups {
 		rows += g.Rows
 		if g.Rows < 0 || g.Rows > maxRows || rows > maxRows || len(g.Chunks) != leaves {
@@ -116,15 +123,15 @@ func (f *File) check(leaves int, end int64) error {
 		for _, c := range f.columns {
 			chunk := &g.Chunks[c.leaf]
 			switch m := &chunk.Meta; {
-			case g.Rows == 0 || c.unread:
+			case g.Rows == 0 || c.Unread:
 			case chunk.OtherFile != "":
 				return errors.New("it only lists other Parquet files; give those, or their directory")
 			case chunk.Encrypted != nil:
-				return fmt.Errorf("the column %q is encrypted; write the file without encryption", c.name)
+				return fmt.Errorf("the column %q is encrypted; write the file without encryption", c.Name)
 			case m.Type != c.physical || m.Values != g.Rows:
-				return damaged("the column %q claims %d values of type %v in a row group of %d rows", c.name, m.Values, m.Type, g.Rows)
+				return damaged("the column %q claims %d values of type %v in a row group of %d rows", c.Name, m.Values, m.Type, g.Rows)
 			case m.start() < int64(len(Magic)) || m.Bytes <= 0 || m.Bytes > end-m.start():
-				return damaged("the column %q claims %d bytes from %d on, and the data ends at %d", c.name, m.Bytes, m.start(), end)
+				return damaged("the column %q claims %d bytes from %d on, and the data ends at %d", c.Name, m.Bytes, m.start(), end)
 			}
 		}
 	}
@@ -134,92 +141,33 @@ func (f *File) check(leaves int, end int64) error {
 	return nil
 }
 
-// column is a leaf of the schema.
-type column struct {
-	name string
-	leaf int
-	// unread columns, such as lists, have only missing cells.
-	unread bool
-	// defined is the definition level of a value that is not null.
-	defined uint32
-	valueType
-}
-
-// pandasIndex names the row numbers of a frame, which as CSV are a column without a name.
-var pandasIndex = regexp.MustCompile(`^__index_level_\d+__$`)
-
-// readSchema makes a column of each leaf, named as in address.town, and one of each list or map.
-func (f *File) readSchema(elements []format.SchemaElement) (leaves int, err error) {
-	const deepest = 32
-	type group struct {
-		column
-		left int32
-		// listed says that the group is a list or lies in one, which is the last of the columns.
-		listed bool
+// Strings returns the values of the first leaf whose path starts and ends so, even if it lies in a
+// list or a map. A null, and a list that is null or empty, gives "". It is for small files.
+func (f *File) Strings(prefix, suffix string) (values []string, err error) {
+	k := slices.IndexFunc(f.leaves, func(c column) bool { return strings.HasPrefix(c.Name, prefix) && strings.HasSuffix(c.Name, suffix) })
+	if k < 0 {
+		return nil, nil
 	}
-	if len(elements) == 0 || len(elements) > maxColumns {
-		return 0, damaged("its schema has %d parts", len(elements))
-	}
-	open := []group{{left: elements[0].NumChildren.V}}
-	for i, e := range elements[1:] {
-		for len(open) > 0 && open[len(open)-1].left <= 0 {
-			open = open[:len(open)-1]
-		}
-		if len(open) == 0 || len(open) > deepest {
-			return 0, damaged("its schema is no tree")
-		}
-		parent := &open[len(open)-1]
-		parent.left--
-		g := group{column: column{name: parent.name, leaf: leaves, defined: parent.defined}, left: e.NumChildren.V, listed: parent.listed ||
-			isList(&e) || isSparkVector(elements[1+i:])}
-		if len(open) > 1 && !parent.listed {
-			g.name += "."
-		}
-		if !parent.listed {
-			g.name += e.Name
-		}
-		if e.RepetitionType.V != format.Required {
-			g.defined++
-		}
-		isLeaf := g.left <= 0 && e.Type.Valid
-		if isLeaf {
-			leaves++
-		} else {
-			open = append(open, g)
-		}
-		if g.listed && !parent.listed || isLeaf && !g.listed {
-			var known bool
-			g.valueType, known = typeOf(&e)
-			g.unread = g.listed || !known
-			f.addColumn(g.column)
+	flat := &File{data: f.data, columns: f.leaves[k : k+1]}
+	for _, g := range f.groups {
+		g.Rows = g.Chunks[k].Meta.Values
+		flat.groups, flat.Rows = append(flat.groups, g), flat.Rows+g.Rows
+		if g.Rows < 0 || g.Rows > maxPageValues || flat.Rows > maxPageValues || flat.columns[0].Unread {
+			return nil, damaged("the column %q claims %d values", flat.columns[0].Name, g.Rows)
 		}
 	}
-	return leaves, f.nameColumns(leaves)
-}
-
-func (f *File) addColumn(c column) {
-	switch {
-	case pandasIndex.MatchString(c.name):
-		f.Notes = append(f.Notes, fmt.Sprintf("the column %q is pandas' index, and is left out", c.name))
-		return
-	case c.unread:
-		f.Notes = append(f.Notes, fmt.Sprintf("the column %q holds lists, maps or another type that cannot be read, "+
-			"and counts as missing; spread it over plain columns to use it", c.name))
-	}
-	f.columns = append(f.columns, c)
-}
-
-func (f *File) nameColumns(leaves int) error {
-	var names [][]byte
-	readable := false
-	for _, c := range f.columns {
-		if c.leaf >= leaves {
-			return damaged("the column %q has no values", c.name)
+	var b Batch
+	var rows raw.Batch
+	for cursor := flat.From(0); int64(len(values)) < flat.Rows && err == nil; {
+		if _, err = cursor.Next(&b, flat.Rows); err == nil {
+			err = b.Decode(&rows)
 		}
-		names, readable = append(names, []byte(c.name)), readable || !c.unread
+		if err == nil {
+			err = rows.Each(new(raw.Record), func(r *raw.Record) error {
+				values = append(values, string(r.Cells.At(0)))
+				return nil
+			})
+		}
 	}
-	if !readable {
-		return errors.New("it has no column of numbers, text or dates; spread lists and vectors over plain columns")
-	}
-	return f.Columns.AddNames(names)
+	return values, err
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"localsgd/internal/data/source/columnar"
+	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/simd"
 )
@@ -44,14 +46,11 @@ type page struct {
 
 // contents is a decoded page.
 type contents struct {
-	own values
+	own raw.Values
 	// Row i is cell index[i] of from, or cell i if there is no index.
-	from  *values
+	from  *raw.Values
 	index []uint32
 }
-
-// null is the index of a row without a value.
-const null = ^uint32(0)
 
 // spare keeps the memory of pages, which otherwise costs more to fault in than to fill.
 var spare = sync.Pool{New: func() any { return new(contents) }}
@@ -97,12 +96,13 @@ func (p *page) load(d *decoder, file io.ReaderAt, wait bool) error {
 	p.from, p.index = &p.own, p.index[:0]
 	p.err = p.decode(d, file)
 	if _, ok := errors.AsType[unsupported](p.err); !ok && p.err != nil {
-		p.err = damaged("in the column %q: %v", p.name, p.err)
+		p.err = damaged("in the column %q: %v", p.Name, p.err)
 	}
 	return p.err
 }
 
-func (p *page) decode(d *decoder, file io.ReaderAt) error {
+func (p *page) decode(d *decoder, file io.ReaderAt) (err error) {
+	defer columnar.Recover(&err, errors.New)
 	h := &p.header
 	d.packed = slices.Grow(d.packed[:0], int(h.CompressedPageSize))[:h.CompressedPageSize]
 	if _, err := file.ReadAt(d.packed, p.offset); err != nil {
@@ -122,6 +122,11 @@ func (p *page) decode(d *decoder, file io.ReaderAt) error {
 		return p.readValues(&p.own, data, format.Plain, int(h.DictionaryPageHeader.V.NumValues))
 	}
 	var levels []byte
+	if p.repeated { // only [File.Strings] reads such a column, and it needs no rows
+		if _, data, err = withLength(data); err != nil {
+			return err
+		}
+	}
 	if p.defined > 0 {
 		if h.DataPageHeader.V.DefinitionLevelEncoding != format.RLE {
 			return unsupported{errors.New("its nulls are bit-packed, as only the earliest writers did; write it again")}
@@ -155,11 +160,17 @@ func (p *page) decodeRows(d *decoder, levels, data []byte, encoding format.Encod
 	present, err := p.countPresent(d, levels, rows)
 	switch {
 	case err != nil:
-	case present == 0 || encoding != format.PlainDictionary &&
-		encoding != format.RLEDictionary: //nolint:staticcheck // older writers still use the first
-		err = p.readValues(&p.own, data, encoding, present)
-	default:
+	case present > 0 && (encoding == format.PlainDictionary ||
+		encoding == format.RLEDictionary): //nolint:staticcheck // older writers' name
 		err = p.readIndex(data, present)
+	case present > 0 && p.physical == format.Boolean:
+		p.from = columnar.Booleans
+		p.index, err = readBooleans(p.index, data, encoding, present)
+	default:
+		err = p.readValues(&p.own, data, encoding, present)
+	}
+	if err == nil && len(p.index) > 0 && int(slices.Max(p.index)) >= len(p.from.Numbers) {
+		err = fmt.Errorf("a page asks for entry %d of a dictionary of %d", slices.Max(p.index), len(p.from.Numbers))
 	}
 	if err != nil {
 		return err
@@ -167,7 +178,7 @@ func (p *page) decodeRows(d *decoder, levels, data []byte, encoding format.Encod
 	if present < rows {
 		p.spread(d.levels, present)
 	}
-	if p.from != &p.own && len(p.from.starts) == 0 {
+	if p.from != &p.own && len(p.from.Spans) == 0 {
 		p.lookUp()
 	}
 	return nil
@@ -176,8 +187,8 @@ func (p *page) decodeRows(d *decoder, levels, data []byte, encoding format.Encod
 // lookUp replaces the index by the dictionary's numbers. That is quick while the cache
 // holds one dictionary, and slow later, when a row needs those of all columns.
 func (p *page) lookUp() {
-	p.own.reset(len(p.index))
-	numbers, dictionary := p.own.numbers[:len(p.index)], p.from.numbers
+	p.own.Reset(len(p.index))
+	numbers, dictionary := p.own.Numbers[:len(p.index)], p.from.Numbers
 	if len(dictionary) <= numbersInALine*len(p.index) { // most of its cache lines will be needed
 		prefetch(dictionary)
 	}
@@ -206,7 +217,7 @@ func (p *page) spread(levels []uint32, present int) {
 	p.index = slices.Grow(p.index, rows-len(p.index))[:rows]
 	for row := rows - 1; row >= 0; row-- {
 		if levels[row] != p.defined {
-			p.index[row] = null
+			p.index[row] = raw.Null
 			continue
 		}
 		present--
@@ -223,7 +234,7 @@ func (p *page) countPresent(d *decoder, levels []byte, rows int) (present int, e
 	if p.defined == 0 || isOneRun(levels, rows, p.defined) {
 		return rows, nil
 	}
-	d.levels, err = readHybrid(d.levels[:0], levels, bits.Len32(p.defined), rows)
+	d.levels, err = readHybrid(d.levels, levels, bits.Len32(p.defined), rows)
 	for _, level := range d.levels {
 		if level == p.defined {
 			present++
@@ -233,15 +244,10 @@ func (p *page) countPresent(d *decoder, levels []byte, rows int) (present int, e
 }
 
 func (p *page) readIndex(data []byte, n int) (err error) {
-	if p.dictionary == nil || len(data) == 0 {
+	if p.dictionary == nil || len(data) == 0 || p.physical == format.Boolean {
 		return errors.New("a page needs a dictionary, and there is none")
 	}
 	p.from = &p.dictionary.own
-	if p.index, err = readHybrid(p.index, data[1:], int(data[0]), n); err != nil {
-		return err
-	}
-	if highest := slices.Max(p.index); int(highest) >= len(p.from.numbers) {
-		return fmt.Errorf("a page asks for entry %d of a dictionary of %d", highest, len(p.from.numbers))
-	}
-	return nil
+	p.index, err = readHybrid(p.index, data[1:], int(data[0]), n)
+	return err
 }

@@ -18,18 +18,19 @@ import (
 
 // read gives the text of up to some thousands of rows.
 func read(data []byte) (rows [][]string, err error) {
-	f, err := Open(bytes.NewReader(data), int64(len(data)))
+	f, err := Open(bytes.NewReader(data), int64(len(data)), raw.Hints{})
 	if err != nil {
 		return nil, err
 	}
 	var b Batch
+	var columns raw.Batch
 	var record raw.Record
 	for cursor := f.From(0); int64(len(rows)) < min(f.Rows, 5000) && err == nil; {
-		if err = cursor.Next(&b, 7); err == nil {
-			err = b.Decode()
+		if _, err = cursor.Next(&b, 7); err == nil {
+			err = b.Decode(&columns)
 		}
 		if err == nil {
-			err = b.Each(&record, func(r *raw.Record) error {
+			err = columns.Each(&record, func(r *raw.Record) error {
 				row := make([]string, f.Columns.Width)
 				for k := range row {
 					row[k] = string(r.Cells.At(k))
@@ -58,7 +59,7 @@ func TestNestedColumns(t *testing.T) {
 	if err != nil || !slices.EqualFunc(rows, want, slices.Equal) {
 		t.Fatalf("got %q, %v", rows, err)
 	}
-	f, _ := Open(bytes.NewReader(data), int64(len(data)))
+	f, _ := Open(bytes.NewReader(data), int64(len(data)), raw.Hints{})
 	if !slices.Equal(f.Columns.Names, []string{"at.x", "at.y", "tags", "vector", "half", "y"}) || len(f.Notes) != 3 {
 		t.Errorf("the columns are %q, and the notes %q", f.Columns.Names, f.Notes)
 	}

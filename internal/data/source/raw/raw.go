@@ -6,6 +6,8 @@ package raw
 type Record struct {
 	// File is the place of the record's [Header] among the input's.
 	File int
+	// Piece is the offset of its piece of the file.
+	Piece int64
 	// Line is where the record starts in its piece of the input, from 1.
 	Line int64
 	// A file with [Columns] fills in Cells, and any other fills in Row.
@@ -76,5 +78,8 @@ type Hints struct {
 	// FirstRules reads tables as the first release did, for the runs that it began: rows that
 	// start with "# " are comments, directories are no columns, and fewer headers are found.
 	FirstRules bool
+	// NoMetadata reads Parquet as releases up to 0.2.0 did, for their runs and models: durations and
+	// periods as the whole numbers that are stored, and a frame's index as any other column.
+	NoMetadata bool
 	Dialect
 }

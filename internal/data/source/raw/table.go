@@ -94,16 +94,22 @@ func (c *Cells) At(i int) []byte {
 	if c.List[i].From == c.List[i].To {
 		return c.unwritten(i)
 	}
-	text := c.Text[c.List[i].From:c.List[i].To]
-	if int8(text[0]) > '"' && int8(text[len(text)-1]) > '"' { // ASCII that is no space or quote
+	return bare(c.Text[c.List[i].From:c.List[i].To], c.Quoted, c.Backslash)
+}
+
+// IsBare is a quick test that text, which is not empty, starts and ends with no space or quote.
+func IsBare(text []byte) bool { return int8(text[0]) > '"' && int8(text[len(text)-1]) > '"' }
+
+func bare(text []byte, quoted, backslash bool) []byte {
+	if IsBare(text) {
 		return text
 	}
 	text = bytes.TrimSpace(text)
-	if !c.Quoted || len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
+	if !quoted || len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
 		return text
 	}
 	text = bytes.TrimSpace(text[1 : len(text)-1])
-	if c.Backslash {
+	if backslash {
 		return []byte(unescaper.Replace(string(text)))
 	}
 	if bytes.IndexByte(text, '"') >= 0 {
@@ -119,8 +125,13 @@ func (c *Cells) unwritten(i int) []byte {
 	if last := i - (len(c.List) - len(c.Last)); last >= 0 {
 		return c.Last[last]
 	}
-	if c.List[i].Plain() {
-		return strconv.AppendFloat(nil, c.List[i].Number, 'f', -1, 64)
+	return spell(c.List[i].Number)
+}
+
+// spell writes a binary format's number.
+func spell(number float64) []byte {
+	if math.IsNaN(number) {
+		return nil
 	}
-	return nil
+	return strconv.AppendFloat(nil, number, 'f', -1, 64)
 }
