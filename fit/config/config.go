@@ -122,4 +122,6 @@ type Config struct {
 
 	// DataRules is set by a resumed run or sweep that an earlier release began. Leave it at zero.
 	DataRules int
+	// FixedObjective is set by sweeps and benchmarks, whose runs must share one: no default is then chosen from the data.
+	FixedObjective bool
 }

@@ -133,6 +133,7 @@ func (s *scaling) settle(args []string) error {
 	}
 	// The benchmark gives each of its runs a schedule and a length.
 	s.config.Schedule, s.config.Steps, s.config.Step, s.config.Threads = "1", 1, s.step, 1
+	s.config.FixedObjective = true
 	_, err = run.New(s.source, s.config)
 	return err
 }

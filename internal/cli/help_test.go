@@ -18,7 +18,7 @@ func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
 		section, _, _ := strings.Cut(after, "\n\n")
 		for _, s := range group.Settings {
 			line := "\n      --" + s.Name + " "
-			if !strings.Contains(section, line) || strings.Count(out.String(), line) != 1 {
+			if once := strings.Contains(section, line) && strings.Count(out.String(), line) == 1; once == s.Is(settings.Hidden) {
 				t.Errorf("--%s is not once in the help, under %q", s.Name, group.Title)
 			}
 		}

@@ -9,4 +9,5 @@ var choiceGroup = &Group{Title: "Cross-validation, with --l2 cv or --l1 cv", Set
 		Help: "`column` whose rows of one value stay in one fold; without it, folds are stratified",
 	},
 	{Name: "metric", Syntax: OneOf("loss", "auc", "accuracy"), Default: "loss", Help: "what cross-validation compares on held-out rows"},
+	{Name: "fixed-objective", Traits: Incidental | Hidden, Help: "take Local SGD's defaults for the objective, as a sweep's runs must"},
 }}
