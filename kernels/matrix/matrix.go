@@ -24,7 +24,9 @@ type Matrix struct {
 	Len int
 	simd.Elementwise
 
+	// Routines read the layout's rows. A product also takes rows in another form, such as held-out ones may have.
 	Routines simd.Routines
+	set      *simd.Set
 	// FeatureStep and OutputStep are the strides of a vector.
 	FeatureStep, OutputStep int
 }
@@ -40,7 +42,7 @@ func Padded(n int) int { return roundUp(n, simd.Padding) }
 // New describes rows of a layout. An empty tier means the fastest.
 func New(layout rows.Layout, outputs int, tier kernels.Tier) *Matrix {
 	set := tier.Set()
-	m := &Matrix{Layout: layout, Outputs: outputs, Elementwise: set.Elementwise, Routines: layout.Routines(set)}
+	m := &Matrix{Layout: layout, Outputs: outputs, Elementwise: set.Elementwise, Routines: layout.Routines(set), set: set}
 	features := max(1, layout.Features)
 	if !layout.Sparse {
 		m.FeatureStep, m.OutputStep = 1, roundUp(features, Alignment)

@@ -3,7 +3,6 @@ package matrix
 import (
 	"runtime"
 
-	"localsgd/internal/sys/pages"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
@@ -38,7 +37,8 @@ func (b *Block) Width() int { return Padded(b.Rows()) }
 
 // check also announces the reads of a spilled block.
 func (m *Matrix) check(b *Block, scores, v []float64) {
-	if b.Layout() != m.Layout || len(scores) != m.Outputs*b.Width() || len(v) != m.Len && !(m.ReadsModels() && len(v) > m.Features) {
+	fits := len(v) == m.Len || m.ReadsModels() && len(v) > m.Features
+	if b.Layout().Plain() != m.Plain() || len(scores) != m.Outputs*b.Width() || !fits {
 		panic("matrix: the rows, the scores and the vector do not match")
 	}
 	for i := 0; b.Spilled != nil && i < b.Rows(); i++ {
@@ -56,12 +56,7 @@ func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
 	width, count := b.Width(), b.Rows()
 	switch {
 	case !m.Sparse:
-		m.eachFour(&b, v, func(i, n int, four *simd.Block) {
-			for output := range m.Outputs {
-				m.Routines.Dots(&v[output*m.OutputStep], n, four)
-				*(*[simd.BlockRows]float64)(scores[output*width+i:]) = four.Dots
-			}
-		})
+		m.multiplyDense(scores, &b, v)
 	case m.Outputs == 1:
 		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
 		for i := range count {
@@ -91,12 +86,7 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 	width, count := b.Width(), b.Rows()
 	switch {
 	case !m.Sparse:
-		m.eachFour(&b, v, func(i, n int, four *simd.Block) {
-			for output := range m.Outputs {
-				four.OnV = [simd.BlockRows]float64(factors[output*width+i:])
-				m.Routines.AddRows(&v[output*m.OutputStep], n, four)
-			}
-		})
+		m.addDense(v, &b, factors)
 	case m.Outputs == 1:
 		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
 		for i := range count {
@@ -117,29 +107,6 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 
 // FeatureLead is how many rows before their use a row's features are prefetched.
 const FeatureLead = 6
-
-// eachFour visits a block's dense rows four at a time, with their number of values.
-func (m *Matrix) eachFour(b *Block, v []float64, visit func(i, n int, four *simd.Block)) {
-	four := borrowBlock()
-	defer returnBlock(four)
-	ahead, n := max(b.Lookahead(), simd.BlockRows), m.Stride()
-	rowBytes := n * m.ItemBytes()
-	address := func(i int) *byte { return &b.Data[b.Index(i)*rowBytes] }
-	for i := 0; i < b.Rows(); i += simd.BlockRows {
-		for k := range simd.BlockRows {
-			x := address(i + k)
-			four.Now[k], four.Next[k] = x, x
-		}
-		four.Later[0] = address(i + ahead)
-		if b.Picks != nil { // the routines prefetch only rows that lie together, so they are pointed at what the cache holds
-			four.Later[0] = &pages.Bytes(v)[0]
-			for k := range simd.BlockRows {
-				simd.Prefetch(address(i+ahead+k), rowBytes)
-			}
-		}
-		visit(i, n, four)
-	}
-}
 
 // OverGroups applies a routine to the first len(group) numbers of each of a row's
 // features, which lie featureStep apart, as many at a time as fit in registers.

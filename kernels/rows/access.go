@@ -38,14 +38,17 @@ func (r *Shard) Lookahead() int {
 
 // Prefetch starts to load a row into the cache.
 func (r *Shard) Prefetch(row *Info) {
-	simd.Prefetch(r.Address(row), int(row.Items)*r.layout.ItemBytes())
+	simd.Prefetch(r.Address(row), int(row.Items)*r.itemBytes)
 }
 
 // Widen copies the first len(to) values of a dense row, which may include its padding.
 func (r *Shard) Widen(to []float64, row *Info) {
-	if r.layout.Precision == Float32 {
+	switch {
+	case r.layout.Scaling != nil:
+		r.layout.widenWhole(to, r.Address(row))
+	case r.layout.Precision == Float32:
 		simd.Convert(to, Items[float32](r, row)[:len(to)])
-	} else {
+	default:
 		copy(to, Items[float64](r, row))
 	}
 }

@@ -12,12 +12,31 @@ const (
 	Float64 Precision = 64
 )
 
+// Form is a way to store values. All but Floats take fewer bytes than the precision, and lose nothing.
+type Form uint8
+
+// The forms, each of which holds what the ones after it hold.
+const (
+	Floats Form = iota
+	// Int16 and Uint8 are for dense rows of whole numbers.
+	Int16
+	Uint8
+)
+
 // Layout says how rows are stored.
 type Layout struct {
 	Features  int
 	Precision Precision
 	// Sparse rows store an index with each non-zero; dense rows store every value.
 	Sparse bool
+	Form   Form
+	// Scaling is set for the forms of whole numbers, and for no other; see [Layout.Scaled].
+	Scaling *Scaling
+}
+
+// Plain is the layout that holds any rows of the same shape and precision.
+func (l Layout) Plain() Layout {
+	return Layout{Features: l.Features, Precision: l.Precision, Sparse: l.Sparse}
 }
 
 // Bytes is the memory that [New] needs. Only sparse layouts use nonzeros.
@@ -35,8 +54,13 @@ func (l Layout) ValueBytes(rows, nonzeros int) int {
 
 // ItemBytes is the size of a dense value, or of a sparse index and value.
 func (l Layout) ItemBytes() int {
-	if l.Sparse {
+	switch {
+	case l.Sparse:
 		return int(l.Precision) / 4
+	case l.Form == Uint8:
+		return 1
+	case l.Form == Int16:
+		return 2
 	}
 	return int(l.Precision) / 8
 }
@@ -53,7 +77,7 @@ func (l Layout) Room(rows, nonzeros int) int {
 
 const cacheLine = 64
 
-// Routines picks those of a set that read rows of this layout.
+// Routines picks those of a set that read rows of this layout. Dense ones must come through a [Reader].
 func (l Layout) Routines(set *simd.Set) simd.Routines {
 	if l.Precision == Float32 {
 		return set.F32

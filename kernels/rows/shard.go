@@ -26,9 +26,10 @@ type Shard struct {
 	// Folds, if not nil, say which fit of a cross-validation holds each row out.
 	Folds []uint16
 
-	layout Layout
-	memory *pages.Mapping // holds Info and Data, unless they are spilled
-	used   int            // bytes of Data that sparse rows have taken
+	layout    Layout
+	itemBytes int
+	memory    *pages.Mapping // holds Info and Data, unless they are spilled
+	used      int            // bytes of Data that sparse rows have taken
 	// A spilled shard lays each row out in staged, and then writes it to out.
 	out    *spill.Writer
 	staged []byte
@@ -55,8 +56,11 @@ func New(layout Layout, rows, nonzeros int) *Shard {
 	if layout.Features < 0 || layout.Features > math.MaxInt32 {
 		panic("rows: the number of features must be below 2^31")
 	}
+	if whole := layout.Form == Uint8 || layout.Form == Int16; whole != (layout.Scaling != nil) || whole && layout.Sparse {
+		panic("rows: dense whole numbers need a scaling, and nothing else takes one")
+	}
 	room := layout.Room(rows, nonzeros)
-	r := &Shard{layout: layout, memory: pages.Map(room + cacheLine + rows*InfoBytes)}
+	r := &Shard{layout: layout, itemBytes: layout.ItemBytes(), memory: pages.Map(room + cacheLine + rows*InfoBytes)}
 	r.Data, r.Info = r.memory.Data[:room], unsafe.Slice((*Info)(unsafe.Pointer(&r.memory.Data[room])), rows)
 	r.placeDense()
 	return r
@@ -66,7 +70,7 @@ func New(layout Layout, rows, nonzeros int) *Shard {
 // They can be read once out has been flushed.
 func NewSpilled(layout Layout, rows, nonzeros int, file *spill.Mapping, start int, out *spill.Writer) *Shard {
 	room := layout.Room(rows, nonzeros)
-	r := &Shard{layout: layout, Info: make([]Info, rows), Data: file.Data[start:][:room], out: out}
+	r := &Shard{layout: layout, itemBytes: layout.ItemBytes(), Info: make([]Info, rows), Data: file.Data[start:][:room], out: out}
 	r.Spilled = &spill.Rows{Mapping: file, Start: start, ItemBytes: layout.ItemBytes(), BlockRows: max(1, spill.BlockBytes*rows/room)}
 	r.placeDense()
 	return r
@@ -101,6 +105,7 @@ func (r *Shard) describe(i int) Info {
 
 // Set stores row i. Value k belongs to feature index[k], or to feature k if index
 // is nil; no feature may repeat. Each Set of a sparse row takes new room.
+// The values are the scaled ones, and must be such as the layout's form holds.
 func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float64) {
 	if index == nil && len(values) > r.layout.Features || index != nil && len(index) != len(values) {
 		panic("rows: a row's values do not match its features")
@@ -114,20 +119,23 @@ func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float
 	info.Label, info.Weight = label, weight
 	if r.layout.Sparse {
 		info.Offset, info.Items = r.used, uint32(len(values))
-		r.used += len(values) * r.layout.ItemBytes()
+		r.used += len(values) * r.itemBytes
 		if r.used >= len(r.Data) {
 			panic("rows: more non-zeros than the rows were made for")
 		}
 	}
-	size := int(info.Items) * r.layout.ItemBytes()
+	size := int(info.Items) * r.itemBytes
 	to := r.Address(info)
 	if r.out != nil {
 		r.staged = slices.Grow(r.staged[:0], size+cacheLine)
 		to = unsafe.SliceData(r.staged)
 	}
-	if r.layout.Precision == Float32 {
+	switch {
+	case r.layout.Scaling != nil:
+		r.layout.storeWhole(to, index, values)
+	case r.layout.Precision == Float32:
 		store[float32](r.layout, to, index, values)
-	} else {
+	default:
 		store[float64](r.layout, to, index, values)
 	}
 	info.SquaredNorm = float32(floats.Dot(values, values))
@@ -180,9 +188,9 @@ func load[T simd.Float](r *Shard, info *Info, index []uint32, values []float64) 
 	}
 	n := r.layout.Features
 	index, values = slices.Grow(index, n)[:len(index)+n], slices.Grow(values, n)[:len(values)+n]
-	features, widened := index[len(index)-n:][:n], values[len(values)-n:][:n]
-	for k, value := range Items[T](r, info)[:n] {
-		features[k], widened[k] = uint32(k), float64(value)
+	for k := range index[len(index)-n:] {
+		index[len(index)-n+k] = uint32(k)
 	}
+	r.Widen(values[len(values)-n:], info)
 	return index, values
 }

@@ -5,8 +5,8 @@ import (
 	"unsafe"
 )
 
-// fastest serves where every tier gives the same bits.
-var fastest = cmp.Or(AVX512, AVX2, Portable)
+// Fastest serves where every tier gives the same bits.
+var Fastest = cmp.Or(AVX512, AVX2, Portable)
 
 // Convert copies numbers to another precision.
 func Convert[To, From Float](to []To, from []From) {
@@ -16,9 +16,9 @@ func Convert[To, From Float](to []To, from []From) {
 	case unsafe.Sizeof(To(0)) == unsafe.Sizeof(From(0)):
 		whole = copy(to, unsafe.Slice((*To)(unsafe.Pointer(&from[0])), len(from)))
 	case unsafe.Sizeof(To(0)) == 8:
-		fastest.Widen((*float64)(unsafe.Pointer(&to[0])), (*float32)(unsafe.Pointer(&from[0])), whole)
+		Fastest.Widen((*float64)(unsafe.Pointer(&to[0])), (*float32)(unsafe.Pointer(&from[0])), whole)
 	default:
-		fastest.Narrow((*float32)(unsafe.Pointer(&to[0])), (*float64)(unsafe.Pointer(&from[0])), whole)
+		Fastest.Narrow((*float32)(unsafe.Pointer(&to[0])), (*float64)(unsafe.Pointer(&from[0])), whole)
 	}
 	for i := whole; i < len(from); i++ {
 		to[i] = To(from[i])
@@ -29,7 +29,7 @@ func Convert[To, From Float](to []To, from []From) {
 func CountZeros(x []float32) (zeros, negative int) {
 	whole := len(x) &^ (Padding - 1)
 	if whole > 0 {
-		zeros, negative = fastest.CountZeros(&x[0], whole)
+		zeros, negative = Fastest.CountZeros(&x[0], whole)
 	}
 	lastZeros, lastNegative := countZeros(unsafe.SliceData(x[whole:]), len(x)-whole)
 	return zeros + lastZeros, negative + lastNegative

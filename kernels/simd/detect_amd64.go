@@ -2,6 +2,11 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
+var (
+	uint8AVX2 = WholeRoutines{dotsAVX2U8, addRowsAVX2U8, inSinglesU8, toSinglesU8, throughSinglesU8, toDoublesU8, contractU8}
+	int16AVX2 = WholeRoutines{dotsAVX2I16, addRowsAVX2I16, inSinglesI16, toSinglesI16, throughSinglesI16, toDoublesI16, contractI16}
+)
+
 func detectAVX2() *Set {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil
@@ -15,6 +20,7 @@ func detectAVX2() *Set {
 			stepAVX2F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
 			dotsAVX2F64, addRowsAVX2F64, sparseDotF64, sparseAddF64, quadraticStepAVX2F64, sparseQuadraticStepF64,
 		},
+		Uint8: uint8AVX2, Int16: int16AVX2,
 		Elementwise: Elementwise{
 			columnDotsAVX2F32, addColumnsAVX2F32, maximaAVX2, exponentialsAVX2, logisticAVX2, addProductsAVX2, scaleDifferencesAVX2, widenAVX2, narrowAVX2, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,
@@ -35,6 +41,7 @@ func detectAVX512() *Set {
 			stepAVX512F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
 			dotsAVX512F64, addRowsAVX512F64, sparseDotF64, sparseAddF64, quadraticStepAVX512F64, sparseQuadraticStepF64,
 		},
+		Uint8: uint8AVX2, Int16: int16AVX2,
 		Elementwise: Elementwise{
 			columnDotsAVX512F32, addColumnsAVX512F32, maximaAVX512, exponentialsAVX512, logisticAVX512, addProductsAVX512, scaleDifferencesAVX512, widenAVX512, narrowAVX512, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,

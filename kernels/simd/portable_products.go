@@ -3,7 +3,7 @@ package simd
 import "unsafe"
 
 // dots multiplies v with each of the Next rows.
-func dots[T Float](v *float64, n int, b *Block) {
+func dots[T Float | Whole](v *float64, n int, b *Block) {
 	for k, row := range b.Next {
 		x, sum := view[T](row, n), 0.0
 		for i, weight := range unsafe.Slice(v, n) {
@@ -14,7 +14,7 @@ func dots[T Float](v *float64, n int, b *Block) {
 }
 
 // addRows adds OnV times the Now rows to v.
-func addRows[T Float](v *float64, n int, b *Block) {
+func addRows[T Float | Whole](v *float64, n int, b *Block) {
 	sums := unsafe.Slice(v, n)
 	x0, x1, x2, x3 := view[T](b.Now[0], n), view[T](b.Now[1], n), view[T](b.Now[2], n), view[T](b.Now[3], n)
 	for i := range sums {

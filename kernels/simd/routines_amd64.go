@@ -141,6 +141,48 @@ func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float
 func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
 
 //go:noescape
+func dotsAVX2U8(v *float64, n int, block *Block)
+
+//go:noescape
+func addRowsAVX2U8(v *float64, n int, block *Block)
+
+//go:noescape
+func inSinglesU8(to *float32, x *byte, n int, centre *float32, factor *float32, later *byte)
+
+//go:noescape
+func toSinglesU8(to *float32, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func throughSinglesU8(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func toDoublesU8(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func contractU8(to *byte, values *float64, n int, centre *float64, inverse *float64) (worst float64)
+
+//go:noescape
+func dotsAVX2I16(v *float64, n int, block *Block)
+
+//go:noescape
+func addRowsAVX2I16(v *float64, n int, block *Block)
+
+//go:noescape
+func inSinglesI16(to *float32, x *byte, n int, centre *float32, factor *float32, later *byte)
+
+//go:noescape
+func toSinglesI16(to *float32, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func throughSinglesI16(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func toDoublesI16(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+
+//go:noescape
+func contractI16(to *byte, values *float64, n int, centre *float64, inverse *float64) (worst float64)
+
+//go:noescape
 func countZerosAVX2(x *float32, n int) (zeros int, negative int)
 
 //go:noescape

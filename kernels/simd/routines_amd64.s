@@ -7765,6 +7765,1562 @@ vectors12End:
 	VZEROUPPER
 	RET
 
+// func dotsAVX2U8(v *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotsAVX2U8(SB), NOSPLIT, $0-24
+	MOVQ   v+0(FP), AX
+	MOVQ   block+16(FP), CX
+	MOVQ   32(CX), DX
+	MOVQ   40(CX), BX
+	MOVQ   48(CX), SI
+	MOVQ   56(CX), DI
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   64(CX), R8
+	MOVQ   n+8(FP), R10
+	XORQ   R9, R9
+	SUBQ   $0x08, R10
+	JZ     dotsLast
+
+dotsPairs:
+	PREFETCHT1 (R8)
+	ADDQ       $0x00000040, R8
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     (AX)(R9*8), Y8
+	VPMOVZXBD   (DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVZXBD   (BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVZXBD   (SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVZXBD   (DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     32(AX)(R9*8), Y8
+	VPMOVZXBD   4(DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVZXBD   4(BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVZXBD   4(SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVZXBD   4(DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     64(AX)(R9*8), Y8
+	VPMOVZXBD   8(DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVZXBD   8(BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVZXBD   8(SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVZXBD   8(DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     96(AX)(R9*8), Y8
+	VPMOVZXBD   12(DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVZXBD   12(BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVZXBD   12(SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVZXBD   12(DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+	ADDQ        $0x10, R9
+	CMPQ        R9, R10
+	JL          dotsPairs
+	JG          dotsDone
+
+dotsLast:
+	PREFETCHT1 (R8)
+	ADDQ       $0x00000040, R8
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     (AX)(R9*8), Y8
+	VPMOVZXBD   (DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVZXBD   (BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVZXBD   (SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVZXBD   (DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     32(AX)(R9*8), Y8
+	VPMOVZXBD   4(DX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVZXBD   4(BX)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVZXBD   4(SI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVZXBD   4(DI)(R9*1), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+	ADDQ        $0x08, R9
+
+dotsDone:
+	// A row need not start on a cache line, so its end may lie in one more.
+	VADDPD       Y4, Y0, Y0
+	VADDPD       Y5, Y1, Y1
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VUNPCKHPD    Y1, Y0, Y4
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPD       X4, X0, X0
+	VMOVUPD      X0, 192(CX)
+	VUNPCKHPD    Y3, Y2, Y0
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y0, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VMOVUPD      X2, 208(CX)
+	VZEROUPPER
+	RET
+
+// func addRowsAVX2U8(v *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addRowsAVX2U8(SB), NOSPLIT, $0-24
+	MOVQ         v+0(FP), AX
+	MOVQ         block+16(FP), CX
+	MOVQ         (CX), DX
+	MOVQ         8(CX), BX
+	MOVQ         16(CX), SI
+	MOVQ         24(CX), DI
+	VBROADCASTSD 128(CX), Y0
+	VBROADCASTSD 136(CX), Y1
+	VBROADCASTSD 144(CX), Y2
+	VBROADCASTSD 152(CX), Y3
+	MOVQ         64(CX), CX
+	MOVQ         n+8(FP), R9
+	XORQ         R8, R8
+	SUBQ         $0x08, R9
+	JZ           addLast
+
+addPairs:
+	PREFETCHT1 (CX)
+	ADDQ       $0x00000040, CX
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     (AX)(R8*8), Y4
+	VPMOVZXBD   (DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   (BX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVZXBD   (SI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVZXBD   (DI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, (AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     32(AX)(R8*8), Y4
+	VPMOVZXBD   4(DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   4(BX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVZXBD   4(SI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVZXBD   4(DI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 32(AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     64(AX)(R8*8), Y4
+	VPMOVZXBD   8(DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   8(BX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVZXBD   8(SI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVZXBD   8(DI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 64(AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     96(AX)(R8*8), Y4
+	VPMOVZXBD   12(DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   12(BX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVZXBD   12(SI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVZXBD   12(DI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 96(AX)(R8*8)
+	ADDQ        $0x10, R8
+	CMPQ        R8, R9
+	JL          addPairs
+	JG          addDone
+
+addLast:
+	PREFETCHT1 (CX)
+	ADDQ       $0x00000040, CX
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     (AX)(R8*8), Y4
+	VPMOVZXBD   (DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   (BX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVZXBD   (SI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVZXBD   (DI)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, (AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     32(AX)(R8*8), Y4
+	VPMOVZXBD   4(DX)(R8*1), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVZXBD   4(BX)(R8*1), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y1, Y0, Y4
+	VPMOVZXBD   4(SI)(R8*1), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y2, Y0, Y4
+	VPMOVZXBD   4(DI)(R8*1), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y3, Y0, Y4
+	VMOVUPD     Y4, 32(AX)(R8*8)
+	ADDQ        $0x08, R8
+
+addDone:
+	// A row need not start on a cache line, so its end may lie in one more.
+	VZEROUPPER
+	RET
+
+// func inSinglesU8(to *float32, x *byte, n int, centre *float32, factor *float32, later *byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·inSinglesU8(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-64, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*1)
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*1)
+	PREFETCHT1 -1(SI)(R8*1)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVZXBD (CX)(DI*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS    (DX)(DI*4), Y0, Y0
+	VMULPS    (BX)(DI*4), Y0, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JL        vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func toSinglesU8(to *float32, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·toSinglesU8(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-64, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*1)
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*1)
+	PREFETCHT1 -1(SI)(R8*1)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R8
+	JL         vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func throughSinglesU8(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·throughSinglesU8(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-64, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*1)
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*1)
+	PREFETCHT1 -1(SI)(R8*1)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R8
+	JL         vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func toDoublesU8(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·toDoublesU8(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-64, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*1)
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVZXBD  (CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVZXBD  4(CX)(DI*1), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*1)
+	PREFETCHT1 -1(SI)(R8*1)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVZXBD (CX)(DI*1), X0
+	VCVTDQ2PD X0, Y0
+	VSUBPD    (DX)(DI*8), Y0, Y0
+	VMULPD    (BX)(DI*8), Y0, Y0
+	VMOVUPD   Y0, (AX)(DI*8)
+	VPMOVZXBD 4(CX)(DI*1), X0
+	VCVTDQ2PD X0, Y0
+	VSUBPD    32(DX)(DI*8), Y0, Y0
+	VMULPD    32(BX)(DI*8), Y0, Y0
+	VMOVUPD   Y0, 32(AX)(DI*8)
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JL        vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func contractU8(to *byte, values *float64, n int, centre *float64, inverse *float64) (worst float64)
+// Requires: AVX, SSE2
+TEXT ·contractU8(SB), NOSPLIT, $0-48
+	MOVQ    to+0(FP), AX
+	MOVQ    values+8(FP), CX
+	MOVQ    centre+24(FP), DX
+	MOVQ    inverse+32(FP), BX
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	VMOVUPD x8000000000000000<>+0(SB), Y2
+	MOVQ    n+16(FP), DI
+	XORQ    SI, SI
+
+loop:
+	VMOVUPD      (CX)(SI*8), Y3
+	VMULPD       (BX)(SI*8), Y3, Y3
+	VADDPD       (DX)(SI*8), Y3, Y3
+	VCVTPD2DQY   Y3, X4
+	VPACKSSDW    X4, X4, X4
+	VPACKUSWB    X4, X4, X4
+	VMOVD        X4, (AX)(SI*1)
+	VPMOVZXBD    X4, X4
+	VCVTDQ2PD    X4, Y4
+	VSUBPD       Y4, Y3, Y3
+	VANDNPD      Y3, Y2, Y3
+	VMAXPD       Y3, Y0, Y0
+	VMOVUPD      32(CX)(SI*8), Y3
+	VMULPD       32(BX)(SI*8), Y3, Y3
+	VADDPD       32(DX)(SI*8), Y3, Y3
+	VCVTPD2DQY   Y3, X4
+	VPACKSSDW    X4, X4, X4
+	VPACKUSWB    X4, X4, X4
+	VMOVD        X4, 4(AX)(SI*1)
+	VPMOVZXBD    X4, X4
+	VCVTDQ2PD    X4, Y4
+	VSUBPD       Y4, Y3, Y3
+	VANDNPD      Y3, Y2, Y3
+	VMAXPD       Y3, Y1, Y1
+	ADDQ         $0x08, SI
+	CMPQ         SI, DI
+	JL           loop
+	VMAXPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMAXSD       X1, X0, X0
+	VZEROUPPER
+	MOVSD        X0, worst+40(FP)
+	RET
+
+// func dotsAVX2I16(v *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotsAVX2I16(SB), NOSPLIT, $0-24
+	MOVQ   v+0(FP), AX
+	MOVQ   block+16(FP), CX
+	MOVQ   32(CX), DX
+	MOVQ   40(CX), BX
+	MOVQ   48(CX), SI
+	MOVQ   56(CX), DI
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   64(CX), R8
+	MOVQ   n+8(FP), R10
+	XORQ   R9, R9
+	SUBQ   $0x08, R10
+	JZ     dotsLast
+
+dotsPairs:
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       $0x00000080, R8
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     (AX)(R9*8), Y8
+	VPMOVSXWD   (DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVSXWD   (BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVSXWD   (SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVSXWD   (DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     32(AX)(R9*8), Y8
+	VPMOVSXWD   8(DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVSXWD   8(BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVSXWD   8(SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVSXWD   8(DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     64(AX)(R9*8), Y8
+	VPMOVSXWD   16(DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVSXWD   16(BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVSXWD   16(SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVSXWD   16(DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     96(AX)(R9*8), Y8
+	VPMOVSXWD   24(DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVSXWD   24(BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVSXWD   24(SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVSXWD   24(DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+	ADDQ        $0x10, R9
+	CMPQ        R9, R10
+	JL          dotsPairs
+	JG          dotsDone
+
+dotsLast:
+	PREFETCHT1 (R8)
+	PREFETCHT1 64(R8)
+	ADDQ       $0x00000080, R8
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     (AX)(R9*8), Y8
+	VPMOVSXWD   (DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VPMOVSXWD   (BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VPMOVSXWD   (SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VPMOVSXWD   (DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y3
+
+	// Dots[k] += v[i]*Next[k][i]
+	VMOVUPD     32(AX)(R9*8), Y8
+	VPMOVSXWD   8(DX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VPMOVSXWD   8(BX)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VPMOVSXWD   8(SI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VPMOVSXWD   8(DI)(R9*2), X9
+	VCVTDQ2PD   X9, Y9
+	VFMADD231PD Y8, Y9, Y7
+	ADDQ        $0x08, R9
+
+dotsDone:
+	// A row need not start on a cache line, so its end may lie in one more.
+	VADDPD       Y4, Y0, Y0
+	VADDPD       Y5, Y1, Y1
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VUNPCKHPD    Y1, Y0, Y4
+	VUNPCKLPD    Y1, Y0, Y0
+	VADDPD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPD       X4, X0, X0
+	VMOVUPD      X0, 192(CX)
+	VUNPCKHPD    Y3, Y2, Y0
+	VUNPCKLPD    Y3, Y2, Y2
+	VADDPD       Y0, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VMOVUPD      X2, 208(CX)
+	VZEROUPPER
+	RET
+
+// func addRowsAVX2I16(v *float64, n int, block *Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addRowsAVX2I16(SB), NOSPLIT, $0-24
+	MOVQ         v+0(FP), AX
+	MOVQ         block+16(FP), CX
+	MOVQ         (CX), DX
+	MOVQ         8(CX), BX
+	MOVQ         16(CX), SI
+	MOVQ         24(CX), DI
+	VBROADCASTSD 128(CX), Y0
+	VBROADCASTSD 136(CX), Y1
+	VBROADCASTSD 144(CX), Y2
+	VBROADCASTSD 152(CX), Y3
+	MOVQ         64(CX), CX
+	MOVQ         n+8(FP), R9
+	XORQ         R8, R8
+	SUBQ         $0x08, R9
+	JZ           addLast
+
+addPairs:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       $0x00000080, CX
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     (AX)(R8*8), Y4
+	VPMOVSXWD   (DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   (BX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVSXWD   (SI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVSXWD   (DI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, (AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     32(AX)(R8*8), Y4
+	VPMOVSXWD   8(DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   8(BX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVSXWD   8(SI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVSXWD   8(DI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 32(AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     64(AX)(R8*8), Y4
+	VPMOVSXWD   16(DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   16(BX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVSXWD   16(SI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVSXWD   16(DI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 64(AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     96(AX)(R8*8), Y4
+	VPMOVSXWD   24(DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   24(BX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVSXWD   24(SI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVSXWD   24(DI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, 96(AX)(R8*8)
+	ADDQ        $0x10, R8
+	CMPQ        R8, R9
+	JL          addPairs
+	JG          addDone
+
+addLast:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       $0x00000080, CX
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     (AX)(R8*8), Y4
+	VPMOVSXWD   (DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   (BX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y1, Y5, Y4
+	VPMOVSXWD   (SI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y2, Y5, Y4
+	VPMOVSXWD   (DI)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y3, Y5, Y4
+	VMOVUPD     Y4, (AX)(R8*8)
+
+	// v[i] += OnV[k]*Now[k][i]
+	VMOVUPD     32(AX)(R8*8), Y4
+	VPMOVSXWD   8(DX)(R8*2), X5
+	VCVTDQ2PD   X5, Y5
+	VFMADD231PD Y0, Y5, Y4
+	VPMOVSXWD   8(BX)(R8*2), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y1, Y0, Y4
+	VPMOVSXWD   8(SI)(R8*2), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y2, Y0, Y4
+	VPMOVSXWD   8(DI)(R8*2), X0
+	VCVTDQ2PD   X0, Y0
+	VFMADD231PD Y3, Y0, Y4
+	VMOVUPD     Y4, 32(AX)(R8*8)
+	ADDQ        $0x08, R8
+
+addDone:
+	// A row need not start on a cache line, so its end may lie in one more.
+	VZEROUPPER
+	RET
+
+// func inSinglesI16(to *float32, x *byte, n int, centre *float32, factor *float32, later *byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·inSinglesI16(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-32, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*2)
+	VPMOVSXWD  (CX)(DI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VSUBPS     (DX)(DI*4), Y0, Y0
+	VMULPS     (BX)(DI*4), Y0, Y0
+	VMOVUPS    Y0, (AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*2)
+	PREFETCHT1 -2(SI)(R8*2)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVSXWD (CX)(DI*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS    (DX)(DI*4), Y0, Y0
+	VMULPS    (BX)(DI*4), Y0, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JL        vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func toSinglesI16(to *float32, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·toSinglesI16(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-32, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*2)
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*2)
+	PREFETCHT1 -2(SI)(R8*2)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, 16(AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R8
+	JL         vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func throughSinglesI16(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·throughSinglesI16(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-32, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*2)
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*2)
+	PREFETCHT1 -2(SI)(R8*2)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VCVTPS2PD  X0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R8
+	JL         vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func toDoublesI16(to *float64, x *byte, n int, centre *float64, factor *float64, later *byte)
+// Requires: AVX, MMX+
+TEXT ·toDoublesI16(SB), NOSPLIT, $0-48
+	MOVQ to+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ centre+24(FP), DX
+	MOVQ factor+32(FP), BX
+	MOVQ later+40(FP), SI
+	MOVQ n+16(FP), R8
+	XORQ DI, DI
+	MOVQ R8, R9
+	ANDQ $-32, R9
+	JZ   rest
+
+line:
+	PREFETCHT1 (SI)(DI*2)
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	VPMOVSXWD  (CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, (AX)(DI*8)
+	VPMOVSXWD  8(CX)(DI*2), X0
+	VCVTDQ2PD  X0, Y0
+	VSUBPD     32(DX)(DI*8), Y0, Y0
+	VMULPD     32(BX)(DI*8), Y0, Y0
+	VMOVUPD    Y0, 32(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, R9
+	JL         line
+
+rest:
+	PREFETCHT1 (SI)(DI*2)
+	PREFETCHT1 -2(SI)(R8*2)
+	CMPQ       DI, R8
+	JGE        done
+
+vector:
+	VPMOVSXWD (CX)(DI*2), X0
+	VCVTDQ2PD X0, Y0
+	VSUBPD    (DX)(DI*8), Y0, Y0
+	VMULPD    (BX)(DI*8), Y0, Y0
+	VMOVUPD   Y0, (AX)(DI*8)
+	VPMOVSXWD 8(CX)(DI*2), X0
+	VCVTDQ2PD X0, Y0
+	VSUBPD    32(DX)(DI*8), Y0, Y0
+	VMULPD    32(BX)(DI*8), Y0, Y0
+	VMOVUPD   Y0, 32(AX)(DI*8)
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JL        vector
+
+done:
+	VZEROUPPER
+	RET
+
+// func contractI16(to *byte, values *float64, n int, centre *float64, inverse *float64) (worst float64)
+// Requires: AVX, SSE2
+TEXT ·contractI16(SB), NOSPLIT, $0-48
+	MOVQ    to+0(FP), AX
+	MOVQ    values+8(FP), CX
+	MOVQ    centre+24(FP), DX
+	MOVQ    inverse+32(FP), BX
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	VMOVUPD x8000000000000000<>+0(SB), Y2
+	MOVQ    n+16(FP), DI
+	XORQ    SI, SI
+
+loop:
+	VMOVUPD      (CX)(SI*8), Y3
+	VMULPD       (BX)(SI*8), Y3, Y3
+	VADDPD       (DX)(SI*8), Y3, Y3
+	VCVTPD2DQY   Y3, X4
+	VPACKSSDW    X4, X4, X4
+	VMOVQ        X4, (AX)(SI*2)
+	VPMOVSXWD    X4, X4
+	VCVTDQ2PD    X4, Y4
+	VSUBPD       Y4, Y3, Y3
+	VANDNPD      Y3, Y2, Y3
+	VMAXPD       Y3, Y0, Y0
+	VMOVUPD      32(CX)(SI*8), Y3
+	VMULPD       32(BX)(SI*8), Y3, Y3
+	VADDPD       32(DX)(SI*8), Y3, Y3
+	VCVTPD2DQY   Y3, X4
+	VPACKSSDW    X4, X4, X4
+	VMOVQ        X4, 8(AX)(SI*2)
+	VPMOVSXWD    X4, X4
+	VCVTDQ2PD    X4, Y4
+	VSUBPD       Y4, Y3, Y3
+	VANDNPD      Y3, Y2, Y3
+	VMAXPD       Y3, Y1, Y1
+	ADDQ         $0x08, SI
+	CMPQ         SI, DI
+	JL           loop
+	VMAXPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMAXSD       X1, X0, X0
+	VZEROUPPER
+	MOVSD        X0, worst+40(FP)
+	RET
+
 // func countZerosAVX2(x *float32, n int) (zeros int, negative int)
 // Requires: AVX, POPCNT
 TEXT ·countZerosAVX2(SB), NOSPLIT, $0-32

@@ -95,14 +95,15 @@ const (
 	MaxGroupVectors = 12
 )
 
-// Set is an instruction set's routines for float32 and float64 rows.
+// Set is an instruction set's routines for each form of row.
 type Set struct {
-	F32, F64 Routines
+	F32, F64     Routines
+	Uint8, Int16 WholeRoutines
 	Elementwise
 }
 
 // Portable runs on any processor.
-var Portable = &Set{portable[float32](), portable[float64](), Elementwise{
+var Portable = &Set{portable[float32](), portable[float64](), portableWhole[uint8](), portableWhole[int16](), Elementwise{
 	dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32], convert[float32, float64], countZeros,
 	magnitudeRange, addMoments[float32], addMoments[float32],
 }}

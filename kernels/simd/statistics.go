@@ -26,9 +26,9 @@ func AddMoments[T Float](columns []Moments, values []T, index []uint32) {
 	if n == 0 {
 		return
 	}
-	last, routine := n-1, fastest.AddMoments
+	last, routine := n-1, Fastest.AddMoments
 	if index != nil {
-		last, routine = int(index[n-1]), fastest.ScatterMoments
+		last, routine = int(index[n-1]), Fastest.ScatterMoments
 	}
 	_ = columns[last]
 	if unsafe.Sizeof(values[0]) == 4 {
@@ -58,7 +58,7 @@ func MagnitudeRange(x []float32) (least, most uint32) {
 	whole := len(x) &^ (Padding - 1)
 	least, most = magnitudeRange(unsafe.SliceData(x[whole:]), len(x)-whole)
 	if whole > 0 {
-		low, high := fastest.MagnitudeRange(&x[0], whole)
+		low, high := Fastest.MagnitudeRange(&x[0], whole)
 		least, most = min(least, low), max(most, high)
 	}
 	return least, most

@@ -91,19 +91,18 @@ func (s *Stepper) stepSparse(n, ahead int) {
 // work on a block's gradients. The first pass adds nothing and only multiplies.
 func (s *Stepper) stepDense(n, ahead int) {
 	const size = simd.BlockRows
-	data, stride := s.shard.Data, s.shard.Layout().Stride()
-	lead := &s.blocks[0]
-	for k := range size {
-		lead.Next[k] = &data[s.queue[k].Offset]
-	}
+	lead, stride := &s.blocks[0], s.shard.Layout().Stride()
 	for output := range s.blocks {
 		s.blocks[output].OnV, s.blocks[output].OnU = [size]float64{}, [size]float64{}
 	}
 	for j := 0; ; j += size {
 		next, later := (*[size]rows.Info)(s.queue[j:]), (*[size]rows.Info)(s.queue[j+ahead:])
 		for k := range size {
-			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], &data[next[k].Offset], &data[later[k].Offset]
-			lead.Soon[k] = s.soon(j + k)
+			lead.Now[k], lead.Soon[k] = lead.Next[k], s.soon(j+k)
+		}
+		s.reader.Next(lead, s.shard, next, later)
+		if j == 0 {
+			lead.Now = lead.Next
 		}
 		for output := range s.blocks {
 			block, v := &s.blocks[output], s.vu.data[output*stride:]
@@ -113,6 +112,7 @@ func (s *Stepper) stepDense(n, ahead int) {
 			s.routines.Step(&v[0], &v[s.vu.toU], stride, block)
 		}
 		if j >= n {
+			s.reader.Release()
 			return
 		}
 		if plan := (*[size]plannedStep)(s.plan[j:]); s.outputs == 1 {

@@ -84,6 +84,8 @@ type ProximalStepper struct {
 	// places and values hold the members of one row.
 	places []uint32
 	values []float32
+	// widened holds a row of whole numbers, scaled.
+	widened []float64
 }
 
 // NewProximal returns a stepper for the matrix's rows.
@@ -135,6 +137,13 @@ func selectMembers[T simd.Float](p *ProximalStepper, shard *rows.Shard, row *row
 			places[n], values[n] = stride*uint32(word.before+uint64(bits.OnesCount64(word.members&(1<<bit-1)))), float32(e.Value)
 			n += int(word.members >> bit & 1)
 		}
+	} else if s := shard.Layout().Scaling; s != nil {
+		p.widened = slices.Grow(p.widened[:0], len(s.Centre))[:len(s.Centre)]
+		shard.Widen(p.widened, row)
+		for member, feature := range set.features {
+			places[member], values[member] = stride*uint32(member), float32(p.widened[feature])
+		}
+		n = len(set.features)
 	} else {
 		x := rows.Items[T](shard, row)
 		for member, feature := range set.features {

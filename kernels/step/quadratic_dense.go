@@ -11,6 +11,7 @@ import (
 type denseStorage struct {
 	v      []float32
 	blocks []simd.Block
+	reader rows.Reader
 }
 
 func (d *denseStorage) start(*QuadraticStepper) { clear(d.v) }
@@ -30,9 +31,6 @@ func (d *denseStorage) addTo(s *QuadraticStepper, dst []float64) {
 func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, probabilities []float32, rates []float64) {
 	const size = simd.BlockRows
 	lead, ahead, stride := &d.blocks[0], max(shard.Lookahead(), size), s.m.OutputStep
-	for k := range size {
-		lead.Next[k] = shard.Address(&s.queue[k])
-	}
 	for output := range d.blocks {
 		d.blocks[output].OnV = [size]float64{}
 	}
@@ -43,8 +41,11 @@ func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uin
 		s.scale *= 1 - total*s.Shrink
 		next, later, inverse := (*[size]rows.Info)(s.queue[j:]), (*[size]rows.Info)(s.queue[j+ahead:]), 1/s.scale
 		for k := range size {
-			lead.Now[k], lead.Next[k], lead.Later[k] = lead.Next[k], shard.Address(&next[k]), shard.Address(&later[k])
-			lead.Soon[k] = soon(shard, visits, j+k)
+			lead.Now[k], lead.Soon[k] = lead.Next[k], soon(shard, visits, j+k)
+		}
+		d.reader.Next(lead, shard, next, later)
+		if j == 0 {
+			lead.Now = lead.Next
 		}
 		for output := range d.blocks {
 			b := &d.blocks[output]
@@ -55,6 +56,7 @@ func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uin
 			s.m.Routines.QuadraticStep(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
 		}
 		if j >= len(rates) {
+			d.reader.Release()
 			return
 		}
 		for k := range rate {

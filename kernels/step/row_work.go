@@ -14,10 +14,11 @@ func infoAddress(row *rows.Info) *byte { return (*byte)(unsafe.Pointer(row)) }
 // rowWork is the arithmetic between visited rows and vectors in the layout of package matrix.
 // Its products and factors hold a number for each output of each visit.
 type rowWork struct {
-	m     *matrix.Matrix
-	shard *rows.Shard
-	group []float64
-	block simd.Block
+	m      *matrix.Matrix
+	shard  *rows.Shard
+	group  []float64
+	block  simd.Block
+	reader rows.Reader
 }
 
 func newRowWork(shard *rows.Shard, config Config) rowWork {
@@ -104,12 +105,15 @@ func (t *rowWork) addRows(vector []float64, visits []Visit, factors []float64) {
 func (t *rowWork) eachBlock(visits []Visit, visit func(first, rows, output, values int)) {
 	block := &t.block
 	for first := 0; first < len(visits); first += simd.BlockRows {
-		for i := range block.Now {
-			block.Now[i] = t.shard.Address(&t.shard.Info[visits[min(first+i, len(visits)-1)].Row])
+		for i := range block.Next {
+			block.Next[i] = t.shard.Address(&t.shard.Info[visits[min(first+i, len(visits)-1)].Row])
 		}
-		block.Next, block.Later = block.Now, block.Now
+		block.Later = block.Next
+		t.reader.Expand(block, t.shard)
+		block.Now = block.Next
 		for output := range t.m.Outputs {
 			visit(first, min(simd.BlockRows, len(visits)-first), output, int(t.shard.Info[0].Items))
 		}
 	}
+	t.reader.Release()
 }

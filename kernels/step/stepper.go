@@ -59,10 +59,11 @@ type Stepper struct {
 	queue    []rows.Info   // the next rows, fetched ahead of their steps
 	upcoming []Visit       // those after the queue
 	plan     []plannedStep // the fused steps for the queue
-	blocks   []simd.Block  // for each output, the arguments of a fused pass
-	scores   []float64     // batch x outputs
-	block    []float64     // batch x stride: dense rows as float64, for BLAS
-	factors  []float64     // what a sparse entry of 1 adds to its feature: on v, then on u
+	reader   rows.Reader
+	blocks   []simd.Block // for each output, the arguments of a fused pass
+	scores   []float64    // batch x outputs
+	block    []float64    // batch x stride: dense rows as float64, for BLAS
+	factors  []float64    // what a sparse entry of 1 adds to its feature: on v, then on u
 }
 
 // queueLength rows' labels and addresses are fetched in one loop, so that their

@@ -1,7 +1,9 @@
 package load
 
 import (
+	"bytes"
 	"math"
+	"slices"
 	"unsafe"
 
 	"localsgd/internal/data/load/packed"
@@ -9,8 +11,8 @@ import (
 	"localsgd/kernels/simd"
 )
 
-// An array's rows are packed straight from the file's bytes, to the very bytes that
-// [packed.Header.Shape] and [packed.Put] would give them.
+// An array's rows are packed straight from the file's bytes, to rows that, once widened,
+// have the very bytes that [packed.Header.Shape] and [packed.Put] would give them.
 
 // takesStored reports whether the rows need nothing done to them before they are packed.
 func (s *stager) takesStored() bool {
@@ -19,10 +21,33 @@ func (s *stager) takesStored() bool {
 
 // packStored stages a row whose column 0 has the index first.
 func (s *stager) packStored(h *packed.Header, row *raw.Stored, first uint32) error {
+	if row.Bytes != nil {
+		return s.packBytes(h, row.Bytes, first)
+	}
 	if row.Singles != nil {
 		return packStored(s, h, row, row.Singles, first)
 	}
 	return packStored(s, h, row, row.Doubles, first)
+}
+
+// packBytes stages a dense row of bytes as a run, unless that is mostly zeros.
+func (s *stager) packBytes(h *packed.Header, values []byte, first uint32) error {
+	run := bytes.TrimRight(values, "\x00")
+	end := len(run)
+	run = bytes.TrimLeft(run, "\x00")
+	nonzeros, first := len(run)-bytes.Count(run, []byte{0}), first+uint32(end-len(run))
+	if len(run) >= 8*nonzeros {
+		s.spare.Values = slices.Grow(s.spare.Values[:0], len(run))[:len(run)]
+		simd.WidenBytes(s.spare.Values, run)
+		return packStored(s, h, &raw.Stored{Dense: true}, s.spare.Values, first)
+	}
+	h.ShapeBytes(nonzeros, first, uint32(len(run)))
+	s.seen.Nonzeros += int64(nonzeros)
+	room, err := s.room(h.Size())
+	if err == nil {
+		copy(packed.Start(room, h).Body, run)
+	}
+	return err
 }
 
 func packStored[From float32 | float64](s *stager, h *packed.Header, row *raw.Stored, values []From, first uint32) error {

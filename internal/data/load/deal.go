@@ -171,7 +171,7 @@ func (l *loader) makeShards(data *Data, staged *stage, centred int, where storag
 	if staged.HeldOut > 0 {
 		sizes = append(sizes, shardSize{heldBefore[len(staged.Pieces)], int(counts[2*data.Workers])})
 	}
-	out, err := l.makeRows(data, sizes, where)
+	out, err := l.makeRows(data, data.Layout, sizes, where)
 	if err != nil {
 		return nil, err
 	}

@@ -96,6 +96,8 @@ type storage struct {
 	window int
 	// taken is the rank's memory that the rows and the need have.
 	taken float64
+	// bytes, if not 0, is the size of rows that are spilled because they do not fit.
+	bytes float64
 }
 
 // placeRows decides whether a need and so many rows fit in memory, or else on disk.
@@ -143,7 +145,12 @@ func (l *loader) placeRows(need memory.Need, layout rows.Layout, staged *stage) 
 		return storage{}, fault.Input("%w", err)
 	}
 	window := math.Min(2*spill.GroupBytes*float64(l.Threads), spill.GroupBytes+(l.Memory.Bytes-least)/4)
-	l.note("%s: the rows take %s, more than the memory allows, so they are kept in %s and read in blocks", staged.Name(),
-		memory.Format(all), spill.Dir(l.Spill))
-	return storage{spilled: true, window: int(window), taken: least + 2*(window-spill.GroupBytes)}, nil
+	return storage{spilled: true, window: int(window), taken: least + 2*(window-spill.GroupBytes), bytes: all}, nil
+}
+
+func (l *loader) noteSpilled(where storage, staged *stage) {
+	if where.bytes > 0 {
+		l.note("%s: the rows take %s, more than the memory allows, so they are kept in %s and read in blocks", staged.Name(),
+			memory.Format(where.bytes), spill.Dir(l.Spill))
+	}
 }

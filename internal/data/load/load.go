@@ -167,8 +167,7 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 		return nil, err
 	}
 	l.noteCounts(in, &staged.rowCounts)
-	where, err := l.planShards(data, staged)
-	if err != nil {
+	if err := l.planShards(data, staged); err != nil {
 		return nil, err
 	}
 	if l.Known == nil {
@@ -178,6 +177,12 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
+	data.Layout = data.scaledLayout()
+	where, err := l.placeRows(l.need(data, staged), data.Layout, staged)
+	if err != nil {
+		return nil, err
+	}
+	l.noteSpilled(where, staged)
 	err = l.plan.AssignFolds(&staged.Stage, &data.Schema)
 	if err == nil && l.Partition.Uneven() {
 		err = l.plan.PlaceUnevenly(&staged.Stage, &data.Schema)
@@ -196,10 +201,10 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	return data, nil
 }
 
-// planShards holds rows out, and settles the workers, the layout and the storage of the rest.
-func (l *loader) planShards(data *Data, staged *stage) (storage, error) {
+// planShards holds rows out, settles the workers and the layout of the rest, and refuses them early if they cannot be stored.
+func (l *loader) planShards(data *Data, staged *stage) error {
 	if err := l.plan.HoldOut(&staged.Stage); err != nil {
-		return storage{}, err
+		return err
 	}
 	if l.ChooseWorkers != nil && !l.Partition.Uneven() {
 		weights := data.Schema.Features * data.Schema.Outputs()
@@ -207,10 +212,11 @@ func (l *loader) planShards(data *Data, staged *stage) (storage, error) {
 	}
 	data.Workers, data.Rows, data.Nonzeros = l.plan.Workers, staged.TrainingRows(), staged.Nonzeros
 	if err := l.plan.CheckWorkers(data.Rows); err != nil {
-		return storage{}, err
+		return err
 	}
 	data.Layout = l.chooseLayout(data.Schema.Features, staged)
-	return l.placeRows(l.need(data, staged), data.Layout, staged)
+	_, err := l.placeRows(l.need(data, staged), data.Layout, staged)
+	return err
 }
 
 // withClients has the decoder find each row's client, as it would a group of cross-validation.
@@ -295,19 +301,20 @@ func (l *loader) loadTest(data *Data, where storage) error {
 	}
 	defer staged.Release()
 	l.noteCounts(in, &staged.rowCounts)
-	rows, nonzeros := 0, 0
+	layout, rows, nonzeros := data.Layout.Plain(), 0, 0
 	staged.Each(func(_ int64, r packed.Row) { rows, nonzeros = rows+1, nonzeros+int(r.Nonzeros) })
 	if where.spilled {
-		where.window = spill.GroupBytes / 4 // they are only read in order
-	} else if where, err = l.placeRows(memory.Need{}, data.Layout, staged); err != nil {
+		where.window, where.bytes = spill.GroupBytes/4, 0 // they are only read in order
+	} else if where, err = l.placeRows(memory.Need{}, layout, staged); err != nil {
 		return err
 	}
-	out, err := l.makeRows(data, []shardSize{{rows, nonzeros}}, where)
+	l.noteSpilled(where, staged)
+	out, err := l.makeRows(data, layout, []shardSize{{rows, nonzeros}}, where)
 	if err != nil {
 		return err
 	}
 	data.Test, data.TestRows = out.rows[0], staged.Rows
-	writer, position := rowWriter{layout: data.Layout, transform: &scale.Transform{}}, 0
+	writer, position := rowWriter{layout: layout, transform: &scale.Transform{}}, 0
 	for _, p := range staged.Pieces {
 		p.Each(func(_ int64, r packed.Row) {
 			writer.write(out, 0, position, r)
@@ -316,16 +323,6 @@ func (l *loader) loadTest(data *Data, where storage) error {
 		p.Release()
 	}
 	return cmp.Or(l.disk.checkStaged(), out.finish(l.disk))
-}
-
-// isSparse reports whether indices cost less than the zeros that they save.
-func isSparse(features int, staged *stage) bool {
-	const alwaysDense, minDensity = 32, 0.25
-	return features > alwaysDense && float64(staged.Nonzeros) < minDensity*float64(staged.Rows)*float64(features)
-}
-
-func (l *loader) chooseLayout(features int, staged *stage) rows.Layout {
-	return rows.Layout{Features: features, Precision: l.Precision, Sparse: !l.Dense && isSparse(features, staged)}
 }
 
 // need is what training holds beside the rows. It is checked before anything the size of a model is allocated.

@@ -16,16 +16,16 @@ type unfilledRows struct {
 }
 
 // makeRows makes room for shards, and for their offsets if the data has any. All ranks call it together.
-func (l *loader) makeRows(data *Data, sizes []shardSize, where storage) (*unfilledRows, error) {
+func (l *loader) makeRows(data *Data, layout rows.Layout, sizes []shardSize, where storage) (*unfilledRows, error) {
 	u := &unfilledRows{}
 	if where.spilled {
-		if err := l.disk.spillFailed(u.makeSpilled(l, data.Layout, sizes, where.window)); err != nil {
+		if err := l.disk.spillFailed(u.makeSpilled(l, layout, sizes, where.window)); err != nil {
 			return nil, err
 		}
 	}
 	for i, size := range sizes {
 		if !where.spilled {
-			u.rows = append(u.rows, rows.New(data.Layout, size.rows, size.nonzeros))
+			u.rows = append(u.rows, rows.New(layout, size.rows, size.nonzeros))
 		}
 		if data.Schema.Table.Offset() != nil {
 			u.rows[i].Offsets = make([]float64, size.rows)

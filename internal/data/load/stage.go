@@ -122,6 +122,7 @@ func (l *loader) stage(in *input, how stageOptions) (*stage, error) {
 	})
 
 	staged := &stage{input: in, Stage: packed.Stage{Comm: l.comm, Threads: l.Threads, Bytes: held.Load()}, sinks: map[*packed.Piece]Sink{}}
+	staged.Bits = int(l.Precision)
 	var mine, all passResult
 	for _, s := range stagers {
 		staged.Pieces = append(staged.Pieces, s.pieces...)

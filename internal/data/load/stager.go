@@ -124,6 +124,7 @@ func (s *stager) take(r *raw.Record) error {
 		index, values = s.how.transform.ApplySparse(index, values, &s.spare)
 	}
 	h.Shape(index, int(s.Precision))
+	h.Narrow(index, values)
 	room, err := s.room(h.Size())
 	if err == nil {
 		if stored := packed.Put(room, &h, index, values); h.HasOffset {

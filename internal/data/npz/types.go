@@ -25,6 +25,7 @@ type Type struct {
 var (
 	Float32 = Type{Kind: 'f', Size: 4}
 	Float64 = Type{Kind: 'f', Size: 8}
+	Uint8   = Type{Kind: 'u', Size: 1}
 	Int32   = Type{Kind: 'i', Size: 4}
 	Int64   = Type{Kind: 'i', Size: 8}
 )
@@ -145,11 +146,13 @@ func (t Type) Text(element []byte) string {
 	return strings.TrimRight(text.String(), "\x00")
 }
 
-// AppendNumber encodes a value as Float32, Float64, Int32 or Int64.
+// AppendNumber encodes a value as Float32, Float64, Uint8, Int32 or Int64.
 func (t Type) AppendNumber(raw []byte, value float64) []byte {
 	switch t {
 	case Float32:
 		return binary.LittleEndian.AppendUint32(raw, math.Float32bits(float32(value)))
+	case Uint8:
+		return append(raw, uint8(value))
 	case Int32:
 		return binary.LittleEndian.AppendUint32(raw, uint32(int32(value)))
 	case Int64:

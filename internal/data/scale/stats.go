@@ -93,9 +93,11 @@ func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform) *Stats {
 	cluster.OnThreads(threads, func(thread int) {
 		part := newPartialStats(s)
 		parts[thread] = part
+		var scratch []byte
 		first, end := cluster.Share(len(staged.Pieces), thread, threads)
 		for _, p := range staged.Pieces[first:end] {
 			p.Each(func(row int64, r packed.Row) {
+				r = r.Widened(staged.Bits, &scratch)
 				part.hash += r.Hash(row)
 				if p.Trains(row) {
 					part.add(r, s)

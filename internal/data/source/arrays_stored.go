@@ -19,7 +19,11 @@ func (b *block) decodeStored() bool {
 	if m.byColumns || array.Fortran && m.dense != nil || array.BigEndian || m.dense == nil && !b.decodeIndices() {
 		return false
 	}
-	b.stored.Singles, b.stored.Doubles = nil, nil
+	b.stored.Singles, b.stored.Doubles, b.stored.Bytes = nil, nil, nil
+	if array.Type == npz.Uint8 && m.dense != nil {
+		b.stored.Bytes = b.rawValues
+		return true
+	}
 	switch array.Type {
 	case npz.Float32:
 		b.stored.Singles = pages.View[float32](b.rawValues)
@@ -97,9 +101,12 @@ func (b *block) fillStored(r *raw.Record, i int) error {
 		from, to = int(b.starts[i]-b.starts[0]), int(b.starts[i+1]-b.starts[0])
 		b.row.Index = b.stored.Index[from:to]
 	}
-	if b.stored.Singles != nil {
+	switch {
+	case b.stored.Bytes != nil:
+		b.row.Bytes = b.stored.Bytes[from:to]
+	case b.stored.Singles != nil:
 		b.row.Singles = b.stored.Singles[from:to]
-	} else {
+	default:
 		b.row.Doubles = b.stored.Doubles[from:to]
 	}
 	r.Stored = &b.row

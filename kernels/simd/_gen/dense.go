@@ -177,9 +177,14 @@ func load(from Mem) reg.Register {
 
 func widen(t tier, p precision, from Mem) reg.VecVirtual {
 	to := t.vector()
-	if p == 4 {
+	switch p {
+	case uint8s, int16s:
+		integers := XMM()
+		loadIntegers(p, from, integers)
+		VCVTDQ2PD(integers, to)
+	case 4:
 		VCVTPS2PD(from, to)
-	} else {
+	default:
 		VMOVUPD(from, to)
 	}
 	return to

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"fmt"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -26,7 +24,9 @@ type tier struct {
 // precision is the size of a stored row value, in bytes.
 type precision int
 
-func (p precision) String() string { return fmt.Sprintf("F%d", 8*int(p)) }
+func (p precision) String() string {
+	return map[precision]string{uint8s: "U8", int16s: "I16", 4: "F32", 8: "F64"}[p]
+}
 
 const (
 	cacheLine = 64
@@ -61,6 +61,8 @@ func main() {
 		gatherGroup(p)
 		scatterGroup(p)
 	}
+	wholeRoutines(tiers[0], uint8s)
+	wholeRoutines(tiers[0], int16s)
 	countZeros()
 	magnitudeRange()
 	addMoments("addMoments", false)

@@ -70,9 +70,10 @@ func (b blockPass) prefetchInOrder() func(offset) {
 		if at.ahead < 0 {
 			return // the next call goes on from here
 		}
-		for k := range blockRows {
+		lines := min(blockRows, blockRows*2*padding*int(b.p)/cacheLine) // a turn of the loop reads less than a line of whole numbers
+		for k := range lines {
 			PREFETCHT1(Mem{Base: next, Disp: k * cacheLine})
 		}
-		ADDQ(U32(blockRows*cacheLine), next)
+		ADDQ(U32(lines*cacheLine), next)
 	}
 }

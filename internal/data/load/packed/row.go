@@ -29,7 +29,8 @@ type Header struct {
 	// Count values are stored, of which Nonzeros are not the zeros that fill a run.
 	Count, Nonzeros uint32
 	// First is the feature at which a run starts, or Scattered.
-	First      uint32
+	First uint32
+	// ValueBytes is 4 or 8, or for a narrow row 1 or 0; see [Header.Narrow].
 	ValueBytes uint8
 	HasOffset  bool
 	// Name is 0, or stands for a text label whose class is not known yet; see [LabelNames].
@@ -114,15 +115,18 @@ func Start(data []byte, h *Header) Row {
 func Put(data []byte, h *Header, index []uint32, values []float64) Row {
 	r := Start(data, h)
 	copy(r.Index(), index)
-	if r.ValueBytes == 4 {
+	switch r.ValueBytes {
+	case 1:
+		putValues(Values[uint8](r), r.First, index, values)
+	case 4:
 		putValues(Values[float32](r), r.First, index, values)
-	} else {
+	case 8:
 		putValues(Values[float64](r), r.First, index, values)
 	}
 	return r
 }
 
-func putValues[T float32 | float64](to []T, first uint32, index []uint32, values []float64) {
+func putValues[T uint8 | float32 | float64](to []T, first uint32, index []uint32, values []float64) {
 	if first == Scattered {
 		for k, value := range values {
 			to[k] = T(value)
@@ -140,7 +144,7 @@ func (r Row) Bytes() []byte {
 }
 
 // Values views a row's values, whose type must be of ValueBytes.
-func Values[T float32 | float64](r Row) []T { return pages.View[T](r.Body)[:r.Count] }
+func Values[T uint8 | float32 | float64](r Row) []T { return pages.View[T](r.Body)[:r.Count] }
 
 // Index is nil for a run.
 func (r Row) Index() []uint32 {
@@ -161,6 +165,10 @@ func (r Row) Value(feature int) float64 {
 	switch {
 	case !found:
 		return 0
+	case r.ValueBytes == 0:
+		return 1
+	case r.ValueBytes == 1:
+		return float64(Values[uint8](r)[k])
 	case r.ValueBytes == 4:
 		return float64(Values[float32](r)[k])
 	}
@@ -183,7 +191,7 @@ func (r Row) Renumber(firstIndex uint32) {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Hash is that of the row with this number. Checkpoints store the sum, so it must never change.
+// Hash is that of the row with this number, which must not be narrow. Checkpoints store the sum, so it must never change.
 func (r Row) Hash(row int64) uint64 {
 	return uint64(random.Keyed(uint64(row)^uint64(r.Position)<<48, math.Float64bits(r.Label), math.Float64bits(r.Weight),
 		uint64(r.First)<<32|uint64(crc32.Checksum(r.Body, castagnoli))))
@@ -191,19 +199,28 @@ func (r Row) Hash(row int64) uint64 {
 
 // Unpack gives the row's non-zeros if sparse is set, and otherwise the value of every feature.
 func (r Row) Unpack(row *raw.Row, features int, sparse bool) {
-	if r.ValueBytes == 4 {
-		unpack(row, r, Values[float32](r), features, sparse)
-	} else {
-		unpack(row, r, Values[float64](r), features, sparse)
+	switch r.ValueBytes {
+	case 0:
+		unpack(row, r, nil, features, sparse, func(to []float64, _ []uint8) {
+			for k := range to[:r.Count] {
+				to[k] = 1
+			}
+		})
+	case 1:
+		unpack(row, r, Values[uint8](r), features, sparse, simd.WidenBytes[float64])
+	case 4:
+		unpack(row, r, Values[float32](r), features, sparse, simd.Convert[float64, float32])
+	default:
+		unpack(row, r, Values[float64](r), features, sparse, simd.Convert[float64, float64])
 	}
 }
 
-func unpack[T float32 | float64](row *raw.Row, r Row, stored []T, features int, sparse bool) {
+func unpack[T uint8 | float32 | float64](row *raw.Row, r Row, stored []T, features int, sparse bool, widen func([]float64, []T)) {
 	if sparse {
-		row.Index, row.Values = append(row.Index[:0], r.Index()...), slices.Grow(row.Values[:0], len(stored))
+		row.Index, row.Values = append(row.Index[:0], r.Index()...), slices.Grow(row.Values[:0], int(r.Count))
 		if r.First == Scattered {
-			row.Values = row.Values[:len(stored)]
-			simd.Convert(row.Values, stored)
+			row.Values = row.Values[:r.Count]
+			widen(row.Values, stored)
 			return
 		}
 		for k, value := range stored {
@@ -220,9 +237,12 @@ func unpack[T float32 | float64](row *raw.Row, r Row, stored []T, features int, 
 	clear(values)
 	if r.First == Scattered {
 		for k, feature := range r.Index() {
-			values[feature] = float64(stored[k])
+			values[feature] = 1
+			if stored != nil {
+				values[feature] = float64(stored[k])
+			}
 		}
 		return
 	}
-	simd.Convert(values[r.First:], stored)
+	widen(values[r.First:], stored)
 }

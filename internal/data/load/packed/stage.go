@@ -13,6 +13,8 @@ type Stage struct {
 	Threads int
 	// Pieces are in the order of the files.
 	Pieces []*Piece
+	// Bits is the precision of the values, to which narrow rows are widened.
+	Bits int
 	// Bytes is the memory that they take.
 	Bytes int64
 	// Total counts the rows of all ranks, and HeldOut those among them that are not trained on.

@@ -21,13 +21,14 @@ type Record struct {
 	Stored *Stored
 }
 
-// Stored is a row of a matrix as its file holds it, in Singles or else in Doubles. No value is
+// Stored is a row of a matrix as its file holds it, in Singles, Doubles or, if dense, Bytes. No value is
 // larger than [LargestStored]. Unless it is dense, its indices rise from 0 and no value is zero.
 type Stored struct {
 	Dense   bool
 	Index   []uint32
 	Singles []float32
 	Doubles []float64
+	Bytes   []uint8
 }
 
 // LargestStored is below any limit on a value.

@@ -1,0 +1,58 @@
+package load
+
+import (
+	"fmt"
+	"testing"
+
+	"localsgd/internal/data/npz"
+	"localsgd/internal/data/scale"
+	"localsgd/kernels/rows"
+)
+
+// One odd value, in the last row, decides the form on every rank. Whatever the form, the rows are the scaled values.
+func TestRowsTakeTheFewestBytesThatHoldThem(t *testing.T) {
+	const count = 200
+	for odd, want := range map[float64]rows.Form{255: rows.Uint8, 256: rows.Int16, -1: rows.Int16, 32768: rows.Floats, 0.5: rows.Floats} {
+		value := func(i int) float64 { return map[bool]float64{false: float64(i), true: odd}[i == count-1] }
+		paths := saved(t, lines("a,b,y", count, func(i int) string { return fmt.Sprintf("%v,%d,%d", value(i), i%3, i%2) }))
+		test := saved(t, "a,b,y\n0.25,-7,1\n")
+		got := mustLoad(t, Options{Paths: paths, TestPaths: test, Workers: 1, Scale: scale.Standard, Intercept: true})
+		equal(t, fmt.Sprint("the form for ", odd), got.Layout.Form, want)
+		scaled := func(x float64) float64 { return (x - got.Transform.Centre[0]) * got.Transform.Factor[0] }
+		held := map[float64]bool{}
+		for _, x := range column(got.rows(), 0) {
+			held[x] = true
+		}
+		for i := range count {
+			equal(t, fmt.Sprint("a row with ", value(i)), held[scaled(value(i))], true)
+		}
+		equal(t, "the test row", column(got.test, 0), []float64{scaled(0.25)})
+	}
+}
+
+func TestAColumnThatIsShiftedIsStoredAsFloats(t *testing.T) {
+	paths := saved(t, lines("a,y", 50, func(i int) string { return fmt.Sprintf("%d,%d", 30000+i%2, i%2) }))
+	got := mustLoad(t, Options{Paths: paths, Workers: 1, Scale: scale.None, Centre: true, Intercept: true})
+	equal(t, "the form", got.Layout.Form, rows.Floats)
+	for _, row := range got.rows() {
+		equal(t, "a value's size", max(column([]stored{row}, 0)[0], -column([]stored{row}, 0)[0]), 0.5)
+	}
+}
+
+func TestAnArrayOfBytesGivesTheRowsOfItsFloats(t *testing.T) {
+	const count, features = 40, 45
+	x, y := make([]float64, count*features), make([]float64, count)
+	for k := range x {
+		if row := k / features; row%4 > 0 && k%[]int{1, 1, 3, 13}[row%4] == 0 {
+			x[k], y[row] = float64(k%256), float64(row%2)
+		}
+	}
+	var all []any
+	for _, kind := range []npz.Type{npz.Uint8, npz.Float32} {
+		paths := savedArrays(t, map[string]testArray{"X": {kind, []int64{count, features}, x}, "y": {npz.Float64, []int64{count}, y}})
+		got := mustLoad(t, Options{Paths: paths, Workers: 2, Scale: scale.Spread, Intercept: true})
+		equal(t, "the form", got.Layout.Form, rows.Uint8)
+		all = append(all, []any{got.Fingerprint, got.Nonzeros, got.shards})
+	}
+	equal(t, "the rows", all[0], all[1])
+}
