@@ -139,6 +139,8 @@ type converter struct {
 	// offset is the index of feature 0 in the packed rows.
 	offset               uint32
 	unlabelled, weighted bool
+	// numbers holds all the values.
+	numbers packed.Numbers
 }
 
 func (w *converter) collect(in *input, like *schema.Schema) error {
@@ -167,6 +169,8 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 		}
 		w.weighted = w.weighted || row.Weight != 1
 		h.Shape(row.Index, int(w.precision))
+		h.Narrow(row.Index, row.Values)
+		w.numbers = max(w.numbers, packed.Holding(row.Values))
 		buffer = append(buffer[:0], make([]byte, h.Size())...)
 		packed.Put(buffer, &h, row.Index, row.Values)
 		_, _ = out.Write(buffer) // Flush reports it
@@ -204,9 +208,17 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 	return errors.Join(err, out.Flush())
 }
 
+// valueType takes the fewest bytes that hold the values exactly.
+func (w *converter) valueType() npz.Type {
+	if w.numbers <= packed.Bytes {
+		return npz.Uint8
+	}
+	return npz.Type{Kind: 'f', Size: int(w.precision / 8)}
+}
+
 // sparse reports whether compressed sparse rows take less room than every value.
 func (w *converter) sparse() bool {
-	size := float64(w.precision / 8)
+	size := float64(w.valueType().Size)
 	return float64(w.seen.Nonzeros)*(size+4)+8*float64(w.seen.Rows) < size*float64(w.seen.Rows)*float64(w.meta.Features)
 }
 
@@ -245,7 +257,7 @@ func (w *converter) write(to io.Writer) error {
 }
 
 func (w *converter) featureMembers() []member {
-	rows, features, value := w.seen.Rows, int64(w.meta.Features), npz.Type{Kind: 'f', Size: int(w.precision / 8)}
+	rows, features, value := w.seen.Rows, int64(w.meta.Features), w.valueType()
 	addValues := func(data []byte, row *raw.Row) []byte {
 		for _, x := range row.Values {
 			data = value.AppendNumber(data, x)

@@ -39,6 +39,19 @@ func TestAColumnThatIsShiftedIsStoredAsFloats(t *testing.T) {
 	}
 }
 
+func TestConvertWritesBytesWhereTheyHoldTheValues(t *testing.T) {
+	for text, want := range map[string]npz.Type{"1 1:255 2:1\n0 1:3 2:9\n": npz.Uint8, "1 1:255 2:1\n0 1:256 2:9\n": npz.Float64} {
+		paths := converted(t, Conversion{Paths: saved(t, text)})
+		archive, err := npz.Open(paths[0])
+		check(t, err)
+		x, err := archive.Array("X")
+		check(t, err)
+		equal(t, "the type", x.Type, want)
+		archive.Close()
+		equal(t, "the rows", mustLoad(t, Options{Paths: paths}).shards, mustLoad(t, Options{Paths: saved(t, text)}).shards)
+	}
+}
+
 func TestAnArrayOfBytesGivesTheRowsOfItsFloats(t *testing.T) {
 	const count, features = 40, 45
 	x, y := make([]float64, count*features), make([]float64, count)
