@@ -84,7 +84,7 @@ test: build ## run all tests, on real MPI and a private SLURM cluster
 test-peers: build ## test against programs from conda-forge
 	@scripts/packages.sh compiler mpi openblas mpich test
 	scripts/test-mpis.sh
-	scripts/test-parquet.sh
+	scripts/test-tables.sh
 	scripts/conda-env.sh .cache/scikit-learn scikit-learn=1.9 pandas pyarrow
 	MPIRUN=$(MPIRUN) scripts/test-python.sh .cache/scikit-learn/bin/python
 	scripts/test-onnx.sh
