@@ -162,7 +162,7 @@ func TestReportOfRunsAndOfASweep(t *testing.T) {
 
 	d.write("spec.toml", "train = ['<script>.svm', '--steps', '400']\nrepeats = 2\n[grid]\nworkers = [1, 4]\nschedule = [4, 'oneshot']\nstep = [0.02, 50]\n")
 	d.succeed(0, "sweep spec.toml --out grid --max-ranks 1")
-	d.matches(d.succeed(0, "report grid").Stdout, `step\s+=\s+0.02: objective`, `8 runs diverged, in 4 settings with step = 50`)
+	d.matches(d.succeed(0, "report grid").Stdout, `step\s+=\s+0.02:\s+F\s+-\s+F\*`, `8 runs diverged, in 4 settings with step = 50`)
 	d.matches(d.read("grid/plots/n-x-step-p-4.svg"), `>diverged<`, `>oneshot<`)
 }
 
@@ -179,7 +179,7 @@ func TestReportsOfNewtonRounds(t *testing.T) {
 	d.succeed(0, "sweep spec.toml --out grid --max-ranks 1")
 	d.matches(d.succeed(0, "report grid").Stdout, `proven within +passes +rounds`)
 	d.matches(d.read("grid/results.csv"), `,gap_bound,passes\b`, `(?m)^[^,]+,newton,4,.*,[\d.e-]+,[\d.]+`)
-	d.matches(d.read("grid/plots/objective-against-rounds-p-4.svg"), `method = newton`, `method = sgd`)
+	d.matches(d.read("grid/plots/objective-against-rounds-p-4.svg"), `>newton<`, `>sgd<`)
 	if !d.has("grid/plots/proven-gap-against-rounds-p-4.svg") || !d.has("grid/plots/rounds-against-p.svg") {
 		t.Error("a plot is missing")
 	}

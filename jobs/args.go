@@ -14,6 +14,9 @@ import (
 // sweepFlags are the flags of train that a sweep sets itself.
 var sweepFlags = []string{"out", "force", "resume", "mpi"}
 
+// everyRun ends the shared arguments of each run and optimum. A sweep studies one objective, so no default may be chosen from the data.
+var everyRun = []string{"--fixed-objective", "--resume"}
+
 // harmlessFlags change neither a run's result nor its timings, so they may change mid-sweep.
 var harmlessFlags = []string{"checkpoint-every", "timeout", "quiet", "json"}
 
@@ -22,14 +25,6 @@ type argument struct {
 	name, value string
 	// word is all of it in one word, spelt as it was given.
 	word string
-}
-
-func findSetting(name string) (settings.Setting, bool) {
-	at := slices.IndexFunc(settings.All, func(s settings.Setting) bool { return s.Name == name })
-	if at < 0 {
-		return settings.Setting{}, false
-	}
-	return settings.All[at], true
 }
 
 func flagNames() []string {
@@ -41,7 +36,7 @@ func flagNames() []string {
 }
 
 func isSwitch(name string) bool {
-	if s, known := findSetting(name); known {
+	if s, known := settings.Find(name); known {
 		_, is := s.Field(&config.Config{}).(*bool)
 		return is
 	}
@@ -82,7 +77,7 @@ func plan(words []string) (job *run.Job, flags map[string]string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c, source, flags := config.Config{Out: "run"}, run.Source{}, map[string]string{}
+	c, source, flags := config.Config{Out: "run", FixedObjective: true}, run.Source{}, map[string]string{}
 	for _, a := range args {
 		if a.name == "" {
 			source.Files = append(source.Files, a.value)
@@ -96,9 +91,9 @@ func plan(words []string) (job *run.Job, flags map[string]string, err error) {
 
 // storeIn returns the value that the flag then has.
 func (a argument) storeIn(c *config.Config) (text string, err error) {
-	s, ofRun := findSetting(a.name)
+	s, ofRun := settings.Find(a.name)
 	if a.name == "timeout" {
-		s, _ = findSetting("checkpoint-every") // for its syntax
+		s, _ = settings.Find("checkpoint-every") // for its syntax
 	}
 	switch text = a.value; {
 	case s.Parse != nil:

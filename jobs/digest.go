@@ -32,15 +32,20 @@ func (s fileDigest) sameContents(other fileDigest) bool {
 	return s.Bytes == other.Bytes && s.CRC32 == other.CRC32
 }
 
+// resolve gives the path of a file that the specification names.
+func (m *manifest) resolve(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return m.Base + "/" + name // Join would undo a .. that follows a symbolic link
+}
+
 // addFile checks that a file named in the specification is there, without reading it.
 func (m *manifest) addFile(name string) error {
 	if _, seen := m.Files[name]; seen {
 		return nil
 	}
-	path := name
-	if !filepath.IsAbs(name) {
-		path = m.Base + "/" + name // Join would undo a .. that follows a symbolic link
-	}
+	path := m.resolve(name)
 	s, err := statFiles(path, true)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -139,7 +144,7 @@ func (m *manifest) sumFiles(known map[string]fileDigest) error {
 // checkFiles finds data that changed while the runs waited. Files that are gone, as
 // on a machine to which only the results were copied, prove nothing.
 func (m *manifest) checkFiles() error {
-	now := &manifest{Base: m.Base, Files: map[string]fileDigest{}}
+	now := &manifest{Manifest: m.Manifest, Files: map[string]fileDigest{}}
 	for name := range m.Files {
 		_ = now.addFile(name)
 	}

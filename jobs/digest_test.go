@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"localsgd/jobs/sweepdir"
 )
 
 func TestADirectorysDigestCoversWhatTrainReads(t *testing.T) {
@@ -22,13 +24,13 @@ func TestADirectorysDigestCoversWhatTrainReads(t *testing.T) {
 		for _, name := range []string{"part-0", "day/part-1", "_SUCCESS", ".crc"} {
 			write(name, name)
 		}
-		now := &manifest{Base: base, Files: map[string]fileDigest{}}
+		now := &manifest{Manifest: sweepdir.Manifest{Base: base}, Files: map[string]fileDigest{}}
 		if err := errors.Join(now.addFile("data"), now.sumFiles(nil)); err != nil {
 			t.Fatal(err)
 		}
 		// This is what the first release stored for the directory, but for the date.
 		const top = "_SUCCESS" + "part-0"
-		older := &manifest{Base: base, Files: map[string]fileDigest{"data": {Bytes: int64(len(top)),
+		older := &manifest{Manifest: sweepdir.Manifest{Base: base}, Files: map[string]fileDigest{"data": {Bytes: int64(len(top)),
 			CRC32: crc32.ChecksumIEEE([]byte(top))}}}
 		if err := errors.Join(now.checkFiles(), older.checkFiles()); err != nil {
 			t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -180,6 +181,19 @@ func (f field) whole(low, high int) (int, error) {
 		return 0, f.errorf("is %q; use a whole number from %d to %d", text, low, high)
 	}
 	return int(number), nil
+}
+
+// positive reads a number above 0.
+func (f field) positive() (float64, error) {
+	text, err := f.spell(f.value)
+	if err != nil {
+		return 0, err
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(number > 0) || math.IsInf(number, 1) {
+		return 0, f.errorf("is %q; use one number above 0, such as 1e-3", text)
+	}
+	return number, nil
 }
 
 // suggestion offers the known name that is nearest to a mistyped one, if any is near.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
 )
 
@@ -23,13 +23,13 @@ type expansion struct {
 }
 
 func expand(s *spec) (*manifest, error) {
-	base, err := filepath.Abs(filepath.Dir(s.path))
-	if err != nil {
-		return nil, err
-	}
-	m := &manifest{Base: base, Train: slices.Clone(s.train), Grid: []string{}, Files: map[string]fileDigest{}}
+	m := &manifest{Files: map[string]fileDigest{}}
+	m.Base, m.Train, m.Grid, m.Target, m.Outside = s.base, slices.Clone(s.train), []string{}, s.target, s.outside
 	x := expansion{m, s, map[string][]string{}}
 	if err := x.checkKeys(); err != nil {
+		return nil, err
+	}
+	if err := x.checkTune(); err != nil {
 		return nil, err
 	}
 	pairings := s.pairings
@@ -110,6 +110,8 @@ func (x expansion) addPoint(name string, args []string) error {
 	if slices.Contains(x.Paired, "workers") && !mentions(args, "workers") {
 		return fault.Input("one of [[runs]] gives workers, so each must")
 	}
+	given := args
+	args = x.withoutSGD(args)
 	job, flags, err := plan(slices.Concat(x.Train, args))
 	if err != nil {
 		return err
@@ -129,7 +131,9 @@ func (x expansion) addPoint(name string, args []string) error {
 		}
 	}
 	dir := runDir(values, seed)
-	if first, seen := x.points[dir]; seen {
+	if first, seen := x.points[dir]; seen && len(args) < len(given) {
+		return nil
+	} else if seen {
 		return fault.Input("this is the same point as %s; give each value once", quoteAll(first))
 	}
 	x.points[dir] = args
@@ -147,9 +151,22 @@ func (x expansion) addPoint(name string, args []string) error {
 		x.Settings = flags
 	}
 	for repeat := range int64(x.spec.repeats) {
-		x.Runs = append(x.Runs, &entry{Dir: runDir(values, seed+repeat), Name: name, Values: values, Seed: seed + repeat, workers: workers})
+		x.Runs = append(x.Runs, &entry{Dir: runDir(values, seed+repeat), Name: name, Values: values, Seed: seed + repeat, Workers: workers})
 	}
 	return nil
+}
+
+// withoutSGD takes from a point that names Newton rounds the keys of [grid] that only other methods have,
+// so that one grid can hold both.
+func (x expansion) withoutSGD(args []string) []string {
+	if !slices.Contains(args, "--method="+settings.Newton) {
+		return args
+	}
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		key, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		s, _ := settings.Find(key)
+		return s.Is(settings.OfSGD) && !s.Is(settings.OfNewton) && !slices.Contains(x.Paired, key)
+	})
 }
 
 // gridArgs leaves out the keys that only others of [[runs]] set.

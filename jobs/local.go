@@ -42,9 +42,28 @@ func (s Sweep) Run(ctx context.Context, launcher []string, maxRanks int) error {
 	if left := len(n.manifest.Runs) - len(n.missing); left > 0 {
 		n.note("skipping %s with a result or a job in the queue", count(left, "run"))
 	}
-	for i, e := range n.missing {
-		if n.DryRun {
-			fmt.Fprintf(n.Stdout, "(cd %s && %s)\n", quote(n.manifest.Base), quoteAll(l.command(e)))
+	for {
+		if err := l.doMissing(ctx); err != nil {
+			return err
+		}
+		if err := l.findOptima(ctx); err != nil || n.DryRun {
+			return err
+		}
+		known := len(n.manifest.Runs)
+		n.extend()
+		if n.missing, n.missingOptima = n.lacking(n.manifest.Runs[known:]), nil; len(n.manifest.Runs) == known {
+			return nil
+		}
+		if err := n.commit(); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *local) doMissing(ctx context.Context) error {
+	for i, e := range l.missing {
+		if l.DryRun {
+			fmt.Fprintf(l.Stdout, "(cd %s && %s)\n", quote(l.manifest.Base), quoteAll(l.command(e)))
 			continue
 		}
 		if ctx.Err() == nil {
@@ -52,14 +71,14 @@ func (s Sweep) Run(ctx context.Context, launcher []string, maxRanks int) error {
 				return err
 			}
 		}
-		run := judge(n.Dir, e, nil, false)
+		run := judge(l.Dir, e, nil, false)
 		if run.State == Pending {
 			return fault.Errorf(fault.Interrupted, "stopped by a signal after %d of %s; the same command continues the sweep",
-				i, count(len(n.missing), "run"))
+				i, count(len(l.missing), "run"))
 		}
-		fmt.Fprintf(n.Stderr, "[%d/%d] %s: %s\n", i+1, len(n.missing), filepath.Base(e.Dir), outcome(run))
+		fmt.Fprintf(l.Stderr, "[%d/%d] %s: %s\n", i+1, len(l.missing), filepath.Base(e.Dir), outcome(run))
 	}
-	return l.findOptima(ctx)
+	return nil
 }
 
 // findOptima comes last, since the runs are of use without it.
@@ -98,7 +117,7 @@ func (l *local) chooseLauncher() error {
 	if len(l.launcher) == 0 && l.granted.Tasks == 0 {
 		l.launcher = []string{"mpirun"}
 	}
-	if slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) < e.workers }) {
+	if slices.ContainsFunc(l.missing, func(e *entry) bool { return l.ranks(e) < e.Workers }) {
 		l.note("runs of more than %s are emulated: their models are right, but their times are not a cluster's",
 			count(l.maxRanks, "worker"))
 	}
@@ -124,10 +143,10 @@ func (l *local) chooseLauncher() error {
 
 // ranks puts emulated workers on the threads of one process, unless there are other nodes to use.
 func (l *local) ranks(e *entry) int {
-	if e.workers > l.maxRanks && l.granted.Tasks == 0 {
+	if e.Workers > l.maxRanks && l.granted.Tasks == 0 {
 		return 1
 	}
-	return min(e.workers, l.maxRanks)
+	return min(e.Workers, l.maxRanks)
 }
 
 func (l *local) command(e *entry) []string {
@@ -172,7 +191,7 @@ func (l *local) attempt(ctx context.Context, e *entry) error {
 		return err
 	}
 	// The summary decides, since launchers differ in the exit codes that they pass on.
-	if summary, _ := result(l.Dir, e); summary != nil {
+	if summary, _ := e.Result(l.Dir); summary != nil {
 		return os.Remove(marker)
 	}
 	after, _ := os.Stat(filepath.Join(dir, rundir.SummaryFile))

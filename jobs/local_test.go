@@ -52,7 +52,7 @@ func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {
 	const train = "train = 'train.svm --epochs 1'\n"
 	d.write("s.toml", "train = 'train.svm --epochs 9'")
 	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "out", "--dry-run"),
-		"train --workers=1 train.svm --epochs 9 --resume --seed=1 --out ")
+		"train --workers=1 train.svm --epochs 9 --fixed-objective --resume --seed=1 --out ")
 	d.expect(sweep(0, train+"grid.step = [0.01, 0.02]"), "[2/2]")
 	first := d.read("out/runs/step-0.01_seed-1/summary.json")
 

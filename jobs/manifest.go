@@ -15,69 +15,38 @@ import (
 	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
+	"localsgd/jobs/sweepdir"
 )
 
 // manifest is sweep.json.
 type manifest struct {
-	Format int `json:"format"`
+	sweepdir.Manifest
 	// BegunAs is the earlier format in which the sweep was begun, if any, whose defaults its runs keep.
 	BegunAs int `json:"begun_as,omitempty"`
-	// Base is the directory in which the runs start, and Train the arguments that they share.
-	Base  string   `json:"base"`
-	Train []string `json:"train"`
 	// Settings, Data and Files are what all the results in the directory have in common.
 	Settings map[string]string     `json:"settings"`
 	Data     []string              `json:"data"`
 	Files    map[string]fileDigest `json:"files"`
-	Grid     []string              `json:"grid"`
-	// Paired lists those of the grid's keys that come from [[runs]]. A run may lack them.
-	Paired []string `json:"paired,omitempty"`
 	// User owns the SLURM jobs, of which Collector is the last.
 	User      string `json:"user,omitempty"`
 	Collector string `json:"collector,omitempty"`
 	// Cluster holds them, if sbatch was sent to one by name.
-	Cluster string   `json:"cluster,omitempty"`
-	Runs    []*entry `json:"runs"`
-	// Optima are the Newton runs that the others are measured from.
-	Optima []*entry `json:"optima,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+	// Spec is the text of a specification with tune, from which the collector extends the grid.
+	Spec string `json:"spec,omitempty"`
 }
 
-// entry is one run.
-type entry struct {
-	// Dir is relative to the sweep's directory.
-	Dir    string            `json:"dir"`
-	Values map[string]string `json:"values,omitzero"`
-	Seed   int64             `json:"seed"`
-	// Name is that of its table in [[runs]], and Optimum the directory of its objective's optimum.
-	Name    string `json:"name,omitempty"`
-	Optimum string `json:"optimum,omitempty"`
-	// Args are all the arguments of an optimum's run. Other runs have none of their own.
-	Args []string `json:"args,omitempty"`
-	// Job is the array task that was last given the run, as in 1234_5.
-	Job string `json:"job,omitempty"`
-
-	workers int
-}
+type entry = sweepdir.Entry
 
 func (m *manifest) save(dir string) error {
-	m.Format = rundir.SweepFormat.Latest
-	return store.WriteFile(filepath.Join(dir, manifestFile), func(w io.Writer) error { return store.WriteJSON(w, m) })
+	m.Format = sweepdir.Format.Latest
+	return store.WriteFile(filepath.Join(dir, sweepdir.ManifestFile), func(w io.Writer) error { return store.WriteJSON(w, m) })
 }
 
 // readManifest returns an error that is [fs.ErrNotExist] if dir is not a sweep's.
 func readManifest(dir string) (*manifest, error) {
-	path := filepath.Join(dir, manifestFile)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fault.Input("%w; name the directory that was given to sweep as --out", err)
-	}
 	var m manifest
-	whole := func() bool {
-		return len(m.Runs) > 0 && !slices.ContainsFunc(slices.Concat(m.Runs, m.Optima), func(e *entry) bool {
-			return e == nil || !filepath.IsLocal(e.Dir)
-		})
-	}
-	if err := rundir.SweepFormat.Decode(path, text, &m, whole); err != nil {
+	if err := m.Decode(dir, &m); err != nil {
 		return nil, err
 	}
 	if m.Format < 3 {
@@ -113,8 +82,8 @@ func (n *session) reconcile() error {
 		return os.RemoveAll(filepath.Join(n.Dir, optimaDir))
 	}
 	if changes := n.manifest.changesFrom(old); len(changes) > 0 {
-		return fault.Input("%s was begun with another specification: %s. Only the grid's values, repeats and [slurm] may change; "+
-			"undo the rest, or choose another --out",
+		return fault.Input("%s was begun with another specification: %s. Only the grid's values, repeats, tune, target, [[outside]] "+
+			"and [slurm] may change; undo the rest, or choose another --out",
 			n.Dir, strings.Join(changes, "; "))
 	}
 	n.inherit(old)
@@ -124,7 +93,6 @@ func (n *session) reconcile() error {
 func (n *session) inherit(old *manifest) {
 	m := n.manifest
 	m.User, m.Collector, m.Cluster, m.BegunAs = old.User, old.Collector, old.Cluster, old.BegunAs
-	m.Optima = old.Optima // for their jobs
 	// A sweep is finished under the defaults that it began with, or it would mix two methods.
 	m.Train = slices.Concat(settings.SweepFlags(m.BegunAs), m.Train)
 	// A file that leaves the grid may return to it.
@@ -133,21 +101,21 @@ func (n *session) inherit(old *manifest) {
 			m.Files[name] = s
 		}
 	}
-	jobs, added := map[string]string{}, 0
-	for _, e := range old.Runs {
-		jobs[e.Dir] = e.Job
+	for _, e := range slices.Concat(old.Runs, old.Optima) {
+		n.jobs[e.Dir] = e.Job
 	}
+	added, specified := 0, map[string]bool{}
 	for _, e := range m.Runs {
 		var known bool
-		e.Job, known = jobs[e.Dir]
-		if !known {
+		if e.Job, known = n.jobs[e.Dir]; !known {
 			added++
 		}
+		specified[e.Dir] = true
 	}
 	if added > 0 {
 		n.note("the specification has gained %s", count(added, "run"))
 	}
-	if dropped := len(old.Runs) + added - len(m.Runs); dropped > 0 {
+	if dropped := len(slices.DeleteFunc(old.Runs, func(e *entry) bool { return e.Extension > 0 || specified[e.Dir] })); dropped > 0 {
 		n.note("the specification has lost %s, which will be left out of %s and the report; nothing is deleted",
 			count(dropped, "run"), resultsFile)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"localsgd/internal/run/settings"
+	"localsgd/internal/sys/fault"
 )
 
 // optimumTol is the relative gap to which an optimum is proven.
@@ -16,14 +17,13 @@ const optimumTol = "1e-8"
 
 // routeFlags, like the settings of Local SGD, change how a run nears its optimum or what
 // it tells on the way, but not the optimum.
-var routeFlags = []string{"seed", "method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers"}
+var routeFlags = []string{"seed", "method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers", "start"}
 
 // planOptima lists a Newton run for each objective, from which the report measures the others.
 // An objective gets none if there is nothing to prove it with, or if its one setting proves itself.
-func (n *session) planOptima() {
+func (n *session) planOptima() error {
 	m := n.manifest
-	known, users := m.Optima, map[string][]*entry{}
-	m.Optima = nil
+	users := map[string][]*entry{}
 	for _, e := range m.Runs {
 		args := objectiveArgs(slices.Concat(m.Train, gridArgs(m.Grid, e.Values)))
 		if mentions(args, "holdout") { // whose rows the seed chooses
@@ -35,20 +35,19 @@ func (n *session) planOptima() {
 		}
 		users[dir] = append(users[dir], e)
 	}
-	m.Optima = slices.DeleteFunc(m.Optima, func(o *entry) bool { return !provable(o) || n.proveThemselves(users[o.Dir]) })
-	jobs := map[string]string{}
-	for _, o := range known {
-		jobs[o.Dir] = o.Job
+	if m.Target > 0 && !mentions(m.Train, "synthetic") && !slices.Contains(m.Grid, "synthetic") &&
+		slices.ContainsFunc(m.Optima, func(o *entry) bool { return !provable(o) }) {
+		return fault.Input("%s has a target, but F* can be proven only under a fixed penalty; give --l2 or --l1 a number above 0", n.spec.path)
 	}
+	needed := m.Target > 0 || m.Outside != nil
+	m.Optima = slices.DeleteFunc(m.Optima, func(o *entry) bool { return !provable(o) || !needed && n.proveThemselves(users[o.Dir]) })
 	for _, o := range m.Optima {
-		o.Job = jobs[o.Dir]
+		o.Job = n.jobs[o.Dir]
 		for _, e := range users[o.Dir] {
-			e.Optimum, o.workers = o.Dir, max(o.workers, e.workers)
-		}
-		if summary, _ := result(n.Dir, o); summary == nil && !n.queue.holds(o.Job) {
-			n.missingOptima = append(n.missingOptima, o)
+			e.Optimum, o.Workers = o.Dir, max(o.Workers, e.Workers)
 		}
 	}
+	return nil
 }
 
 // optimumDir names an optimum after its arguments, less the one that sweeps of format 2 were begun without.
@@ -80,10 +79,11 @@ func provable(o *entry) bool {
 	penalised := flags["l2"] == "" // by default
 	for _, name := range []string{"l1", "l2", "anchor"} {
 		penalty, err := strconv.ParseFloat(flags[name], 64)
-		if err != nil && flags[name] != "" {
+		perRow := flags[name] == settings.PerRow
+		if err != nil && flags[name] != "" && !perRow {
 			return false
 		}
-		penalised = penalised || penalty > 0
+		penalised = penalised || penalty > 0 || perRow
 	}
 	return penalised
 }
@@ -100,5 +100,5 @@ func (n *session) proveThemselves(runs []*entry) bool {
 
 // optimumArgs is the command of an optimum's run, but for --out.
 func (n *session) optimumArgs(o *entry) []string {
-	return slices.Concat([]string{n.Program, "train"}, o.Args, []string{"--resume"})
+	return slices.Concat([]string{n.Program, "train"}, o.Args, everyRun)
 }

@@ -13,39 +13,22 @@ type pairing struct {
 	settings []axis
 }
 
-func (s *spec) addPairings(d *document, f field) error {
-	tables, _ := f.value.([]any)
-	if len(tables) == 0 {
-		return f.errorf("must be a list of tables: write [[runs]] on a line of its own before each")
-	}
-	for i, table := range tables {
-		if _, ok := table.(map[string]any); !ok {
-			return f.errorf("must be a list of tables: write [[runs]] on a line of its own before each")
+func (s *spec) addPairing(d *document, table field) error {
+	var p pairing
+	err := eachField(d, table, func(f field) error {
+		value, err := f.spell(f.value)
+		if _, isList := f.value.([]any); isList {
+			return f.errorf(`is a list; give one value, such as "1,2,4" if the flag takes commas, or move the key to [grid]`)
 		}
-		// Tables that were written inline share the places of the first.
-		one := field{"[runs]", f.dotted, table, f.place}
-		if numbered := numberedTable(f.dotted, i); d.knows(numbered) {
-			one.dotted = numbered
+		if f.key == "name" {
+			p.name = strings.TrimSpace(value)
+		} else {
+			p.settings = append(p.settings, axis{f, []string{value}})
 		}
-		var p pairing
-		err := eachField(d, one, func(f field) error {
-			value, err := f.spell(f.value)
-			if _, isList := f.value.([]any); isList {
-				return f.errorf(`is a list; give one value, such as "1,2,4" if the flag takes commas, or move the key to [grid]`)
-			}
-			if f.key == "name" {
-				p.name = strings.TrimSpace(value)
-			} else {
-				p.settings = append(p.settings, axis{f, []string{value}})
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		s.pairings = append(s.pairings, p)
-	}
-	return nil
+		return err
+	})
+	s.pairings = append(s.pairings, p)
+	return err
 }
 
 // numberedTable names one of a list of tables, counting from 1.

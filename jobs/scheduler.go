@@ -64,7 +64,7 @@ func readQueue(dir string, m *manifest) (queue, error) {
 		if e.Job == "" {
 			return false
 		}
-		summary, _ := result(dir, e)
+		summary, _ := e.Result(dir)
 		return summary == nil
 	}) {
 		return nil, nil

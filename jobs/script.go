@@ -96,7 +96,7 @@ func (n *session) writeCollector() (script, error) {
 		return slices.ContainsFunc(sizeOptions, func(prefix string) bool { return strings.HasPrefix(o.name, prefix) })
 	})
 	options = append(options, option{"ntasks", "1"}, option{"output", logsDir + "/%j.log"})
-	return n.writeScript("collect", "collect.tmpl", options, map[string]any{"Program": n.Program})
+	return n.writeScript("collect", "collect.tmpl", options, map[string]any{"Program": n.Program, "Tuned": n.manifest.Tune != nil})
 }
 
 func (n *session) writeScript(name, layout string, options []option, data map[string]any) (script, error) {

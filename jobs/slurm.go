@@ -113,7 +113,7 @@ func (n *session) askSite() (limit int, reachable bool, err error) {
 func split(runs []*entry, pack, limit int) []array {
 	byWorkers := map[int][]*entry{}
 	for _, e := range runs {
-		byWorkers[e.workers] = append(byWorkers[e.workers], e)
+		byWorkers[e.Workers] = append(byWorkers[e.Workers], e)
 	}
 	var arrays []array
 	for _, workers := range slices.Sorted(maps.Keys(byWorkers)) {

@@ -23,7 +23,7 @@ func TestSplit(t *testing.T) {
 		var runs, dealt []*entry
 		for workers, n := range c.runs {
 			for range n {
-				runs = append(runs, &entry{workers: workers})
+				runs = append(runs, &entry{Workers: workers})
 			}
 		}
 		var shapes []string
@@ -31,7 +31,7 @@ func TestSplit(t *testing.T) {
 			shapes = append(shapes, fmt.Sprintf("%d:%d", a.workers, len(a.tasks)))
 			dealt = append(dealt, slices.Concat(a.tasks...)...)
 		}
-		slices.SortStableFunc(runs, func(a, b *entry) int { return a.workers - b.workers })
+		slices.SortStableFunc(runs, func(a, b *entry) int { return a.Workers - b.Workers })
 		if got := strings.Join(shapes, " "); got != c.want || !slices.Equal(dealt, runs) {
 			t.Errorf("%+v: got %s, with %d of %d runs", c, got, len(dealt), len(runs))
 		}

@@ -4,12 +4,14 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"localsgd/internal/sys/fault"
+	"localsgd/jobs/sweepdir"
 )
 
 // The limits of a specification.
@@ -20,13 +22,19 @@ const (
 
 // spec is a specification, checked as far as is possible without knowing train's flags.
 type spec struct {
-	path    string
-	train   []string
-	repeats int
-	grid    []axis
+	path string
+	// text is all of it, and base the directory that its paths start from.
+	text, base string
+	train      []string
+	repeats    int
+	grid       []axis
 	// pairings is empty without [[runs]].
 	pairings []pairing
 	slurm    slurmSpec
+	// tune has no values unless it is given.
+	tune    axis
+	target  float64
+	outside []sweepdir.Outside
 }
 
 // axis is a key of the grid.
@@ -65,24 +73,35 @@ func readSpec(path string) (*spec, error) {
 	return parseSpec(path, text)
 }
 
-var topKeys = []string{"train", "repeats", "grid", "runs", "slurm"}
+var topKeys = []string{"train", "repeats", "tune", "target", "grid", "runs", "outside", "slurm"}
 
 func parseSpec(path string, text []byte) (*spec, error) {
 	d, fields, err := decode(path, text)
 	if err != nil {
 		return nil, err
 	}
-	s := &spec{path: path, repeats: 1, slurm: slurmSpec{throttle: 16, requeues: 5, warning: 120}}
+	base, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	s := &spec{path: path, text: string(d.text), base: base, repeats: 1, slurm: slurmSpec{throttle: 16, requeues: 5, warning: 120}}
 	for _, f := range fields {
 		switch f.key {
 		case "train":
 			s.train, err = trainArgs(f)
 		case "repeats":
 			s.repeats, err = f.whole(1, maxRuns)
+		case "tune":
+			s.tune.field = f
+			s.tune.values, err = f.texts()
+		case "target":
+			s.target, err = f.positive()
+		case "outside":
+			err = eachTable(d, f, s.addOutside)
 		case "grid":
 			err = eachField(d, f, s.addAxis)
 		case "runs":
-			err = s.addPairings(d, f)
+			err = eachTable(d, f, s.addPairing)
 		case "slurm":
 			err = eachField(d, f, s.slurm.set)
 		default:
@@ -112,10 +131,29 @@ func eachField(d *document, table field, use func(field) error) error {
 		return err
 	}
 	for _, f := range fields {
-		if f.key == "train" || f.key == "repeats" {
+		if slices.Contains([]string{"train", "repeats", "tune", "target"}, f.key) {
 			return f.errorf("is inside [%s]; move it above the first table", table.key)
 		}
 		if err := use(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachTable visits a list of tables.
+func eachTable(d *document, list field, use func(*document, field) error) error {
+	tables, _ := list.value.([]any)
+	if len(tables) == 0 || slices.ContainsFunc(tables, func(table any) bool { _, is := table.(map[string]any); return !is }) {
+		return list.errorf("must be a list of tables: write [[%s]] on a line of its own before each", list.key)
+	}
+	for i, table := range tables {
+		// Tables that were written inline share the places of the first.
+		one := field{"[" + list.key + "]", list.dotted, table, list.place}
+		if numbered := numberedTable(list.dotted, i); d.knows(numbered) {
+			one.dotted = numbered
+		}
+		if err := use(d, one); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,7 @@ func meaning(t *testing.T, text string) spec {
 	for i, a := range s.grid {
 		s.grid[i].field = field{key: a.key}
 	}
+	s.text, s.base = "", ""
 	return *s
 }
 
@@ -88,7 +89,7 @@ func TestSpecMistakesNameThemselves(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "s.toml gives no arguments for train",
 		train + "repeat = 2": "s.toml:2: repeat is not a key of a sweep, which has train, repeats, " +
-			"grid, runs, slurm; did you mean repeats?",
+			"tune, target, grid, runs, outside, slurm; did you mean repeats?",
 		train + "repeats = 0":                                 `s.toml:2: repeats is "0"; use a whole number from 1`,
 		train + "repeats = nan":                               `repeats is "NaN"`,
 		train + "repeats = 2.5":                               `repeats is "2.5"`,
@@ -109,8 +110,14 @@ func TestSpecMistakesNameThemselves(t *testing.T) {
 		train + "repeats = 10001\ngrid.step=" + ten:           "asks for 100010 runs, and a sweep holds at most 100000",
 		train + "[runs]\nstep = 1":                            "s.toml:2: runs must be a list of tables",
 		train + "[[runs]]\nstep = 1\n[[runs]]\nstep = [1, 2]": "s.toml:5: 'runs[2].step' is a list",
-		huge: "asks for 1e+30 runs",
-		strings.Repeat("a.", 2*maxKeys) + "a = 1": "more than 1000 keys",
+		train + "target = 0":                                  `s.toml:2: target is "0"; use one number above 0`,
+		train + "target = [1, 2]":                             `target is "1,2"`,
+		train + "[grid]\ntune = 'step'":                       "s.toml:3: grid.tune is inside [grid]; move it above",
+		train + "[outside]\nname = 'a'":                       "write [[outside]] on a line of its own",
+		train + "[[outside]]\nname = 'a'":                     "needs a name, and a trace",
+		train + "[[outside]]\nstep = 1":                       "s.toml:3: 'outside[1].step' is not a key of [[outside]]",
+		huge:                                                  "asks for 1e+30 runs",
+		strings.Repeat("a.", 2*maxKeys) + "a = 1":             "more than 1000 keys",
 	} {
 		_, err := parseSpec("s.toml", []byte(text))
 		if fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(), want) {

@@ -1,10 +1,8 @@
 package jobs
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,15 +62,6 @@ func readRuns(dir string) (*manifest, []Run, error) {
 	return m, runs, nil
 }
 
-// result returns a run's summary if that is final.
-func result(dir string, e *entry) (*rundir.Summary, error) {
-	summary, err := rundir.ReadSummary(filepath.Join(dir, e.Dir))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && summary.Status == solver.Interrupted {
-		return nil, nil
-	}
-	return summary, err
-}
-
 // outOfTime is the job script's last word when it has no requeue left, and
 // timeLimit is SLURM's when it ends a job.
 const (
@@ -89,7 +78,7 @@ func judge(dir string, e *entry, q queue, sweeping bool) Run {
 	}
 	attempt, code, _ := strings.Cut(tail(filepath.Join(dir, e.Dir, attemptFile)), " ")
 	var err error
-	switch run.summary, err = result(dir, e); {
+	switch run.summary, err = e.Result(dir); {
 	case err != nil:
 		return is(Failed, "%v", err)
 	case run.summary != nil && run.summary.Status == solver.Diverged:

@@ -22,12 +22,12 @@ import (
 
 // The names in a sweep's directory.
 const (
-	manifestFile = "sweep.json"
-	resultsFile  = "results.csv"
-	runsDir      = "runs"
-	optimaDir    = "optima"
-	scriptsDir   = "scripts"
-	logsDir      = "logs"
+	resultsFile = "results.csv"
+	tracesFile  = "traces.csv"
+	runsDir     = "runs"
+	optimaDir   = "optima"
+	scriptsDir  = "scripts"
+	logsDir     = "logs"
 )
 
 // The names that a sweep adds to a run's directory.
@@ -59,6 +59,8 @@ type session struct {
 	// root is Dir made absolute, since runs start in the specification's directory.
 	root  string
 	queue queue
+	// jobs has the last job, if any, of each run that the directory knew.
+	jobs map[string]string
 	// missing lists the runs to start, and missingOptima those that follow them.
 	missing, missingOptima []*entry
 	// begun says that the directory holds results, or that jobs are about to add some.
@@ -67,12 +69,16 @@ type session struct {
 }
 
 // open checks the whole grid, and only then touches the directory.
-func (s Sweep) open() (_ *session, err error) {
-	n := &session{Sweep: s}
-	n.spec, err = readSpec(s.Spec)
+func (s Sweep) open() (*session, error) {
+	spec, err := readSpec(s.Spec)
 	if err != nil {
 		return nil, err
 	}
+	return s.openWith(spec)
+}
+
+func (s Sweep) openWith(spec *spec) (_ *session, err error) {
+	n := &session{Sweep: s, spec: spec, jobs: map[string]string{}}
 	n.manifest, err = expand(n.spec)
 	if err != nil {
 		return nil, err
@@ -89,14 +95,21 @@ func (s Sweep) open() (_ *session, err error) {
 		n.close()
 		return nil, err
 	}
-	for _, e := range n.manifest.Runs {
-		summary, _ := result(s.Dir, e) // train reports an unreadable one
-		if summary == nil && !n.queue.holds(e.Job) {
-			n.missing = append(n.missing, e)
-		}
+	if err := n.planOptima(); err != nil {
+		n.close()
+		return nil, err
 	}
-	n.planOptima()
+	n.extend()
+	n.missing, n.missingOptima = n.lacking(n.manifest.Runs), n.lacking(n.manifest.Optima)
 	return n, nil
+}
+
+// lacking keeps the runs that have neither a result nor a job in the queue.
+func (n *session) lacking(runs []*entry) []*entry {
+	return slices.DeleteFunc(slices.Clone(runs), func(e *entry) bool {
+		summary, _ := e.Result(n.Dir) // train reports an unreadable one
+		return summary != nil || n.queue.holds(e.Job)
+	})
 }
 
 func (n *session) close() { _ = n.lock.Close() }
@@ -120,11 +133,16 @@ func (n *session) commit() error {
 
 // sharedArgs and ownArgs together are the command of a run, but for --out.
 func (n *session) sharedArgs() []string {
-	return append(append([]string{n.Program, "train"}, n.manifest.Train...), "--resume")
+	return slices.Concat([]string{n.Program, "train"}, n.manifest.Train, everyRun)
 }
 
 func (n *session) ownArgs(e *entry) []string {
-	return append(gridArgs(n.manifest.Grid, e.Values), fmt.Sprintf("--seed=%d", e.Seed))
+	m := n.manifest
+	args := append(gridArgs(m.Grid, e.Values), fmt.Sprintf("--seed=%d", e.Seed))
+	if m.Target > 0 && !mentions(slices.Concat(m.Train, args), "eval-every") {
+		args = append(args, "--eval-every=log") // or the target might be seen only long after it was reached
+	}
+	return args
 }
 
 // lock makes a sweep's directory and keeps other sweep commands out of it.

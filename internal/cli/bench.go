@@ -20,6 +20,7 @@ import (
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/store"
+	"localsgd/jobs/sweepdir"
 	"localsgd/kernels/rows"
 )
 
@@ -80,7 +81,7 @@ func (b *benchmark) claim() (err error) {
 	if err != nil {
 		return err
 	}
-	if b.dir.Has(rundir.SummaryFile) || b.dir.Has(report.SweepFile) {
+	if b.dir.Has(rundir.SummaryFile) || b.dir.Has(sweepdir.ManifestFile) {
 		return fault.Input("%s holds a run or a sweep, whose report this would replace; choose another --out", b.out)
 	}
 	if b.dir.Has(benchfile.File) && !b.force {

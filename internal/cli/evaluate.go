@@ -17,6 +17,7 @@ import (
 	"localsgd/internal/scoring/evaluate"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
+	"localsgd/jobs/sweepdir"
 )
 
 // evaluation is one run of the evaluate command.
@@ -88,7 +89,7 @@ func (e *evaluation) checkOut() error {
 	if info, err := os.Stat(e.out); err == nil && !info.IsDir() {
 		return fault.Input("%s is a file; --out takes a directory", e.out)
 	}
-	for _, name := range []string{rundir.SummaryFile, report.SweepFile} {
+	for _, name := range []string{rundir.SummaryFile, sweepdir.ManifestFile} {
 		if _, err := os.Stat(filepath.Join(e.out, name)); err == nil {
 			return fault.Input("%s holds a run or a sweep, which has a report of its own; give another --out, such as %s", e.out,
 				filepath.Join(e.out, "evaluation"))

@@ -34,7 +34,7 @@ with its numbers as CSV. A sweep need not be finished.`,
 		}),
 	}
 	numberFlag(command, &tol, "tol", "auto", "fraction within which a sweep's setting is as good as the best; auto is 0.01, "+
-		"or 0.1 of an excess risk",
+		"or 0.1 of F - F*",
 		positive, map[string]float64{"auto": 0})
 	command.Flags().StringVar(&out, "out", "", "`directory` to write to (default DIR)")
 	return command

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var all, asJSON, collect bool
+	var all, asJSON, collect, extend bool
 	command := &cobra.Command{
 		Use:   "status DIR",
 		Short: "Show how far a sweep has come",
@@ -46,12 +47,20 @@ squeue; it needs no accounting database.`,
 					a.note("repeat the sweep command to retry or continue the unfinished runs")
 				}
 			}
-			return err
+			if err != nil || !extend {
+				return err
+			}
+			program, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			return jobs.Sweep{Dir: args[0], Program: program, Stdout: a.stderr, Stderr: a.stderr}.Extend()
 		}),
 	}
 	command.Flags().BoolVar(&all, "all", false, "list every run")
 	command.Flags().BoolVar(&asJSON, "json", false, "print every run as JSON")
-	command.Flags().BoolVar(&collect, "collect", false, "also write results.csv and the report from the runs so far")
+	command.Flags().BoolVar(&collect, "collect", false, "also write results.csv, traces.csv and the report from the runs so far")
+	command.Flags().BoolVar(&extend, "extend", false, "then queue on SLURM the runs that tune adds, as a sweep's last job does")
 	return command
 }
 
@@ -64,7 +73,7 @@ func (a *app) collect(dir string, findings io.Writer) ([]jobs.Run, error) {
 	if runs == nil {
 		return nil, err
 	}
-	a.note("wrote %s", filepath.Join(dir, "results.csv"))
+	a.note("wrote %s and traces.csv", filepath.Join(dir, "results.csv"))
 	page, pageErr := report.Of(dir, 0)
 	if pageErr == nil {
 		page.Print(findings)

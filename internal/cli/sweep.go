@@ -23,14 +23,16 @@ func (a *app) sweepCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "sweep SPEC.toml --out DIR",
 		Short: "Train at every point of a grid, here or on SLURM",
-		Long: `Train at every point of a grid, and write a run directory for each, results.csv
-and a report. The whole grid is checked first. Repeating the command does only
+		Long: `Train at every point of a grid, and write a run directory for each, results.csv,
+traces.csv and a report. The whole grid is checked first. Repeating the command does only
 what is missing, and the grid may grow in between.
 
 A specification:
 
   train   = ["a9a", "--test", "a9a.t", "--epochs", "10"]  # paths are relative to this file
   repeats = 3                                             # seeds 1, 2 and 3
+  tune    = ["step"]                                      # each curve at its best step
+  target  = 1e-3                                          # an F - F* to reach
   [grid]                                                  # any flag of train
   workers  = [1, 2, 4]
   schedule = [1, 16, 256, "oneshot"]
@@ -39,6 +41,9 @@ A specification:
   method = "scaffold"                                     # each is crossed with [grid]
   [[runs]]
   prox = 0.1
+  [[outside]]                                             # a trace from your own program
+  name  = "Mine"
+  trace = "mine.csv"
   [slurm]                                                 # any option of sbatch, and
   time  = "00:10:00"                                      # pack, throttle, requeues,
   mpi   = "pmix"                                          # warning, array-limit

@@ -12,10 +12,8 @@ import (
 	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
+	"localsgd/jobs/sweepdir"
 )
-
-// SweepFile is the name of a sweep's list of runs.
-const SweepFile = "sweep.json"
 
 // Of makes the page for the directory of a sweep, a run or a benchmark. In a sweep,
 // settings within the fraction tol of the best count as equal to it; 0 suits that to the figure.
@@ -30,7 +28,7 @@ func Of(dir string, tol float64) (*Page, error) {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	switch {
-	case has(SweepFile):
+	case has(sweepdir.ManifestFile):
 		return ofSweep(dir, tol)
 	case has(rundir.SummaryFile):
 		return ofRun(dir)
@@ -44,7 +42,7 @@ func Of(dir string, tol float64) (*Page, error) {
 		return nil, fault.Input("%s holds a run that has not ended; wait for it, or finish it with train --resume", dir)
 	}
 	return nil, fault.Input("%s holds no %s, %s or %s; name the directory that was given to train, sweep or bench as --out",
-		dir, rundir.SummaryFile, SweepFile, benchfile.File)
+		dir, rundir.SummaryFile, sweepdir.ManifestFile, benchfile.File)
 }
 
 // nameOf is a directory's own name, even if it was given as ".".

@@ -2,13 +2,9 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,101 +13,106 @@ import (
 
 	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver"
-	"localsgd/internal/sys/fault"
+	"localsgd/jobs/sweepdir"
 )
 
 // grid is a sweep's results so far.
 type grid struct {
+	results *sweepdir.Results
 	// keys are those that take more than one value, and values lists them in rising order.
 	keys   []string
 	values map[string][]string
+	// points has a setting that lacks one of the keys once for each of its values, so that it stands in every comparison.
 	points []*point
-	// train is what all runs were given.
-	train                     []string
-	runs, completed, diverged int
-	unreadable                []error
-	// optima holds those that were looked for, by their directories.
-	optima map[string]*optimum
 	// shared is a sentence with the settings that the labels of [[runs]] leave out, or empty.
 	shared string
 }
 
 // point is one setting of the grid, with its repeats.
 type point struct {
+	*sweepdir.Setting
+	// values also has the label of [[runs]], and the places at which the point stands along the keys that it lacks.
 	values map[string]string
-	// name is that of its table in [[runs]].
-	name     string
-	planned  int
+	lacks  []string
+	// edges lists the tuned keys, if the point is the best of its curve and a better one may lie beyond the grid.
+	edges    []string
 	diverged int
-	// done holds the completed repeats, dirs their directories and optima their optima, or nil.
-	done   []*rundir.Summary
-	optima []*optimum
-	dirs   []string
+	// done holds the completed repeats.
+	done []*sweepdir.Run
 	// any is a repeat that has ended, one way or the other, or nil.
 	any *rundir.Summary
 }
 
 func readGrid(dir string) (*grid, error) {
-	path := filepath.Join(dir, SweepFile)
-	text, err := os.ReadFile(path)
+	results, err := sweepdir.Read(dir)
 	if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	var manifest struct {
-		Grid, Paired, Train []string
-		Runs                []struct {
-			Dir, Name, Optimum string
-			Values             map[string]string
-		}
-	}
-	stored := rundir.SweepFormat
-	stored.Corrupt, stored.Foreign = "%s is corrupt (%w); restore it, or repeat the sweep", "%s does not list the runs of a localsgd sweep"
-	if err := stored.Decode(path, text, &manifest, func() bool { return len(manifest.Runs) > 0 }); err != nil {
 		return nil, err
 	}
-	g, known := &grid{optima: map[string]*optimum{}, values: map[string][]string{}, train: manifest.Train, runs: len(manifest.Runs)},
-		map[string]*point{}
-	for _, run := range manifest.Runs {
-		if !filepath.IsLocal(run.Dir) {
-			return nil, fault.Input("%s: the run %q is outside the sweep's directory", path, run.Dir)
+	g := &grid{results: results, values: map[string][]string{}}
+	for _, setting := range results.Settings {
+		p := &point{Setting: setting, values: map[string]string{}}
+		maps.Copy(p.values, setting.Values)
+		if slices.Contains(setting.Edge[:], true) {
+			p.edges = results.Tuned()
 		}
-		p := &point{values: map[string]string{}, name: run.Name}
-		maps.Copy(p.values, run.Values)
-		if id := p.identity(manifest.Grid); known[id] != nil {
-			p = known[id]
-		} else {
-			known[id], g.points = p, append(g.points, p)
+		for _, run := range setting.Runs {
+			if run.Completed() {
+				p.done, p.any = append(p.done, run), run.Summary
+			} else if run.Summary != nil {
+				p.diverged, p.any = p.diverged+1, cmp.Or(p.any, run.Summary)
+			}
 		}
-		g.readRun(p, filepath.Join(dir, run.Dir), g.readOptimum(dir, run.Optimum))
+		g.points = append(g.points, p)
 	}
-	for _, key := range g.joinPaired(manifest.Grid, manifest.Paired) {
-		for _, part := range partition(g.points, key) {
+	for _, key := range g.joinPaired() {
+		for _, part := range partition(keep(g.points, func(p *point) bool { return p.values[key] != "" }), key) {
 			g.values[key] = append(g.values[key], part[0].values[key])
 		}
 		slices.SortStableFunc(g.values[key], func(a, b string) int { return cmp.Compare(magnitude(a), magnitude(b)) })
 		if len(g.values[key]) > 1 {
 			g.keys = append(g.keys, key)
+			g.fillIn(key)
 		}
 	}
 	return g, nil
 }
 
-func (g *grid) readRun(p *point, dir string, o *optimum) {
-	p.planned++
-	switch s, err := rundir.ReadSummary(dir); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		g.unreadable = append(g.unreadable, err)
-	case s.Status == solver.Diverged:
-		p.diverged, p.any, g.diverged = p.diverged+1, cmp.Or(p.any, s), g.diverged+1
-	case s.Status == solver.Completed && s.Objective != nil:
-		if !o.suits(s) {
-			o = nil
+// fillIn places the points that lack a key, as Newton rounds lack a step.
+func (g *grid) fillIn(key string) {
+	var points []*point
+	for _, p := range g.points {
+		if p.values[key] != "" {
+			points = append(points, p)
+			continue
 		}
-		p.optima = append(p.optima, o)
-		p.done, p.dirs, p.any, g.completed = append(p.done, s), append(p.dirs, dir), s, g.completed+1
+		for _, value := range g.values[key] {
+			placed := *p
+			placed.values, placed.lacks = maps.Clone(p.values), append(slices.Clone(p.lacks), key)
+			placed.values[key] = value
+			points = append(points, &placed)
+		}
 	}
+	g.points = points
+}
+
+// distinct keeps one point for each setting.
+func distinct(points []*point) []*point {
+	seen := map[*sweepdir.Setting]bool{}
+	return keep(points, func(p *point) bool {
+		first := !seen[p.Setting]
+		seen[p.Setting] = true
+		return first
+	})
+}
+
+// countRuns counts the runs of which something holds.
+func (g *grid) countRuns(holds func(*sweepdir.Run) bool) (n int) {
+	for _, run := range g.results.Runs {
+		if holds(run) {
+			n++
+		}
+	}
+	return n
 }
 
 // magnitude puts a grid's values in order: numbers first, then words.
@@ -125,13 +126,7 @@ func magnitude(value string) float64 {
 	return math.Inf(1)
 }
 
-func (p *point) identity(keys []string) string {
-	var id strings.Builder
-	for _, key := range keys {
-		id.WriteString(strconv.Quote(p.values[key]))
-	}
-	return id.String()
-}
+func (p *point) identity(keys []string) string { return sweepdir.Identity(p.values, keys) }
 
 // partition gathers the points that agree on some keys, in order of first appearance.
 func partition(points []*point, keys ...string) (parts [][]*point) {
@@ -151,7 +146,7 @@ func (g *grid) sorted(points []*point, keys ...string) [][]*point {
 	parts := partition(points, keys...)
 	slices.SortStableFunc(parts, func(a, b []*point) int {
 		for _, key := range keys {
-			if order := cmp.Compare(magnitude(a[0].values[key]), magnitude(b[0].values[key])); order != 0 {
+			if order := slices.Index(g.values[key], a[0].values[key]) - slices.Index(g.values[key], b[0].values[key]); order != 0 {
 				return order
 			}
 		}
@@ -174,8 +169,13 @@ func symbol(key string) string {
 	return cmp.Or(map[string]string{"workers": "P", "schedule": "N", pairedKey: "run"}[key], key)
 }
 
-// describe writes "P = 4, N = 16".
+// describe writes "P = 4, N = 16", and leaves out the keys that the point lacks.
 func (p *point) describe(keys ...string) string {
+	return p.place(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(p.lacks, key) })...)
+}
+
+// place is [point.describe] for the panel or group that the point stands in.
+func (p *point) place(keys ...string) string {
 	parts := make([]string, len(keys))
 	for i, key := range keys {
 		parts[i] = fmt.Sprintf("%s = %s", symbol(key), p.values[key])
@@ -202,12 +202,15 @@ func (p *point) state() string {
 }
 
 func (p *point) gaveUp() bool {
-	return slices.ContainsFunc(p.done, func(s *rundir.Summary) bool { return s.Converged != nil && !*s.Converged })
+	return slices.ContainsFunc(p.done, func(r *sweepdir.Run) bool { return r.Summary.Converged != nil && !*r.Summary.Converged })
 }
 
 func (p *point) emulated() bool {
-	return slices.ContainsFunc(p.done, func(s *rundir.Summary) bool { return s.Oversubscribed })
+	return slices.ContainsFunc(p.done, func(r *sweepdir.Run) bool { return r.Summary.Oversubscribed })
 }
+
+// timed reports whether the setting's time may be ranked.
+func (p *point) timed() bool { return !p.Outside && !p.emulated() }
 
 // spread is a figure over repeats. It is NaN if there are none.
 type spread struct{ mean, low, high, standardError float64 }
@@ -225,17 +228,24 @@ func spreadOf(values []float64) spread {
 	return s
 }
 
-func (p *point) over(figure func(*rundir.Summary) float64) spread {
+func (p *point) overRuns(figure func(*sweepdir.Run) float64) spread {
 	var values []float64
-	for _, s := range p.done {
+	for _, run := range p.done {
 		if p.sound() {
-			values = append(values, figure(s))
+			values = append(values, figure(run))
 		}
 	}
 	return spreadOf(values)
 }
 
+func (p *point) over(figure func(*rundir.Summary) float64) spread {
+	return p.overRuns(func(r *sweepdir.Run) float64 { return figure(r.Summary) })
+}
+
 func (p *point) quality(q *quality) spread {
+	if q == aboveOptimum {
+		return p.overRuns((*sweepdir.Run).Suboptimality)
+	}
 	return p.over(func(s *rundir.Summary) float64 { return q.of(final(s)) })
 }
 

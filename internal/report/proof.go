@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/solver"
+	"localsgd/jobs/sweepdir"
 )
 
 func isNewton(s *rundir.Summary) bool { return s.Method == settings.Newton }
@@ -100,8 +101,8 @@ func hasNewton(points []*point) bool {
 
 // gapBound is the worst of the repeats', since a mean would bound none of them.
 func (p *point) gapBound() (worst float64) {
-	for _, s := range p.done {
-		worst = math.Max(worst, orNaN(s.GapBound))
+	for _, run := range p.done {
+		worst = math.Max(worst, orNaN(run.Summary.GapBound))
 	}
 	return worst
 }
@@ -110,9 +111,10 @@ func (p *point) gapBound() (worst float64) {
 func (s *sweepPage) gapChart(points []*point, cut slice) *plot.Chart {
 	chart, last := &plot.Chart{Title: "Proven gap against rounds: " + cut.title(points), Y: gapAxis}, 0.0
 	for place, p := range points {
-		traces, _ := p.traces(gapPercent, false) // the other charts tell of what is unreadable
+		gap := func(at sweepdir.Point) float64 { return gapPercent(at.Point) }
+		traces, _ := p.traces(gap) // the other charts tell of what is unreadable
 		if isNewton(p.any) && len(traces) > 0 {
-			series := meanCurve(traces, byRounds.of, byRounds.of, gapPercent)
+			series := meanCurve(traces, sweepdir.Rounds.Of, sweepdir.Rounds.Of, gap)
 			series.Label, series.Colour, series.Band = s.label(p, cut), s.colour(p, cut.lines, place), true
 			chart.Series, last = append(chart.Series, series), max(last, slices.Max(series.X))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
+	"localsgd/jobs/sweepdir"
 )
 
 func read(t *testing.T, path ...string) string {
@@ -26,14 +27,14 @@ func read(t *testing.T, path ...string) string {
 func amend(t *testing.T, dir string, change func(manifest, run map[string]any)) {
 	t.Helper()
 	var manifest map[string]any
-	if err := json.Unmarshal([]byte(read(t, dir, SweepFile)), &manifest); err != nil {
+	if err := json.Unmarshal([]byte(read(t, dir, sweepdir.ManifestFile)), &manifest); err != nil {
 		t.Fatal(err)
 	}
 	for _, run := range manifest["runs"].([]any) {
 		change(manifest, run.(map[string]any))
 	}
 	text, _ := json.Marshal(manifest)
-	write(t, filepath.Join(dir, SweepFile), string(text))
+	write(t, filepath.Join(dir, sweepdir.ManifestFile), string(text))
 }
 
 func saveIn(t *testing.T, dir string, blocks ...Block) {

@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/report/format"
 	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
+	"localsgd/jobs/sweepdir"
 )
 
 // Large grids are drawn in part, the best parts first.
@@ -18,10 +19,10 @@ const mostPanels, mostSeries = 12, 7
 // plotKeys orders the grid's keys by their claim to an axis.
 func (s *sweepPage) plotKeys() []string {
 	keys := s.varied("schedule", "step", "workers")
-	if s.judge != s.training {
-		keys = append(s.varied(objectiveKeys...), keys...) // the grid's question is then which objective
+	if s.judge != s.training && s.judge != aboveOptimum {
+		keys = append(s.varied(sweepdir.ObjectiveKeys...), keys...) // the grid's question is then which objective
 		if len(s.varied("schedule")) > 0 {
-			keys = slices.Concat(s.varied("schedule", "step"), s.varied(objectiveKeys...), s.varied("workers"))
+			keys = slices.Concat(s.varied("schedule", "step"), s.varied(sweepdir.ObjectiveKeys...), s.varied("workers"))
 		}
 	}
 	keys = slices.DeleteFunc(append(keys, s.except(keys...)...), func(key string) bool {
@@ -31,13 +32,23 @@ func (s *sweepPage) plotKeys() []string {
 	return slices.Insert(keys, min(1, len(keys)), s.varied(pairedKey)...)
 }
 
+// fewLines keeps the first line, which is the baseline, those from outside, and then the best.
+func (s *sweepPage) fewLines(lines [][]*point) [][]*point {
+	return bestParts(lines, mostSeries, func(p *point) float64 {
+		if p == lines[0][0] || p.Outside {
+			return math.Inf(-1)
+		}
+		return s.score(p)
+	})
+}
+
 // bestParts keeps the parts that hold the best points, in their order.
-func (s *sweepPage) bestParts(parts [][]*point, most int) [][]*point {
+func bestParts(parts [][]*point, most int, score func(*point) float64) [][]*point {
 	scores := map[*point]float64{}
 	for _, part := range parts {
 		scores[part[0]] = math.Inf(1)
-		if least(part, s.score) != nil {
-			scores[part[0]] = s.score(least(part, s.score))
+		if best := least(part, score); best != nil {
+			scores[part[0]] = score(best)
 		}
 	}
 	ranked := slices.SortedStableFunc(slices.Values(parts), func(a, b []*point) int { return cmp.Compare(scores[a[0]], scores[b[0]]) })
@@ -67,7 +78,7 @@ func (s *sweepPage) allClosest() bool {
 // scale measures an objective from its optimum or, where that is not known, from the best one found.
 func (s *sweepPage) scale() errorScale {
 	if s.proven {
-		return errorScale{aboveOptimum.axis(), (*point).suboptimality, aboveOptimum.format}
+		return errorScale{aboveOptimum.axis(), func(p *point) spread { return p.quality(aboveOptimum) }, aboveOptimum.format}
 	}
 	if s.judge != objective {
 		write := s.judge.format
@@ -111,8 +122,8 @@ func (s *sweepPage) landscape() (blocks []Block) {
 	}
 	rest, scale := s.except(keys[:min(2, len(keys))]...), s.scale()
 	all := s.sorted(s.points, rest...)
-	panels := s.bestParts(all, mostPanels)
-	if s.judge == objective {
+	panels := bestParts(all, mostPanels, s.score)
+	if s.judge == objective || s.proven {
 		blocks = append(blocks, s.origin())
 	}
 	if len(panels) < len(all) {
@@ -128,9 +139,10 @@ func (s *sweepPage) landscape() (blocks []Block) {
 	}
 	var charts, maps []Block
 	for _, panel := range panels {
-		title := func(text string) string { return strings.TrimSuffix(text+": "+panel[0].describe(rest...), ": ") }
+		title := func(text string) string { return strings.TrimSuffix(text+": "+panel[0].place(rest...), ": ") }
 		chart := s.errorChart(panel, across, lines, scale)
-		chart.Title, chart.Y = title("Error against "+symbol(across)), y
+		chart.Title, chart.Y, chart.Note = title("Error against "+symbol(across)), y, s.tunedNote
+		s.markEdges(chart, panel, across, func(p *point) float64 { return scale.of(p).mean })
 		charts = append(charts, chart)
 		if len(lines) > 0 && lines[0] != pairedKey {
 			heat := s.heatMap(panel, across, lines[0], scale)
@@ -196,8 +208,8 @@ func (s *sweepPage) colour(p *point, keys []string, place int) int {
 func (s *sweepPage) errorChart(panel []*point, across string, lines []string, scale errorScale) *plot.Chart {
 	x, at := s.place(across, panel)
 	chart, all := &plot.Chart{X: x}, s.sorted(panel, lines...)
-	for i, line := range s.bestParts(all, mostSeries) {
-		series := plot.Series{Label: line[0].describe(lines...), Colour: s.colour(line[0], lines, i)}
+	for i, line := range s.fewLines(all) {
+		series := plot.Series{Label: line[0].place(lines...), Colour: s.colour(line[0], lines, i)}
 		slices.SortStableFunc(line, func(a, b *point) int { return cmp.Compare(at[a.values[across]], at[b.values[across]]) })
 		for _, p := range line {
 			e := scale.of(p)
@@ -211,7 +223,7 @@ func (s *sweepPage) errorChart(panel []*point, across string, lines []string, sc
 		chart.Series = append(chart.Series, series)
 	}
 	if len(chart.Series) < len(all) {
-		chart.Caption = fmt.Sprintf("The best %d of %d lines.", len(chart.Series), len(all))
+		chart.Caption = fmt.Sprintf("These are %d of %d lines: the first, and the best.", len(chart.Series), len(all))
 	}
 	return chart
 }
@@ -224,7 +236,7 @@ func (s *sweepPage) heatMap(panel []*point, across, up string, scale errorScale)
 		heat.Cells = append(heat.Cells, slices.Repeat([]plot.Cell{{Value: math.NaN()}}, len(heat.Columns)))
 	}
 	for _, p := range panel {
-		cell := plot.Cell{Value: scale.of(p).mean, Marked: slices.Contains(s.chosen, p)}
+		cell := plot.Cell{Value: scale.of(p).mean, Marked: s.isChosen(p)}
 		if !p.sound() {
 			cell.Text = p.state()
 		}

@@ -21,7 +21,12 @@ func symbols(keys []string) []string {
 func (p *point) cells(keys []string) []string {
 	cells := make([]string, len(keys))
 	for i, key := range keys {
-		cells[i] = p.values[key]
+		switch cells[i] = p.values[key]; {
+		case slices.Contains(p.lacks, key):
+			cells[i] = format.Missing
+		case slices.Contains(p.edges, key):
+			cells[i] += edgeMark
+		}
 	}
 	return cells
 }
@@ -29,15 +34,20 @@ func (p *point) cells(keys []string) []string {
 // longTable is the most rows that are shown without being asked for.
 const longTable = 40
 
+func (s *sweepPage) isChosen(p *point) bool {
+	return slices.ContainsFunc(s.chosen, func(chosen *point) bool { return chosen.Setting == p.Setting })
+}
+
 func (s *sweepPage) tables() []Block {
-	all := s.table(slices.Concat(s.sorted(s.points, s.keys...)...))
-	if len(s.points) <= longTable {
+	points := distinct(slices.Concat(s.sorted(s.points, s.keys...)...))
+	all := s.table(points)
+	if len(points) <= longTable {
 		return []Block{all}
 	}
-	all.Folded, all.Title = true, "All "+format.Counted(len(s.points), "setting")
-	ranked := keep(s.points, func(p *point) bool { return format.Finite(s.score(p)) && !slices.Contains(s.chosen, p) })
+	all.Folded, all.Title = true, "All "+format.Counted(len(points), "setting")
+	ranked := keep(points, func(p *point) bool { return format.Finite(s.score(p)) && !s.isChosen(p) })
 	slices.SortStableFunc(ranked, func(a, b *point) int { return cmp.Compare(s.score(a), s.score(b)) })
-	if len(s.apart) > 0 {
+	if len(s.posed) > 0 {
 		ranked = nil
 	}
 	ranked = append(slices.Clone(s.chosen), ranked...)
@@ -57,7 +67,7 @@ func (s *sweepPage) table(points []*point) *Table {
 	for _, q := range figures {
 		table.Header = append(table.Header, q.name, "±")
 	}
-	if s.proven {
+	if s.proven && s.judge != aboveOptimum {
 		table.Header = append(table.Header, aboveOptimum.label)
 	}
 	proofs := hasNewton(s.points)
@@ -71,7 +81,7 @@ func (s *sweepPage) table(points []*point) *Table {
 		table.Header = append(table.Header, "gradients")
 	}
 	for _, p := range points {
-		cells := append(p.cells(s.keys), fmt.Sprintf("%d/%d", len(p.done)+p.diverged, p.planned))
+		cells := append(p.cells(s.keys), fmt.Sprintf("%d/%d", len(p.done)+p.diverged, len(p.Runs)))
 		if !p.sound() {
 			cells = append(cells, p.state())
 			table.Add(append(cells, make([]string, len(table.Header)-len(cells))...)...)
@@ -84,8 +94,8 @@ func (s *sweepPage) table(points []*point) *Table {
 			}
 			cells = append(cells, q.format(value.mean), half)
 		}
-		if s.proven {
-			cells = append(cells, aboveOptimum.format(p.suboptimality().mean))
+		if s.proven && s.judge != aboveOptimum {
+			cells = append(cells, aboveOptimum.format(p.quality(aboveOptimum).mean))
 		}
 		if proofs {
 			cells = append(cells, provenWithin(p.gapBound()),
@@ -96,12 +106,13 @@ func (s *sweepPage) table(points []*point) *Table {
 			cells = append(cells, format.Count(p.work()))
 		}
 		table.Add(cells...)
-		if slices.Contains(s.chosen, p) {
+		if s.isChosen(p) {
 			table.Mark()
 		}
 	}
 	if slices.ContainsFunc(points, (*point).emulated) {
 		table.Note += " " + emulatedNote
 	}
+	table.Note += s.edgeNote(points)
 	return table
 }

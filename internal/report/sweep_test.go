@@ -15,6 +15,7 @@ import (
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/fault"
+	"localsgd/jobs/sweepdir"
 )
 
 type values = map[string]string
@@ -85,7 +86,7 @@ func writeSweep(t *testing.T, repeats int, run func(v values, seed int) *rundir.
 	if err != nil {
 		t.Fatal(err)
 	}
-	write(t, filepath.Join(dir, SweepFile), string(text))
+	write(t, filepath.Join(dir, sweepdir.ManifestFile), string(text))
 	return dir
 }
 
@@ -116,7 +117,7 @@ func TestTheFastestSettingThatReachedTheBestQuality(t *testing.T) {
 	says(t, s.terminal, "best quality is P = 2, N = 16, step = 0.1: objective 1.00500 after 64 rounds, in 4.00 s. "+
 		"6 settings came within 1%",
 		"9 runs diverged, in 9 settings with step = 9", "For 8 workers, N = 16, step = 0.1 is as good as any: 64 rounds",
-		"8 16 0.1 2/2 1.00500 0 64 1.00 s* 50%", "1 of 2 diverged", "4.00 s 50% 2,048 <--")
+		"8 16 0.1† 2/2 1.00500 0 64 1.00 s* 50%", "1 of 2 diverged", "4.00 s 50% 2,048 <--")
 	says(t, s.plots["n-x-step-p-2.svg"], "≤0.01%|0.50%|2.0%|1 of 2 diverged", "1|16|oneshot")
 	says(t, s.plots["speed-up.svg"], "ideal")
 	for _, name := range []string{"error-against-n-p-8", "objective-against-steps-p-1",
@@ -250,11 +251,11 @@ func TestUsersTextInRecordsStaysText(t *testing.T) {
 }
 
 func TestRepeatsAreAveragedAtTheSameSteps(t *testing.T) {
-	at := func(steps int64, objective float64) solver.Point {
-		return solver.Point{Steps: steps, Evaluation: solver.Evaluation{Objective: objective}}
+	at := func(steps int64, objective float64) sweepdir.Point {
+		return sweepdir.Point{Point: solver.Point{Steps: steps, Evaluation: solver.Evaluation{Objective: objective}}}
 	}
-	got := meanCurve([][]solver.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}},
-		bySteps.of, progressAxes[0].of, func(p solver.Point) float64 { return p.Objective })
+	got := meanCurve([][]sweepdir.Point{{at(10, 8), at(20, 4), at(50, 1)}, {at(10, 6), at(40, 0)}},
+		inSteps.Of, inSteps.Of, func(p sweepdir.Point) float64 { return p.Objective })
 	if !slices.Equal(got.X, []float64{10, 20, 50}) || !slices.Equal(got.Y, []float64{7, 4, 1}) || got.Low[0] != 6 || got.High[0] != 8 {
 		t.Errorf("got %+v", got)
 	}
@@ -264,10 +265,10 @@ func TestOtherDirectoriesAreRefused(t *testing.T) {
 	for want, file := range map[string][2]string{
 		"holds no summary.json": {"data.svm", ""},
 		"has not ended":         {rundir.CheckpointFile, ""},
-		"format 4":              {SweepFile, `{"format": 4, "runs": 7}`},
-		"corrupt":               {SweepFile, `{"format": 1,`},
-		"does not list":         {SweepFile, `{}`},
-		"outside":               {SweepFile, `{"format": 1, "runs": [{"dir": "../other"}]}`},
+		"format 4":              {sweepdir.ManifestFile, `{"format": 4, "runs": 7}`},
+		"corrupt":               {sweepdir.ManifestFile, `{"format": 1,`},
+		"is not the manifest":   {sweepdir.ManifestFile, `{}`},
+		"of a localsgd sweep":   {sweepdir.ManifestFile, `{"format": 1, "runs": [{"dir": "../other"}]}`},
 	} {
 		dir := t.TempDir()
 		write(t, filepath.Join(dir, file[0]), file[1])

@@ -9,7 +9,7 @@ import (
 	"localsgd/internal/report/format"
 	"localsgd/internal/report/plot"
 	"localsgd/internal/run/rundir"
-	"localsgd/internal/solver"
+	"localsgd/jobs/sweepdir"
 )
 
 // slice is the part of a grid whose runs are followed through time. One key has a line for each
@@ -17,27 +17,31 @@ import (
 type slice struct {
 	// lines is that one key, or empty; others are the panels' keys, but for the workers.
 	lines, others []string
+	// tuned are the keys of which each line has its best value.
+	tuned []string
 	// panels hold a point for each line.
 	panels [][]*point
 	about  string
 }
 
 func (s *sweepPage) slice() slice {
-	lines := slices.DeleteFunc(append(s.varied(pairedKey), s.plotKeys()...), func(key string) bool { return key == "workers" })
+	tuned := s.varied(s.results.Tuned()...)
+	lines := slices.DeleteFunc(append(s.varied(pairedKey), s.plotKeys()...), func(key string) bool {
+		return key == "workers" || s.results.Tune != nil && slices.Contains(tuned, key)
+	})
 	cut := slice{lines: lines[:min(1, len(lines))]}
-	cut.others = s.except(append([]string{"workers", "step"}, cut.lines...)...)
-	for _, part := range s.sorted(keep(s.points, (*point).sound), append([]string{"workers"}, cut.others...)...) {
-		var best []*point
-		for _, line := range s.bestParts(s.sorted(part, cut.lines...), mostSeries) {
-			best = append(best, cmp.Or(least(line, s.score), line[0]))
-		}
-		cut.panels = append(cut.panels, best)
+	cut.tuned = slices.DeleteFunc(tuned, func(key string) bool { return slices.Contains(cut.lines, key) })
+	points := keep(s.points, (*point).sound)
+	if len(cut.tuned) > 0 {
+		points = keep(s.tunedFor(sweepdir.LeastError).points, (*point).sound)
+		cut.about = fmt.Sprintf("Each line is shown at its best %s. ", strings.Join(symbols(cut.tuned), " and "))
 	}
-	if len(s.varied("step")) > 0 && !slices.Contains(cut.lines, "step") {
-		cut.about = fmt.Sprintf("Each %s is shown at its best step. ", symbol(cut.lines[0]))
+	cut.others = s.except(slices.Concat([]string{"workers"}, cut.tuned, cut.lines)...)
+	for _, part := range s.sorted(points, append([]string{"workers"}, cut.others...)...) {
+		cut.panels = append(cut.panels, slices.Concat(s.fewLines(s.sorted(part, cut.lines...))...))
 	}
 	if len(cut.lines) > 0 && len(s.values[cut.lines[0]]) > mostSeries {
-		cut.about += fmt.Sprintf("Only the best %d values of %s are drawn. ", mostSeries, symbol(cut.lines[0]))
+		cut.about += fmt.Sprintf("Only %d values of %s are drawn: the first, and the best. ", mostSeries, symbol(cut.lines[0]))
 	}
 	return cut
 }
@@ -54,7 +58,7 @@ func (cut slice) few() slice {
 
 // title names all that the points of a panel share.
 func (cut slice) title(panel []*point) string {
-	return strings.TrimSuffix("P = "+format.Count(panel[0].any.Workers)+", "+panel[0].describe(cut.others...), ", ")
+	return strings.TrimSuffix("P = "+format.Count(panel[0].any.Workers)+", "+panel[0].place(cut.others...), ", ")
 }
 
 // evenly picks at most some of a list, its ends included.
@@ -69,134 +73,11 @@ func evenly[T any](list []T, most int) (picked []T) {
 }
 
 func (s *sweepPage) label(p *point, cut slice) string {
-	return p.describe(slices.Compact(append(slices.Clone(cut.lines), s.varied("step")...))...)
-}
-
-var (
-	byBytes    = progressAxis{"bytes", "bytes sent by a worker", func(p solver.Point) float64 { return float64(p.Bytes) }}
-	byModelled = progressAxis{"modelled seconds", "modelled seconds, not measured", func(p solver.Point) float64 {
-		return orNaN(p.ModelledSeconds)
-	}}
-)
-
-func (s *sweepPage) progress() (blocks []Block) {
-	cut, figure := s.slice().few(), s.judge.traced()
-	name := capital(figure.name)
-	if s.proven {
-		figure, name = aboveOptimum, aboveOptimum.label
+	label := strings.Trim(p.place(cut.lines...)+", "+p.describe(cut.tuned...), ", ")
+	if len(cut.tuned) > 0 && p.Edge[sweepdir.LeastError] {
+		label += edgeMark
 	}
-	blocks = append(blocks, Paragraph(cut.about+"A run of one round has one point."))
-	y := func(at solver.Point) float64 { return figure.of(at.Evaluation) }
-	var unreadable error
-	charts := map[string][]*plot.Chart{}
-	longest := 0
-	for _, points := range cut.panels {
-		if gap := s.gapChart(points, cut); gap != nil {
-			blocks = append(blocks, gap)
-		}
-		traces := make([][][]solver.Point, len(points))
-		for i, p := range points {
-			var err error
-			traces[i], err = p.traces(y, s.proven)
-			unreadable = cmp.Or(unreadable, err)
-		}
-		for _, axis := range []progressAxis{bySteps, byRounds, byBytes, bySeconds, byModelled} {
-			if chart := s.curves(points, traces, cut, axis, y); chart.Series != nil {
-				against := " against " + axis.name + ": " + cut.title(points)
-				chart.Name, chart.Title, chart.Y = figure.name+against, name+against, figure.axis()
-				blocks, charts[axis.name] = append(blocks, chart), append(charts[axis.name], chart)
-			}
-		}
-	}
-	for _, alike := range charts {
-		var ends []float64
-		for _, chart := range alike {
-			for _, series := range chart.Series {
-				ends, longest = append(ends, slices.Min(series.Y), slices.Max(series.Y)), max(longest, len(series.X))
-			}
-		}
-		for _, chart := range alike {
-			if s.proven && len(s.apart) == 0 { // so that panels can stand side by side
-				chart.Y.Cover = ends
-			}
-		}
-	}
-	if longest < fewPoints && !hasNewton(s.points) {
-		blocks = slices.Insert(blocks, 1, Block(sparseTrace))
-	}
-	if unreadable != nil {
-		blocks = append(blocks, Caution("Some curves are missing: "+unreadable.Error()))
-	}
-	return blocks
-}
-
-// curves draws a panel along one axis, and names the settings that have no place on it.
-func (s *sweepPage) curves(points []*point, traces [][][]solver.Point,
-	cut slice, axis progressAxis, y func(solver.Point) float64) *plot.Chart {
-	chart := &plot.Chart{X: plot.Axis{Label: axis.label, Log: true}}
-	if axis.name == bySeconds.name && slices.ContainsFunc(points, (*point).emulated) {
-		chart.X.Label, chart.Caption = "seconds on shared cores, evaluation included",
-			"Workers shared cores, so these times are not a cluster's. "
-	}
-	if axis.name == byRounds.name && hasNewton(points) && slices.ContainsFunc(points, func(p *point) bool { return !isNewton(p.any) }) {
-		chart.Note = "A Newton round reads all rows and sends several messages."
-	}
-	for place, p := range points {
-		along := bySteps
-		if isNewton(p.any) { // whose rounds may take no steps
-			along = byRounds
-		}
-		series := meanCurve(traces[place], along.of, axis.of, y)
-		if isNewton(p.any) && axis.name == bySteps.name || !slices.ContainsFunc(series.X, chart.X.Shows) {
-			chart.Caption += fmt.Sprintf("%s is left out, since it has no %s to compare. ", s.label(p, cut), axis.name)
-			continue
-		}
-		series.Label, series.Colour, series.Band = s.label(p, cut), s.colour(p, cut.lines, place), true
-		chart.Series = append(chart.Series, series)
-	}
-	return chart
-}
-
-// traces reads the points of each repeat that have a figure, less the start.
-func (p *point) traces(figure func(solver.Point) float64, fromOptimum bool) (traces [][]solver.Point, unreadable error) {
-	for i, dir := range p.dirs {
-		trace, err := rundir.ReadTrace(dir)
-		unreadable = cmp.Or(unreadable, err)
-		if fromOptimum {
-			trace = p.optima[i].measureFrom(trace)
-		}
-		trace = slices.DeleteFunc(trace, func(at solver.Point) bool { return at.Round == 0 || !format.Finite(figure(at)) })
-		if len(trace) > 0 {
-			traces = append(traces, trace)
-		}
-	}
-	return traces, unreadable
-}
-
-// meanCurve averages repeats where, along steps or rounds, the first was evaluated. Repeats
-// with automatic settings are evaluated elsewhere, and may end sooner.
-func meanCurve(traces [][]solver.Point, along, x, y func(solver.Point) float64) (series plot.Series) {
-	if len(traces) == 0 {
-		return series
-	}
-	for _, at := range traces[0] {
-		var xs, ys []float64
-		for _, trace := range traces {
-			i, exact := slices.BinarySearchFunc(trace, along(at), func(p solver.Point, place float64) int {
-				return cmp.Compare(along(p), place)
-			})
-			if exact {
-				xs, ys = append(xs, x(trace[i])), append(ys, y(trace[i]))
-			} else if i > 0 && i < len(trace) {
-				before, after := trace[i-1], trace[i]
-				share := (along(at) - along(before)) / (along(after) - along(before))
-				xs, ys = append(xs, x(before)+share*(x(after)-x(before))), append(ys, y(before)+share*(y(after)-y(before)))
-			}
-		}
-		value := spreadOf(ys)
-		series.AddSpread(spreadOf(xs).mean, value.mean, value.low, value.high)
-	}
-	return series
+	return label
 }
 
 func (s *sweepPage) scaling() []Block {
@@ -209,21 +90,23 @@ func (s *sweepPage) scaling() []Block {
 	if len(partition(points, "workers")) < 2 {
 		return nil
 	}
-	scale, held := s.scale(), s.chosen[0].describe(cut.others...)
-	if len(s.varied("step")) > 0 && !slices.Contains(cut.lines, "step") {
-		held = strings.TrimPrefix(held+", each point at its best step", ", ")
-	}
-	timed := keep(points, func(p *point) bool { return !p.emulated() })
+	scale, held := s.scale(), s.chosen[0].place(cut.others...)
+	timed := keep(points, (*point).timed)
 	x, _ := s.place("workers", points)
 	chart := func(title string, y plot.Axis, points []*point, figure func(*point) spread) *plot.Chart {
 		c := &plot.Chart{Name: title, Title: strings.TrimSuffix(title+": "+held, ": "), X: x, Y: y}
-		for i, line := range s.bestParts(s.sorted(points, cut.lines...), mostSeries) {
-			series := plot.Series{Label: line[0].describe(cut.lines...), Colour: s.colour(line[0], cut.lines, i)}
+		for i, line := range s.fewLines(s.sorted(points, cut.lines...)) {
+			series := plot.Series{Label: line[0].place(cut.lines...), Colour: s.colour(line[0], cut.lines, i)}
 			for _, p := range line {
 				value := figure(p)
 				series.AddSpread(float64(p.any.Workers), value.mean, value.low, value.high)
 			}
 			c.Series = append(c.Series, series)
+		}
+		if len(cut.tuned) > 0 {
+			tuned := s.tunedFor(sweepdir.LeastError)
+			c.Note = tuned.tunedNote
+			tuned.markEdges(c, points, "workers", func(p *point) float64 { return figure(p).mean })
 		}
 		return c
 	}
@@ -270,8 +153,11 @@ func (s *sweepPage) timeSplit() []Block {
 	for _, points := range cut.panels {
 		bars := &plot.Bars{Name: "time-split-" + cut.title(points), Title: "Time: " + cut.title(points), XLabel: "percent of the time",
 			Parts: runParts}
-		for _, p := range points {
-			bars.Bars = append(bars.Bars, shareBar(cmp.Or(p.name, s.label(p, cut)), p.timeParts()...))
+		for _, p := range keep(points, func(p *point) bool { return !p.Outside }) {
+			bars.Bars = append(bars.Bars, shareBar(cmp.Or(p.Name, s.label(p, cut)), p.timeParts()...))
+		}
+		if bars.Bars == nil {
+			continue
 		}
 		if slices.ContainsFunc(points, (*point).emulated) {
 			bars.Title += ", on shared cores"

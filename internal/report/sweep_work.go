@@ -5,31 +5,24 @@ import (
 	"slices"
 
 	"localsgd/internal/report/format"
-	"localsgd/internal/run/rundir"
+	"localsgd/jobs/sweepdir"
 )
 
 // sameWork is the greatest ratio of work that counts as equal.
 const sameWork = 1.1
 
-// work counts the gradients of single rows that all workers took. A Newton round's pass counts one for each row.
-func (p *point) work() float64 {
-	return p.over(func(s *rundir.Summary) float64 {
-		if isNewton(s) && s.Data != nil {
-			return s.Passes * float64(s.Data.Rows)
-		}
-		return float64(s.Gradients)
-	}).mean
-}
+// work is NaN for a trace from outside that does not count its gradients.
+func (p *point) work() float64 { return p.overRuns((*sweepdir.Run).Gradients).mean }
 
 // unequalWork gives the settings that did the least and the most, if they differ by over a tenth.
 // Newton rounds alone are not ranked by what a budget buys: each goes on until it has its proof.
 func unequalWork(points []*point) (idlest, busiest *point, unequal bool) {
-	points = keep(points, (*point).sound)
+	points = keep(points, func(p *point) bool { return p.work() > 0 })
 	if !slices.ContainsFunc(points, func(p *point) bool { return !isNewton(p.any) }) {
 		return nil, nil, false
 	}
 	idlest, busiest = least(points, (*point).work), least(points, func(p *point) float64 { return -p.work() })
-	return idlest, busiest, idlest.work() > 0 && busiest.work() > sameWork*idlest.work()
+	return idlest, busiest, busiest.work() > sameWork*idlest.work()
 }
 
 // workCaution goes with a ranking of the settings within each of some groups.

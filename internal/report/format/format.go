@@ -30,6 +30,9 @@ func Number(value float64, digits int) string {
 
 // Scientific writes a figure such as 2.5e-7.
 func Scientific(value float64, digits int) string {
+	if !Finite(value) {
+		return Missing
+	}
 	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(value, 'e', digits-1, 64), "e")
 	power, _ := strconv.Atoi(exponent)
 	return mantissa + "e" + strconv.Itoa(power)
@@ -37,6 +40,9 @@ func Scientific(value float64, digits int) string {
 
 // Count writes a whole number with its thousands set apart.
 func Count[T int | int64 | float64](n T) string {
+	if !Finite(float64(n)) {
+		return Missing
+	}
 	digits := strconv.FormatFloat(math.Round(float64(n)), 'f', 0, 64)
 	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]

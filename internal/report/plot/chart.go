@@ -62,6 +62,8 @@ const (
 	Dotted
 	// Cloud is small faint dots, for hundreds of points in any order.
 	Cloud
+	// Rings go round some points of other series.
+	Rings
 )
 
 // Add appends a point.
@@ -152,7 +154,7 @@ func (c *Chart) place(s Series, area draw.Canvas, x, y func(float64) vg.Length) 
 		}
 		// Points that nearly coincide would only make the file large.
 		last := &stretches[len(stretches)-1]
-		if n := len(*last); n > 0 && i < len(s.X)-1 && s.Style != Cloud {
+		if n := len(*last); n > 0 && i < len(s.X)-1 && s.Style < Cloud {
 			if step := at.Sub((*last)[n-1].Point); max(step.X, -step.X) < 0.5 && max(step.Y, -step.Y) < 4 {
 				continue
 			}
@@ -181,12 +183,16 @@ func newPen(style Style, number int) pen {
 }
 
 func (p pen) dot(c draw.Canvas, at vg.Point) {
+	if p.style == Rings {
+		c.DrawGlyphNoClip(draw.GlyphStyle{Shape: draw.RingGlyph{}, Radius: 6, Color: ink}, at)
+		return
+	}
 	p.colour.A = 0x70
 	c.DrawGlyphNoClip(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 1.7, Color: p.colour}, at)
 }
 
 func (p pen) sample(box draw.Canvas) {
-	if p.style == Cloud {
+	if p.style >= Cloud {
 		p.dot(box, box.Center())
 		return
 	}
@@ -202,7 +208,7 @@ func (p pen) sample(box draw.Canvas) {
 // place so that curves which coincide can still be told apart.
 func (p pen) draw(area draw.Canvas, spots []spot, place int, wantsBand bool) {
 	const manyPoints, fewMarkers = 16, 6
-	if p.style == Cloud {
+	if p.style >= Cloud {
 		for _, s := range spots {
 			p.dot(area, s.Point)
 		}

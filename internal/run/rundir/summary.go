@@ -30,14 +30,6 @@ var format = store.JSONFormat{
 	Corrupt: "%s: the summary is corrupt (%w); train again with --force", Foreign: "%s: this is not the summary of a localsgd run",
 }
 
-// SweepFormat is that of sweep.json, which package jobs writes and reports read. Under
-// version 1, a run that names no method takes Local SGD. Under 2, a run may lack some of the grid's keys.
-// Under 3, runs have the defaults of release 0.3.0.
-var SweepFormat = store.JSONFormat{
-	Latest: 3, Subject: "the sweep has",
-	Corrupt: "%s is corrupt (%w); restore it, or sweep into another directory", Foreign: "%s is not the manifest of a localsgd sweep",
-}
-
 // Summary is summary.json.
 type Summary struct {
 	Format int           `json:"format"`

@@ -2,6 +2,7 @@ package rundir
 
 import (
 	"encoding/csv"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -62,18 +63,44 @@ var columns = []column{
 		func(p *solver.Point, v float64) { p.ModelledSeconds = &v }},
 }
 
-func writeTrace(w io.Writer, trace []solver.Point) error {
-	table := csv.NewWriter(w)
+// TraceColumns names the columns of trace.csv.
+func TraceColumns() (names []string) {
+	for _, c := range columns {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// TraceCells is a point's row of trace.csv.
+func TraceCells(point solver.Point) []string {
 	cells := make([]string, len(columns))
 	for i, c := range columns {
-		cells[i] = c.name
+		cells[i] = formatCell(c.get(&point))
 	}
-	_ = table.Write(cells) // Error reports it below
-	for _, point := range trace {
-		for i, c := range columns {
-			cells[i] = formatCell(c.get(&point))
+	return cells
+}
+
+// ParsePoint reads a row of a trace whose columns may be any, in any order.
+func ParsePoint(header, row []string) (point solver.Point, err error) {
+	for _, c := range columns {
+		at := slices.Index(header, c.name)
+		if at < 0 || row[at] == "" {
+			continue
 		}
-		_ = table.Write(cells)
+		value, err := strconv.ParseFloat(row[at], 64)
+		if err != nil {
+			return point, fmt.Errorf("%s is %q, not a number", c.name, row[at])
+		}
+		c.set(&point, value)
+	}
+	return point, nil
+}
+
+func writeTrace(w io.Writer, trace []solver.Point) error {
+	table := csv.NewWriter(w)
+	_ = table.Write(TraceColumns()) // Error reports it below
+	for _, point := range trace {
+		_ = table.Write(TraceCells(point))
 	}
 	table.Flush()
 	return table.Error()
@@ -106,17 +133,9 @@ func ReadTrace(dir string) ([]solver.Point, error) {
 		return nil, fault.Input("%s: the file is empty", path)
 	}
 	trace := make([]solver.Point, len(rows)-1)
-	for _, c := range columns {
-		at := slices.Index(rows[0], c.name)
-		for i, row := range rows[1:] {
-			if at < 0 || row[at] == "" {
-				continue
-			}
-			value, err := strconv.ParseFloat(row[at], 64)
-			if err != nil {
-				return nil, fault.Input("%s:%d: %s is %q, not a number", path, i+2, c.name, row[at])
-			}
-			c.set(&trace[i], value)
+	for i, row := range rows[1:] {
+		if trace[i], err = ParsePoint(rows[0], row); err != nil {
+			return nil, fault.Input("%s:%d: %w", path, i+2, err)
 		}
 	}
 	return trace, nil

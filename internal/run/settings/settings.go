@@ -7,6 +7,7 @@ package settings
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -174,4 +175,12 @@ func Without(c config.Config, trait Trait) config.Config {
 func Number[T ~string](value T) float64 {
 	number, _ := strconv.ParseFloat(string(value), 64)
 	return number
+}
+
+// Find gives the setting of a flag.
+func Find(name string) (s Setting, found bool) {
+	if at := slices.IndexFunc(All, func(s Setting) bool { return s.Name == name }); at >= 0 {
+		return All[at], true
+	}
+	return s, false
 }
