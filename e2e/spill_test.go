@@ -34,6 +34,8 @@ func TestRowsBeyondMemoryAreSpilled(t *testing.T) {
 			t.Errorf("%q ends at %v, and in memory at %v:\n%s", flags, *s.Objective, optimum, said)
 		}
 	}
+	// The rows alone would fit in this limit, but not beside the program.
+	d.says(d.done(d.start(0, "export SLURM_MEM_PER_NODE=400", train+"--spill scratch")).Stderr, "are kept in scratch")
 	d.refused(d.run(0, train+"--memory 150MB --spill absent"), 2, "ranks with that much memory each would fit.*absent cannot take the rest")
 	d.refused(d.run(0, train+"--memory 20MB --spill scratch"), 2, "not enough memory")
 

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"math"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,14 +37,7 @@ var Unlimited = Limit{Bytes: math.Inf(1)}
 // ranks. If chosen is above 0, the whole process is to stay within it.
 func Available(ranksOnHost, threads int, chosen float64) Limit {
 	root := os.DirFS("/")
-	limit := ofHost(root, os.Getenv)
-	limit.Bytes /= float64(ranksOnHost)
-	// Each thread reads into buffers of its own, and rows travel in waves.
-	const threadBuffers, waves = 4 << 20, 24 << 20
-	if used := kilobytes(root, "proc/self/status", "VmRSS:") + float64(waves+threads*threadBuffers); chosen > 0 &&
-		chosen-used < limit.Bytes {
-		limit = Limit{Bytes: max(0, chosen-used), Source: "--memory " + Format(chosen), Used: used, Chosen: true}
-	}
+	limit := ofRank(root, os.Getenv, ranksOnHost, threads, chosen)
 	var space unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_AS, &space) == nil && space.Cur < math.MaxInt64 {
 		// Go's heap grows by 64 MiB at a time, and a new thread takes as much for malloc, and a stack.
@@ -57,34 +52,75 @@ func Available(ranksOnHost, threads int, chosen float64) Limit {
 	return limit
 }
 
-func (l *Limit) tighten(bytes float64, source string) {
-	if bytes < l.Bytes { // false for NaN, which stands for an absent figure
-		*l = Limit{Bytes: max(bytes, 0), Source: source}
+// tighten takes a bound of which some is used already. NaN stands for an absent figure.
+func (l *Limit) tighten(bytes, used float64, source string) {
+	if bytes-used < l.Bytes {
+		*l = Limit{Bytes: max(0, bytes-used), Source: source, Used: used}
 	}
 }
 
-func ofHost(root fs.FS, getenv func(string) string) Limit {
+func ofRank(root fs.FS, getenv func(string) string, ranksOnHost, threads int, chosen float64) Limit {
+	// Each thread reads into buffers of its own, and rows travel in waves.
+	const threadBuffers, waves, mebibyte = 4 << 20, 24 << 20, 1 << 20
+	ranks, buffers := float64(ranksOnHost), float64(waves+threads*threadBuffers)
+	resident := orZero(kilobytes(root, "proc/self/status", "VmRSS:"))
 	limit := Unlimited
-	limit.tighten(kilobytes(root, "proc/meminfo", "MemAvailable:"), "the host's free memory")
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
-		mount, file := "sys/fs/cgroup", "memory.max"
-		if controllers == "memory" {
-			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
-		} else if controllers != "" {
-			continue
-		}
-		// A limit on any ancestor binds too; SLURM sets it on the job, not the task.
-		for dir := path.Join(mount, group); strings.HasPrefix(dir, mount); dir = path.Dir(dir) {
-			text, _ := fs.ReadFile(root, path.Join(dir, file))
-			limit.tighten(positive(string(text)), "the cgroup's memory limit")
+	limit.tighten(kilobytes(root, "proc/meminfo", "MemAvailable:")/ranks, buffers, "the host's free memory")
+	for bytes, held := range cgroupLimits(root) {
+		limit.tighten(bytes/ranks, max(resident, held/ranks)+buffers, "the cgroup's memory limit")
+	}
+	limit.tighten(positive(getenv("SLURM_MEM_PER_NODE"))*mebibyte/ranks, resident+buffers, "SLURM's --mem")
+	limit.tighten(positive(getenv("SLURM_MEM_PER_CPU"))*positive(getenv("SLURM_CPUS_ON_NODE"))*mebibyte/ranks, resident+buffers,
+		"SLURM's --mem-per-cpu")
+	if used := resident + buffers; chosen > 0 && chosen-used < limit.Bytes {
+		limit = Limit{Bytes: max(0, chosen-used), Source: "--memory " + Format(chosen), Used: used, Chosen: true}
+	}
+	return limit
+}
+
+// cgroupLimits yields each limit on this process, with what its group holds that the kernel cannot drop, as it can cached files.
+func cgroupLimits(root fs.FS) iter.Seq2[float64, float64] {
+	return func(yield func(limit, held float64) bool) {
+		groups, _ := fs.ReadFile(root, "proc/self/cgroup")
+		for line := range strings.Lines(string(groups)) {
+			_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+			controllers, group, _ := strings.Cut(rest, ":")
+			// Above memory.high a process is not killed, but slowed to a crawl.
+			mount, files, kinds := "sys/fs/cgroup", []string{"memory.max", "memory.high"}, []string{"anon", "shmem"}
+			if controllers == "memory" {
+				mount, files, kinds = "sys/fs/cgroup/memory", []string{"memory.limit_in_bytes"}, []string{"total_rss", "total_shmem"}
+			} else if controllers != "" {
+				continue
+			}
+			// A limit on any ancestor binds too; SLURM sets it on the job, not the task.
+			for dir := path.Join(mount, group); strings.HasPrefix(dir, mount); dir = path.Dir(dir) {
+				for _, file := range files {
+					text, _ := fs.ReadFile(root, path.Join(dir, file))
+					if limit := positive(string(text)); limit > 0 && !yield(limit, sumOf(root, path.Join(dir, "memory.stat"), kinds)) {
+						return
+					}
+				}
+			}
 		}
 	}
-	limit.tighten(positive(getenv("SLURM_MEM_PER_NODE"))*(1<<20), "SLURM's --mem")
-	limit.tighten(positive(getenv("SLURM_MEM_PER_CPU"))*positive(getenv("SLURM_CPUS_ON_NODE"))*(1<<20), "SLURM's --mem-per-cpu")
-	return limit
+}
+
+// sumOf adds up the lines of a file, such as "anon 123", that have one of the keys.
+func sumOf(root fs.FS, file string, keys []string) (sum float64) {
+	text, _ := fs.ReadFile(root, file)
+	for line := range strings.Lines(string(text)) {
+		if key, number, _ := strings.Cut(line, " "); slices.Contains(keys, key) {
+			sum += orZero(positive(number))
+		}
+	}
+	return sum
+}
+
+func orZero(figure float64) float64 {
+	if math.IsNaN(figure) {
+		return 0
+	}
+	return figure
 }
 
 // kilobytes reads a line such as "MemAvailable: 123 kB", in bytes.

@@ -17,12 +17,18 @@ func TestTheTightestLimitWins(t *testing.T) {
 		"a laptop": {map[string]string{"proc/meminfo": free, "proc/self/cgroup": "0::/user\n", "sys/fs/cgroup/user/memory.max": "max\n"},
 			nil, 8192e6, "free memory"},
 		"cgroup 2, on an ancestor": {map[string]string{"proc/meminfo": free, "proc/self/cgroup": "0::/job/step/task\n",
-			"sys/fs/cgroup/job/memory.max": "3000\n", "sys/fs/cgroup/job/step/memory.max": "5000\n"}, nil, 3000, "cgroup"},
+			"sys/fs/cgroup/job/memory.max": "3000000000\n", "sys/fs/cgroup/job/step/memory.max": "5000000000\n"}, nil, 3e9, "cgroup"},
 		"cgroup 1": {map[string]string{"proc/self/cgroup": "3:cpu,cpuacct:/other\n2:memory:/job\n",
-			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "4000\n", "sys/fs/cgroup/other/memory.max": "1\n"}, nil, 4000, "cgroup"},
-		"a container": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "6000\n"}, nil, 6000, "cgroup"},
-		"--mem":       {map[string]string{"proc/meminfo": free}, map[string]string{"SLURM_MEM_PER_NODE": "100"}, 100 << 20, "--mem"},
-		"--mem=0":     {map[string]string{"proc/meminfo": free}, map[string]string{"SLURM_MEM_PER_NODE": "0"}, 8192e6, "free memory"},
+			"sys/fs/cgroup/memory/job/memory.limit_in_bytes": "4000000000\n", "sys/fs/cgroup/other/memory.max": "1\n"}, nil, 4e9, "cgroup"},
+		"a container": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "6000000000\n"}, nil, 6e9, "cgroup"},
+		"memory.high": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "6000000000\n",
+			"sys/fs/cgroup/memory.high": "5000000000\n"}, nil, 5e9, "cgroup"},
+		"a cgroup in use": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "6000000000\n",
+			"sys/fs/cgroup/memory.stat": "anon 2000000000\nfile 3000000000\nshmem 1000000000\nanon_thp 7\n"}, nil, 3e9, "cgroup"},
+		"the program itself": {map[string]string{"proc/self/status": "VmRSS: 10240 kB\n"}, map[string]string{"SLURM_MEM_PER_NODE": "100"},
+			90 << 20, "--mem"},
+		"--mem":   {map[string]string{"proc/meminfo": free}, map[string]string{"SLURM_MEM_PER_NODE": "100"}, 100 << 20, "--mem"},
+		"--mem=0": {map[string]string{"proc/meminfo": free}, map[string]string{"SLURM_MEM_PER_NODE": "0"}, 8192e6, "free memory"},
 		"--mem-per-cpu": {map[string]string{"proc/meminfo": free}, map[string]string{"SLURM_MEM_PER_CPU": "100", "SLURM_CPUS_ON_NODE": "4"},
 			400 << 20, "--mem-per-cpu"},
 	} {
@@ -30,8 +36,8 @@ func TestTheTightestLimitWins(t *testing.T) {
 		for path, text := range c.files {
 			root[path] = &fstest.MapFile{Data: []byte(text)}
 		}
-		got := ofHost(root, func(name string) string { return c.environment[name] })
-		if got.Bytes != c.bytes || !strings.Contains(got.Source, c.source) {
+		got := ofRank(root, func(name string) string { return c.environment[name] }, 1, 1, 0)
+		if got.Bytes != c.bytes-28<<20 || !strings.Contains(got.Source, c.source) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
