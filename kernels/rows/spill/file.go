@@ -46,6 +46,8 @@ type File struct {
 	file *os.File
 	size atomic.Int64
 	err  atomic.Pointer[error]
+	// written says that some writes may not have reached the disk.
+	written atomic.Bool
 }
 
 // Create makes an empty file.
@@ -69,6 +71,7 @@ func (f *File) Write(data []byte, offset int64) {
 	for len(data) > 0 && f.Err() == nil {
 		n := min(len(data), BlockBytes-int(offset%BlockBytes))
 		_, err := f.file.WriteAt(data[:n], offset)
+		f.written.Store(true)
 		f.keep(err)
 		data, offset = data[n:], offset+int64(n)
 	}
@@ -76,6 +79,7 @@ func (f *File) Write(data []byte, offset int64) {
 
 // Read reports whether it could fill data.
 func (f *File) Read(data []byte, offset int64) bool {
+	f.settle()
 	_, err := f.file.ReadAt(data, offset)
 	f.keep(err)
 	return f.Err() == nil
@@ -84,6 +88,13 @@ func (f *File) Read(data []byte, offset int64) bool {
 func (f *File) keep(err error) {
 	if err != nil {
 		f.err.CompareAndSwap(nil, new(withoutPath(err)))
+	}
+}
+
+// settle waits for the writes to reach the disk, since NFS may report a full one no sooner.
+func (f *File) settle() {
+	if f.written.Swap(false) {
+		f.keep(f.file.Sync())
 	}
 }
 
@@ -96,7 +107,10 @@ func (f *File) Err() error {
 }
 
 // Close gives the space back, once any mapping has gone too.
-func (f *File) Close() { _ = f.file.Close() } // its contents are not needed again
+func (f *File) Close() {
+	f.settle()
+	f.keep(f.file.Close())
+}
 
 // Writer joins neighbouring writes.
 type Writer struct {
