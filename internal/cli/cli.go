@@ -29,11 +29,15 @@ type app struct {
 
 // Main runs a command line and returns the exit code.
 func Main(args []string, stdout, stderr io.Writer) int {
-	a := &app{args: args, results: stdout, alarm: stderr}
+	results := &checkedWriter{Writer: stdout}
+	a := &app{args: args, results: results, alarm: stderr}
 	a.speakAs(collective.DetectLauncher().Rank)
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteC()
+	if err == nil && results.failure() != nil {
+		err = commandError{results.failure()}
+	}
 	if _, told := errors.AsType[reported](err); err == nil || told {
 		return fault.Code(err)
 	}

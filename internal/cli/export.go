@@ -33,8 +33,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Args: needs("a model", 1, 1),
 		RunE: a.onFirstRank(func(_ *cobra.Command, args []string) error {
 			// A launcher may give a rank a terminal, wherever its own output goes.
-			if file, ok := a.stdout.(*os.File); ok && strings.HasPrefix(format, "onnx") && collective.DetectLauncher().Name == "" &&
-				term.IsTerminal(int(file.Fd())) {
+			if strings.HasPrefix(format, "onnx") && collective.DetectLauncher().Name == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 				return fault.Input("ONNX is not text; send it to a file, as in > model.onnx")
 			}
 			m, err := model.Load(args[0])

@@ -8,12 +8,12 @@ import (
 	"localsgd/internal/data/generate"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/fault"
-	"localsgd/internal/sys/store"
 )
 
 func (a *app) generateCommand() *cobra.Command {
 	var recipe generate.Recipe
 	var out string
+	var force bool
 	command := &cobra.Command{
 		Use:   "generate",
 		Short: "Write made-up LIBSVM data of any size",
@@ -32,7 +32,7 @@ The true model depends only on the shape, so another --seed gives a test set.`,
 			if out == "" || out == "-" {
 				return generate.Write(a.stdout, recipe)
 			}
-			return store.WriteFile(out, func(w io.Writer) error { return generate.Write(w, recipe) })
+			return newOutput("generate", force, 1).WriteFile(out, func(w io.Writer) error { return generate.Write(w, recipe) })
 		}),
 	}
 	command.Flags().SortFlags = false
@@ -45,5 +45,6 @@ The true model depends only on the shape, so another --seed gives a test set.`,
 	numberFlag(command, &recipe.Noise, "noise", "0.5", "deviation of the noise on the true scores, whose own is 1", nonNegative, nil)
 	numberFlag(command, &recipe.Seed, "seed", "1", "seed of the rows", wholeFrom(0, 1<<53-1), nil)
 	command.Flags().StringVar(&out, "out", "", "`file` to write (default standard output)")
+	command.Flags().BoolVar(&force, "force", false, "replace --out even if generate did not write it")
 	return command
 }

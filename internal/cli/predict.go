@@ -24,6 +24,7 @@ type prediction struct {
 	job    predict.Job
 	launch launch
 	out    string
+	force  bool
 	quiet  bool
 }
 
@@ -64,6 +65,7 @@ error. Memory does not grow with the data.`,
 		nil)
 	flags.StringArrayVar(&p.job.Keep, "keep", nil, "print CSV with a header: these `columns`, and then the prediction; may be repeated")
 	flags.StringVar(&p.out, "out", "", "`file` to write in place of standard output")
+	flags.BoolVar(&p.force, "force", false, "replace --out even if predict did not write it")
 	addColumnFlags(command, &p.job.Columns)
 	addDialectFlags(command, &p.job.Dialect)
 	numberFlag(command, &p.job.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096),
@@ -102,7 +104,7 @@ func (p *prediction) run(comm collective.Comm, modelPath string, paths []string)
 	var result *predict.Result
 	if p.toFile() {
 		job.Threads = cmp.Or(job.Threads, cluster.Locate(comm).Threads(comm.Rank()))
-		result, err = job.RunToFile(comm, p.out, modelPath)
+		result, err = job.RunToFile(comm, newOutput("predict", p.force, comm.Size()), p.out, modelPath)
 	} else {
 		job.Threads = cmp.Or(job.Threads, runtime.GOMAXPROCS(0))
 		result, err = job.Run(comm, p.stdout)

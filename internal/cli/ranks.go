@@ -11,6 +11,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // launch holds the flags of every command that runs on several ranks.
@@ -39,6 +40,7 @@ func (a *app) withRanks(l launch, work func(comm collective.Comm) error) error {
 	if l.round == nil {
 		l.round = func() int64 { return 0 }
 	}
+	fault.Fatal = func(err error) { a.abort(comm, err) }
 	watched := cluster.Watch(comm, l.timeout, l.round, func(err error) { a.abort(comm, err) })
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -82,5 +84,6 @@ func (a *app) join(l launch) (collective.Comm, error) {
 
 func (a *app) abort(comm collective.Comm, err error) {
 	fmt.Fprintf(a.alarm, "localsgd: %v\n", err)
+	store.Abandon()
 	comm.Abort(fault.Code(err))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -28,7 +29,7 @@ func stopSignals() <-chan os.Signal {
 func (t *trainRun) obeySignals(signals <-chan os.Signal, stop func()) {
 	for received := range signals {
 		stop()
-		if received == syscall.SIGUSR1 {
+		if received == syscall.SIGUSR1 && !slices.ContainsFunc(slices.Concat(t.paths, t.config.Test), mayNeverEnd) {
 			continue
 		}
 		// If all ranks were signalled, the first speaks for them.
@@ -44,4 +45,13 @@ func (t *trainRun) obeySignals(signals <-chan os.Signal, stop func()) {
 				"rank %d was stopped while loading, with nothing new to save; any earlier checkpoint is still good", t.comm.Rank()))
 		}
 	}
+}
+
+// mayNeverEnd recognises input for which SIGUSR1 cannot wait: a pipe or a terminal.
+func mayNeverEnd(path string) bool {
+	info, err := os.Stat(path)
+	if path == "-" {
+		info, err = os.Stdin.Stat()
+	}
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }

@@ -119,6 +119,9 @@ func (r *reproduction) checkOut() error {
 	if _, err := os.Stat(page); err == nil && !r.force {
 		return fault.Input("%s holds a report; replace it with --force, or choose another --out", r.out)
 	}
+	if err := (store.Output{Force: r.force}).Check(page, filepath.Join(r.out, claimsFile)); err != nil {
+		return err
+	}
 	if err := store.Probe(page, 0); err != nil {
 		return fault.Input("cannot write to %s (%w); choose another --out", r.out, err)
 	}
@@ -128,10 +131,7 @@ func (r *reproduction) checkOut() error {
 func (r *reproduction) finish(results *reproduce.Results) error {
 	page := results.Page()
 	write := func(w io.Writer) error { return writeIndented(w, results) }
-	if err := store.WriteFile(filepath.Join(r.out, claimsFile), write); err != nil {
-		return err
-	}
-	if err := page.Save(r.out); err != nil {
+	if err := page.SaveWith(store.Output{Force: r.force}, r.out, store.File{Name: claimsFile, Write: write}); err != nil {
 		return err
 	}
 	path := filepath.Join(r.out, report.PageFile)

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"localsgd/internal/report/format"
@@ -120,7 +121,10 @@ type shownSection struct {
 
 // Save writes dir/report.html, and each figure as NAME.svg, NAME.pdf and NAME.csv in dir/plots,
 // in place of those of the page that was there.
-func (p *Page) Save(dir string) error {
+func (p *Page) Save(dir string) error { return p.SaveWith(store.Output{}, dir) }
+
+// SaveWith is [Page.Save] through an output, together with some other files.
+func (p *Page) SaveWith(output store.Output, dir string, others ...store.File) error {
 	var sections []shownSection
 	files := map[string]plot.Files{}
 	for _, section := range p.Sections {
@@ -128,18 +132,47 @@ func (p *Page) Save(dir string) error {
 			sections = append(sections, shownSection{section.Title, show(section.Blocks, files)})
 		}
 	}
-	if err := removeOldPlots(dir, files); err != nil {
-		return err
-	}
+	layout := template.Must(template.New(PageFile).Parse(pageSource))
+	// The page comes first, since the plots beside it count as ours.
+	all := append(slices.Clone(others), store.File{Name: PageFile, Write: func(w io.Writer) error {
+		return layout.Execute(w, map[string]any{"Title": p.Title, "Subtitle": p.Subtitle, "Sections": sections})
+	}})
 	for stem, figure := range files {
-		if err := figure.Save(filepath.Join(dir, PlotsDir, stem)); err != nil {
-			return err
+		all = append(all, figure.Named(filepath.Join(PlotsDir, stem))...)
+	}
+	stale := oldPlots(dir, files)
+	err := Owning(output, dir).WriteAll(dir, all...)
+	for _, path := range stale {
+		if err == nil {
+			err = output.Remove(path)
 		}
 	}
-	layout := template.Must(template.New(PageFile).Parse(pageSource))
-	return store.WriteFile(filepath.Join(dir, PageFile), func(w io.Writer) error {
-		return layout.Execute(w, map[string]any{"Title": p.Title, "Subtitle": p.Subtitle, "Sections": sections})
-	})
+	return err
+}
+
+// pageStart is how the pages of all releases begin.
+const pageStart = `<!DOCTYPE html>
+<html lang="en-GB">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">`
+
+// Owning lets an output replace the report in a directory, if that is one of ours, and its plots.
+func Owning(output store.Output, dir string) store.Output {
+	page, owns := filepath.Join(dir, PageFile), output.Owns
+	isOurs := func() bool {
+		text, _ := os.ReadFile(page)
+		return strings.HasPrefix(string(text), pageStart)
+	}
+	wasOurs := isOurs()
+	output.Owns = func(path string) bool {
+		if path = filepath.Clean(path); path == page || filepath.Dir(path) == filepath.Join(dir, PlotsDir) {
+			return wasOurs || isOurs() // another task may have written it since
+		}
+		return owns != nil && owns(path)
+	}
+	return output
 }
 
 // show draws the figures among blocks, and adds them to files under unused names.
@@ -177,9 +210,9 @@ func fileStem(name string) string {
 	return stem
 }
 
-// removeOldPlots removes the figures of the page in dir that the next one lacks. It leaves
+// oldPlots lists the figures of the page in dir that the next one lacks. It leaves
 // all that may be the user's: a drawing that is not in that page, or of which there is a copy.
-func removeOldPlots(dir string, next map[string]plot.Files) error {
+func oldPlots(dir string, next map[string]plot.Files) (paths []string) {
 	old, _ := os.ReadFile(filepath.Join(dir, PageFile)) // there may be none
 	entries, _ := os.ReadDir(filepath.Join(dir, PlotsDir))
 	page, stems := string(old), map[string][]string{}
@@ -194,10 +227,8 @@ func removeOldPlots(dir string, next map[string]plot.Files) error {
 			continue
 		}
 		for _, extension := range []string{".pdf", ".csv", ".svg"} {
-			if err := os.Remove(filepath.Join(dir, PlotsDir, names[0]+extension)); err != nil && !os.IsNotExist(err) {
-				return err
-			}
+			paths = append(paths, filepath.Join(dir, PlotsDir, names[0]+extension))
 		}
 	}
-	return nil
+	return paths
 }

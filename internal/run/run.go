@@ -1,26 +1,28 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"localsgd/collective"
+	"localsgd/internal/data/source"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // Run trains, and sets Outcome, which may be a divergence or an interruption. Cancelling
 // ctx on any rank interrupts all. All ranks call it together, and get the same error.
 func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 	began := time.Now()
-	if j.Config.Memory != "auto" {
-		defer collectOften()()
-	}
 	if err := j.join(comm); err != nil {
 		return err
 	}
@@ -34,6 +36,7 @@ func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 	if err := j.placeWorkers(); err != nil {
 		return err
 	}
+	defer limitGarbage(j.availableMemory())()
 	if err := j.loadTask(); err != nil {
 		return err
 	}
@@ -41,6 +44,9 @@ func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 		return err
 	}
 	if j.past.Finished {
+		if err := j.inDir(j.checkSameNames); err != nil {
+			return err
+		}
 		return j.repeatOutcome()
 	}
 	loadTime := time.Since(began)
@@ -50,6 +56,9 @@ func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 	result, err := j.train(ctx)
 	if err != nil {
 		return err
+	}
+	if result.Status != solver.Completed && j.dir != nil && j.dir.Has(rundir.ModelFile) {
+		j.Note(j.Dir + " still holds the earlier model, with its records")
 	}
 	return j.finish(result, loadTime)
 }
@@ -74,8 +83,12 @@ func (j *Job) checkpoints() *solver.Checkpoints {
 	if j.Dir == "" {
 		return nil
 	}
+	var output store.Output
+	if j.dir != nil { // on rank 0
+		output = j.dir.Output
+	}
 	return &solver.Checkpoints{
-		Data: j.Task.encoding,
+		Data: j.Task.encoding, Output: output,
 		Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity(), BytesSent: &j.comm.Sent,
 		Failed: func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") },
 	}
@@ -149,7 +162,27 @@ func (j *Job) claimDir() error {
 	if err != nil || j.past.Finished {
 		return err
 	}
-	return dir.CheckRoom(0)
+	return cmp.Or(j.guardDir(), dir.CheckRoom(0))
+}
+
+// guardDir tells the directory which files the run reads, and which it will write beside those of every run.
+func (j *Job) guardDir() error {
+	c := j.Config
+	var inputs store.Inputs
+	inputs.AddReplaceable(c.Init)
+	read := slices.DeleteFunc(c.Files(), func(path string) bool { return path == c.Init })
+	inputs.Add(source.ListAll(slices.Concat(j.source.Files, read))...)
+	var others []string
+	if c.CrossValidation() != nil {
+		others = append(others, rundir.CrossValidationFile)
+	}
+	if c.StdErrors {
+		others = append(others, rundir.CoefficientsFile)
+	}
+	if len(c.Test) > 0 || c.Holdout > 0 {
+		others = append(others, rundir.ThresholdsFile, rundir.ResidualsFile)
+	}
+	return j.dir.Guard(inputs, c.Force, others...)
 }
 
 // inDir has rank 0 work in the run directory, if there is one.
@@ -181,4 +214,26 @@ func (j *Job) checkSameRun() error {
 		return fault.Input("cannot resume %s: %s. Repeat the first command, or train into another directory", j.Config.Out, changes)
 	}
 	return nil
+}
+
+// checkSameNames refuses data whose numbers are those of a finished run, but stand for other classes or features.
+func (j *Job) checkSameNames() error {
+	if !j.dir.Has(rundir.ModelFile) {
+		return nil
+	}
+	stored, err := modelfile.LoadPart(j.dir.File(rundir.ModelFile), func(uint32) bool { return false })
+	if err != nil {
+		return err
+	}
+	differs := func(kind string, before, now []string) error {
+		for i := range min(len(before), len(now)) {
+			if before[i] != now[i] {
+				return fault.Input("cannot resume %s: it was trained on other data, with the %s %q in place of %q. "+
+					"Repeat the first command, or train into another directory", j.Dir, kind, before[i], now[i])
+			}
+		}
+		return nil
+	}
+	now := &j.Task.Meta
+	return cmp.Or(differs("class", stored.ClassNames(), now.ClassNames()), differs("feature", stored.FeatureNames(), now.FeatureNames()))
 }

@@ -31,14 +31,11 @@ func Render(f Figure) Files {
 	return Files{name, caption, drawn.asSVG(), drawn, f.numbers()}
 }
 
-// Save writes STEM.svg, STEM.pdf and STEM.csv.
-func (f Files) Save(stem string) error {
-	for extension, write := range map[string]func(io.Writer) error{".svg": f.writeSVG, ".pdf": f.writePDF, ".csv": f.writeCSV} {
-		if err := store.WriteFile(stem+extension, write); err != nil {
-			return err
-		}
+// Named lists STEM.svg, STEM.pdf and STEM.csv.
+func (f Files) Named(stem string) []store.File {
+	return []store.File{
+		{Name: stem + ".svg", Write: f.writeSVG}, {Name: stem + ".pdf", Write: f.writePDF}, {Name: stem + ".csv", Write: f.writeCSV},
 	}
-	return nil
 }
 
 func (f Files) writeSVG(w io.Writer) error {

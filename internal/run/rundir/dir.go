@@ -3,18 +3,13 @@ package rundir
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"localsgd/internal/scoring/modelfile"
-	"localsgd/internal/solver"
 	"localsgd/internal/sys/dirlock"
 	"localsgd/internal/sys/fault"
 	"localsgd/internal/sys/memory"
@@ -24,8 +19,10 @@ import (
 // Dir is a run directory that this process alone may write.
 type Dir struct {
 	Path string
-	lock *os.File
-	made bool
+	// Output writes the results, and is set by [Dir.Guard].
+	Output store.Output
+	lock   *os.File
+	made   bool
 }
 
 // Claim makes and locks a run directory. An empty path asks for a new one under runs/.
@@ -63,6 +60,9 @@ func (d *Dir) make() error {
 }
 
 func unwritable(dir string, err error) error {
+	if fault.Code(err) == fault.BadInput { // a refusal has its own advice
+		return err
+	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
@@ -94,90 +94,6 @@ func (d *Dir) CheckRoom(modelBytes int) error {
 	}
 	if err != nil {
 		return unwritable(d.Path, err)
-	}
-	return nil
-}
-
-// File is one that not every run has.
-type File = store.File
-
-// Save writes a run's results; trained is nil if it has no model. Nothing that the
-// directory held is touched until all the new files are on the disk.
-func (d *Dir) Save(summary *Summary, trace []solver.Point, trained *modelfile.Model, others ...File) error {
-	files := slices.Clone(others)
-	if trained != nil {
-		files = append(files, File{Name: ModelFile, Write: trained.Write})
-	}
-	files = append(files, File{Name: TraceFile, Write: func(w io.Writer) error { return writeTrace(w, trace) }},
-		File{Name: SummaryFile, Write: summary.Write})
-	output := store.Output{Force: true}
-	partials, err := output.Prepare(d.Path, files...)
-	if err != nil {
-		return unwritable(d.Path, err)
-	}
-	defer store.Discard(partials)
-	// A summary vouches for the files beside it, so the old one goes first.
-	stale := []string{SummaryFile}
-	if trained == nil {
-		stale = append(stale, ModelFile)
-	}
-	if old, err := ReadSummary(d.Path); err == nil {
-		stale = append(stale,
-			slices.DeleteFunc(old.Files, func(name string) bool { return name != filepath.Base(name) || filepath.Ext(name) != ".csv" })...)
-	}
-	for _, name := range stale {
-		if err == nil {
-			err = removeIfThere(d.File(name))
-		}
-	}
-	if err == nil {
-		err = output.Commit(partials...)
-	}
-	if err == nil && summary.Status != solver.Interrupted {
-		err = d.removeCheckpoint()
-	}
-	if err != nil {
-		return unwritable(d.Path, err)
-	}
-	return nil
-}
-
-// SaveOrRescue is [Dir.Save], except that a model which does not fit here is saved in a new
-// directory elsewhere. The error then says where.
-func (d *Dir) SaveOrRescue(summary *Summary, trace []solver.Point, trained *modelfile.Model, others ...File) error {
-	err := d.Save(summary, trace, trained, others...)
-	if err == nil || trained == nil {
-		return err
-	}
-	// The temporary directory comes last, since clusters empty it when the job ends.
-	working, _ := os.Getwd()
-	home, _ := os.UserHomeDir()
-	places := slices.DeleteFunc([]string{working, home, os.TempDir()}, func(place string) bool { return place == "" })
-	for _, place := range places {
-		path, makeErr := os.MkdirTemp(place, "localsgd-rescued-")
-		if makeErr != nil {
-			continue
-		}
-		if (&Dir{Path: path}).Save(summary, trace, trained, others...) == nil {
-			host, _ := os.Hostname()
-			return fmt.Errorf("%w. The model and its records were saved in %s instead, on %s", err, path, host)
-		}
-		_ = os.RemoveAll(path)
-	}
-	return fmt.Errorf("%w. Nor could the model be saved under %s; --resume continues from the last checkpoint", err,
-		strings.Join(places, ", "))
-}
-
-func (d *Dir) removeCheckpoint() error {
-	path := d.File(CheckpointFile)
-	store.RemovePartials(filepath.Dir(path), filepath.Base(path))
-	defer os.Remove(filepath.Dir(path)) // fails, rightly, if the user keeps something there
-	return removeIfThere(path)
-}
-
-func removeIfThere(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
 	}
 	return nil
 }

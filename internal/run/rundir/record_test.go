@@ -20,6 +20,7 @@ func claim(t *testing.T, path string) *Dir {
 		t.Fatal(err)
 	}
 	t.Cleanup(dir.Release)
+	dir.Output.Force = true
 	return dir
 }
 

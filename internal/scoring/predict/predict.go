@@ -142,10 +142,8 @@ func (j *Job) header(kept []string) (line []byte) {
 func (j *Job) newAdder(figures *modelfile.Figures) func(*batch, *load.StreamRow) {
 	m := j.Model
 	scores, classes := make([]float64, m.Outputs()), j.classes()
-	if len(j.Keep) > 0 {
-		for i, name := range classes {
-			classes[i] = string(appendCell(nil, []byte(name)))
-		}
+	for i, name := range classes {
+		classes[i] = string(appendCell(nil, []byte(name)))
 	}
 	return func(b *batch, row *load.StreamRow) {
 		m.Score(scores, &row.Row.Row)

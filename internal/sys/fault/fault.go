@@ -39,3 +39,6 @@ func Code(err error) int {
 	}
 	return Failure
 }
+
+// Fatal ends the job where no error can be returned, as in a read of mapped memory. A program may replace it before it starts one.
+var Fatal = func(err error) { panic(err) }

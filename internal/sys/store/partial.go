@@ -33,7 +33,7 @@ func partialName(target string) string {
 	return dir + "." + strings.ToValidUTF8(base[:min(len(base), longest)], "") + "." + rand.Text()[:12] + ".partial"
 }
 
-var isPartial = regexp.MustCompile(`^\..*\.[A-Z2-7]{12}\.partial$`).MatchString
+var isPartialSuffix = regexp.MustCompile(`^\.[A-Z2-7]{12}\.partial$`).MatchString
 
 // unfinished holds the names of this process's partial files.
 var unfinished = struct {
@@ -98,6 +98,19 @@ func (p *Partial) Discard() {
 	}
 }
 
+// rename is not cut short by [Abandon].
+func rename(partials []*Partial) error {
+	unfinished.Lock()
+	defer unfinished.Unlock()
+	for _, p := range partials {
+		if err := os.Rename(p.File.Name(), p.target); err != nil {
+			return Unwritable(p.path, err)
+		}
+		delete(unfinished.names, p.File.Name())
+	}
+	return nil
+}
+
 // Abandon removes this process's partial files, and lets it make no more. It is for a process that is about to end.
 func Abandon() {
 	unfinished.Lock()
@@ -106,16 +119,19 @@ func Abandon() {
 	}
 }
 
-// RemovePartials removes what killed processes left in a directory, whose lock the caller must hold.
-func RemovePartials(dir string, names ...string) {
-	entries, _ := os.ReadDir(dir)
+// Leftovers lists the partial files of a path. If no process is writing it, a kill left them.
+func Leftovers(path string) (names []string) {
+	dir, base := filepath.Split(path)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		dir, base = filepath.Split(target)
+	}
+	entries, _ := os.ReadDir(cmp.Or(dir, "."))
 	for _, entry := range entries {
-		for _, name := range names {
-			if strings.HasPrefix(entry.Name(), "."+name+".") && isPartial(entry.Name()) {
-				_ = os.Remove(filepath.Join(dir, entry.Name())) // it only takes room
-			}
+		if rest, ok := strings.CutPrefix(entry.Name(), "."+base); ok && isPartialSuffix(rest) {
+			names = append(names, dir+entry.Name())
 		}
 	}
+	return names
 }
 
 // fill reports a failed write even if the writer overlooks it, since a buffer keeps its first error.

@@ -111,15 +111,15 @@ func (o Output) Commit(partials ...*Partial) error {
 		}
 		moves = append(moves, p)
 	}
-	dirs := map[string]bool{}
-	for _, p := range moves {
-		if err := os.Rename(p.File.Name(), p.target); err != nil {
-			return Unwritable(p.path, err)
-		}
-		dirs[filepath.Dir(p.target)] = true
+	if err := rename(moves); err != nil {
+		return err
 	}
-	for dir := range dirs {
-		syncDir(dir)
+	synced := map[string]bool{}
+	for _, p := range moves {
+		if dir := filepath.Dir(p.target); !synced[dir] {
+			synced[dir] = true
+			syncDir(dir)
+		}
 	}
 	return nil
 }
