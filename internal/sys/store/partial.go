@@ -159,10 +159,10 @@ func resolve(path string) (target string, isStream bool, err error) {
 	const mostLinks = 40
 	for range mostLinks {
 		dir, base := filepath.Split(path)
-		if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
+		if err := os.MkdirAll(dir+".", 0o777); err != nil {
 			return "", false, err
 		}
-		if dir, err = filepath.EvalSymlinks(cmp.Or(dir, ".")); err != nil {
+		if dir, err = filepath.EvalSymlinks(dir + "."); err != nil {
 			return "", false, err
 		}
 		path = filepath.Join(dir, base)
