@@ -57,6 +57,7 @@ class Graph:
         if "prediction" in got:
             values, want = got["prediction"][:, 0], np.array(lines, dtype=float)
         else:
+            lines = [row[0].removeprefix("'") for row in csv.reader(lines)]
             assert [str(label) for label in got["label"]] == lines
             if "probabilities" not in got:
                 assert [str(self.metadata["classes"][int(score > 0)]) for score in got["scores"][:, 0]] == lines
@@ -130,11 +131,15 @@ def offsets():
     X = with_gaps(z * 3600 + 1.7e9)
     y = labels("squared", z[:, 0] - z[:, 1])
     write_table("data.csv", {"end": cells(X[:, 0]), "y": y, "start": cells(X[:, 1])})
-    graph = Graph(train("data.csv", "--label y"))
+    graph = Graph(train("data.csv", "--label y --numeric start,end --no-mark-missing"))
     assert graph.metadata["features"] == ["end", "start"]
     graph.agrees("data.csv", {"X": X})
     np.savez("data.npz", X=X, y=y)
     Graph(train("data.npz", "")).agrees("data.npz", {"X": X})
+    # Neither the means nor the intercept show that these cancel.
+    X = (z[:, :1] - z[:, 0].mean()) * 1e5 + draws.normal(size=(300, 2)) * [30, 0]
+    np.savez("data.npz", X=X, y=X[:, 0] - X[:, 1])
+    Graph(train("data.npz", "--l2 0")).agrees("data.npz", {"X": X})
 
 
 def mixed(rows, loss, new):
@@ -192,6 +197,50 @@ def missing_words():
     columns["kind"] = draws.choice([*kinds, "na", "-999.0", " UNKNOWN", "", "999", "null"], 300)
     write_table("new.csv", columns)
     graph.agrees("new.csv", {"x": x, "kind": columns["kind"].tolist()})
+
+
+def calendar():
+    """Trends that run on and that repeat, in new rows far outside them, and the days between two dates."""
+
+    def columns(first, days, rows):
+        seconds = first + np.round(draws.uniform(0, days * 24, rows) * 2) * 1800
+        sent, read = with_gaps(seconds), with_gaps(seconds + draws.integers(0, 9000, rows))
+        inputs = {"sent": sent / 86400, "read_at": 1000 * read, "row": np.arange(rows) * days / 3}
+        table = {name: cells(values) for name, values in inputs.items()}
+        table["sent"] = cells(sent, lambda s: datetime.datetime.fromtimestamp(s, datetime.UTC).strftime("%Y-%m-%d %H:%M:%S"))
+        return table | {"y": labels("softmax", np.sin(seconds / 5000))}, inputs
+
+    for days, period in [(1, 1), (7, 7), (30, None), (360, 365.25), (900, None)]:
+        write_table("data.csv", columns(1.7e9 // 3600 * 3600, days, 400)[0])
+        graph = Graph(train("data.csv", "--label y --loss softmax --l2 0.01 --time row"))
+        stored = json.loads(localsgd("export", graph.model))
+        assert stored["table"]["columns"][0]["trend"].get("period") == period and "read_at - sent" in stored["feature_names"]
+        for first, span in [(1.7e9 - days * 86400, 4 * days), (6e8, 41000)]:
+            table, inputs = columns(first // 3600 * 3600, span, 1500)
+            inputs["read_at"] = inputs["sent"] * 86400e3 + 1e5
+            write_table("new.csv", table | {"read_at": cells(inputs["read_at"])})
+            graph.agrees("new.csv", inputs)
+    for name, bad in [("sent", np.inf), ("read_at", 1.7e9), ("row", -np.inf)]:
+        graph.fails(inputs | {name: np.append(inputs[name][1:], bad)})
+
+
+def spellings():
+    """Letter cases that stay apart, codes in another format, and names with spaces."""
+    old = {"Measles ": ["AA", "Aa", "aa", "BB", "Bb", "é", "É"], " dose": ["0.1", "0.30000001192092896", "2"], "flag": ["True", "False"], "ad_id": ["0", "1", "77"]}
+    new = {
+        "Measles ": ["aA", " AA", "Aa\u00a0", "bb", "bB ", "E\u0301", "e\u0301", "c"],
+        " dose": ["0.10000000149011612", "0.3", "2.0", "0.2"],
+        "flag": ["0", "1", "1.0", "TRUE", "2"],
+        "ad_id": ["true", "False", "77.0"],
+    }
+    columns = {name: draws.choice(texts, 400).tolist() for name, texts in old.items()}
+    write_table("data.csv", columns | {"y": draws.normal(size=400)})
+    columns = {name: draws.choice(texts + old[name], 400).tolist() for name, texts in new.items()}
+    write_table("new.csv", columns)
+    for case in ["auto", "keep", "ignore"]:
+        graph = Graph(train("data.csv", "--categorical dose,flag --l2 0.01 --case " + case))
+        assert list(graph.types) == list(old)
+        graph.agrees("new.csv", columns)
 
 
 def many_categories():

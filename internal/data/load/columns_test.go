@@ -46,8 +46,8 @@ func TestKindsOfColumn(t *testing.T) {
 			[][]float64{{501}, {90210}, {7}}},
 		"--numeric": {flags{Numeric: []string{"z"}}, "z\n00501\n90210", "z\n7", []string{"z"},
 			[][]float64{{501}, {90210}, {7}}},
-		"--categorical": {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=10", "z=3"},
-			[][]float64{{0, 1}, {1}, {0, 1}}},
+		"--categorical": {flags{Categorical: []string{"1"}}, "z\n3\n10", "z\n3.0", []string{"z=3", "z=10"},
+			[][]float64{{1}, {0, 1}, {1}}},
 		"--log": {flags{Log: []string{"n"}}, "n\n3\n-3\nNA\n3", "n\n\"1,000.0\"", []string{"log(n)"},
 			[][]float64{{math.Log(4)}, {-math.Log(4)}, {math.Log(4) / 3}, {math.Log(4)}, {math.Log(1001)}}},
 		"accounting": {flags{}, "m\n$6\n $-   \n-\nNA", "m\n–\n- €", []string{"m"}, [][]float64{{6}, {}, {}, {2}, {}, {}}},
@@ -58,10 +58,10 @@ func TestKindsOfColumn(t *testing.T) {
 		"a dash without money":   {flags{}, "m\n6\n-", "m\n-", []string{"m"}, [][]float64{{6}, {6}, {6}}},
 		"--missing": {flags{Missing: []string{"-999, unknown"}}, "n,t\n4,NA\n-999,Unknown", "n,t\n-999.0,na",
 			[]string{"n", "t=NA"}, [][]float64{{4, 1}, {4}, {4, 1}}},
-		"--mark-missing": {flags{MarkMissing: true}, "n,t,full\n4,a,1\n?,?,2", "n,t,full\nNA,b,NA",
+		"marks": {flags{}, "n,t,full\n4,a,1\n?,?,2", "n,t,full\nNA,b,NA",
 			[]string{"n", "n (missing)", "t=a", "t (missing)", "full"}, [][]float64{{4, 0, 1, 0, 1}, {4, 1, 0, 1, 2}, {4, 1, 0, 0, 1.5}}},
-		"--dates dmy": {flags{Dates: cell.DayFirst}, "d\n1/2/70\n2/2/70", "d\n3/1/70", []string{"d"}, [][]float64{{31}, {32}, {2}}},
-		"--dates mdy": {flags{Dates: cell.MonthFirst}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"},
+		"--dates dmy": {flags{Dates: cell.DayFirst, Numeric: []string{"d"}}, "d\n1/2/70\n2/2/70", "d\n3/1/70", []string{"d"}, [][]float64{{31}, {32}, {2}}},
+		"--dates mdy": {flags{Dates: cell.MonthFirst, Numeric: []string{"d"}}, "d\n1/2/70\n1/4/70\nNA", "d\n3/1/70", []string{"d"},
 			[][]float64{{1}, {3}, {2}, {59}}},
 		"--min-count": {flags{MinCount: 2}, "t\na\nb\nA\nc", "t\nnew\na", []string{"t=A", "t (rare)"}, [][]float64{{1}, {0, 1}, {1},
 			{0, 1}, {0, 1}, {1}}},
@@ -79,6 +79,7 @@ func TestKindsOfColumn(t *testing.T) {
 				return lines(rows[0]+",y", len(rows)-1, func(i int) string { return fmt.Sprint(rows[i+1], ",", i%2) })
 			}
 			paths := saved(t, labelled(c.train), labelled(c.test))
+			c.choice.NoMarkMissing = name != "marks"
 			got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:], Columns: c.choice})
 			equal(t, "features", got.Schema.FeatureNames(), c.features)
 			rows := append(got.rows(), got.test...)
@@ -127,9 +128,9 @@ func TestFlagsThatCannotBeObeyed(t *testing.T) {
 
 func TestMessagesNameTheirFlags(t *testing.T) {
 	mustRefuse(t, Options{Paths: saved(t, "d,y\n1/12/17,0\n2/12/17,1\n")}, "--dates dmy")
-	codes := saved(t, lines("code,y", 200, func(i int) string { return fmt.Sprint([]string{"V", "", "", ""}[i%4], 401+i%20, ",", i%2) }))
-	mustRefuse(t, Options{Paths: codes}, "a:2: .*--categorical 'code'")
-	equal(t, "categories", mustLoad(t, Options{Paths: codes, Columns: schema.Choice{Categorical: []string{"code"}}}).Schema.Features, 20)
+	codes := saved(t, lines("icd,y", 200, func(i int) string { return fmt.Sprint([]string{"V", "", "", ""}[i%4], 401+i%20, ",", i%2) }))
+	mustRefuse(t, Options{Paths: codes}, "a:2: .*--categorical 'icd'")
+	equal(t, "categories", mustLoad(t, Options{Paths: codes, Columns: schema.Choice{Categorical: []string{"icd"}}}).Schema.Features, 20)
 
 	// Quantities with many unlike words among them are no identifier.
 	mustRefuse(t, Options{Paths: saved(t, lines("x,z,y", 80, func(i int) string {
@@ -139,21 +140,11 @@ func TestMessagesNameTheirFlags(t *testing.T) {
 	totals := lines("name,x,y", 30, func(i int) string { return fmt.Sprint("n", i, "x,1,", i) }) + "Total,30,435\n"
 	mustRefuse(t, Options{Paths: saved(t, totals)}, "a:32: .*row of totals")
 
-	noted(t, mustLoad(t, Options{Paths: saved(t, "1,0.5,7.5\n0,1.5,2.5\n1,2,3.5\n")}).Notes, "--label 1$")
-	if notes := mustLoad(t, Options{Paths: saved(t, "1,0,7.5\n0,1,2.5\n1,1,3.5\n")}).Notes; strings.Contains(fmt.Sprint(notes),
-		"--label 1") {
-		t.Errorf("a hint at one of two columns of 0 and 1: %q", notes)
-	}
 	mustRefuse(t, Options{Paths: saved(t, lines("x,y", 30, func(i int) string { return fmt.Sprint(i%3, ",name", i) }))},
 		"each of the 30 rows has a label of its own.*--label")
 }
 
 func TestWarningsNeedTheirCause(t *testing.T) {
-	numbered := func(id func(i int) int) []string {
-		return mustLoad(t, Options{Paths: saved(t, lines("id,y", 50, func(i int) string { return fmt.Sprint(id(i), ",", i%2) }))}).Warnings
-	}
-	noted(t, numbered(func(i int) int { return 1000 + 7*i%50 }), "--ignore 'id'")
-	equal(t, "a column with a repeat", numbered(func(i int) int { return i + i/20 - i/22 }), []string(nil))
 	equal(t, "a file for each class", mustLoad(t, Options{Paths: saved(t, "a 1:1\n", "b 1:2\n", "c 1:3\n")}).Warnings, []string(nil))
 	equal(t, "files with a label in common",
 		mustLoad(t, Options{Paths: saved(t, "a 1:1\nb 1:1\nc 1:1\n", "c 1:2\nd 1:3\ne 1:1\n")}).Warnings, []string(nil))

@@ -79,7 +79,7 @@ func Convert(c Conversion) (*Converted, error) {
 		return nil, err
 	}
 	defer w.spool.Close()
-	err = l.withMeans(in, func() error { return w.collect(in, like) })
+	err = l.withMeans(in, func() error { return nil }, func() error { return w.collect(in, like) })
 	if errors.Is(err, schema.ErrFarIndex) || err == nil && in.TooWide(w.seen.End, w.seen.Nonzeros) {
 		in.Renumber()
 		if err = l.profile(in, nil); err == nil {
@@ -160,7 +160,7 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 		}
 		row.HasLabel = row.HasLabel || w.unlabelled
 		h := packed.Header{Weight: row.Weight}
-		if err := cmp.Or(row.CheckForTraining(), w.names.Set(&h, row.Label)); err != nil {
+		if err := cmp.Or(in.NameColumn(row.CheckForTraining()), w.names.Set(&h, row.Label)); err != nil {
 			return err
 		}
 		w.seen.addRow(row, 0)
@@ -184,6 +184,9 @@ func (w *converter) collect(in *input, like *schema.Schema) error {
 	case n > 0 && n < w.seen.Rows:
 		return fault.Input("%s: %d of %d rows have a weight (label:weight); is a label missing? Give every row a weight, or none",
 			in.Name(), n, w.seen.Rows)
+	}
+	if err := w.seen.checkBlankWords(in); err != nil {
+		return err
 	}
 	w.seen.Skipped, w.meta.Means = in.Skipped, in.means
 	s := in.Stated()

@@ -5,6 +5,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/source"
+	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/raw"
 )
 
@@ -16,6 +17,8 @@ type rowCounts struct {
 	// Of a table: the rows left out for having no label, and the cells that were
 	// missing or held a new category.
 	Blank, Missing, Unseen int64
+	// BlankWords counts the blank labels that are spelled as a class might be, and Incomplete the rows left out for a missing cell.
+	BlankWords, Incomplete int64
 	Skipped                raw.Skipped
 	// End is one more than the highest index, which is found at Widest.
 	End        uint32
@@ -40,6 +43,9 @@ const labelledFiles = 64
 func (c *rowCounts) addBlank(row *schema.Row) {
 	c.Blank++
 	c.addMissingLabel(row.MissingLabel)
+	if cell.IsOneOf([]byte(row.MissingLabel), "NA", "N/A", "null") {
+		c.BlankWords++
+	}
 }
 
 func (c *rowCounts) addMissingLabel(word string) {
@@ -124,6 +130,7 @@ func (c *rowCounts) place(at source.Span) {
 func (c *rowCounts) merge(other rowCounts) {
 	c.Rows, c.Nonzeros, c.Beyond = c.Rows+other.Rows, c.Nonzeros+other.Nonzeros, c.Beyond+other.Beyond
 	c.Blank, c.Missing, c.Unseen = c.Blank+other.Blank, c.Missing+other.Missing, c.Unseen+other.Unseen
+	c.BlankWords, c.Incomplete = c.BlankWords+other.BlankWords, c.Incomplete+other.Incomplete
 	c.Skipped.Add(other.Skipped)
 	if other.End > c.End || other.End == c.End && other.Widest.before(c.Widest) {
 		c.End, c.Widest = other.End, other.Widest
@@ -153,6 +160,7 @@ func (l *reader) noteCounts(in *input, seen *rowCounts) {
 		{seen.Skipped.Comments, "line(s) start with # and lack the table's cells, and are skipped as comments"},
 		{seen.Skipped.Headers, "line(s) repeat the header, and are skipped"},
 		{seen.Blank, "row(s) have no label, and are left out" + seen.missingAdvice()},
+		{seen.Incomplete, "row(s) have a missing cell, and are left out, as standard errors need; --mark-missing keeps them"},
 		{seen.Missing, "cell(s) are missing; a number or date counts as its column's mean in the training data, and text as no category"},
 		{seen.Unseen, "cell(s) hold a category that the training data lacks, and count as no category"},
 	} {

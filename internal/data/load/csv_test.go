@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"localsgd/internal/data/schema"
+	"localsgd/internal/data/source/cell"
 )
 
 const cleanTable = `size,town,since,member,y
@@ -70,7 +71,9 @@ func TestTableSpellings(t *testing.T) {
 	for name, text := range tableSpellings() {
 		t.Run(name, func(t *testing.T) {
 			paths := saved(t, text)
-			equal(t, "as a test file", mustLoad(t, Options{Paths: clean, TestPaths: paths}).test, cleanRows)
+			// The training dates show no order of day and month, so a test file's must be given.
+			order := schema.Choice{Dates: map[string]cell.DateOrder{"day first": cell.DayFirst, "month first": cell.MonthFirst}[name]}
+			equal(t, "as a test file", mustLoad(t, Options{Paths: clean, TestPaths: paths, Columns: order}).test, cleanRows)
 			equal(t, "as a second file", mustLoad(t, Options{Paths: append(clean[:1:1], paths...)}).rows()[3:], cleanRows)
 			if name != "another order" {
 				equal(t, "alone", mustLoad(t, Options{Paths: paths}).rows(), cleanRows)
@@ -147,7 +150,7 @@ func TestHeadersThatLookLikeData(t *testing.T) {
 
 func TestMissingCells(t *testing.T) {
 	paths := saved(t, "x,full,kind,void,y\n1,2,a,,0\nNA,4,,,1\n100,100,c,,\n5,6,None,,1\n-,8,n/a,,0\n", "x,full,kind,y\n,?,new,1\n")
-	got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:]})
+	got := mustLoad(t, Options{Paths: paths[:1], TestPaths: paths[1:], Columns: schema.Choice{NoMarkMissing: true}})
 	equal(t, "features", got.Schema.Table.FeatureNames(), []string{"x", "full", "kind=a", "kind=None"})
 	equal(t, "rows", got.rows(), []stored{dense(-1, 1, 2, 1), dense(1, 3, 4), dense(1, 5, 6, 0, 1), dense(-1, 3, 8)})
 	equal(t, "test rows", got.test, []stored{dense(1, 3, 5)})
@@ -163,7 +166,7 @@ func TestSurprisesAfterTheFirstRows(t *testing.T) {
 	c := cut{3, 2, 30_000}
 	got, err := c.load(t, Options{Paths: saved(t, start+",1,1\n")})
 	check(t, err)
-	equal(t, "a late missing cell", got.rows()[40_000], dense(1, 3, 1))
+	equal(t, "a late missing cell", got.rows()[40_000], dense(1, 3, 1, 1))
 	got, err = c.load(t, Options{Paths: saved(t, start+strings.Repeat("1,many,1\n", 20_000))})
 	check(t, err)
 	equal(t, "late categories", got.Schema.Table.FeatureNames(), []string{"x", "z=1", "z=many"})

@@ -147,7 +147,7 @@ func TestDirectoriesAreColumns(t *testing.T) {
 				"5,6\n", "_SUCCESS": "",
 		})
 		got := mustLoad(t, Options{Paths: []string{dir}})
-		equal(t, "rows", got.rows(), []stored{dense(-1, 1, 2, 1), dense(-1, 3, 4, 1), dense(1, 5, 6)})
+		equal(t, "rows", got.rows(), []stored{dense(-1, 1, 2, 1), dense(-1, 3, 4, 1), dense(1, 5, 6, 0, 1)})
 		equal(t, "the category", got.Schema.Table.FeatureNames()[2], "town=A/B")
 		rows, err := streamed([]string{dir + "/label=0/town=A%2FB"}, schema.Choice{}, got.Schema)
 		check(t, err)

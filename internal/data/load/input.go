@@ -24,6 +24,8 @@ type input struct {
 	lacksMeans atomic.Bool
 	// known says that the schema was given, so that no means are sought.
 	known bool
+	// training has the rows that the schema and the means are learnt from.
+	training trainingRows
 }
 
 // reader opens and profiles inputs, and collects what the user is to be told.
@@ -70,11 +72,13 @@ func (l *reader) open(paths []string, request schema.Request) (*input, error) {
 func (l *reader) hints(request schema.Request) raw.Hints {
 	hints := request.Hints()
 	hints.EmptyRows, hints.FirstRules = l.emptyRows, request.Choice.Rules.OldLayout
+	hints.NoMetadata = request.Choice.Rules.PlainColumns
 	var kept raw.Dialect
 	if known := request.Known; known != nil {
 		hints.OneFeature = known.Features == 1
 		if known.Table != nil {
 			kept, hints.OneFeature = known.Table.Dialect, known.Table.FeatureColumns() == 1
+			hints.NoMetadata = !known.Table.IsRevised()
 		}
 	}
 	hints.Dialect = l.dialect.Or(kept)
@@ -117,7 +121,7 @@ func (l *reader) lookAhead(in *input) *schema.Outlook {
 		sample, add := in.NewProfile(nil)
 		outlook = in.Outlook(sample)
 		for file, sampled := 0, in.Stated().Table != nil; file < len(in.Files) && sampled && (outlook.Plain || file < enoughFiles); file++ {
-			sampled = in.Sample(file, add)
+			sampled = in.Sample(file, func(r *raw.Record) error { return add(r, true) })
 			outlook = in.Outlook(sample)
 			outlook.Plain = outlook.Plain && sampled
 		}
@@ -149,9 +153,10 @@ func (l *reader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile
 	cluster.OnThreads(l.threads, func(thread int) {
 		part, add := in.NewProfile(outlook)
 		parts[thread] = part
+		visit := func(r *raw.Record) error { return add(r, in.training.has(r)) }
 		// The pass that stages the rows reports any fault, with its line.
 		for scratch := new(source.Scratch); ; {
-			if _, err := pieces.Next(scratch, add); errors.Is(err, io.EOF) {
+			if _, err := pieces.Next(scratch, visit); errors.Is(err, io.EOF) {
 				return
 			}
 		}

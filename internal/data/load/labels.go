@@ -60,14 +60,18 @@ func (l *loader) chooseSchema(in *input, staged *stage) (schema.Schema, error) {
 	if s.Table != nil {
 		l.notes = append(l.notes, s.Table.Describe()...)
 	}
-	if err := l.checkLabelKinds(staged); err != nil {
+	if err := cmp.Or(l.checkLabelKinds(staged), staged.checkBlankWords(in)); err != nil {
 		return s, err
 	}
 	labels := slices.SortedFunc(maps.Keys(staged.Labels), func(a, b schema.Label) int {
 		return cmp.Or(strings.Compare(a.Text, b.Text), cmp.Compare(a.Number, b.Number))
 	})
 	if s.Task == "" {
-		s.Task = l.guessTask(labels, staged.Rows)
+		if s.Task = l.guessTask(labels, staged.Rows); s.Task == schema.Regression {
+			if err := l.checkQuantities(staged, labels); err != nil {
+				return s, err
+			}
+		}
 	}
 	if l.Response.Range == schema.Fraction && len(labels) > 2 && slices.ContainsFunc(labels, isFraction) {
 		s.Task = schema.Regression

@@ -64,6 +64,8 @@ type Options struct {
 	Holdout float64
 	// Folds, if not 0, is the number of folds to put the training rows in.
 	Folds int
+	// FoldsOptional fills as many of them as the rows allow, and refuses nothing.
+	FoldsOptional bool
 	// Balanced gives every class the same total weight.
 	Balanced bool
 
@@ -108,6 +110,11 @@ type Data struct {
 
 	// The counts are over all ranks.
 	Rows, TestRows, Nonzeros int64
+	// IncompleteRows were left out for a missing cell, as the columns' CompleteRows asks.
+	IncompleteRows int64
+	// Folds is the number of folds, from 0 on, that hold rows. FoldsInTime says that each one's are later than the last one's.
+	Folds       int
+	FoldsInTime bool
 	// Fingerprint changes with the rows and their order, but not with the ranks.
 	Fingerprint string
 	// Notes tell the user what was decided or found.
@@ -132,10 +139,12 @@ type loader struct {
 
 func newLoader(comm collective.Comm, o Options) *loader {
 	o.Threads, o.Memory = max(1, o.Threads), cmp.Or(o.Memory, memory.Unlimited)
+	o.Columns.LabelIsQuantity = o.Task == schema.Regression
 	l := &loader{Options: o, reader: newReader(comm, o.Threads, o.Dialect)}
 	l.disk = &disk{comm: comm, dir: o.Spill, chosen: o.Memory.Chosen}
 	l.plan = partition.Plan{
-		Kind: o.Partition, Workers: o.Workers, Seed: o.Seed, Holdout: o.Holdout, Folds: o.Folds, Group: o.Columns.Group, Note: l.note,
+		Kind: o.Partition, Workers: o.Workers, Seed: o.Seed, Holdout: o.Holdout, Folds: o.Folds, FoldsOptional: o.FoldsOptional,
+		Group: o.Columns.Group, Time: o.Columns.Time, SplitsGroups: o.Columns.Rules.AllRowsAlike, Note: l.note,
 	}
 	return l
 }
@@ -153,7 +162,7 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	}
 	defer in.Close()
 	var staged *stage
-	err = l.withMeans(in, func() (err error) {
+	err = l.withMeans(in, func() error { return l.findTrainingRows(in, nil) }, func() (err error) {
 		staged, err = l.stageTraining(in)
 		return err
 	})
@@ -197,6 +206,7 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
+	data.IncompleteRows, data.Folds, data.FoldsInTime = staged.Incomplete, l.plan.FilledFolds, l.Folds > 0 && l.Columns.Time != ""
 	data.Notes, data.Warnings = l.notes, l.warnings
 	return data, nil
 }
@@ -239,6 +249,8 @@ func (l *loader) openTraining() (*input, error) {
 	}
 	request := schema.Request{Known: l.Known, Choice: choice, Labelled: true, Grows: l.resumed == nil, Resumes: l.resumed != nil}
 	switch {
+	case l.Columns.Group != "" && l.Columns.Time != "":
+		return nil, fault.Input("--group and --time are two ways to keep rows apart, and a group may span any time; give one of them")
 	case len(l.Paths) > 0 && l.Rows != nil:
 		return nil, fault.Input("there are both files and rows in memory to train on; give one or the other")
 	case len(l.Paths) > 0:
@@ -278,6 +290,9 @@ func (l *loader) stageUnsettled(in *input) (*stage, error) {
 		if _, wrongGuess := errors.AsType[decodeError](err); !wrongGuess {
 			return staged, err
 		}
+	}
+	if err := l.findTrainingRows(in, outlook); err != nil {
+		return nil, err
 	}
 	if err := l.profile(in, outlook); err != nil {
 		return nil, err

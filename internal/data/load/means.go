@@ -57,8 +57,8 @@ func (in *input) fillMissing(row *schema.Row) error {
 }
 
 // withMeans runs a pass. If that meets a missing value in a new matrix, it finds the
-// columns' means and runs it again. All ranks call it together.
-func (l *reader) withMeans(in *input, pass func() error) error {
+// columns' means over the rows that findRows chooses, and runs it again. All ranks call it together.
+func (l *reader) withMeans(in *input, findRows, pass func() error) error {
 	err := pass()
 	if err == nil || !in.matrix || in.OwnIndices() || in.known {
 		return err
@@ -71,6 +71,9 @@ func (l *reader) withMeans(in *input, pass func() error) error {
 	if lacks[0] == 0 {
 		return err
 	}
+	if err := findRows(); err != nil {
+		return err
+	}
 	in.means = l.findMeans(in)
 	return pass()
 }
@@ -79,23 +82,27 @@ func (l *reader) findMeans(in *input) []float64 {
 	features := in.Stated().Features
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
-	// Each thread has the columns' sums, their numbers of missing values, and the number of rows.
+	// Each thread has the columns' weighted sums, the weights of their missing values, and that of the rows.
 	parts := make([][]float64, l.threads)
 	cluster.OnThreads(l.threads, func(thread int) {
 		part := make([]float64, 2*features+1)
 		parts[thread] = part
 		add := func(r *raw.Record) error {
-			if math.IsNaN(r.Row.Label.Number) {
+			weight := r.Row.Weight
+			if in.Rules().AllRowsAlike {
+				weight = 1
+			}
+			if math.IsNaN(r.Row.Label.Number) || !in.training.has(r) {
 				return nil
 			}
 			for k, feature := range r.Row.Index {
 				if value := r.Row.Values[k]; math.IsNaN(value) {
-					part[features+int(feature)]++
+					part[features+int(feature)] += weight
 				} else {
-					part[feature] += value
+					part[feature] += weight * value
 				}
 			}
-			part[2*features]++
+			part[2*features] += weight
 			return nil
 		}
 		// The pass that stages the rows reports any fault, with its row.
@@ -112,7 +119,9 @@ func (l *reader) findMeans(in *input) []float64 {
 	l.comm.Allreduce(all, collective.Sum)
 	means := make([]float64, features)
 	for column := range means {
-		means[column] = scale.RoundSum(all[column] / max(1, all[2*features]-all[features+column]))
+		if weight := all[2*features] - all[features+column]; weight > 0 {
+			means[column] = scale.RoundSum(all[column] / weight)
+		}
 	}
 	return means
 }

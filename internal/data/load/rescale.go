@@ -21,7 +21,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 	stats := scale.Measure(&staged.Stage, s, nil)
 	defer func() { stats.Release() }()
 	data.Fingerprint = stats.Fingerprint
-	l.review(staged, stats, s)
+	l.review(staged, s)
 	if l.resumed != nil {
 		data.shift = l.resumed.Shift
 	} else {
@@ -40,7 +40,8 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		}
 		stats = scale.Measure(&staged.Stage, s, data.shift)
 	}
-	if l.Known == nil && s.Table != nil {
+	// Rows that are not trained on may have been filled with a mean that the profile found.
+	if l.Known == nil && s.Table != nil && (staged.Missing == 0 || l.Columns.Rules.AllRowsAlike) {
 		stats.KeepMeans(s.Table)
 	}
 	if classFactors, err = l.chooseWeights(stats.ClassWeight, float64(data.Rows), s); err != nil {

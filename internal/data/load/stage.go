@@ -162,6 +162,9 @@ func (s *stage) check(all passResult) error {
 		return decodeError{fault.Input("%s: %s", s.locate(all.FaultAt), all.Fault)}
 	case all.Fault != "":
 		return fault.Input("%s: %s", s.locate(all.FaultAt), all.Fault)
+	case s.Rows == 0 && s.Incomplete > 0:
+		return fault.Input("%s: every row has a missing cell, and standard errors need complete rows; leave out the columns that lack "+
+			"most with --ignore, or keep the rows with --mark-missing", s.Name())
 	case s.Rows == 0 && s.Blank > 0:
 		return fault.Input("%s: no row has a label%s%s", s.Name(), s.LabelAdvice(), s.missingAdvice())
 	case s.Rows == 0:

@@ -90,8 +90,15 @@ func (s *stager) take(r *raw.Record) error {
 		s.seen.addBlank(row)
 		return nil
 	}
+	if row.Missing > 0 && s.Columns.CompleteRows && !s.how.fixedWidth {
+		s.seen.Incomplete++
+		return nil
+	}
 	if err := row.CheckForTraining(); err != nil {
-		return decodeError{err}
+		return decodeError{s.in.NameColumn(err)}
+	}
+	if s.Columns.Time != "" && !s.how.fixedWidth {
+		s.piece.Times = append(s.piece.Times, row.Time)
 	}
 	h := packed.Header{Weight: row.Weight, HasOffset: row.Offset != 0, Worker: uint32(r.Line), Position: s.plan.GroupKey(row.Group)}
 	if h.HasOffset {

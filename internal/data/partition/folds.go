@@ -16,6 +16,8 @@ func (p *Plan) AssignFolds(staged *packed.Stage, s *schema.Schema) error {
 	switch {
 	case p.Folds == 0:
 		return nil
+	case p.Time != "":
+		return p.foldByTime(staged)
 	case p.Group != "":
 		return p.foldByGroups(staged)
 	}
@@ -50,8 +52,11 @@ func (p *Plan) foldByStrata(staged *packed.Stage, s *schema.Schema) error {
 	}
 	folds, turns := int64(p.Folds), make([]int64, len(totals))
 	for k := 1; k < len(totals); k++ {
-		turns[k] = turns[k-1] + totals[k-1]
+		if k > 1 || !p.FoldsOptional {
+			turns[k] = turns[k-1] + totals[k-1]
+		}
 	}
+	p.FilledFolds = int(min(folds, staged.TrainingRows()-totals[0]))
 	order.each(func(r packed.Row, k uint32, n int64) {
 		first := turns[k]
 		if n/folds < totals[k]/folds {
@@ -64,6 +69,9 @@ func (p *Plan) foldByStrata(staged *packed.Stage, s *schema.Schema) error {
 }
 
 func (p *Plan) checkStrata(rows []int64, s *schema.Schema) error {
+	if p.FoldsOptional {
+		return nil
+	}
 	var total int64
 	var scarce []schema.Label
 	for class, n := range rows {
@@ -113,10 +121,11 @@ func (p *Plan) foldByGroups(staged *packed.Stage) error {
 			buckets = append(buckets, bucket)
 		}
 	}
-	if len(buckets) < p.Folds {
+	if len(buckets) < p.Folds && !p.FoldsOptional {
 		return fault.Input("%d folds need at least as many groups, and --group %s gives %d; lower --folds, or choose another column",
 			p.Folds, p.Group, len(buckets))
 	}
+	p.FilledFolds = min(p.Folds, len(buckets))
 	slices.SortStableFunc(buckets, func(a, b int) int { return cmp.Compare(rows[b], rows[a]) })
 	sizes, folds := make([]float64, p.Folds), make([]uint16, groupBuckets)
 	for _, bucket := range buckets {

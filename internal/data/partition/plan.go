@@ -32,8 +32,14 @@ type Plan struct {
 	Holdout float64
 	// Folds, if not 0, is the number of folds to put the training rows in.
 	Folds int
-	// Group is the column of --group, if there is one.
-	Group string
+	// FoldsOptional fills as many of them as the rows allow, and says nothing of those left empty.
+	FoldsOptional bool
+	// FilledFolds is the number of folds, from 0 on, that [Plan.AssignFolds] has given rows that weigh anything.
+	FilledFolds int
+	// Group and Time are the columns of --group and --time, if there are any.
+	Group, Time string
+	// SplitsGroups holds rows out whatever their group, as the releases did.
+	SplitsGroups bool
 	// Note hears what the user should be told.
 	Note func(format string, args ...any)
 }

@@ -16,7 +16,7 @@ import (
 func (d *Decoder) bindTables(headers []raw.Header, request Request) (notes []string, err error) {
 	if request.Known != nil {
 		d.stated.Table = request.Known.Table
-		d.grows = request.Grows && !d.choice.Rules.NoGrowth && d.stated.Table != nil && d.stated.Table.Find(RoleText, RoleWords) != nil
+		d.grows = request.Grows && !d.choice.Rules.NoGrowth && d.stated.Table.canGrow()
 	}
 	if words := d.choice.missingWords(); request.Grows && request.Known != nil && words != nil &&
 		(d.stated.Table == nil || !slices.Equal(words, d.stated.Table.MissingWords)) {
@@ -37,6 +37,15 @@ func (d *Decoder) bindTables(headers []raw.Header, request Request) (notes []str
 	}
 	if d.stated.Table == nil {
 		return nil, fault.Input("%s: there are no rows of data", headers[0].Name)
+	}
+	if request.Known == nil {
+		if !d.choice.Rules.PlainColumns {
+			d.stated.Table.Revision = 1
+		}
+		d.readNames()
+		if err := d.checkLabelByNames(); err != nil {
+			return nil, fault.Input("%s: %w", headers[0].Name, err)
+		}
 	}
 	if request.Resumes {
 		d.encoder = newEncoder(d, profiledData, inTurn)

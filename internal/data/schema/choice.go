@@ -17,13 +17,22 @@ type Choice struct {
 	Group string
 	// GroupFlag is the flag that messages name for it, if that is not --group.
 	GroupFlag string
+	// Time is a column of dates or numbers that puts the rows in order.
+	Time string
 	// Each element of these is a column, or several with commas between; 2-5 is a range.
 	Ignore, Categorical, Numeric, Text, Log []string
 	// Each of Cross is two columns with a colon between.
 	Cross []string
 	// Each of Missing is a word, or several with commas between. With none, the usual ones hold.
-	Missing     []string
-	MarkMissing bool
+	Missing []string
+	// A column's missing cells are marked by a feature unless NoMarkMissing is set. MarkMissing insists on it.
+	MarkMissing, NoMarkMissing bool
+	// CompleteRows leaves out the training rows that lack a feature's cell.
+	CompleteRows bool
+	// Case is "" for auto.
+	Case Case
+	// LabelIsQuantity says that the loss is a regression's.
+	LabelIsQuantity bool
 	// HashBits and MinCount are 0 for auto.
 	HashBits int
 	MinCount int64
@@ -46,7 +55,7 @@ func (c Choice) tableFlag() string {
 		{"--offset", c.Offset != ""}, {"--exposure", c.Exposure != ""},
 		{"--categorical", len(c.Categorical) > 0}, {"--numeric", len(c.Numeric) > 0}, {"--text", len(c.Text) > 0},
 		{"--log", len(c.Log) > 0}, {"--cross", len(c.Cross) > 0}, {"--missing", len(c.Missing) > 0},
-		{"--mark-missing", c.MarkMissing}, {"--dates", c.Dates != ""},
+		{"--mark-missing", c.MarkMissing}, {"--dates", c.Dates != ""}, {"--time", c.Time != ""},
 	} {
 		if flag.given {
 			return flag.name
@@ -211,12 +220,17 @@ func (c Choice) checkAgainst(s *Table, b *binding) error {
 		}
 		what := fmt.Sprintf("the column %q", column.Name)
 		switch {
-		case given.flag != "" && (given.role != column.Role && (given.role != RoleNumber || !column.IsValue()) || given.log != column.Log):
+		case given.flag != "" && (given.role != column.Role && (given.role != RoleNumber || !column.IsValue()) || given.log != column.Log),
+			given.flag != "" && (column.Trend != nil || column.Calendar.size() > 0):
 			return refuse(given.flag, what)
 		case c.HashBits > 0 && column.hasVocabulary() && c.HashBits != column.HashBits:
 			return refuse("--hash", what)
 		case c.MarkMissing && column.Missing > 0 && !column.Marked:
 			return refuse("--mark-missing", what)
+		case c.NoMarkMissing && column.Marked:
+			return refuse("--no-mark-missing", what)
+		case c.Case == CaseKeep && column.Role == RoleText && column.Case != CaseKeep, c.Case == CaseIgnore && column.Case != "":
+			return refuse("--case", what)
 		}
 	}
 	for _, pair := range crosses {

@@ -93,9 +93,32 @@ func (r *Row) CheckForTraining() error {
 	}
 	for k, value := range r.Values {
 		if math.Abs(value) > maxMagnitude {
-			return fmt.Errorf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", r.Index[k], value,
-				maxMagnitude)
+			return hugeValue{int(r.Index[k]), value}
 		}
 	}
 	return nil
+}
+
+type hugeValue struct {
+	feature int
+	value   float64
+}
+
+func (e hugeValue) Error() string {
+	return fmt.Sprintf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", e.feature, e.value, maxMagnitude)
+}
+
+// NameColumn rewords a fault from [Row.CheckForTraining] that lies in a column of a table.
+func (d *Decoder) NameColumn(err error) error {
+	huge, ok := errors.AsType[hugeValue](err)
+	if !ok || d.stated.Table == nil {
+		return err
+	}
+	for first, c := range d.stated.Table.Spans() {
+		if first == huge.feature && c.IsValue() {
+			return fmt.Errorf("column %q: %v is past the limit of %v; if it stands for a missing value, name it with --missing", c.Name,
+				huge.value, maxMagnitude)
+		}
+	}
+	return err
 }

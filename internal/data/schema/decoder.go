@@ -28,7 +28,8 @@ type Request struct {
 // Hints are what the request tells a format about the files.
 func (r Request) Hints() raw.Hints {
 	hints := raw.Hints{
-		Table: r.Choice.Given(), Names: []string{r.Choice.Label, r.Choice.Weight, r.Choice.Offset, r.Choice.Exposure, r.Choice.Group},
+		Table: r.Choice.Given(),
+		Names: []string{r.Choice.Label, r.Choice.Weight, r.Choice.Offset, r.Choice.Exposure, r.Choice.Group, r.Choice.Time},
 	}
 	if r.Known == nil || r.Known.Table == nil {
 		hints.Names = slices.Concat(hints.Names, r.Choice.Ignore, r.Choice.Categorical, r.Choice.Numeric, r.Choice.Text, r.Choice.Log)
@@ -50,6 +51,8 @@ type Row struct {
 	Missing, Unseen int
 	// Group is a hash of the row's group, if the request chose a column for that.
 	Group uint64
+	// Time is from the request's column for that.
+	Time float64
 	// MissingLabel is how the cell of a blank label was spelled.
 	MissingLabel string
 	// Beyond counts the values that were left out for having an id without a feature.
@@ -74,11 +77,17 @@ type Decoder struct {
 	// A table has a binding for each file, and an encoder once its columns' roles are known.
 	bindings []*binding
 	encoder  *encoder
-	// groups has, for each file, the place of the column of groups. It is nil if there is none.
-	groups    []int
-	groupFlag string
+	// groups and times have, for each file, the place of the column of --group and --time. They are nil if there is none.
+	groups, times []int
+	groupFlag     string
 	// declared marks the columns whose kind the user chose.
 	declared []bool
+	// meanings has what each column's name suggests, and is nil unless the table is new.
+	meanings []meaning
+	// timeColumn is the feature that --time names, or nil.
+	timeColumn *Column
+	// mayNumberRows says that the first column is an identifier if it numbers the rows.
+	mayNumberRows bool
 
 	// LIBSVM text has, for each file, the index of its first feature if that is known. Its rows
 	// are decoded to count from firstIndex.
@@ -95,10 +104,8 @@ type Decoder struct {
 // was found. A table without a known schema needs [Decoder.Guess] or [Decoder.Settle] next.
 func NewDecoder(headers []raw.Header, request Request) (d *Decoder, notes []string, err error) {
 	d = &Decoder{choice: request.Choice}
-	if request.Choice.Group != "" {
-		if err := d.findGroups(headers, request.Choice); err != nil {
-			return nil, nil, fault.Input("%w", err)
-		}
+	if err := d.findKeys(headers, request.Choice); err != nil {
+		return nil, nil, fault.Input("%w", err)
 	}
 	switch first := headers[0]; {
 	case first.Columns != nil:
@@ -139,8 +146,14 @@ func (d *Decoder) Decode(r *raw.Record, row *Row) (err error) {
 	if err == nil && d.groups != nil && !row.Blank {
 		row.Group, err = d.groupOf(&r.Cells, d.groups[r.File])
 	}
+	if err == nil && d.times != nil && !row.Blank {
+		row.Time, err = d.timeOf(&r.Cells, d.times[r.File], &d.encoder.missing)
+	}
 	return err
 }
+
+// Rules are the request's.
+func (d *Decoder) Rules() Rules { return d.choice.Rules }
 
 // OwnIndices reports whether the rows keep the files' own indices, so that the first and
 // the last are known only once all have been read. Otherwise they count from 0.
@@ -190,6 +203,33 @@ func (d *Decoder) Settle(p *Profile, forEach ForEach) (notes []string, err error
 		return d.growTable(p, forEach), nil
 	}
 	return d.settleTable(p, forEach)
+}
+
+// Trial returns a copy that may be settled without settling this one.
+func (d *Decoder) Trial() *Decoder {
+	trial := *d
+	if d.bindings != nil {
+		trial.stated.Table = d.stated.Table.clone()
+	}
+	return &trial
+}
+
+// WithoutFeatures returns a copy that needs no profile, and gives rows all but their features.
+func (d *Decoder) WithoutFeatures() *Decoder {
+	bare := d.Trial()
+	if d.bindings == nil {
+		bare.idPlaces = &keyTable{}
+		return bare
+	}
+	table := bare.stated.Table
+	table.Crosses = nil
+	for i, c := range table.Columns {
+		if c.isFeature() {
+			table.Columns[i] = Column{Name: c.Name, Role: RoleIgnored}
+		}
+	}
+	bare.encoder = newEncoder(bare, profiledData, inTurn)
+	return bare
 }
 
 // Grown is the known schema with all that it has gained from the input's profile.

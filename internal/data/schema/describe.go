@@ -42,10 +42,28 @@ func (s *Table) Describe() (notes []string) {
 			c.Role == RoleWords
 	})
 	add("columns read as sign(x) log(1 + |x|): %s", func(c *Column) (string, bool) { return "", c.Log })
-	add("dates and times, read as days since 1970: %s", func(c *Column) (string, bool) { return "", c.Role == RoleDate })
-	add("columns with missing cells: %s", func(c *Column) (string, bool) { return count(int(c.Missing)), c.Missing > 0 })
-	add("columns with a feature that marks their missing cells: %s", func(c *Column) (string, bool) { return "", c.Marked })
+	add("dates and times, read as days since 1970: %s", func(c *Column) (string, bool) { return c.describeCalendar(), c.Role == RoleDate })
+	add("the days between two dates are features too: %s", func(c *Column) (string, bool) { return "", c.IsInterval() })
+	add("columns with missing cells: %s", func(c *Column) (string, bool) {
+		return count(int(c.Missing)), c.Missing > 0 && !c.Marked && !c.IsInterval()
+	})
+	add("columns with missing cells, and a feature that marks them: %s", func(c *Column) (string, bool) {
+		return count(int(c.Missing)), c.Marked
+	})
 	return notes
+}
+
+func (c *Column) describeCalendar() string {
+	var parts []string
+	for cycle, levels := range c.Calendar.Levels() {
+		if len(levels) > 0 {
+			parts = append(parts, Cycle(cycle).String())
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (and by " + strings.Join(parts, ", ") + ")"
 }
 
 // list joins the first few names.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -18,7 +17,7 @@ type purpose int
 const (
 	// newData may have missing cells and categories that training did not see.
 	newData purpose = iota
-	// profiledData is what the schema was settled on.
+	// profiledData holds the training rows that the schema was settled on.
 	profiledData
 	// guessedData is taken to hold numbers alone, and anything else is an error.
 	guessedData
@@ -29,6 +28,8 @@ type encoder struct {
 	purpose purpose
 	missing cell.Missing
 	dates   cell.DateOrder
+	// trainedOrder says that a file's own dates do not decide whether the day or the month comes first.
+	trainedOrder bool
 	// columns has the table's columns, and then its crosses.
 	columns []columnEncoder
 	// categorical lists the text columns, without the crosses.
@@ -53,7 +54,7 @@ type columnEncoder struct {
 
 // newEncoder returns the encoder for a decoder's table, which must not change while it is in use.
 func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
-	e := &encoder{purpose: use, missing: d.missing(), dates: d.choice.Dates}
+	e := &encoder{purpose: use, missing: d.missing(), dates: d.choice.Dates, trainedOrder: use == newData && d.stated.Table.IsRevised()}
 	for first, c := range d.stated.Table.Spans() {
 		if c.Role == RoleText && c.Of == nil {
 			e.categorical = append(e.categorical, len(e.columns))
@@ -61,12 +62,12 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 		e.features = uint32(first + c.Width())
 		e.columns = append(e.columns, columnEncoder{
 			Column: c, first: uint32(first), end: e.features,
-			direct: c.Role == RoleNumber && !c.Log && !e.missing.HasNumbers(), isText: c.Role == RoleText,
+			direct: c.Role == RoleNumber && !c.Log && c.Trend == nil && !e.missing.HasNumbers(), isText: c.Role == RoleText,
 		})
 	}
 	forEach(len(e.columns), func(i int) {
 		if c := &e.columns[i]; c.hasVocabulary() || c.Role == RoleLabel {
-			c.vocabulary = newVocabulary(c.Column)
+			c.vocabulary = d.stated.Table.newVocabulary(c.Column)
 		}
 	})
 	return e
@@ -78,10 +79,7 @@ func inTurn(n int, work func(i int)) {
 	}
 }
 
-var (
-	errBadGuess = errors.New("the table does not hold numbers alone")
-	errChanged  = errors.New("the file changed while it was being read")
-)
+var errBadGuess = errors.New("the table does not hold numbers alone")
 
 // encodeNumbers takes columns for as long as their cells are plain numbers that cannot be padded
 // codes, and stores the non-zeros. It calls nothing, so that its loop stays in registers.
@@ -146,7 +144,11 @@ func (e *encoder) encode(row *Row, r *raw.Cells, b *binding) error {
 	}
 	row.Index, row.Values, row.End, row.Blank = index[:n], values[:n], e.features, b.labelled && !row.HasLabel
 	for i := len(b.Cells); i < len(e.columns); i++ {
-		e.addCross(row, r, b, &e.columns[i])
+		if c := &e.columns[i]; c.IsInterval() {
+			e.addInterval(row, r, b, c)
+		} else {
+			e.addCross(row, r, b, c)
+		}
 	}
 	if e.purpose != newData && !row.HasLabel {
 		return nil // the row is not trained on, so the schema need not fit it
@@ -220,78 +222,7 @@ func (e *encoder) addCell(row *Row, r *raw.Cells, c *columnEncoder, k int) (err 
 	case c.Role == RoleWords:
 		return addWords(row, c, r.At(k))
 	}
-	value := r.List[k].Number
-	if !r.List[k].Plain() || c.Role == RoleDate {
-		switch text := r.At(k); {
-		case c.isZero(text):
-			return nil
-		case e.missing.IsPlaceholder(text):
-			return e.addMissing(row, c)
-		case c.Role == RoleDate:
-			value, err = cell.Days(text, dateOrder(e.dates, r, k, c.DateOrder))
-		default:
-			value, err = e.readNumber(c, text, r.Mark)
-		}
-	}
-	if c.digits && cell.IsPadded(r.At(k)) {
-		return errBadGuess
-	}
-	if c.Log {
-		value = signedLog(value)
-	}
-	row.add(c.first, value)
-	return err
-}
-
-// isZero reports an accountant's zero.
-func (c *Column) isZero(text []byte) bool {
-	return c.DashIsZero && (cell.IsDash(text) || cell.IsZeroMoney(text))
-}
-
-func signedLog(x float64) float64 { return math.Copysign(math.Log1p(math.Abs(x)), x) }
-
-// dateOrder is the user's, or else what the file shows, or else the training data's.
-func dateOrder(given cell.DateOrder, r *raw.Cells, k int, trained cell.DateOrder) cell.DateOrder {
-	if given == "" && k < len(r.DateOrders) {
-		given = r.DateOrders[k]
-	}
-	return cmp.Or(given, trained)
-}
-
-func (e *encoder) addMissing(row *Row, c *columnEncoder) error {
-	if e.purpose == guessedData {
-		return errBadGuess
-	}
-	row.Missing++
-	if c.IsValue() {
-		row.add(c.first, c.Mean)
-	}
-	if c.Marked {
-		row.add(c.end-1, 1)
-	}
-	return nil
-}
-
-func (e *encoder) readNumber(c *columnEncoder, text []byte, mark byte) (float64, error) {
-	if value, ok := cell.Truth(text); ok {
-		return value, nil
-	}
-	if e.purpose == guessedData && cell.HasCurrency(text) {
-		return 0, errBadGuess
-	}
-	value, err := cell.Number(text, mark)
-	switch {
-	case !errors.Is(err, decimal.ErrNotNumber):
-		return value, err
-	case e.purpose == newData:
-		return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, or leave it empty or name it with --missing if it is "+
-			"missing", err)
-	case c.mixed:
-		return 0, fmt.Errorf("%w, and the column holds numbers for the most part; if they are codes, give --categorical %s; "+
-			"otherwise mend the cells, name them with --missing, or leave the column out with --ignore", err, ShellWord(c.Name))
-	}
-	return 0, fmt.Errorf("%w, and the column holds numbers; mend the cell, name it with --missing if it is missing, give "+
-		"--categorical %s if the numbers are codes, or leave the column out with --ignore", err, ShellWord(c.Name))
+	return e.addValue(row, r, c, k)
 }
 
 // addCategory adds a category that its key did not find.
@@ -304,8 +235,6 @@ func (e *encoder) addCategory(row *Row, c *columnEncoder, text []byte, number fl
 	switch {
 	case c.Pooled:
 		row.add(c.first+uint32(c.own()), 1)
-	case err == nil && e.purpose == profiledData:
-		err = errChanged
 	case c.Of == nil:
 		row.Unseen++
 	}
@@ -321,7 +250,7 @@ func (e *encoder) addCross(row *Row, r *raw.Cells, b *binding, c *columnEncoder)
 			return
 		}
 		parts[n] = r.At(k)
-		if part := &e.columns[i]; part.Codes && part.bits == 0 && part.find(parts[n]) == 0 {
+		if part := &e.columns[i]; part.Codes && part.bits == 0 && part.places.get(part.key(parts[n])) == 0 {
 			if place := part.respelled(parts[n], r.List[k].Number); place > 0 {
 				parts[n] = []byte(part.Categories[place-1])
 			}

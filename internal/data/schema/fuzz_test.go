@@ -2,7 +2,6 @@ package schema
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"testing"
 
@@ -41,7 +40,7 @@ func FuzzSchema(f *testing.F) {
 				outlook = d.Outlook(p)
 			}
 			next, add := d.NewProfile(outlook)
-			p, _ = next, each(add) // decoding meets the same fault
+			p, _ = next, each(func(r *raw.Record) error { return add(r, true) }) // decoding meets the same fault
 		}
 		if _, err := d.Settle(p, inTurn); err != nil {
 			return
@@ -56,7 +55,7 @@ func FuzzSchema(f *testing.F) {
 		}
 		if d, each := open(other, Request{Known: &s, Grows: true}); d != nil && !d.Settled() {
 			p, add := d.NewProfile(nil)
-			_ = each(add)
+			_ = each(func(r *raw.Record) error { return add(r, true) })
 			if _, err := d.Settle(p, inTurn); err != nil || len(s.Origins(d.Grown(&s))) != d.Stated().Features {
 				t.Fatalf("%+v cannot grow: %v", s.Table, err)
 			}
@@ -86,15 +85,15 @@ func open(table string, request Request) (*Decoder, pass) {
 
 func checkRows(t *testing.T, d *Decoder, each pass) {
 	s, row := d.Stated(), &Row{}
-	err := each(func(r *raw.Record) error {
+	_ = each(func(r *raw.Record) error {
 		err := d.Decode(r, row)
 		if n := len(row.Index); err == nil && (int(row.End) != s.Features || !slices.IsSorted(row.Index) || n > 0 &&
 			row.Index[n-1] >= row.End) {
 			t.Errorf("the row %+v does not fit %+v", row, s.Table)
 		}
+		if err == nil && !row.Blank && row.Unseen > 0 && d.encoder.purpose == profiledData {
+			t.Error("a category was missed")
+		}
 		return err
 	})
-	if errors.Is(err, errChanged) {
-		t.Error("a category was missed")
-	}
 }

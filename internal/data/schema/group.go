@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -11,30 +12,38 @@ import (
 	"localsgd/internal/data/source/raw"
 )
 
-// findGroups finds in each file the column whose cells name the rows' groups: as the user
-// gave it in the first, and in the others by the name that it has there.
-func (d *Decoder) findGroups(headers []raw.Header, choice Choice) error {
-	column := choice.Group
+// findKeys finds the columns that name the rows' groups and give their times.
+func (d *Decoder) findKeys(headers []raw.Header, choice Choice) (err error) {
 	d.groupFlag = cmp.Or(choice.GroupFlag, "--group")
+	switch {
+	case choice.Group == "":
+	case headers[0].Columns == nil && headers[0].Matrix == nil && choice.Group == queryColumn:
+		d.groups = make([]int, len(headers))
+	case headers[0].Columns == nil:
+		return fmt.Errorf("%s: %s chooses a column of a table, or %s in LIBSVM, and this file has no %q; give a table, or leave it out",
+			headers[0].Name, d.groupFlag, queryColumn, choice.Group)
+	default:
+		d.groups, err = findInEach(headers, d.groupFlag, choice.Group)
+	}
+	if err == nil && choice.Time != "" && headers[0].Columns != nil {
+		d.times, err = findInEach(headers, "--time", choice.Time)
+	}
+	return err
+}
+
+// findInEach finds a column in each table: as the user gave it in the first, and in the others by the name that it has there.
+func findInEach(headers []raw.Header, flag, column string) (places []int, err error) {
 	for _, h := range headers {
-		if h.Columns == nil && h.Matrix == nil && column == queryColumn {
-			d.groups = append(d.groups, 0)
-			continue
-		}
-		if h.Columns == nil {
-			return fmt.Errorf("%s: %s chooses a column of a table, or %s in LIBSVM, and this file has no %q; give a table, or leave "+
-				"it out", h.Name, d.groupFlag, queryColumn, column)
-		}
 		k, last, ok := resolve(h.Columns, finder(h.Columns), column)
 		if h.Columns.Width > 0 && (!ok || k != last) {
-			return fmt.Errorf("%s: %s %q names no column; %s", h.Name, d.groupFlag, column, listColumns(h.Columns))
+			return nil, fmt.Errorf("%s: %s %q names no column; %s", h.Name, flag, column, listColumns(h.Columns))
 		}
 		if ok && h.Columns.Names != nil {
 			column = h.Columns.Name(k)
 		}
-		d.groups = append(d.groups, k)
+		places = append(places, k)
 	}
-	return nil
+	return places, nil
 }
 
 // queryColumn is the name under which LIBSVM rows give their group.
@@ -65,4 +74,23 @@ func (d *Decoder) groupOf(r *raw.Cells, k int) (uint64, error) {
 	hash := fnv.New64a()
 	hash.Write([]byte(cell.Key(string(text))))
 	return hash.Sum64(), nil
+}
+
+// timeOf reads cell k as a number, or as days since 1970.
+func (d *Decoder) timeOf(r *raw.Cells, k int, missing *cell.Missing) (float64, error) {
+	if isMissing(missing, r, k) {
+		return 0, errors.New("the row's cell in the column of --time is missing; give its time, or remove the row")
+	}
+	if r.List[k].Plain() {
+		return r.List[k].Number, nil
+	}
+	text := r.At(k)
+	days, err := cell.Days(text, dateOrder(d.choice.Dates, &r.Style, k, ""))
+	if err == nil {
+		return days, nil
+	}
+	if number, notNumber := cell.Number(text, r.Mark); notNumber == nil {
+		return number, nil
+	}
+	return 0, fmt.Errorf("--time: %w", err)
 }

@@ -17,6 +17,25 @@ func (s *Table) clone() *Table {
 	return &copied
 }
 
+// canGrow reports whether training on more rows may change how a column is read. The table may be nil.
+func (s *Table) canGrow() bool {
+	return s != nil && slices.ContainsFunc(s.Columns, func(c Column) bool { return c.canGrow() })
+}
+
+func (c *Column) canGrow() bool { return c.hasVocabulary() || c.Trend != nil && c.Trend.Period == 0 }
+
+// extendTrend lets a trend run over the times of a profile too.
+func (c *Column) extendTrend(t *ColumnProfile) {
+	first, last := t.Lowest, t.Highest
+	if all := t.times(c.DateOrder); c.Role == RoleDate && all.Count > 0 {
+		first, last = all.First, all.Last
+	} else if c.Role == RoleDate || t.Numbers == 0 {
+		return
+	}
+	added := trendOver(first, last)
+	c.Trend = &Trend{From: min(c.Trend.From, added.From), Until: max(c.Trend.Until, added.Until)}
+}
+
 // growTable gives a known table the categories and words that are new in a profile. They
 // follow their column's old ones.
 func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
@@ -25,8 +44,10 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 	forEach(table.size(), func(i int) {
 		if c := table.at(i); c.hasVocabulary() {
 			before := c.own()
-			tooMany[i] = !c.grow(&p.Columns[i], cmp.Or(d.choice.MinCount, c.MinCount))
+			tooMany[i] = !table.grow(c, &p.Columns[i], cmp.Or(d.choice.MinCount, c.MinCount))
 			added[i] = c.own() - before
+		} else if c.canGrow() {
+			c.extendTrend(&p.Columns[i])
 		}
 	})
 	var grown []string
@@ -47,8 +68,8 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 }
 
 // grow adds what has at least a count. It reports false if the profile has lost the names that it needs.
-func (c *Column) grow(t *ColumnProfile, least int64) bool {
-	known := newVocabulary(c)
+func (s *Table) grow(c *Column, t *ColumnProfile, least int64) bool {
+	known := s.newVocabulary(c)
 	if c.HashBits > 0 {
 		counts := t.Spellings.Buckets
 		if c.Role == RoleText {
@@ -62,7 +83,7 @@ func (c *Column) grow(t *ColumnProfile, least int64) bool {
 	if t.Spellings.sampled() {
 		return false
 	}
-	categories, _ := t.categories()
+	categories := t.categories(cmp.Or(c.Case, CaseIgnore), c.Codes && s.IsRevised()).categories
 	c.Categories = append(c.Categories, slices.DeleteFunc(namesOf(categories, least), func(name string) bool {
 		number, err := strconv.ParseFloat(name, 64)
 		return known.find([]byte(name)) > 0 || err == nil && known.respelled([]byte(name), number) > 0

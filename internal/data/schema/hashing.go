@@ -33,11 +33,18 @@ func hashCategory(text []byte) uint64 {
 }
 
 // categoryBucket is a hashed category's. 7.0 is 7, as pandas writes a column of ids that has missing cells.
-func categoryBucket(text []byte, bits int) uint64 {
-	if whole, found := bytes.CutSuffix(text, []byte(".0")); found && cell.IsDigits(whole) {
-		text = whole
+func categoryBucket(text []byte, bits int, keepsCase bool) uint64 {
+	if text = withoutPointZero(text); keepsCase {
+		return bucket(xxhash.Sum64String(cell.Clean(text)), bits)
 	}
 	return bucket(hashCategory(text), bits)
+}
+
+func withoutPointZero(text []byte) []byte {
+	if whole, found := bytes.CutSuffix(text, []byte(".0")); found && cell.IsDigits(whole) {
+		return whole
+	}
+	return text
 }
 
 // hashID hashes a LIBSVM index.

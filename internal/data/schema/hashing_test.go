@@ -46,8 +46,8 @@ func TestSpellingsPastTheLimit(t *testing.T) {
 		text := fmt.Appendf(nil, "ID%d", draws.IntN(3*MaxCategories))
 		counts[string(text)]++
 		want[xxhash.Sum64String("id"+string(text[2:]))%(1<<16)]++
-		whole.add(text, xxhash.Sum64(text), true)
-		parts[min(i%8, 2)].add(text, xxhash.Sum64(text), true) // only the last passes the limit
+		whole.add(text, xxhash.Sum64(text), true, TallyOf(1))
+		parts[min(i%8, 2)].add(text, xxhash.Sum64(text), true, TallyOf(1)) // only the last passes the limit
 	}
 	parts[0].merge(parts[2])
 	parts[0].merge(parts[1])

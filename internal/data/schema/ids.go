@@ -74,14 +74,20 @@ func (s *IDs) key(id uint64) uint64 {
 	return id
 }
 
-func (d *Decoder) newIDProfile() (*Profile, func(*raw.Record) error) {
+func (d *Decoder) newIDProfile() (*Profile, func(*raw.Record, bool) error) {
 	p, row := &Profile{}, &Row{}
-	return p, func(r *raw.Record) error {
+	return p, func(r *raw.Record, trains bool) error {
 		if err := d.readIndices(r, row); err != nil {
 			return err
 		}
+		if d.choice.Rules.AllRowsAlike {
+			row.Weight = 1
+		}
+		if !trains || !(row.Weight > 0) {
+			return nil
+		}
 		for _, id := range row.ids() {
-			p.IDs.add(d.stated.IDs.key(id), 1)
+			p.IDs.add(d.stated.IDs.key(id), uint64(TallyOf(row.Weight).Count))
 		}
 		return nil
 	}

@@ -113,7 +113,8 @@ func chooseTable(file *raw.Columns, choice Choice, features int) (*Table, error)
 		if err != nil {
 			return nil, err
 		}
-		for last > 0 && kinds[free[last]].role == RoleWords {
+		time, _, timed := resolve(file, find, choice.Time)
+		for last > 0 && (kinds[free[last]].role == RoleWords || timed && choice.Time != "" && free[last] == time) {
 			last--
 		}
 		label := free[last]
@@ -126,7 +127,7 @@ func chooseTable(file *raw.Columns, choice Choice, features int) (*Table, error)
 	}
 	s := &Table{Named: file.Names != nil}
 	for k, role := range roles {
-		s.Columns = append(s.Columns, Column{Name: file.Name(k), Role: role})
+		s.Columns = append(s.Columns, Column{Name: file.Name(k), Header: file.Spaced[file.Name(k)], Role: role})
 	}
 	switch found := s.Features(); {
 	case features > 0 && found != features:

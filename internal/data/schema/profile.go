@@ -2,12 +2,8 @@ package schema
 
 import (
 	"math"
-	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"localsgd/internal/data/source/cell"
-	"localsgd/internal/data/source/decimal"
 	"localsgd/internal/data/source/raw"
 )
 
@@ -20,7 +16,20 @@ type Profile struct {
 	IDs keyTable
 }
 
-// ColumnProfile counts the cells of one column.
+// Tally is what some rows count for.
+type Tally struct {
+	// Count is the number of plain rows that they stand for: each one's weight, rounded, and at least 1.
+	Rows, Count int64
+	Weight      float64
+}
+
+// TallyOf is that of one row, whose weight is above 0.
+func TallyOf(weight float64) Tally {
+	const mostRows = 1 << 24 // far above any --min-count, and safe to add up
+	return Tally{1, int64(max(1, min(weight+0.5, mostRows))), weight}
+}
+
+// ColumnProfile counts the cells of one column in the training rows.
 type ColumnProfile struct {
 	// Spellings counts the words. Free text has only its Buckets.
 	Spellings spellings
@@ -28,11 +37,16 @@ type ColumnProfile struct {
 	Verbatim bool
 
 	Missing, Placeholders, Numbers, Dates, Words int64
-	// Sum and Lowest are of the numbers.
-	Sum, Lowest float64
+	// Sum, Lowest and Highest are of the numbers. Sums are weighted, and Weight is that of the numbers and dates.
+	Sum, Weight, Lowest, Highest float64
+	// Fractions says that some number is not whole.
+	Fractions bool
 	// Days adds up the dates, read day first and month first. They count in Lowest too.
 	Days  [2]float64
 	Votes cell.OrderVotes
+	// Times has the dates in both readings too, and UnixTimes the numbers of a column that is named like a time.
+	Times     [2]times
+	UnixTimes times
 
 	// Quantities says that some number is not written as digits alone. Until one is, Padded
 	// counts the numbers with a leading zero, and Lengths has a bit for each length.
@@ -41,6 +55,7 @@ type ColumnProfile struct {
 	Lengths    uint64
 	// Money counts the numbers with a currency sign, and Dashes the placeholders that are 0 among those.
 	Money, Dashes int64
+	DashWeight    float64
 }
 
 // Outlook is what a profile of some or all of the rows says about how to read them next.
@@ -54,11 +69,12 @@ type Outlook struct {
 
 // Outlook sums up a profile.
 func (d *Decoder) Outlook(p *Profile) *Outlook {
-	o := &Outlook{Plain: d.bindings != nil && !d.grows}
+	o := &Outlook{Plain: d.bindings != nil && !d.grows && d.timeColumn == nil && d.checkLabelByCells(p) == nil}
 	for i := range p.Columns {
 		t, c := &p.Columns[i], d.stated.Table.at(i)
-		doubtful := t.Words > 0 || t.padded() || t.values() == 0 && t.Missing+t.Placeholders > 0
-		o.Plain = o.Plain && !doubtful && !c.hasVocabulary() && t.Missing+t.Placeholders+t.Dates+t.Money == 0
+		doubtful := t.Words > 0 || t.padded() || t.values() == 0 && t.Missing+t.Placeholders > 0 ||
+			d.guesses(i) && (d.isCoded(i, t) || d.mayBeSerial(i, t))
+		o.Plain = o.Plain && !doubtful && !c.hasVocabulary() && t.Missing+t.Placeholders+t.Dates+t.Money == 0 && t.unixTicks() == 0
 		o.Verbatim, o.Digits = append(o.Verbatim, doubtful && d.guesses(i)), append(o.Digits, !t.Quantities && d.guesses(i))
 	}
 	return o
@@ -73,16 +89,17 @@ func (d *Decoder) guesses(i int) bool {
 // That happens only if a column's first rows give no sign of what follows.
 func (d *Decoder) Incomplete(p *Profile) bool {
 	for i := range p.Columns {
-		if t := &p.Columns[i]; d.guesses(i) && !t.Verbatim && (t.mixed() || t.codes() && !d.choice.Rules.NoCodes) {
+		t := &p.Columns[i]
+		if d.guesses(i) && !t.Verbatim && (t.mixed() || t.codes() && !d.choice.Rules.NoCodes || d.isCoded(i, t) || d.mayBeSerial(i, t)) {
 			return true
 		}
 	}
 	return false
 }
 
-// NewProfile returns an empty profile, and the function that adds a record to it.
-// The outlook is nil if nothing has been seen yet.
-func (d *Decoder) NewProfile(outlook *Outlook) (*Profile, func(*raw.Record) error) {
+// NewProfile returns an empty profile, and the function that adds a record to it. Of a record
+// that is not trained on, only the label counts. The outlook is nil if nothing has been seen yet.
+func (d *Decoder) NewProfile(outlook *Outlook) (*Profile, func(r *raw.Record, trains bool) error) {
 	if d.bindings == nil {
 		return d.newIDProfile()
 	}
@@ -90,14 +107,15 @@ func (d *Decoder) NewProfile(outlook *Outlook) (*Profile, func(*raw.Record) erro
 	p := &Profile{Columns: make([]ColumnProfile, table.size())}
 	for i := range p.Columns {
 		t, c := &p.Columns[i], table.at(i)
-		t.Lowest, t.Verbatim, t.Spellings.Bits = math.Inf(1), c.Role == RoleText || outlook != nil && outlook.Verbatim[i], d.hashBits(c)
+		t.Lowest, t.Highest, t.Verbatim = math.Inf(1), math.Inf(-1), c.Role == RoleText || outlook != nil && outlook.Verbatim[i]
+		t.Spellings.Bits, t.Spellings.KeepsCase = d.hashBits(c), c.Case == CaseKeep || !d.grows && d.letterCase() == CaseKeep
 	}
 	var counter *profiler
-	return p, func(r *raw.Record) error {
+	return p, func(r *raw.Record, trains bool) error {
 		if counter == nil || counter.file != r.File {
 			counter = d.newProfiler(p, r.File)
 		}
-		counter.add(&r.Cells)
+		counter.add(&r.Cells, trains)
 		return nil
 	}
 }
@@ -116,223 +134,15 @@ func (t *ColumnProfile) merge(other *ColumnProfile) {
 	t.Numbers, t.Dates, t.Lowest, t.Sum = t.Numbers+other.Numbers, t.Dates+other.Dates, min(t.Lowest, other.Lowest), t.Sum+other.Sum
 	t.Quantities, t.Padded, t.Lengths = t.Quantities || other.Quantities, t.Padded+other.Padded, t.Lengths|other.Lengths
 	t.Money, t.Dashes = t.Money+other.Money, t.Dashes+other.Dashes
+	t.Weight, t.DashWeight = t.Weight+other.Weight, t.DashWeight+other.DashWeight
+	t.Highest, t.Fractions = max(t.Highest, other.Highest), t.Fractions || other.Fractions
+	t.UnixTimes.merge(other.UnixTimes)
 	for k := range t.Days {
 		t.Days[k], t.Votes[k] = t.Days[k]+other.Days[k], t.Votes[k]+other.Votes[k]
+		t.Times[k].merge(other.Times[k])
 	}
 	if !other.Spellings.sampled() { // free text has buckets without a sample
 		t.Spellings.Buckets.merge(&other.Spellings.Buckets)
 	}
 	t.Spellings.merge(&other.Spellings)
-}
-
-// profiler counts the records of one file.
-type profiler struct {
-	file    int
-	label   int // its place in a record
-	missing cell.Missing
-	reading reading
-	// The columns are grouped by how their cells are counted.
-	values, verbatim, words, crosses []profiled
-
-	tokenizer
-}
-
-// reading is what, besides the text, decides whether a cell is a value.
-type reading struct {
-	dates       cell.DateOrder
-	noDashZeros bool
-}
-
-// profiled is a column, with where its cells are.
-type profiled struct {
-	*ColumnProfile
-	*Column
-	cell, second int
-	// The current record's cell, and its hash.
-	text []byte
-	hash uint64
-}
-
-func (d *Decoder) newProfiler(p *Profile, file int) *profiler {
-	table, cells := d.stated.Table, d.bindings[file].Cells
-	f := &profiler{file: file, missing: d.missing(), reading: reading{d.choice.Dates, d.choice.Rules.NoDashZeros}}
-	for i := range p.Columns {
-		c := profiled{ColumnProfile: &p.Columns[i], Column: table.at(i)}
-		if c.Of != nil {
-			c.cell, c.second = cells[c.Of[0]], cells[c.Of[1]]
-			f.crosses = append(f.crosses, c)
-			continue
-		}
-		c.cell = cells[i]
-		if c.Role == RoleLabel {
-			f.label = c.cell
-		}
-		switch {
-		case c.cell < 0 || !c.isFeature() && c.Role != RoleLabel || d.grows && !c.hasVocabulary():
-		case c.Role == RoleWords:
-			f.words = append(f.words, c)
-		case c.Verbatim:
-			f.verbatim = append(f.verbatim, c)
-		default:
-			f.values = append(f.values, c)
-		}
-	}
-	return f
-}
-
-// isMissing reports whether cell k is missing in any kind of column.
-func isMissing(missing *cell.Missing, r *raw.Cells, k int) bool {
-	if r.List[k].Plain() {
-		return missing.IsNumber(r.List[k].Number)
-	}
-	return missing.IsMissing(r.At(k))
-}
-
-// add counts a record. Like training, it passes over one that has no label.
-func (f *profiler) add(r *raw.Cells) {
-	if f.label >= 0 && isMissing(&f.missing, r, f.label) {
-		return
-	}
-	for i := range f.verbatim {
-		c := &f.verbatim[i]
-		c.text = r.At(c.cell)
-		c.hash = xxhash.Sum64(c.text)
-		c.Spellings.expect(c.hash)
-	}
-	for i := range f.values {
-		c := &f.values[i]
-		if at := r.List[c.cell]; at.Plain() && !f.missing.IsNumber(at.Number) {
-			c.addNumber(at.Number)
-			if !c.Quantities {
-				c.addPlainDigits(r, c.cell)
-			}
-			continue
-		}
-		c.text = r.At(c.cell)
-		c.hash = xxhash.Sum64(c.text)
-		f.addCell(c, r)
-	}
-	for i := range f.verbatim {
-		f.addCell(&f.verbatim[i], r)
-	}
-	for i := range f.words {
-		f.addWords(&f.words[i], r)
-	}
-	for i := range f.crosses {
-		if c := &f.crosses[i]; !isMissing(&f.missing, r, c.cell) && !isMissing(&f.missing, r, c.second) {
-			c.text = appendPair(c.text[:0], r.At(c.cell), r.At(c.second))
-			c.Words++
-			c.Spellings.add(c.text, xxhash.Sum64(c.text), true)
-		}
-	}
-}
-
-func (f *profiler) addCell(c *profiled, r *raw.Cells) {
-	t, at := c.ColumnProfile, &r.List[c.cell]
-	if t.Spellings.addKnownWord(c.hash) {
-		t.Words++
-		return
-	}
-	isWord := false
-	switch {
-	case f.missing.IsMissing(c.text) || at.Plain() && f.missing.IsNumber(at.Number):
-		t.Missing++
-		return
-	case at.Plain():
-		c.addNumber(at.Number)
-		c.addDigits(c.text)
-	case cell.IsSurelyWord(c.text):
-		t.Words, isWord = t.Words+1, true
-	case f.addPlaceholder(t, c.text):
-	case !f.addValue(c, r):
-		t.Words, isWord = t.Words+1, true
-	case !t.Verbatim:
-		return
-	}
-	t.Spellings.add(c.text, c.hash, isWord)
-}
-
-// addPlaceholder counts a cell that is a category among words, and among numbers is missing,
-// zero or refused.
-func (f *profiler) addPlaceholder(t *ColumnProfile, text []byte) bool {
-	switch {
-	case cell.IsDash(text):
-		t.Dashes++
-	case !f.missing.IsPlaceholder(text):
-		return false
-	}
-	t.Placeholders++
-	return true
-}
-
-func (f *profiler) addWords(c *profiled, r *raw.Cells) {
-	if isMissing(&f.missing, r, c.cell) {
-		c.ColumnProfile.Missing++
-		return
-	}
-	c.Words++
-	for _, bucket := range slices.Compact(f.buckets(r.At(c.cell), c.Spellings.Bits)) {
-		c.Spellings.Buckets.add(bucket, 1)
-	}
-}
-
-func (c *profiled) addNumber(value float64) {
-	if c.Log {
-		value = signedLog(value)
-	}
-	t := c.ColumnProfile
-	t.Numbers, t.Sum = t.Numbers+1, t.Sum+value
-	if value < t.Lowest { // min is slower, for the sake of NaN
-		t.Lowest = value
-	}
-}
-
-// addDigits notes how a number is written.
-func (t *ColumnProfile) addDigits(text []byte) {
-	t.Quantities = t.Quantities || !cell.IsDigits(text)
-	t.Lengths |= 1 << min(len(text), 63)
-	if cell.IsPadded(text) {
-		t.Padded++
-	}
-}
-
-// addPlainDigits is addDigits for a plain number, without a branch on its length.
-func (t *ColumnProfile) addPlainDigits(r *raw.Cells, k int) {
-	const wordBytes = 8
-	if from, to := int(r.List[k].From), int(r.List[k].To); from < to && from+wordBytes <= len(r.Text) && !mayBePadded(r.Text, int32(from)) {
-		if _, count := decimal.Digits(r.Text, from); count == to-from {
-			t.Lengths |= 1 << count
-			return
-		}
-	}
-	t.addDigits(r.At(k))
-}
-
-// addValue counts a number or date, if the cell is one. As labels, true, false and
-// dates are the names of classes.
-func (f *profiler) addValue(c *profiled, r *raw.Cells) bool {
-	t, isLabel := c.ColumnProfile, c.Role == RoleLabel
-	value, ok := cell.Truth(c.text)
-	if ok = ok && !isLabel; !ok {
-		value, ok = cell.MaybeNumber(c.text, r.Mark)
-	}
-	if ok || !f.reading.noDashZeros && cell.IsZeroMoney(c.text) {
-		c.addNumber(value)
-		c.addDigits(c.text)
-		if cell.HasCurrency(c.text) {
-			t.Money++
-		}
-		return true
-	}
-	m := cell.ReadMoment(c.text)
-	if !m.OK() || isLabel {
-		return false
-	}
-	t.Dates++
-	t.Votes.Add(m)
-	if days, ok := m.In(dateOrder(f.reading.dates, r, c.cell, "")); ok {
-		m.Days = [2]float64{days, days}
-	}
-	t.Days[0], t.Days[1], t.Lowest = t.Days[0]+m.Days[0], t.Days[1]+m.Days[1], min(t.Lowest, m.Days[0], m.Days[1])
-	return true
 }

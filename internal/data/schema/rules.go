@@ -18,6 +18,14 @@ type Rules struct {
 	UniqueLabels bool
 	// NoSpreadTests makes --scale auto look for neither low variance nor outliers.
 	NoSpreadTests bool
+
+	// AllRowsAlike learns from held-out rows too, whatever their weights, and holds rows out whatever their group.
+	AllRowsAlike bool
+	// PlainColumns reads nothing from a column's name, gives a date no calendar and no bounds, marks missing
+	// cells only on request, ignores letter case, and makes tables of revision 0.
+	PlainColumns bool
+	// NoDoubts guesses the label, the loss and what is missing, even where the file leaves them open.
+	NoDoubts bool
 }
 
 // RulesOf gives the rules for the value of data-rules that a run or a sweep has stored.
@@ -25,6 +33,9 @@ func RulesOf(version int) (r Rules) {
 	if version == 1 {
 		r.OldLayout, r.NoCodes, r.NoDashZeros, r.PlainIndices = true, true, true, true
 		r.NoGrowth, r.UniqueLabels, r.NoSpreadTests = true, true, true
+	}
+	if version > 0 {
+		r.AllRowsAlike, r.PlainColumns, r.NoDoubts = true, true, true
 	}
 	return r
 }

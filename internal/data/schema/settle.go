@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,9 +54,9 @@ func (t *ColumnProfile) sentences() bool {
 
 // verdict is what settling one column has to tell.
 type verdict struct {
-	// merged is an example of two spellings that count as one.
-	merged                           string
-	codes, dashes, sentences, totals bool
+	// merged and apart are examples of two spellings that count as one, and of two that do not.
+	merged, apart                           string
+	codes, coded, dashes, sentences, totals bool
 	// mixed says that the column holds numbers, although many of its cells are words.
 	mixed bool
 	err   error
@@ -65,6 +66,9 @@ type verdict struct {
 // another kind is left for the encoder to refuse, with its line.
 func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err error) {
 	table, verdicts := d.stated.Table, make([]verdict, len(p.Columns))
+	if err := d.checkLabelByCells(p); err != nil {
+		return nil, err
+	}
 	forEach(len(verdicts), func(i int) { verdicts[i] = d.settleColumn(i, &p.Columns[i]) })
 	named := func(has func(c *Column, v verdict) bool) (names []string) {
 		for i, v := range verdicts {
@@ -74,6 +78,7 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 		}
 		return names
 	}
+	table.addIntervals()
 	d.encoder = newEncoder(d, profiledData, forEach)
 	d.encoder.totals = verdicts[0].totals
 	for i, v := range verdicts {
@@ -83,10 +88,18 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 		if v.merged != "" && table.at(i).Of == nil {
 			notes = append(notes, fmt.Sprintf("in the column %q, spellings such as %s count as one", table.at(i).Name, v.merged))
 		}
+		if v.apart != "" && table.at(i).Of == nil && d.choice.Case != CaseKeep {
+			notes = append(notes, fmt.Sprintf("in the column %q, spellings such as %s are both common, and stay apart; "+
+				"--case ignore joins them", table.at(i).Name, v.apart))
+		}
 		d.encoder.columns[i].mixed = v.mixed
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.codes }); names != nil {
 		notes = append(notes, fmt.Sprintf("numbers with leading zeros are taken for codes, and so for categories, in %s; "+
+			"--numeric makes them quantities", quoteAll(names)))
+	}
+	if names := named(func(c *Column, v verdict) bool { return v.coded && !c.Identifier }); names != nil {
+		notes = append(notes, fmt.Sprintf("whole numbers under the name of a code are taken for categories in %s; "+
 			"--numeric makes them quantities", quoteAll(names)))
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.dashes }); names != nil {
@@ -96,7 +109,7 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 	var advice []string
 	if names := named(func(c *Column, _ verdict) bool { return c.Identifier }); names != nil {
 		advice = append(advice, fmt.Sprintf("columns whose values hardly ever repeat look like identifiers or free text, and are left "+
-			"out: %s (--categorical keeps one)",
+			"out: %s (--categorical or --numeric keeps one)",
 			strings.Join(quoteEach(names), ", ")))
 	}
 	if names := named(func(_ *Column, v verdict) bool { return v.sentences }); names != nil {
@@ -115,40 +128,85 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 	c, guessed := d.stated.Table.at(i), d.guesses(i)
 	switch {
 	case c.Role == RoleLabel:
-		categories, merged := t.categories()
-		c.Categories, v.merged = namesOf(categories, 1), merged
-		c.DashIsZero = t.Money > 0 && t.Words == 0 && !d.choice.Rules.NoDashZeros
-		if c.DashIsZero {
-			c.Categories = slices.DeleteFunc(c.Categories, func(name string) bool {
-				return cell.IsDash([]byte(name)) ||
-					cell.IsZeroMoney([]byte(name))
-			})
-		}
-		return v
+		return d.settleLabel(c, t)
 	case !c.isFeature():
 		return v
 	case c.Role == RoleWords:
 		c.Missing, c.HashBits, c.MinCount = t.Missing, t.Spellings.Bits, d.choice.MinCount
 		c.Buckets, _ = bucketsOf(&t.Spellings.Buckets, c.MinCount)
 	case c.Role == RoleText:
+		c.Codes = t.Numbers > t.Words
 		v = d.settleCategories(c, t, false)
 	case t.Words+t.values() == 0:
 		*c = Column{Name: c.Name, Role: RoleIgnored}
 	case guessed && t.codes() && !d.choice.Rules.NoCodes && !t.identifies():
+		c.Codes = true
 		v = d.settleCategories(c, t, true)
-		c.Codes, v.codes = true, true
+		v.codes = true
+	case guessed && d.mayBeSerial(i, t) && t.identifies(), guessed && d.isCoded(i, t) && t.Numbers > 2 && t.Spellings.singles() == t.Numbers:
+		c.Role, c.Identifier, v.totals = RoleIgnored, true, i == 0 && t.hasLoneTotal()
+	case guessed && d.isCoded(i, t) && t.Numbers >= t.Words:
+		c.Codes = true
+		v = d.settleCategories(c, t, true)
+		v.coded, v.totals = true, i == 0 && t.hasLoneTotal()
+	case guessed && t.Words > 0 && t.seasons() && t.Verbatim:
+		v = d.settleCategories(c, t, true)
 	case guessed && (t.Words > t.values() || t.mixed() && (t.fewValues() || !t.Quantities && t.Dates == 0 && t.identifies())):
 		v = d.settleCategories(c, t, true)
 		v.totals = i == 0 && t.hasLoneTotal()
 	default:
 		v.mixed, v.dashes = t.mixed(), d.settleValues(c, t)
+		if guessed && !d.choice.Rules.PlainColumns {
+			t.settleTimes(c, d.timeColumn != nil && c.Name == d.timeColumn.Name)
+		}
 	}
-	c.Marked = d.choice.MarkMissing && c.Missing > 0
+	c.Marked = c.Missing > 0 && (d.choice.MarkMissing || !d.choice.NoMarkMissing && !d.choice.Rules.PlainColumns)
 	return v
 }
 
 func (t *ColumnProfile) fewValues() bool {
 	return !t.Spellings.sampled() && t.Spellings.Counts.Len <= fewValues
+}
+
+var season = regexp.MustCompile(`^\d{4}[-/]\d\d$`)
+
+// seasons reports a column such as 2011-12 and 2012-13, of which only some could be months.
+func (t *ColumnProfile) seasons() bool {
+	for text := range t.Spellings.all() {
+		if !season.Match(text) {
+			return false
+		}
+	}
+	return t.Dates > 0 && t.Numbers == 0 && t.mixed()
+}
+
+// unixTicks is the number of ticks in a day if the column holds Unix times in one unit, and otherwise 0.
+func (t *ColumnProfile) unixTicks() float64 {
+	if ticks := unixTicks(t.Lowest); t.UnixTimes.Count > 0 && t.Dates == 0 && ticks == unixTicks(t.Highest) {
+		return ticks
+	}
+	return 0
+}
+
+// times are those of a column whose dates are in some order.
+func (t *ColumnProfile) times(order cell.DateOrder) (all times) {
+	if all = t.Times[0]; order == cell.MonthFirst {
+		all = t.Times[1]
+	}
+	all.merge(t.UnixTimes)
+	return all
+}
+
+// settleTimes gives a calendar and bounds to a column of dates or Unix times, and bounds to any other that --time names.
+func (t *ColumnProfile) settleTimes(c *Column, isTime bool) {
+	if c.Ticks = t.unixTicks(); c.Ticks > 0 {
+		c.Role, c.Mean = RoleDate, c.Mean/c.Ticks
+	}
+	if c.Role == RoleDate {
+		new(t.times(c.DateOrder)).settle(c)
+	} else if isTime {
+		c.Trend = trendOver(t.Lowest, t.Highest)
+	}
 }
 
 func isTotal(text []byte) bool { return cell.IsOneOf(text, "total", "totals", "grand total", "sum") }
@@ -165,9 +223,9 @@ func (t *ColumnProfile) hasLoneTotal() bool {
 // settleValues reports whether any dash is read as zero.
 func (d *Decoder) settleValues(c *Column, t *ColumnProfile) (dashes bool) {
 	c.Missing, c.DashIsZero = t.Missing+t.Placeholders, t.Money > 0 && !d.choice.Rules.NoDashZeros
-	sum, count, lowest := t.Sum+t.Days[0], t.values(), t.Lowest
+	sum, weight, lowest := t.Sum+t.Days[0], t.Weight, t.Lowest
 	if dashes = c.DashIsZero && t.Dashes > 0; dashes {
-		count, lowest, c.Missing = count+t.Dashes, min(lowest, 0), c.Missing-t.Dashes
+		weight, lowest, c.Missing = weight+t.DashWeight, min(lowest, 0), c.Missing-t.Dashes
 	}
 	if t.Dates > t.Numbers && !c.Log {
 		c.Role, c.DateOrder = RoleDate, cmp.Or(d.choice.Dates, t.Votes.Winner())
@@ -177,7 +235,7 @@ func (d *Decoder) settleValues(c *Column, t *ColumnProfile) (dashes bool) {
 	}
 	// The last bits of a sum depend on how the table was cut up, and are rounded away.
 	// A mean too large for that comes from a value that reading the rows will refuse.
-	if above := float64(float32(sum/float64(count) - lowest)); math.Abs(above) <= math.MaxFloat32 {
+	if above := float64(float32(sum/weight - lowest)); math.Abs(above) <= math.MaxFloat32 {
 		c.Mean = lowest + above
 	}
 	return dashes
@@ -186,27 +244,38 @@ func (d *Decoder) settleValues(c *Column, t *ColumnProfile) (dashes bool) {
 // settleCategories makes a column categorical. One that the user did not ask for may be
 // refused, or left out as an identifier.
 func (d *Decoder) settleCategories(c *Column, t *ColumnProfile, guessed bool) (v verdict) {
-	categories, merged := t.categories()
+	letterCase := d.letterCase()
+	if t.Spellings.sampled() && letterCase == CaseAuto { // the buckets have been counted without it
+		letterCase = CaseIgnore
+	}
+	found := t.categories(letterCase, c.Codes && d.stated.Table.IsRevised())
+	categories := found.categories
 	longTailed := t.longTailed(len(categories))
 	identifies := longTailed && t.identifies()
 	if guessed {
 		v.err, v.sentences = checkUnits(c, categories), longTailed && t.sentences()
 		if identifies {
-			c.Role, c.Identifier = RoleIgnored, true
+			c.Role, c.Identifier, c.Codes = RoleIgnored, true, false
 			return v
 		}
 	}
-	c.Role, c.Missing, c.MinCount, c.Codes = RoleText, t.Missing, d.choice.MinCount, !guessed && t.Numbers > t.Words
+	c.Role, c.Missing, c.MinCount, c.Case, v.apart = RoleText, t.Missing, d.choice.MinCount, found.letterCase, found.apart
 	if c.MinCount == 0 && longTailed && !identifies {
 		c.MinCount = 2 // a category that is seen once tells no more than one that is new
 	}
 	if t.Spellings.sampled() || d.choice.HashBits > 0 {
+		if c.Case != "" {
+			c.Case, t.Spellings.KeepsCase = CaseKeep, true
+		}
 		c.HashBits, v.err = t.Spellings.Bits, cmp.Or(v.err, t.checkText(c))
 		c.Buckets, c.Pooled = bucketsOf(new(t.Spellings.buckets()), c.MinCount)
 		return v
 	}
-	c.Categories, v.merged = namesOf(categories, c.MinCount), merged
+	c.Categories, v.merged = namesOf(categories, c.MinCount), found.merged
 	c.Pooled = len(c.Categories) < len(categories)
+	if c.Codes && d.stated.Table.IsRevised() {
+		sortCodes(c.Categories)
+	}
 	return v
 }
 
@@ -233,56 +302,6 @@ func bucketsOf(counts *keyTable, least int64) (buckets []uint32, rare bool) {
 	}
 	slices.Sort(buckets)
 	return buckets, len(buckets) < counts.Len
-}
-
-// category is one spelling, or all those that share a key under the commonest.
-type category struct {
-	key, spelling string
-	count         int64
-}
-
-// categories returns them in the order of their keys, with an example of two spellings that were merged.
-func (t *ColumnProfile) categories() (categories []category, merged string) {
-	all := make([]category, 0, t.Spellings.Counts.Len)
-	for text, count := range t.Spellings.all() {
-		if cell.CheckText(text) == nil {
-			spelling := string(text)
-			all = append(all, category{cell.Key(spelling), spelling, count})
-		}
-	}
-	slices.SortFunc(all, func(a, b category) int {
-		if order := strings.Compare(a.key, b.key); order != 0 {
-			return order
-		}
-		return cmp.Or(cmp.Compare(b.count, a.count), strings.Compare(a.spelling, b.spelling))
-	})
-	categories = all[:0]
-	for _, next := range all {
-		if len(categories) == 0 || categories[len(categories)-1].key != next.key {
-			categories = append(categories, next)
-			continue
-		}
-		last := &categories[len(categories)-1]
-		last.count += next.count
-		if merged == "" {
-			merged = fmt.Sprintf("%q and %q", min(last.spelling, next.spelling), max(last.spelling, next.spelling))
-		}
-	}
-	return categories, merged
-}
-
-// namesOf lists the categories with at least a count.
-func namesOf(categories []category, least int64) (names []string) {
-	for _, c := range categories {
-		switch {
-		case c.count < least:
-		case c.spelling == c.key:
-			names = append(names, c.spelling)
-		default:
-			names = append(names, cell.Clean([]byte(c.spelling)))
-		}
-	}
-	return names
 }
 
 // checkUnits refuses quantities such as "12 kg", which would make poor categories.

@@ -13,7 +13,7 @@ import (
 // keeps only a sample of the texts, with their exact counts: those whose hash starts with
 // Level zero bits. What it ends with does not depend on the order of the cells.
 type spellings struct {
-	// Counts has, by the hash of a text, twice its count.
+	// Counts has, by the hash of a text, its count above two bits.
 	Counts keyTable
 	// Text holds the texts one after another, and Ends where each ends.
 	Text  []byte
@@ -22,10 +22,18 @@ type spellings struct {
 	// Buckets is by the low Bits of a category's hash.
 	Buckets keyTable
 	Bits    int
+	// KeepsCase says that the buckets tell letter cases apart.
+	KeepsCase bool
 }
 
-// wordBit in a count marks a text that is known to be no number or date, which is slow to find out.
-const wordBit = 1
+const (
+	// wordBit marks a text that is known to be no number or date, which is slow to find out.
+	wordBit = 1 << iota
+	// repeatedBit marks a text that is in several rows, which a count by weight does not show.
+	repeatedBit
+	flagBits = iota
+	flags    = 1<<flagBits - 1
+)
 
 // levelStep thins the sample to a sixteenth, which still leaves thousands of texts.
 const levelStep = 4
@@ -33,13 +41,16 @@ const levelStep = 4
 func (s *spellings) sampled() bool { return s.Level > 0 }
 
 // addKnownWord counts a cell if it is a word that has been seen before. It is the common case.
-func (s *spellings) addKnownWord(hash uint64) bool {
+func (s *spellings) addKnownWord(hash uint64, n Tally) bool {
 	if s.Level > 0 || s.Counts.Len == 0 {
 		return false
 	}
 	slot := s.Counts.slot(hash)
-	slot.Value += slot.Value & wordBit << 1
-	return slot.Value&wordBit != 0
+	if slot.Value&wordBit == 0 {
+		return false
+	}
+	slot.Value = (slot.Value + uint64(n.Count)<<flagBits) | repeatedBit
+	return true
 }
 
 // expect prepares for a cell with this hash, which is most often that of its category too.
@@ -52,11 +63,14 @@ func (s *spellings) expect(hash uint64) {
 }
 
 // add counts a cell, whose text has this hash.
-func (s *spellings) add(text []byte, hash uint64, isWord bool) {
+func (s *spellings) add(text []byte, hash uint64, isWord bool, n Tally) {
 	if s.sampled() {
-		s.Buckets.add(categoryBucket(text, s.Bits), 1)
+		s.Buckets.add(categoryBucket(text, s.Bits, s.KeepsCase), uint64(n.Count))
 	}
-	value := uint64(2)
+	value := uint64(n.Count) << flagBits
+	if n.Rows > 1 {
+		value |= repeatedBit
+	}
 	if isWord {
 		value |= wordBit
 	}
@@ -69,11 +83,13 @@ func (s *spellings) keep(text []byte, hash, value uint64) {
 	if bits.LeadingZeros64(hash) < s.Level {
 		return
 	}
-	if s.Counts.add(hash, value&^wordBit) {
+	if s.Counts.add(hash, value&^flags) {
 		s.Text = append(s.Text, text...)
 		s.Ends = append(s.Ends, len(s.Text))
+	} else {
+		value |= repeatedBit
 	}
-	s.Counts.slot(hash).Value |= value & wordBit
+	s.Counts.slot(hash).Value |= value & flags
 }
 
 func (s *spellings) bound() {
@@ -88,7 +104,7 @@ func (s *spellings) thin(level int) {
 		return
 	}
 	old := *s
-	*s = spellings{Level: level, Buckets: old.buckets(), Bits: old.Bits}
+	*s = spellings{Level: level, Buckets: old.buckets(), Bits: old.Bits, KeepsCase: old.KeepsCase}
 	s.keepAll(&old)
 }
 
@@ -110,7 +126,7 @@ func (s *spellings) buckets() keyTable {
 	var buckets keyTable
 	buckets.reserve(s.Counts.Len)
 	for text, count := range s.all() {
-		buckets.add(categoryBucket(text, s.Bits), uint64(count))
+		buckets.add(categoryBucket(text, s.Bits, s.KeepsCase), uint64(count))
 	}
 	return buckets
 }
@@ -130,7 +146,7 @@ func (s *spellings) all() iter.Seq2[[]byte, int64] {
 		start := 0
 		for _, end := range s.Ends {
 			text := s.Text[start:end]
-			if !yield(text, int64(s.Counts.get(xxhash.Sum64(text))>>1)) {
+			if !yield(text, int64(s.Counts.get(xxhash.Sum64(text))>>flagBits)) {
 				return
 			}
 			start = end
@@ -138,10 +154,10 @@ func (s *spellings) all() iter.Seq2[[]byte, int64] {
 	}
 }
 
-// singles is the number of texts that occur once: an estimate, if they are sampled.
+// singles is the number of texts that are in one row: an estimate, if they are sampled.
 func (s *spellings) singles() (n int64) {
 	for _, value := range s.Counts.all() {
-		if value>>1 == 1 {
+		if value&repeatedBit == 0 {
 			n++
 		}
 	}

@@ -20,7 +20,7 @@ type Role string
 // The roles. The first four make features.
 const (
 	RoleNumber  Role = "number"
-	RoleDate    Role = "date"  // one feature: days since 1970
+	RoleDate    Role = "date"  // days since 1970, and a feature for each level of its calendar
 	RoleText    Role = "text"  // a feature for each category
 	RoleWords   Role = "words" // free text: a feature for each word and pair of words
 	RoleLabel   Role = "label"
@@ -38,17 +38,25 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Dialect is what the user said of how the files are written.
 	Dialect raw.Dialect `json:"dialect,omitzero"`
-	// Crosses are text columns made from two others. Their features follow those of Columns.
+	// Crosses are made from two columns: the pairs of their categories, or the days between their dates. Their features follow those of Columns.
 	Crosses []Column `json:"crosses,omitempty"`
 	// MissingWords, if there are any, replace the usual spellings of a missing cell.
 	MissingWords []string `json:"missing_words,omitempty"`
+	// Revision is 0 in the tables of releases up to 0.2.0, which are still read as they were. From 1 on, a new date is in its
+	// column's DateOrder whatever the other rows show, a code is found by its value in any format, and Parquet's metadata counts.
+	Revision int `json:"revision,omitempty"`
 }
 
-// Column is one column of the training data. Its features are its value or its Categories
+// IsRevised reports whether the table is younger than release 0.2.0.
+func (s *Table) IsRevised() bool { return s.Revision > 0 }
+
+// Column is one column of the training data. Its features are its value and Calendar, or its Categories
 // or Buckets, then one if it is Pooled, and one if it is Marked.
 type Column struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Header is the name as the file has it, if that has other spacing.
+	Header string `json:"header,omitempty"`
 	// Mean stands in for a missing number or date.
 	Mean float64 `json:"mean,omitempty"`
 	// Missing counts the cells that the training data lacked.
@@ -74,6 +82,13 @@ type Column struct {
 	Pooled   bool  `json:"pooled,omitempty"`
 	// Marked says that a feature is 1 where the cell is missing.
 	Marked bool `json:"marked,omitempty"`
+	// Case is empty if spellings that differ in letter case are one category.
+	Case Case `json:"case,omitempty"`
+	// Trend, if set, bounds a date, or a number that is a time.
+	Trend    *Trend   `json:"trend,omitempty"`
+	Calendar Calendar `json:"calendar,omitzero"`
+	// Ticks says that a date may be a Unix time, with so many ticks in a day.
+	Ticks float64 `json:"ticks,omitempty"`
 	// Of has the places among the table's columns of the two that a cross is made from.
 	Of []int `json:"of,omitempty"`
 }
@@ -82,7 +97,7 @@ type Column struct {
 func (c *Column) own() int {
 	switch c.Role {
 	case RoleNumber, RoleDate:
-		return 1
+		return 1 + c.Calendar.size()
 	case RoleText, RoleWords:
 		return len(c.Categories) + len(c.Buckets)
 	case RoleLabel, RoleWeight, RoleIgnored, RoleOffset, RoleExposure:
@@ -149,6 +164,11 @@ func (s *Table) FeatureNames() (names []string) {
 			names = append(names, "log("+c.Name+")")
 		case c.IsValue():
 			names = append(names, c.Name)
+			for cycle, levels := range c.Calendar.Levels() {
+				for _, level := range levels {
+					names = append(names, c.CycleName(Cycle(cycle))+"="+Cycle(cycle).levelName(level))
+				}
+			}
 		case c.hasVocabulary():
 			for _, category := range c.Categories {
 				names = append(names, c.Name+"="+strings.ReplaceAll(category, PairSeparator, ":"))
@@ -167,6 +187,9 @@ func (s *Table) FeatureNames() (names []string) {
 	return names
 }
 
+// CycleName names a part of a date, such as hour(sent).
+func (c *Column) CycleName(cycle Cycle) string { return cycle.String() + "(" + c.Name + ")" }
+
 // Find returns the first column that has one of the roles, or nil.
 func (s *Table) Find(roles ...Role) *Column {
 	if i := slices.IndexFunc(s.Columns, func(c Column) bool { return slices.Contains(roles, c.Role) }); i >= 0 {
@@ -184,6 +207,8 @@ func (s *Table) NeedsCells() string {
 			return fmt.Sprintf("the %s column %q", c.Role, c.Name)
 		case c.Log:
 			return fmt.Sprintf("the logarithm of the column %q", c.Name)
+		case c.Trend != nil:
+			return fmt.Sprintf("the time column %q", c.Name)
 		case c.Marked:
 			return fmt.Sprintf("a feature for the missing cells of the column %q", c.Name)
 		}
@@ -208,16 +233,19 @@ func (s *Table) Validate(features int) error {
 }
 
 func (s *Table) validateColumn(c *Column, isCross bool) error {
-	unfit := func(i int) bool { return i < 0 || i >= len(s.Columns) || s.Columns[i].Role != RoleText }
+	partRole := map[Role]Role{RoleText: RoleText, RoleNumber: RoleDate}[c.Role]
+	unfit := func(i int) bool { return i < 0 || i >= len(s.Columns) || s.Columns[i].Role != partRole }
 	switch {
 	case !c.isFeature() && !c.isOffset() && c.Role != RoleLabel && c.Role != RoleWeight && c.Role != RoleIgnored:
 		return fmt.Errorf("has the unknown role %q", c.Role)
 	case c.HashBits < 0 || c.HashBits > MaxHashBits || c.HashBits > 0 && len(c.Categories) > 0 || c.HashBits == 0 &&
 		(len(c.Buckets) > 0 || c.Role == RoleWords):
 		return fmt.Errorf("cannot have %d hash bits with %d categories and %d buckets", c.HashBits, len(c.Categories), len(c.Buckets))
-	case c.Log && c.Role != RoleNumber || c.Pooled && c.Role != RoleText || c.Marked && !c.isFeature():
+	case c.Log && c.Role != RoleNumber || c.Pooled && c.Role != RoleText || c.Marked && !c.isFeature(),
+		c.Role != RoleDate && (c.Calendar.size() > 0 || c.Ticks != 0), c.Trend != nil && !c.IsValue(), !c.Calendar.valid(), c.Ticks < 0,
+		c.Case != "" && c.Case != CaseAuto && c.Case != CaseKeep:
 		return fmt.Errorf("has settings that do not suit the role %q", c.Role)
-	case isCross != (c.Of != nil) || isCross && (c.Role != RoleText || len(c.Of) != 2 || slices.ContainsFunc(c.Of, unfit)):
+	case isCross != (c.Of != nil) || isCross && (len(c.Of) != 2 || slices.ContainsFunc(c.Of, unfit)):
 		return fmt.Errorf("cannot be a cross of the columns %v", c.Of)
 	}
 	return nil

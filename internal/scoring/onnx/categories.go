@@ -2,7 +2,10 @@ package onnx
 
 import (
 	"iter"
+	"maps"
 	"math/bits"
+	"slices"
+	"strconv"
 	"strings"
 
 	"localsgd/internal/data/schema"
@@ -21,21 +24,24 @@ type categories struct {
 
 func (v *categories) add(name string) {
 	v.names = append(v.names, name)
-	if key := cell.Key(name); v.byKey[key] == 0 {
+	if key := cell.Key(name); v.byKey[key] == 0 || key == name {
 		v.byKey[key] = len(v.names)
 	}
 }
 
-// patterns match each category's spellings. No text matches two of them.
-func (v *categories) patterns(codes func(string) (float64, bool)) (patterns []string) {
+// patterns match each category's spellings in any letter case, unless the column keeps that. No text matches two of them.
+func (v *categories) patterns(c column, codes [][]float64, truths bool) (patterns []string) {
 	spellings := speller{}
 	for i, name := range v.names {
-		pattern := spellings.pattern(name)
-		if v.byKey[cell.Key(name)] != i+1 {
-			pattern = nothing
+		pattern := nothing
+		if v.byKey[cell.Key(name)] == i+1 && c.Case != schema.CaseKeep {
+			pattern = spellings.pattern(name)
 		}
-		if code, isCode := codes(name); isCode {
+		for _, code := range slices.Sorted(slices.Values(codes[i])) {
 			pattern += "|" + numberPattern(code)
+			if word := map[float64]string{0: "false", 1: "true"}[code]; truths && word != "" && v.byKey[word] == 0 {
+				pattern += "|" + spellings.pattern(word)
+			}
 		}
 		patterns = append(patterns, pattern)
 	}
@@ -43,18 +49,25 @@ func (v *categories) patterns(codes func(string) (float64, bool)) (patterns []st
 }
 
 // lookUpNames finds a category by its name or its key, as schema's vocabulary first does.
-func (e *exporter) lookUpNames(text string, names []string) string {
-	var spellings []string
-	var numbers []int
-	seen := map[string]bool{}
-	for i, name := range names {
-		for _, spelling := range [...]string{name, cell.Key(name)} {
-			if !seen[spelling] {
-				spellings, numbers, seen[spelling] = append(spellings, spelling), append(numbers, i+1), true
-			}
-		}
+func (e *exporter) lookUpNames(c column, v *categories) string {
+	numbers := map[string]int{}
+	if c.Case != schema.CaseKeep {
+		maps.Copy(numbers, v.byKey)
 	}
-	return e.lookUp(text, textsAttribute("keys_strings", spellings), numbers)
+	for i, name := range slices.Backward(v.names) {
+		numbers[name] = i + 1
+	}
+	spellings, found := slices.Sorted(maps.Keys(numbers)), []int{}
+	for _, spelling := range spellings {
+		found = append(found, numbers[spelling])
+	}
+	return e.lookUp(c.input(), textsAttribute("keys_strings", spellings), found)
+}
+
+// orMatch finds by patterns the cells whose number is still 0.
+func (e *exporter) orMatch(number, text string, patterns []string) string {
+	rest := e.op("Where", e.op("Equal", number, e.integer(0)), text, e.constant(texts([]string{""})))
+	return e.op("Add", number, e.whichMatch(rest, patterns))
 }
 
 // pairs yields the place of each category of a cross, with its two parts. One whose parts hold
@@ -89,21 +102,32 @@ func partsOf(crosses []column, i int) (names []string) {
 
 // addCategories adds the term of a text column.
 func (e *exporter) addCategories(c column, missingWords cell.Missing, crossed []string) *categories {
-	v, codes := &categories{byKey: map[string]int{}}, c.CodeFinder()
-	for _, name := range c.Categories {
+	table := e.model.Table
+	v, codes, isCode := &categories{byKey: map[string]int{}}, table.Codes(c.Column), map[float64]bool{}
+	for i, name := range c.Categories {
 		v.add(name)
-	}
-	for _, name := range crossed {
-		if _, isCode := codes(name); v.byKey[cell.Key(name)] == 0 && !isCode {
-			v.add(name)
+		for _, code := range codes[i] {
+			isCode[code] = true
 		}
 	}
-	v.missing, v.number = e.matches(c.Name, missingPattern(missingWords)), e.integer(0)
+	for _, name := range crossed {
+		if code, err := strconv.ParseFloat(name, 64); v.byKey[cell.Key(name)] == 0 && (err != nil || !isCode[code]) {
+			v.add(name)
+			codes = append(codes, nil)
+		}
+	}
+	v.missing, v.number = e.matches(c.input(), missingPattern(missingWords)), e.integer(0)
 	if len(v.names) > 0 {
 		// Most cells are spelt as in training, and are found by a hash. Only the rest are matched.
-		exact := e.lookUpNames(c.Name, v.names)
-		rest := e.op("Where", e.op("Equal", exact, v.number), c.Name, e.constant(texts([]string{""})))
-		v.number = e.op("Add", exact, e.whichMatch(rest, v.patterns(codes)))
+		v.number = e.lookUpNames(c, v)
+		if c.Case != "" {
+			var inTheirCase []string
+			for _, name := range v.names {
+				inTheirCase = append(inTheirCase, casedPattern(name))
+			}
+			v.number = e.orMatch(v.number, c.input(), inTheirCase)
+		}
+		v.number = e.orMatch(v.number, c.input(), v.patterns(c, codes, table.IsRevised()))
 	}
 	v.number = e.op("Where", v.missing, e.integer(len(v.names)+1), v.number)
 	e.addRows(c, v.number, len(v.names), e.weightsIf(c.Marked, c.mark()))
@@ -121,8 +145,12 @@ func (e *exporter) addRows(c column, number string, last int, missing []float64)
 			rows = append(rows, e.weightsIf(c.Pooled, c.first+len(c.Categories))...)
 		}
 	}
-	table := e.constant(doubles(append(rows, missing...), last+2, len(missing)))
-	e.terms = append(e.terms, e.op("Gather", table, e.op("Reshape", number, e.constant(int64s([]int{-1}, 1)))))
+	e.addRowOf(doubles(append(rows, missing...), last+2, len(missing)), number)
+}
+
+// addRowOf adds the row of a table of weights that each number picks.
+func (e *exporter) addRowOf(table tensor, number string) {
+	e.terms = append(e.terms, e.op("Gather", e.constant(table), e.op("Reshape", number, e.constant(int64s([]int{-1}, 1)))))
 }
 
 // addCross adds the term of the pairs of two columns' categories.

@@ -98,10 +98,21 @@ func (s speller) pattern(name string) string {
 	for key := cell.Key(name); key != ""; {
 		character := key[:firstCharacter(key)]
 		if s[character] == "" {
-			s[character] = characterPattern(character)
+			s[character] = characterPattern(character, true)
 		}
 		pattern.WriteString(s[character])
 		key = key[len(character):]
+	}
+	return pattern.String()
+}
+
+// casedPattern matches the trimmed texts that [cell.Clean] makes into the name.
+func casedPattern(name string) string {
+	var pattern strings.Builder
+	for name != "" {
+		size := firstCharacter(name)
+		pattern.WriteString(characterPattern(name[:size], false))
+		name = name[size:]
 	}
 	return pattern.String()
 }
@@ -116,7 +127,7 @@ func firstCharacter(text string) int {
 	return len(text)
 }
 
-func characterPattern(character string) string {
+func characterPattern(character string, anyCase bool) string {
 	if character == " " {
 		return space + "+"
 	}
@@ -125,7 +136,7 @@ func characterPattern(character string) string {
 	for _, cased := range append([]rune{base}, variants().upper[base]...) {
 		decomposed := norm.NFD.String(string(cased) + character[size:])
 		for _, text := range compositions("", decomposed, decomposed) {
-			if cell.Key(text) == character && !slices.Contains(found, text) {
+			if (anyCase && cell.Key(text) == character || cell.Clean([]byte(text)) == character) && !slices.Contains(found, text) {
 				found = append(found, text)
 			}
 		}

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,10 +18,13 @@ type column struct {
 // mark is the feature that is 1 where the cell is missing, if the column is Marked.
 func (c column) mark() int { return c.first + c.Width() - 1 }
 
+// input is the column's name as the training data had it.
+func (c column) input() string { return cmp.Or(c.Header, c.Name) }
+
 // addTable adds an input for each column that the scores depend on, in the training data's order.
 func (e *exporter) addTable() error {
 	missingWords := cell.NewMissing(e.model.Table.MissingWords)
-	var columns, crosses, numbers, logs, dates []column
+	var columns, crosses, numbers, logs []column
 	for first, c := range e.model.Table.Spans() {
 		if c.Of != nil {
 			crosses = append(crosses, column{c, first})
@@ -28,23 +32,24 @@ func (e *exporter) addTable() error {
 		}
 		columns = append(columns, column{c, first})
 		if of, doc := describeInput(c, missingWords); doc != "" {
-			if c.Name == "" || e.taken[c.Name] {
-				return fmt.Errorf("each input needs a name of its own, and a column is named %q", c.Name)
+			name := column{c, first}.input()
+			if name == "" || e.taken[name] {
+				return fmt.Errorf("each input needs a name of its own, and a column is named %q", name)
 			}
-			e.input(e.unique(c.Name), of, 1, doc)
+			e.input(e.unique(name), of, 1, doc)
 		}
 	}
-	categories := make([]*categories, len(columns))
+	categories, days := make([]*categories, len(columns)), make([]string, len(columns))
 	for i, c := range columns {
 		switch {
 		case c.Role == schema.RoleText:
 			categories[i] = e.addCategories(c, missingWords, partsOf(crosses, i))
 		case c.Role == schema.RoleOffset:
-			e.terms = append(e.terms, c.Name)
+			e.terms = append(e.terms, c.input())
 		case c.Role == schema.RoleExposure:
-			e.terms = append(e.terms, e.op("Log", c.Name))
-		case c.Role == schema.RoleDate:
-			dates = append(dates, c)
+			e.terms = append(e.terms, e.op("Log", c.input()))
+		case c.Role == schema.RoleDate || c.Trend != nil:
+			days[i] = e.addTime(c, missingWords.Numbers())
 		case c.Log:
 			logs = append(logs, c)
 		case c.Role == schema.RoleNumber:
@@ -53,9 +58,12 @@ func (e *exporter) addTable() error {
 	}
 	e.addValues(numbers, missingWords.Numbers())
 	e.addValues(logs, missingWords.Numbers())
-	e.addValues(dates, nil)
 	for _, c := range crosses {
-		e.addCross(c, categories[c.Of[0]], categories[c.Of[1]])
+		if c.IsInterval() {
+			e.addInterval(c, days[c.Of[0]], days[c.Of[1]])
+		} else {
+			e.addCross(c, categories[c.Of[0]], categories[c.Of[1]])
+		}
 	}
 	return nil
 }
@@ -71,13 +79,18 @@ func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType,
 	case schema.RoleDate:
 		doc = "Days since 1970-01-01 00:00 UTC, with the time of day as a fraction: Unix seconds / 86400. A time without a zone is " +
 			"UTC. NaN is a missing cell."
+		if c.Ticks > 0 {
+			doc = fmt.Sprintf("The Unix time as the training data had it, with %.0f ticks in a day. NaN is a missing cell.", c.Ticks)
+		}
 	case schema.RoleOffset:
 		doc = "The offset, which is added to the score. It cannot be missing."
 	case schema.RoleExposure:
 		doc = "The exposure itself, not its logarithm. It must be above 0, and cannot be missing."
 	case schema.RoleText:
-		doc = "The cell's text in UTF-8, without CSV's quotes. Letter case, spacing and Unicode form do not matter. An empty string " +
-			"is a missing cell."
+		doc = "The cell's text in UTF-8, without CSV's quotes. Spacing and Unicode form do not matter. An empty string is a missing cell."
+		if c.Case == "" {
+			doc += " Letter case does not matter."
+		}
 		if c.Codes || missingWords.HasNumbers() {
 			doc += " To match a code or a missing value that is spelt otherwise, a number must have at most 15 digits, and no " +
 				"exponent or decimal comma."
@@ -88,7 +101,7 @@ func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType,
 	return float64Type, doc
 }
 
-// addValues adds the terms of columns of numbers or dates, of which all or none are logarithms.
+// addValues adds the terms of columns of numbers, of which all or none are logarithms.
 func (e *exporter) addValues(columns []column, missingNumbers []float64) {
 	if len(columns) == 0 {
 		return
@@ -96,14 +109,11 @@ func (e *exporter) addValues(columns []column, missingNumbers []float64) {
 	var names []string
 	var means, weights, marks []float64
 	for _, c := range columns {
-		names, means, weights = append(names, c.Name), append(means, c.Mean), append(weights, e.weights(c.first)...)
+		names, means, weights = append(names, c.input()), append(means, c.Mean), append(weights, e.weights(c.first)...)
 		marks = append(marks, e.weightsIf(c.Marked, c.mark())...)
 	}
 	x := e.join(names...)
-	missing := e.op("IsNaN", x)
-	for _, number := range missingNumbers {
-		missing = e.op("Or", missing, e.op("Equal", x, e.double(number)))
-	}
+	missing := e.isMissing(x, missingNumbers)
 	if columns[0].Log {
 		x = e.op("Mul", e.op("Sign", x), e.op("Log", e.op("Add", e.double(1), e.op("Abs", x))))
 	}
@@ -111,6 +121,14 @@ func (e *exporter) addValues(columns []column, missingNumbers []float64) {
 	if slices.ContainsFunc(columns, func(c column) bool { return c.Marked }) {
 		e.addProduct(e.cast(missing, float64Type), marks)
 	}
+}
+
+func (e *exporter) isMissing(x string, missingNumbers []float64) string {
+	missing := e.op("IsNaN", x)
+	for _, number := range missingNumbers {
+		missing = e.op("Or", missing, e.op("Equal", x, e.double(number)))
+	}
+	return missing
 }
 
 // weightsIf gives zeros for a feature that the column does not have.

@@ -19,6 +19,8 @@ type Piece struct {
 	// HeldBefore counts those of all earlier pieces.
 	HeldOut    []bool
 	HeldBefore int64
+	// Times has each row's, if a column gives them.
+	Times []float64
 	// Names are the text labels of the thread that staged it.
 	Names *LabelNames
 

@@ -42,11 +42,11 @@ func (m Moment) In(order DateOrder) (days float64, ok bool) {
 // OrderVotes counts the dates that can only be read day first, and only month first.
 type OrderVotes [2]int64
 
-// Add counts a date.
-func (v *OrderVotes) Add(m Moment) {
+// Add counts a date that is in so many rows.
+func (v *OrderVotes) Add(m Moment, rows int64) {
 	for i := range v {
 		if m.valid[i] && !m.valid[1-i] {
-			v[i]++
+			v[i] += rows
 		}
 	}
 }
@@ -70,6 +70,37 @@ func ReadMoment(text []byte) (m Moment) {
 	if len(text) > longest {
 		return m
 	}
+	if days, ok := readISO(text); ok {
+		return Moment{[2]float64{days, days}, [2]bool{true, true}}
+	}
+	return readAnyMoment(text)
+}
+
+// readISO is a quick way to the same days for 2024-03-21, with or without a time such as T14:30:05Z.
+func readISO(text []byte) (days float64, ok bool) {
+	const layout = "0000-00-00 00:00:00Z"
+	if len(text) != len(time.DateOnly) && len(text) != len(time.DateTime) && len(text) != len(layout) {
+		return 0, false
+	}
+	var parts [7]int
+	part := 0
+	for i, c := range text {
+		switch {
+		case layout[i] == '0' && c-'0' < 10:
+			parts[part] = 10*parts[part] + int(c-'0')
+		case layout[i] != '0' && c == layout[i], layout[i] == ' ' && c == 'T':
+			part++
+		default:
+			return 0, false
+		}
+	}
+	t := time.Date(parts[0], time.Month(parts[1]), parts[2], 0, 0, 0, 0, time.UTC)
+	_, month, day := t.Date()
+	ok = parts[0] > 0 && int(month) == parts[1] && day == parts[2] && parts[3] < 24 && parts[4] < 60 && parts[5] < 60
+	return float64(t.Unix()/secondsADay) + float64(3600*parts[3]+60*parts[4]+parts[5])/secondsADay, ok
+}
+
+func readAnyMoment(text []byte) (m Moment) {
 	date, clock := string(text), 0.0
 	if colon := strings.IndexByte(date, ':'); colon >= 0 {
 		start := len(strings.TrimRight(date[:colon], "0123456789"))
@@ -190,12 +221,14 @@ func Days(text []byte, order DateOrder) (float64, error) {
 	case ok:
 		return days, nil
 	case !m.OK():
-		return 0, fmt.Errorf("%s is not a date or time, and the column holds those; write it like 2024-12-31 23:59, or leave it empty",
+		return 0, fmt.Errorf("%s is not a date or time, and the column holds those; write it like 2024-12-31 23:59, "+
+			"leave it empty, or train with the column in --categorical",
 			decimal.Quote(text))
 	case order == "":
-		return 0, fmt.Errorf("%s could have the day or the month first, and no other date shows which; give --dates dmy or --dates mdy",
+		return 0, fmt.Errorf("%s could have the day or the month first, and the training data does not show which; give --dates dmy or --dates mdy",
 			decimal.Quote(text))
 	}
-	return 0, fmt.Errorf("%s is not %s, as the column's other dates are, or as --dates says; write dates like 2024-12-31",
+	return 0, fmt.Errorf("%s is not %s, as the training data's dates are or as --dates says; write dates like 2024-12-31, "+
+		"or give the file's order with --dates",
 		decimal.Quote(text), order)
 }

@@ -30,7 +30,7 @@ func GuessStyle(rows [][][]byte, width int, doubtful bool) (s Style) {
 			case commaOK:
 				commas++
 			default:
-				votes[k].Add(ReadMoment(text))
+				votes[k].Add(ReadMoment(text), 1)
 			}
 		}
 	}

@@ -184,5 +184,9 @@ func (l *Layout) readHeader(header sampled, data []sampled) error {
 	if len(header.cells) == l.Width-1 && widest == l.Width {
 		l.Names = []string{""} // R names no column of row names
 	}
-	return l.AddNames(header.cells)
+	if err := l.AddNames(header.cells); err != nil {
+		return err
+	}
+	l.KeepSpacing(header.untrimmed[:len(header.cells)])
+	return nil
 }

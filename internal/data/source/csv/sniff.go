@@ -32,12 +32,12 @@ type Layout struct {
 
 // sampled is a record from the start of a file.
 type sampled struct {
-	cells      [][]byte
-	filled     int
-	text       []byte
-	end        int
-	wellQuoted bool
-	line       int64
+	cells, untrimmed [][]byte
+	filled           int
+	text             []byte
+	end              int
+	wellQuoted       bool
+	line             int64
 }
 
 // Sniff finds the layout from whole lines at the start of a file. The text needs
@@ -155,7 +155,7 @@ func (s Syntax) takeSample(head []byte, i int) (rows []sampled) {
 		if filled := countFilled(r); filled > 0 {
 			row := sampled{filled: filled, text: written(r), end: next, line: line, wellQuoted: s.wellQuoted(r)}
 			for k := range r.List {
-				row.cells = append(row.cells, r.At(k))
+				row.cells, row.untrimmed = append(row.cells, r.At(k)), append(row.untrimmed, r.Untrimmed(k))
 			}
 			rows, cells = append(rows, row), cells+len(r.List)
 		}

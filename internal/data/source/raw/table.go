@@ -17,6 +17,8 @@ type Columns struct {
 	Width int // 0 for a file without rows
 	// Names is nil if there is no header. A column without a name has "".
 	Names []string
+	// Spaced has, by name, the names that the file writes with other spacing.
+	Spaced map[string]string
 	// TitleLines is the number of rows above the table.
 	TitleLines int
 	// Directories is the number of last columns that come from the file's path.
@@ -63,7 +65,20 @@ func (c *Columns) AddNames(header [][]byte) error {
 		c.Names = append(c.Names, name)
 	}
 	c.Width = len(c.Names)
+	c.KeepSpacing(header)
 	return nil
+}
+
+// KeepSpacing notes how a header writes the last names.
+func (c *Columns) KeepSpacing(header [][]byte) {
+	for k, name := range c.Names[len(c.Names)-len(header):] {
+		if name != "" && string(header[k]) != name && cell.Clean(header[k]) == name {
+			if c.Spaced == nil {
+				c.Spaced = map[string]string{}
+			}
+			c.Spaced[name] = string(header[k])
+		}
+	}
 }
 
 // Cells is a record of a table.
@@ -95,6 +110,15 @@ func (c *Cells) At(i int) []byte {
 		return c.unwritten(i)
 	}
 	return bare(c.Text[c.List[i].From:c.List[i].To], c.Quoted, c.Backslash)
+}
+
+// Untrimmed is the text of cell i with the spaces around it, or those inside its quotes.
+func (c *Cells) Untrimmed(i int) []byte {
+	text := bytes.TrimRight(c.Text[c.List[i].From:c.List[i].To], "\r\n")
+	if inner := bytes.TrimSpace(text); c.Quoted && len(inner) >= 2 && inner[0] == '"' && inner[len(inner)-1] == '"' {
+		return inner[1 : len(inner)-1]
+	}
+	return text
 }
 
 // IsBare is a quick test that text, which is not empty, starts and ends with no space or quote.

@@ -1,0 +1,91 @@
+package onnx
+
+import (
+	"math"
+
+	"localsgd/internal/data/schema"
+)
+
+// addTime adds the terms of a column of dates, or of numbers with a trend. It returns the days, or NaN where they are missing.
+func (e *exporter) addTime(c column, missingNumbers []float64) string {
+	if c.Role == schema.RoleDate && c.Ticks == 0 {
+		missingNumbers = nil
+	}
+	missing, nan := e.isMissing(c.input(), missingNumbers), e.double(math.NaN())
+	at, mean := c.input(), e.double(c.Mean)
+	if c.Ticks > 0 {
+		perSecond := c.Ticks / (24 * 60 * 60)
+		inUnit := e.isWithin(at, schema.FirstUnixSecond*perSecond, schema.LastUnixSecond*perSecond)
+		at = e.op("Where", inUnit, e.op("Div", at, e.double(c.Ticks)), nan)
+	}
+	filled := e.op("Where", missing, mean, at)
+	// The difference is NaN for a cell that predict refuses, and bounds would hide.
+	refused := e.op("Sub", filled, filled)
+	e.addProduct(e.op("Add", refused, e.op("Where", missing, mean, e.hold(filled, c.Trend))), e.weights(c.first))
+	skipped := e.op("Or", missing, e.op("IsNaN", refused))
+	feature := c.first + 1
+	for cycle, levels := range c.Calendar.Levels() {
+		if len(levels) > 0 {
+			e.addLevels(schema.Cycle(cycle), levels, feature, filled, skipped)
+		}
+		feature += len(levels)
+	}
+	if c.Marked {
+		e.addProduct(e.cast(missing, float64Type), e.weights(c.mark()))
+	}
+	return e.op("Where", missing, nan, at)
+}
+
+func (e *exporter) isWithin(x string, low, high float64) string {
+	return e.op("And", e.op("GreaterOrEqual", x, e.double(low)), e.op("LessOrEqual", x, e.double(high)))
+}
+
+// hold is [schema.Trend.Hold].
+func (e *exporter) hold(at string, t *schema.Trend) string {
+	if t == nil {
+		return at
+	}
+	if t.Period > 0 {
+		period := e.double(t.Period)
+		turns := e.op("Floor", e.op("Add", e.op("Div", e.op("Sub", at, e.double((t.From+t.Until)/2)), period), e.double(0.5)))
+		at = e.op("Where", e.isWithin(at, t.From, t.Until), at, e.op("Sub", at, e.op("Mul", period, turns)))
+	}
+	return e.op("Min", e.op("Max", at, e.double(t.From)), e.double(t.Until))
+}
+
+// addLevels adds the weights of each time's level in a cycle. The levels' features start at first.
+func (e *exporter) addLevels(cycle schema.Cycle, levels []int, first int, days, skipped string) {
+	outputs := e.model.Outputs()
+	rows := make([]float64, (cycle.Size()+1)*outputs)
+	for place, level := range levels {
+		copy(rows[level*outputs:], e.weights(first+place))
+	}
+	level := e.op("Where", skipped, e.double(float64(cycle.Size())), e.level(cycle, days))
+	e.addRowOf(doubles(rows, cycle.Size()+1, outputs), e.cast(level, int64Type))
+}
+
+func (e *exporter) level(cycle schema.Cycle, days string) string {
+	plus := func(x string, n float64) string { return e.op("Add", x, e.double(n)) }
+	times := func(x string, n float64) string { return e.op("Mul", x, e.double(n)) }
+	over := func(x string, n float64) string { return e.op("Floor", e.op("Div", x, e.double(n))) }
+	modulo := func(x string, n float64) string { return e.op("Sub", x, times(over(x, n), n)) }
+	hours := e.op("Floor", plus(times(days, 24), schema.HourSlack))
+	if cycle == schema.Hour {
+		return modulo(hours, 24)
+	}
+	if cycle == schema.Weekday {
+		return modulo(plus(over(hours, 24), 3), 7) // 1970 began on a Thursday
+	}
+	// With years that start in March, a leap day comes last. Counted in quarters of a day, each century
+	// and each year within one is then of one length, and five months take 153 days.
+	const march0000, fourCenturies, fourYears = 719468, 146097, 1461
+	inCentury := over(modulo(plus(times(plus(over(hours, 24), march0000), 4), 3), fourCenturies), 4)
+	inYear := over(modulo(plus(times(inCentury, 4), 3), fourYears), 4)
+	return modulo(plus(over(plus(times(inYear, 5), 2), 153), 2), 12)
+}
+
+// addInterval adds the term of the days between two dates.
+func (e *exporter) addInterval(c column, from, to string) {
+	interval := e.op("Sub", to, from)
+	e.addProduct(e.op("Where", e.op("IsNaN", interval), e.double(c.Mean), interval), e.weights(c.first))
+}
