@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"sync"
 
 	"localsgd/internal/data/partition"
@@ -19,8 +18,6 @@ import (
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd"
-	"localsgd/internal/sys/cluster"
-	"localsgd/internal/sys/pages"
 	"localsgd/internal/theory"
 	"localsgd/kernels"
 )
@@ -78,14 +75,19 @@ func (j *Job) dataTask() (*Task, error) {
 	if err := j.checkResponse(&meta); err != nil {
 		return nil, err
 	}
-	if initial != nil {
-		task.start = j.startFrom(initial, data)
-	}
 	task.warnings = data.Warnings
 	task.encoding = sync.OnceValues(data.Encoding)
-	task.Meta, task.Notes, task.fingerprint, task.size = meta, data.Notes, data.Fingerprint, (meta.Features+1)*meta.Outputs()
+	task.Meta, task.fingerprint, task.size = meta, data.Fingerprint, (meta.Features+1)*meta.Outputs()
 	c.Workers = data.Workers
 	task.Dataset = j.newDataset(data, LossOf(&meta))
+	if initial != nil {
+		task.Dataset.Start = j.startFrom(initial, data)
+		task.start = task.Dataset.Start.Whole(j.comm, meta.Features)
+	}
+	task.Notes, task.fileBytes = data.Notes, modelfile.Bytes(task.size, task.size)
+	if data.Used != nil && initial == nil {
+		task.fileBytes = modelfile.Bytes(task.size, int(data.Used.ByAll)*meta.Outputs())
+	}
 	if c.Anchor > 0 {
 		task.Dataset.Anchor = objective.Anchor{Strength: c.Anchor, Weights: task.start[:meta.Features*meta.Outputs()]}
 		task.Dataset.L2 += c.Anchor
@@ -125,39 +127,6 @@ func (j *Job) newDataset(data *load.Data, loss loss.Loss) *solver.Dataset {
 	}
 }
 
-// startFrom gives the model of --init in the data's features and units.
-func (j *Job) startFrom(initial *modelfile.Model, data *load.Data) []float64 {
-	c, start := j.Config, initial.Widen(&data.Schema)
-	data.Transform.FromUser(start, len(start)/(data.Schema.Features+1))
-	if l2 := j.l2(data); initial.L2 != l2 && c.CrossValidation() == nil && c.Anchor == 0 { // an anchor takes the penalty's place
-		data.Notes = append(data.Notes,
-			fmt.Sprintf("%s was trained with --l2 %g, and this run has %g; give --l2 %[2]g to keep its penalty", c.Init, initial.L2, l2))
-	}
-	return start
-}
-
-// loadInitial reads --init, whose loss is the default and whose schema the data must follow.
-func (j *Job) loadInitial() (initial *modelfile.Model, checksum string, err error) {
-	c := j.Config
-	initial, err = LoadModel(c.Init)
-	if err := cluster.Agree(j.comm, err); err != nil {
-		return nil, "", err
-	}
-	if c.Loss == "auto" {
-		c.Loss = initial.Loss
-	} else if c.Loss == loss.CrossEntropy && initial.Task != schema.Regression {
-		c.Loss = loss.Default(initial.Task)
-	}
-	if err := j.continueResponse(initial); err != nil {
-		return nil, "", err
-	}
-	checksum = fmt.Sprintf("%08x", crc32.ChecksumIEEE(pages.Bytes(initial.Dense().Weights)))
-	if c.NoIntercept {
-		clear(initial.Intercepts())
-	}
-	return initial, checksum, nil
-}
-
 // generatedTask can be timed, but has no model to save.
 func (j *Job) generatedTask() (*Task, error) {
 	data, err := j.source.Generate(j.comm, j.precision(), j.Config.Workers)
@@ -172,7 +141,7 @@ func (j *Job) generatedTask() (*Task, error) {
 func describeData(paths []string, data *load.Data) *rundir.Data {
 	described := &rundir.Data{
 		Paths: paths, Rows: data.Rows, TestRows: data.TestRows, Features: data.Schema.Features, Nonzeros: data.Nonzeros,
-		Classes: len(data.Schema.Labels), Storage: "dense", Centred: data.Transform.Centre != nil,
+		Classes: len(data.Schema.Labels), Storage: "dense", Centred: data.Transform.Centred != nil,
 	}
 	if data.Layout.Sparse {
 		described.Storage = "sparse"

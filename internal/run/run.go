@@ -50,7 +50,7 @@ func (j *Job) Run(ctx context.Context, comm collective.Comm) error {
 		return j.repeatOutcome()
 	}
 	loadTime := time.Since(began)
-	if err := j.inDir(func() error { return j.dir.CheckRoom(8 * j.Task.size) }); err != nil {
+	if err := j.inDir(func() error { return j.dir.CheckRoom(j.Task.fileBytes) }); err != nil {
 		return err
 	}
 	result, err := j.train(ctx)

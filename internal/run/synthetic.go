@@ -54,7 +54,7 @@ func (j *Job) syntheticTask() (*Task, error) {
 	}
 	return &Task{
 		Problem: synthetic.NewProblem(j.comm, population, synthetic.Team{Workers: c.Workers, Batch: c.Batch, Seed: uint64(*c.Seed)}),
-		About:   about, size: c.Dim, Kernel: "synthetic", Meta: meta, population: population, start: start,
+		About:   about, size: c.Dim, fileBytes: 8 * c.Dim, Kernel: "synthetic", Meta: meta, population: population, start: start,
 		constants: func() (*theory.Constants, error) { return theory.Of(population), nil },
 	}, nil
 }

@@ -41,8 +41,8 @@ type Task struct {
 	unproven error
 	// start is the first model, or nil.
 	start []float64
-	// size is the length of the model.
-	size int
+	// size is the length of the model, and fileBytes about the most that it takes in its file.
+	size, fileBytes int
 	// fingerprint identifies the rows, and initChecksum the model of --init, if any.
 	fingerprint, initChecksum string
 	// encoding gives the schema and scaling of data from files, for a checkpoint.
@@ -108,8 +108,10 @@ func (j *Job) precision() rows.Precision {
 }
 
 // LoadModel reads a model whose loss is known, as [LossOf] needs.
-func LoadModel(path string) (*modelfile.Model, error) {
-	m, err := modelfile.Load(path)
+func LoadModel(path string) (*modelfile.Model, error) { return loadPart(path, nil) }
+
+func loadPart(path string, keep func(feature uint32) bool) (*modelfile.Model, error) {
+	m, err := modelfile.LoadPart(path, keep)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (j *Job) userWeights(result *solver.Result) *solver.Weights {
 	case w == nil:
 		w = solver.ShareOf(j.comm, result.Model, j.Task.Meta.Outputs())
 	}
-	j.Task.transform.Unscale(j.comm, w.Table, w.Intercepts)
+	j.Task.transform.ToUser(j.comm, w.Table, w.Intercepts)
 	return w
 }
 

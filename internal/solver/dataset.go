@@ -17,6 +17,8 @@ type Dataset struct {
 	Uneven bool
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
 	Test *rows.Shard
+	// Start is the model to start from, and that of the anchor if there is one, or nil.
+	Start *Weights
 }
 
 // Bound is what may be claimed of a gap: nothing, or no less than the rows' precision allows.

@@ -72,6 +72,7 @@ func (l *loader) deal(data *Data, staged *stage, classFactors []float64, where s
 			packed.Each(records, d.queue)
 			send[from] = send[from][:0]
 		}
+		transform.Prepare(l.comm, d.eachQueued)
 		cluster.OnThreads(l.Threads, d.store)
 		for _, p := range pieces[:taken] {
 			p.Release()
@@ -101,6 +102,14 @@ func (d *dealer) queue(r packed.Row) {
 	}
 	thread %= uint32(len(d.queues))
 	d.queues[thread] = append(d.queues[thread], r)
+}
+
+func (d *dealer) eachQueued(visit func(packed.Row)) {
+	for _, queue := range d.queues {
+		for _, r := range queue {
+			visit(r)
+		}
+	}
 }
 
 func (d *dealer) store(thread int) {

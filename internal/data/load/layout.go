@@ -35,5 +35,9 @@ func (data *Data) scaledLayout() rows.Layout {
 	case data.shift != nil: // the rows have been staged again, and are no longer whole
 		return data.Layout.Plain()
 	}
-	return data.Layout.Scaled(data.afterShift.Centre, data.afterShift.Factor)
+	var centres []float64
+	for feature := 0; data.afterShift.Centred != nil && feature < data.Layout.Features; feature++ {
+		centres = append(centres, data.afterShift.Centre(feature))
+	}
+	return data.Layout.Scaled(centres, data.afterShift.Factor)
 }

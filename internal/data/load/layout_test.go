@@ -18,7 +18,7 @@ func TestRowsTakeTheFewestBytesThatHoldThem(t *testing.T) {
 		test := saved(t, "a,b,y\n0.25,-7,1\n")
 		got := mustLoad(t, Options{Paths: paths, TestPaths: test, Workers: 1, Scale: scale.Standard, Intercept: true})
 		equal(t, fmt.Sprint("the form for ", odd), got.Layout.Form, want)
-		scaled := func(x float64) float64 { return (x - got.Transform.Centre[0]) * got.Transform.Factor[0] }
+		scaled := func(x float64) float64 { return (x - got.Transform.Centre(0)) * got.Transform.Factor[0] }
 		held := map[float64]bool{}
 		for _, x := range column(got.rows(), 0) {
 			held[x] = true

@@ -110,6 +110,7 @@ func TestLimits(t *testing.T) {
 	mustRefuse(t, Options{
 		Paths: saved(t, "1 1:1\n-1 2000000000:1\n"), Columns: schema.Choice{Rules: schema.RulesOf(1)}, Memory: memory.Limit{Bytes: fourGB,
 			Source: "the test"},
+		Footprint: memory.Footprint{RankVectors: 1},
 	},
 		`No number of ranks would fit.*2000000000 features \(the highest index is at .*/a:2\)`)
 

@@ -17,7 +17,6 @@ package load
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"localsgd/collective"
 	"localsgd/internal/data/load/packed"
@@ -103,6 +102,8 @@ type Data struct {
 
 	// Deviations are the features' standard deviations over the training rows, in the user's units.
 	Deviations *scale.Numbers
+	// Used counts the features that the rows have. It is nil unless the data is wide.
+	Used *memory.Used
 	// MeanWeight is what the rows' weights were divided by, unless the classes were balanced.
 	MeanWeight float64
 	// TotalWeight is the sum of the training rows' weights, as they were given.
@@ -310,7 +311,8 @@ func (l *loader) loadTest(data *Data, where storage) error {
 		return err
 	}
 	defer in.Close()
-	staged, err := l.stage(in, stageOptions{known: &data.Schema, fixedWidth: true, transform: &data.Transform})
+	early, late := data.Transform.Split()
+	staged, err := l.stage(in, stageOptions{known: &data.Schema, fixedWidth: true, transform: early})
 	if err != nil {
 		return err
 	}
@@ -329,7 +331,8 @@ func (l *loader) loadTest(data *Data, where storage) error {
 		return err
 	}
 	data.Test, data.TestRows = out.rows[0], staged.Rows
-	writer, position := rowWriter{layout: layout, transform: &scale.Transform{}}, 0
+	late.Prepare(l.comm, func(visit func(packed.Row)) { staged.Each(func(_ int64, r packed.Row) { visit(r) }) })
+	writer, position := rowWriter{layout: layout, transform: late}, 0
 	for _, p := range staged.Pieces {
 		p.Each(func(_ int64, r packed.Row) {
 			writer.write(out, 0, position, r)
@@ -338,15 +341,4 @@ func (l *loader) loadTest(data *Data, where storage) error {
 		p.Release()
 	}
 	return cmp.Or(l.disk.checkStaged(), out.finish(l.disk))
-}
-
-// need is what training holds beside the rows. It is checked before anything the size of a model is allocated.
-func (l *loader) need(data *Data, staged *stage) memory.Need {
-	const statistics = 8 // numbers for each feature, which are freed before training
-	footprint := l.Footprint
-	footprint.RankVectors = max(footprint.RankVectors, statistics)
-	outputs := data.Schema.Outputs()
-	need := footprint.Need(float64(data.Schema.Features+1)*float64(outputs), outputs, staged.Rows, data.Workers, l.comm.Size())
-	need.What = fmt.Sprintf("a model of %d features (the highest index is at %s)", data.Schema.Features, staged.locate(staged.Widest))
-	return need
 }

@@ -18,7 +18,8 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 	s, scaling := &data.Schema, scale.Options{
 		Scaling: l.Scale, Intercept: l.Intercept, Centre: l.Centre, Rules: l.Columns.Rules, Note: l.note,
 	}
-	stats := scale.Measure(&staged.Stage, s, nil)
+	wide := scale.IsWide(data.Layout)
+	stats := scale.Measure(&staged.Stage, s, nil, wide)
 	defer func() { stats.Release() }()
 	data.Fingerprint = stats.Fingerprint
 	l.review(staged, s)
@@ -38,7 +39,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		if err := l.plan.HoldOut(&staged.Stage); err != nil {
 			return nil, err
 		}
-		stats = scale.Measure(&staged.Stage, s, data.shift)
+		stats = scale.Measure(&staged.Stage, s, data.shift, wide)
 	}
 	// Rows that are not trained on may have been filled with a mean that the profile found.
 	if l.Known == nil && s.Table != nil && (staged.Missing == 0 || l.Columns.Rules.AllRowsAlike) {
@@ -48,8 +49,9 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		return nil, err
 	}
 	data.Deviations, data.MeanWeight, data.TotalWeight = stats.Deviations(), 1/classFactors[0], floats.Sum(stats.ClassWeight)
+	data.Used = stats.Used()
 	if l.resumed != nil {
-		data.afterShift = l.resumed.Transform
+		data.afterShift = scaling.Restore(l.resumed.Transform, &staged.Stage, stats)
 	} else {
 		if outlier := scaling.FindOutliers(&staged.Stage, stats); outlier != nil {
 			l.noteOutlier(staged, outlier, s)

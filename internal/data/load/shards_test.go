@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"localsgd/collective"
 	"localsgd/internal/data/partition"
 	"localsgd/internal/data/scale"
+	"localsgd/internal/sys/scatter"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -105,7 +107,8 @@ func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 		got := mustLoad(t, Options{Paths: paths, TestPaths: paths, Scale: scale, Intercept: true, Centre: true, Precision: rows.Float32})
 		scaled := []float64{0.5, -1, 2, 0.25, 7}
 		user := slices.Clone(scaled)
-		got.Transform.ToUser(user, 1)
+		weights := scatter.Share(collective.Solo(), user[:4], 1)
+		got.Transform.ToUser(collective.Solo(), weights, user[4:])
 		for i, row := range append(got.rows(), got.test...) {
 			score := scaled[4]
 			for feature, value := range row.Values {
@@ -116,7 +119,7 @@ func TestScalingKeepsTheScoresInTheUsersUnits(t *testing.T) {
 				t.Fatalf("%s: row %d scores %v as stored, and %v in the user's units", scale, i, score, want)
 			}
 		}
-		if got.Transform.FromUser(user, 1); !floats.EqualApprox(user, scaled, 1e-6) {
+		if got.Transform.FromUser(collective.Solo(), weights, user[4:]); !floats.EqualApprox(user, scaled, 1e-6) {
 			t.Errorf("%s: there and back gives %v", scale, user)
 		}
 	}

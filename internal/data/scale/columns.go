@@ -3,6 +3,7 @@ package scale
 import (
 	"math"
 
+	"localsgd/collective"
 	"localsgd/internal/data/schema"
 )
 
@@ -15,7 +16,7 @@ func (stats *Stats) common(column int) bool {
 }
 
 func (stats *Stats) shifted(column int) bool {
-	return stats.shift != nil && stats.shift[column] != 0
+	return stats.origin(column) != 0
 }
 
 // origin is what was taken off a column before it was measured.
@@ -23,7 +24,7 @@ func (stats *Stats) origin(column int) float64 {
 	if stats.shift == nil {
 		return 0
 	}
-	return stats.shift[column]
+	return stats.shift.Centre(stats.feature(column))
 }
 
 // magnitudes gives a column's root mean square and largest value in the user's units.
@@ -31,7 +32,7 @@ func (stats *Stats) magnitudes(column int) (typical, largest float64) {
 	if !stats.shifted(column) {
 		return math.Sqrt(stats.squares[column] / stats.rows), stats.largest[column]
 	}
-	return math.Abs(stats.shift[column]), math.Abs(stats.shift[column]) + stats.largest[column]
+	return math.Abs(stats.origin(column)), math.Abs(stats.origin(column)) + stats.largest[column]
 }
 
 // comparable reports whether one step size and one penalty suit all columns.
@@ -43,7 +44,7 @@ func (stats *Stats) comparable() bool {
 	var exponents, columns float64
 	for column, present := range stats.present {
 		typical, largest := stats.magnitudes(column)
-		if largest == 0 || stats.isWord(column) {
+		if largest == 0 || stats.isWord(column) || !stats.atHome(column) {
 			continue
 		}
 		large, top = max(large, typical), max(top, largest)
@@ -53,10 +54,12 @@ func (stats *Stats) comparable() bool {
 		_, exponent := math.Frexp(largest)
 		exponents, columns = exponents+float64(exponent), columns+1
 	}
+	stats.combine(collective.Sum, &exponents, &columns)
+	stats.combine(collective.Max, &large, &top)
 	if columns == 0 {
 		return true
 	}
-	small = min(small, math.Exp2(exponents/columns))
+	small = min(stats.least(small), math.Exp2(exponents/columns))
 	return large <= maxRatio*small && large <= huge && top >= tiny && top <= huge*huge*huge
 }
 
@@ -66,34 +69,36 @@ func (stats *Stats) comparable() bool {
 func (stats *Stats) lowVariance() bool {
 	const slight, maxRatio, slightRow = 0.05, 10, 0.1
 	narrowest, widest, variance := math.Inf(1), 0.0, 0.0
-	quantities := false
+	quantities := 0.0
 	for column := range stats.sum {
 		spread := stats.spread(column)
-		if stats.Constant(column) {
+		if stats.constant(column) || !stats.atHome(column) {
 			continue
 		}
 		widest, variance = max(widest, spread), variance+spread*spread
 		// An indicator that hardly varies is rare, or nearly everywhere, which is no matter of units.
-		if !stats.Indicator(column) && !stats.isWord(column) {
-			quantities = true
+		if !stats.indicator(column) && !stats.isWord(column) {
+			quantities++
 			if stats.common(column) {
 				narrowest = min(narrowest, spread)
 			}
 		}
 	}
-	return narrowest < min(slight, widest/maxRatio) || quantities && variance < slightRow*slightRow
+	stats.combine(collective.Sum, &variance, &quantities)
+	stats.combine(collective.Max, &widest)
+	return stats.least(narrowest) < min(slight, widest/maxRatio) || quantities > 0 && variance < slightRow*slightRow
 }
 
 // oftenShare of the rows must have a column before it can decide anything.
 const oftenShare = 0.1
 
-// Constant reports whether a column has one value, as far as the sums can tell.
-func (stats *Stats) Constant(column int) bool {
-	return stats.Deviation(column) <= constantSpread*math.Abs(stats.mean(column))
+// constant reports whether a column has one value, as far as the sums can tell.
+func (stats *Stats) constant(column int) bool {
+	return stats.deviation(column) <= constantSpread*math.Abs(stats.mean(column))
 }
 
-// Indicator reports whether all of a column's non-zeros are one value.
-func (stats *Stats) Indicator(column int) bool {
+// indicator reports whether all of a column's non-zeros are one value.
+func (stats *Stats) indicator(column int) bool {
 	largest := stats.largest[column]
 	return !stats.shifted(column) && stats.squares[column] >= (1-constantSpread)*largest*largest*stats.present[column]
 }
@@ -112,7 +117,7 @@ func wordRanges(table *schema.Table) (ranges [][2]int) {
 
 func (stats *Stats) isWord(column int) bool {
 	for _, r := range stats.words {
-		if r[0] <= column && column < r[1] {
+		if feature := stats.feature(column); r[0] <= feature && feature < r[1] {
 			return true
 		}
 	}

@@ -39,13 +39,13 @@ func (stats *Stats) spread(column int) float64 {
 			return b.spread
 		}
 	}
-	return stats.Deviation(column)
+	return stats.deviation(column)
 }
 
 // plainSpread is what a bulk's spread is compared with.
 func (stats *Stats) plainSpread(column int) float64 {
 	if stats.common(column) {
-		return stats.Deviation(column)
+		return stats.deviation(column)
 	}
 	return math.Sqrt(stats.squares[column] / stats.present[column])
 }
@@ -54,13 +54,13 @@ func (stats *Stats) plainSpread(column int) float64 {
 // or so near the mean that the deviation must come from the other side.
 func (stats *Stats) suspect(column int) bool {
 	const far, near = 4, 0.5
-	if stats.present[column] < oftenShare*stats.rows || stats.Constant(column) || stats.Indicator(column) || stats.isWord(column) {
+	if stats.present[column] < oftenShare*stats.rows || stats.constant(column) || stats.indicator(column) || stats.isWord(column) {
 		return false
 	}
 	if !stats.common(column) {
 		return stats.largest[column] > far*stats.plainSpread(column)
 	}
-	reach := (stats.largest[column] - math.Abs(stats.mean(column))) / stats.Deviation(column)
+	reach := (stats.largest[column] - math.Abs(stats.mean(column))) / stats.deviation(column)
 	return reach > far || reach < near
 }
 
@@ -95,7 +95,7 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 	if len(suspects) == 0 {
 		return
 	}
-	samples := sampleRows(staged, len(suspects), func(r packed.Row, k int) float64 { return r.Value(suspects[k]) })
+	samples := sampleRows(staged, len(suspects), func(r packed.Row, k int) float64 { return r.Value(stats.feature(suspects[k])) })
 	bulks := make([]bulk, len(suspects))
 	staged.ForEach(len(suspects), func(k int) { bulks[k] = bulkOf(samples[k], stats.common(suspects[k])) })
 	for k, column := range suspects {
@@ -188,11 +188,11 @@ func (stats *Stats) worstOutlier(staged *packed.Stage) *Outlier {
 	column := slices.MaxFunc(slices.Sorted(maps.Keys(stats.bulks)), func(a, b int) int {
 		return cmp.Compare(RoundSum(stats.plainSpread(a)/stats.bulks[a].spread), RoundSum(stats.plainSpread(b)/stats.bulks[b].spread))
 	})
-	b, mine := stats.bulks[column], make([]Outlier, len(staged.Pieces)+1)
+	feature, b, mine := stats.feature(column), stats.bulks[column], make([]Outlier, len(staged.Pieces)+1)
 	staged.ForEach(len(staged.Pieces), func(i int) {
 		p := staged.Pieces[i]
 		p.Each(func(row int64, r packed.Row) {
-			if value := r.Value(column); math.Abs(value-b.centre) > mine[i].Distance && p.Trains(row) {
+			if value := r.Value(feature); math.Abs(value-b.centre) > mine[i].Distance && p.Trains(row) {
 				mine[i] = Outlier{Value: value, Distance: math.Abs(value - b.centre), Span: p.Span, Line: int64(r.Worker)}
 			}
 		})
@@ -201,6 +201,6 @@ func (stats *Stats) worstOutlier(staged *packed.Stage) *Outlier {
 		return cmp.Or(cmp.Compare(a.Distance, b.Distance), b.Span.Compare(a.Span))
 	}
 	worst := slices.MaxFunc(cluster.Gather(staged.Comm, slices.MaxFunc(mine, farther)), farther)
-	worst.Feature, worst.Value, worst.Others = column, worst.Value+stats.origin(column), len(stats.bulks)-1
+	worst.Feature, worst.Value, worst.Others = feature, worst.Value+stats.origin(column), len(stats.bulks)-1
 	return &worst
 }

@@ -5,6 +5,7 @@ package scale
 import (
 	"math"
 
+	"localsgd/internal/data/load/packed"
 	"localsgd/internal/data/schema"
 )
 
@@ -67,14 +68,13 @@ func (o *Options) Shift(stats *Stats) *Transform {
 	}
 	var shift *Transform
 	for column := range stats.sum {
-		mean, deviation := math.Abs(stats.mean(column)), stats.Deviation(column)
+		mean, deviation := math.Abs(stats.mean(column)), stats.deviation(column)
 		// A column of ones is constant, and no reason to read twice.
 		if mean > farOff*deviation && (mean > farOff || deviation > constantSpread*mean) {
 			if shift == nil {
-				shift = &Transform{Centre: make([]float64, len(stats.sum))}
+				shift = &Transform{}
 			}
-			shift.Centre[column] = RoundSum(stats.mean(column))
-			shift.Centred = append(shift.Centred, uint32(column))
+			shift.addCentre(stats.feature(column), RoundSum(stats.mean(column)))
 		}
 	}
 	return shift
@@ -91,15 +91,7 @@ func RoundSum(x float64) float64 {
 func (o *Options) Choose(stats *Stats, sparse bool) (t Transform) {
 	scaling := o.resolve(stats)
 	t.Scaling = scaling
-	if scaling != None {
-		t.Factor = make([]float64, len(stats.sum))
-		for column := range t.Factor {
-			t.Factor[column] = 1
-			if divisor := stats.divisor(column, scaling, o.centres(scaling)); divisor > 0 {
-				t.Factor[column] = 1 / RoundSum(divisor)
-			}
-		}
-	}
+	o.setFactors(&t, stats)
 	if scaling != None && o.Scaling != scaling {
 		o.Note("the columns differ widely in spread, or are too large or small for the penalty, so each is divided by its spread; " +
 			"--l2 applies to the rescaled weights, and the saved model is in the original units (--scale none turns this off)")
@@ -108,22 +100,40 @@ func (o *Options) Choose(stats *Stats, sparse bool) (t Transform) {
 	}
 	for column := range stats.sum {
 		if o.centres(scaling) && (!sparse || stats.common(column)) {
-			if t.Centre == nil {
-				t.Centre = make([]float64, len(stats.sum))
-			}
-			t.Centre[column] = RoundSum(stats.centre(column))
-			t.Centred = append(t.Centred, uint32(column))
+			t.addCentre(stats.feature(column), RoundSum(stats.centre(column)))
 		}
+	}
+	return t
+}
+
+func (o *Options) setFactors(t *Transform, stats *Stats) {
+	if t.Scaling == None {
+		return
+	}
+	stats.setFactors(t, func(column int) float64 {
+		if divisor := stats.divisor(column, t.Scaling, o.centres(t.Scaling)); divisor > 0 {
+			return 1 / RoundSum(divisor)
+		}
+		return 1
+	})
+}
+
+// Restore completes a transform that was read from a checkpoint, which lacks the factors of wide data.
+func (o Options) Restore(t Transform, staged *packed.Stage, stats *Stats) Transform {
+	if stats.wide && t.Factor == nil {
+		o.Scaling = t.Scaling
+		o.FindOutliers(staged, stats)
+		o.setFactors(&t, stats)
 	}
 	return t
 }
 
 func (stats *Stats) divisor(column int, scaling Scaling, centred bool) float64 {
 	typical, largest := stats.magnitudes(column)
-	deviation := stats.Deviation(column)
+	deviation := stats.deviation(column)
 	bulk, hasOutliers := stats.bulks[column]
 	switch {
-	case scaling == MaxAbs || stats.Constant(column):
+	case scaling == MaxAbs || stats.constant(column):
 		return largest
 	case scaling == Standard:
 		return deviation

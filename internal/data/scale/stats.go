@@ -12,6 +12,8 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
+	"localsgd/internal/sys/scatter"
+	"localsgd/internal/sys/subset"
 	"localsgd/kernels/simd"
 )
 
@@ -21,8 +23,12 @@ type Stats struct {
 	// For each column: how many values are not zero, their sum, the sum of their
 	// squares and the largest magnitude.
 	present, sum, squares, largest []float64
-	// shift was taken off each column before it was measured, if it is not nil.
-	shift []float64
+	// The columns are all the features, unless the data is wide. They are then those that features lists, rising.
+	wide        bool
+	features    []uint32
+	allFeatures int
+	// shift was applied to the rows before they were measured, if it is not nil.
+	shift *Transform
 	// bulks has the columns whose deviation is mostly the work of a few outliers.
 	bulks map[int]bulk
 	// words has the features of free text, as ranges. They have unit length together, and keep it.
@@ -32,16 +38,19 @@ type Stats struct {
 	// Fingerprint changes with the rows, held out or not, and with their order.
 	Fingerprint string
 
-	hash   uint64
-	memory *pages.Mapping
+	comm        collective.Comm
+	rank, ranks int
+	memory      *pages.Mapping
 }
 
-func newStats(s *schema.Schema) *Stats {
-	d := s.Features
-	stats := &Stats{ClassWeight: make([]float64, max(1, len(s.Labels))), memory: pages.Map(4 * 8 * d)}
+func (stats *Stats) allocate(d int) {
+	stats.memory = pages.Map(4 * 8 * d)
 	all := pages.View[float64](stats.memory.Data)
 	stats.present, stats.sum, stats.squares, stats.largest = all[:d], all[d:2*d], all[2*d:3*d], all[3*d:]
-	return stats
+}
+
+func (stats *Stats) set(column int, m *simd.Moments) {
+	stats.present[column], stats.sum[column], stats.squares[column], stats.largest[column] = m.Present, m.Sum, m.Squares, m.Largest
 }
 
 // sums is present, sum and squares together.
@@ -54,22 +63,16 @@ func (stats *Stats) Release() { stats.memory.Release() }
 
 func (stats *Stats) mean(column int) float64 { return stats.sum[column] / stats.rows }
 
-// Largest is the greatest magnitude in a column.
-func (stats *Stats) Largest(column int) float64 { return stats.largest[column] }
-
-// Deviation is a column's standard deviation.
-func (stats *Stats) Deviation(column int) float64 {
+// deviation is a column's standard deviation.
+func (stats *Stats) deviation(column int) float64 {
 	mean := stats.mean(column)
 	return math.Sqrt(max(0, stats.squares[column]/stats.rows-mean*mean))
 }
 
 // Deviations gives each column's standard deviation.
 func (stats *Stats) Deviations() *Numbers {
-	deviations := make([]float32, len(stats.sum))
-	for column := range deviations {
-		deviations[column] = float32(stats.Deviation(column))
-	}
-	return &Numbers{deviations}
+	// Rounding takes off the bits that depend on the ranks.
+	return stats.numbers(0, func(column int) float64 { return float64(float32(stats.deviation(column))) })
 }
 
 // KeepMeans gives a table's complete columns the means that new data may need for its
@@ -77,22 +80,60 @@ func (stats *Stats) Deviations() *Numbers {
 func (stats *Stats) KeepMeans(s *schema.Table) {
 	for feature, c := range s.Spans() {
 		if c.IsValue() && c.Missing == 0 {
-			c.Mean = stats.origin(feature) + RoundSum(stats.mean(feature))
+			column := stats.column(feature)
+			c.Mean = stats.origin(column) + RoundSum(stats.mean(column))
 		}
 	}
 }
 
 // Measure finds the statistics and the fingerprint of staged rows that follow the schema.
 // shift is what has been applied to them, or nil. All ranks call it together.
-func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform) *Stats {
+func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool) *Stats {
+	comm := staged.Comm
+	stats := &Stats{
+		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift, words: wordRanges(s.Table),
+		comm: comm, rank: comm.Rank(), ranks: comm.Size(),
+	}
+	var own *partialStats
+	if wide {
+		always := alwaysShared(s, shift)
+		used := stagedFeatures(staged, s.Features, always)
+		own = measureOwn(staged, s, used)
+		stats.keepOwn(scatter.Table{Width: momentsWidth, Features: used.Members(), Values: pages.View[float64](own.memory.Data)}, always)
+	} else {
+		own = measureOwn(staged, s, nil)
+		stats.allocate(s.Features)
+		for column := range own.columns {
+			stats.set(column, &own.columns[column])
+		}
+		comm.Allreduce(stats.sums(), collective.Sum)
+		comm.Allreduce(stats.largest, collective.Max)
+	}
+	own.memory.Release()
+	stats.ClassWeight = own.ClassWeight
+	comm.Allreduce(stats.ClassWeight, collective.Sum)
+	var hash uint64
+	for _, h := range cluster.Gather(comm, own.hash) {
+		hash += h
+	}
+	stats.Fingerprint = fmt.Sprintf("%016x", hash)
+	return stats
+}
+
+// measureOwn measures this rank's rows, with a column for each feature that is used, or for all if that is nil.
+func measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *partialStats {
+	columns := s.Features
+	if used != nil {
+		columns = used.Len()
+	}
 	// Each thread needs sums of its own, which on wide data must be earned by many values.
 	const columnsInAll, valuesEach = 1 << 19, 8
-	earned := int(staged.Bytes / 8 / valuesEach / int64(s.Features))
-	threads := max(1, min(staged.Threads, max(columnsInAll/s.Features, earned)))
+	earned := int(staged.Bytes / 8 / valuesEach / int64(max(1, columns)))
+	threads := max(1, min(staged.Threads, max(columnsInAll/max(1, columns), earned)))
 	parts := make([]*partialStats, threads)
 	cluster.OnThreads(threads, func(thread int) {
-		part := newPartialStats(s)
-		parts[thread] = part
+		part := &partialStats{used: used, ClassWeight: pages.Make[float64](max(1, len(s.Labels))), memory: pages.Map(8 * momentsWidth * columns)}
+		parts[thread], part.columns = part, momentsIn(pages.View[float64](part.memory.Data))
 		var scratch []byte
 		first, end := cluster.Share(len(staged.Pieces), thread, threads)
 		for _, p := range staged.Pieces[first:end] {
@@ -105,35 +146,23 @@ func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform) *Stats {
 			})
 		}
 	})
-	stats := mergeStats(s, parts, staged.Threads)
-	staged.Comm.Allreduce(stats.sums(), collective.Sum)
-	staged.Comm.Allreduce(stats.largest, collective.Max)
-	staged.Comm.Allreduce(stats.ClassWeight, collective.Sum)
-	var hash uint64
-	for _, h := range cluster.Gather(staged.Comm, stats.hash) {
-		hash += h
-	}
-	if shift != nil {
-		stats.shift = shift.Centre
-	}
-	stats.words = wordRanges(s.Table)
-	stats.rows, stats.Fingerprint = float64(staged.TrainingRows()), fmt.Sprintf("%016x", hash)
-	return stats
+	return mergeParts(parts, staged.Threads)
 }
 
 // partialStats are one thread's. A column's numbers lie together, so that a sparse value costs one cache miss.
 type partialStats struct {
-	columns     []simd.Moments
+	columns []simd.Moments
+	// used, if not nil, gives the features their columns, and places has those of a row.
+	used        *subset.Set
+	places      []uint32
 	ClassWeight []float64
 	hash        uint64
 	memory      *pages.Mapping
 	_           [64]byte // keeps the threads' hashes on different cache lines
 }
 
-func newPartialStats(s *schema.Schema) *partialStats {
-	memory := pages.Map(s.Features * int(unsafe.Sizeof(simd.Moments{})))
-	columns := unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(memory.Data))), s.Features)
-	return &partialStats{columns: columns, ClassWeight: pages.Make[float64](max(1, len(s.Labels))), memory: memory}
+func momentsIn(figures []float64) []simd.Moments {
+	return unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(figures))), len(figures)/momentsWidth)
 }
 
 func (stats *partialStats) add(r packed.Row, s *schema.Schema) {
@@ -142,32 +171,45 @@ func (stats *partialStats) add(r packed.Row, s *schema.Schema) {
 		class = s.Class(r.Label)
 	}
 	stats.ClassWeight[class] += r.Weight
-	columns := stats.columns
-	if r.First != packed.Scattered {
-		columns = columns[r.First:]
-	}
+	columns, index := stats.columnsOf(r)
 	if r.ValueBytes == 4 {
-		simd.AddMoments(columns, packed.Values[float32](r), r.Index())
+		simd.AddMoments(columns, packed.Values[float32](r), index)
 	} else {
-		simd.AddMoments(columns, packed.Values[float64](r), r.Index())
+		simd.AddMoments(columns, packed.Values[float64](r), index)
 	}
 }
 
-// mergeStats adds up the threads' parts in order. It releases all but the first before it takes new memory.
-func mergeStats(s *schema.Schema, parts []*partialStats, threads int) *Stats {
-	const stretch = 1 << 16
-	overColumns := func(visit func(first, end int)) {
-		cluster.ForEach((s.Features+stretch-1)/stretch, threads, func(i int) { visit(i*stretch, min((i+1)*stretch, s.Features)) })
+// columnsOf gives the columns from the first of a run on, or else all of them and the row's places there.
+func (stats *partialStats) columnsOf(r packed.Row) (columns []simd.Moments, index []uint32) {
+	switch run := r.First != packed.Scattered; {
+	case run && stats.used == nil:
+		return stats.columns[r.First:], nil
+	case run: // all of whose features count as used
+		return stats.columns[stats.used.Place(r.First):], nil
+	case stats.used == nil:
+		return stats.columns, r.Index()
 	}
+	stats.places = append(stats.places[:0], r.Index()...)
+	for k, feature := range stats.places {
+		stats.places[k] = uint32(stats.used.Place(feature))
+	}
+	return stats.columns, stats.places
+}
+
+func addMoments(sums, m *simd.Moments) {
+	*sums = simd.Moments{
+		Present: sums.Present + m.Present, Sum: sums.Sum + m.Sum, Squares: sums.Squares + m.Squares, Largest: max(sums.Largest, m.Largest),
+	}
+}
+
+// mergeParts adds the threads' parts to the first, in order, and releases the others.
+func mergeParts(parts []*partialStats, threads int) *partialStats {
+	const stretch = 1 << 16
 	all := parts[0]
-	overColumns(func(first, end int) {
+	cluster.ForEach((len(all.columns)+stretch-1)/stretch, threads, func(i int) {
 		for _, part := range parts[1:] {
-			for k, c := range part.columns[first:end] {
-				sums := &all.columns[first+k]
-				*sums = simd.Moments{
-					Present: sums.Present + c.Present, Sum: sums.Sum + c.Sum, Squares: sums.Squares + c.Squares,
-					Largest: max(sums.Largest, c.Largest),
-				}
+			for column := i * stretch; column < min((i+1)*stretch, len(all.columns)); column++ {
+				addMoments(&all.columns[column], &part.columns[column])
 			}
 		}
 	})
@@ -176,16 +218,5 @@ func mergeStats(s *schema.Schema, parts []*partialStats, threads int) *Stats {
 		all.hash += part.hash
 		part.memory.Release()
 	}
-	defer all.memory.Release()
-	stats := newStats(s)
-	stats.hash, stats.ClassWeight = all.hash, all.ClassWeight
-	overColumns(func(first, end int) {
-		for k, c := range all.columns[first:end] {
-			if c.Present > 0 { // the pages of unused columns stay untouched
-				j := first + k
-				stats.present[j], stats.sum[j], stats.squares[j], stats.largest[j] = c.Present, c.Sum, c.Squares, c.Largest
-			}
-		}
-	})
-	return stats
+	return all
 }

@@ -11,14 +11,27 @@ import (
 	"localsgd/internal/sys/subset"
 )
 
-// Transform turns a value x of column j into (x - Centre[j]) * Factor[j]. A nil
-// slice leaves its part out.
+// Transform takes its centre off a value, if its column has one, and then multiplies it by the column's factor.
 type Transform struct {
-	Scaling Scaling   `json:"scaling,omitempty"`
-	Centre  []float64 `json:"centre,omitempty"`
-	Factor  []float64 `json:"factor,omitempty"`
-	// Centred lists the columns that Centre applies to, rising.
-	Centred []uint32 `json:"centred,omitempty"`
+	Scaling Scaling `json:"scaling,omitempty"`
+	// Centred lists the columns that have a centre, rising, and Centres has theirs.
+	Centred []uint32  `json:"centred,omitempty"`
+	Centres []float64 `json:"centres,omitempty"`
+	// Factor has one for every column, unless it is nil. Wide data keeps its factors in wide.
+	Factor []float64 `json:"factor,omitempty"`
+	wide   *wideFactors
+}
+
+// Centre is that of a column, or 0.
+func (t *Transform) Centre(column int) float64 {
+	if place, found := slices.BinarySearch(t.Centred, uint32(column)); found {
+		return t.Centres[place]
+	}
+	return 0
+}
+
+func (t *Transform) addCentre(column int, centre float64) {
+	t.Centred, t.Centres = append(t.Centred, uint32(column)), append(t.Centres, centre)
 }
 
 // After is the whole of a shift, which may be nil, and then this transform.
@@ -26,25 +39,28 @@ func (t Transform) After(shift *Transform) Transform {
 	if shift == nil {
 		return t
 	}
-	rest := t.Centre
-	t.Centre = slices.Clone(shift.Centre)
-	for column, centre := range rest {
-		t.Centre[column] += centre
+	both := t
+	both.Centred, both.Centres = nil, nil
+	for _, column := range subset.Of(t.Centred, shift.Centred).Members() {
+		both.addCentre(int(column), shift.Centre(int(column))+t.Centre(int(column)))
 	}
-	t.Centred = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Centred, shift.Centred))))
-	return t
+	return both
 }
 
 // Fits reports whether a transform that was read from a file is one of so many features.
 func (t *Transform) Fits(features int) bool {
-	return (t.Centre == nil || len(t.Centre) == features) && (t.Factor == nil || len(t.Factor) == features) &&
-		slices.IsSorted(t.Centred) && (len(t.Centred) == 0 || int(slices.Max(t.Centred)) < len(t.Centre))
+	return len(t.Centres) == len(t.Centred) && (t.Factor == nil || len(t.Factor) == features) &&
+		slices.IsSorted(t.Centred) && (len(t.Centred) == 0 || int(slices.Max(t.Centred)) < features)
 }
 
 // ApplyDense transforms the values of all features, in place.
 func (t *Transform) ApplyDense(values []float64) {
-	if t.Centre != nil {
-		floats.Sub(values, t.Centre)
+	if len(t.Centres) == len(values) {
+		floats.Sub(values, t.Centres)
+	} else {
+		for i, column := range t.Centred {
+			values[column] -= t.Centres[i]
+		}
 	}
 	if t.Factor != nil {
 		floats.Mul(values, t.Factor)
@@ -57,7 +73,7 @@ func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row
 	if len(t.Centred) > 0 {
 		merged, centred := spare.Index[:0], spare.Values[:0]
 		k := 0
-		for _, column := range t.Centred {
+		for i, column := range t.Centred {
 			for ; k < len(index) && index[k] < column; k++ {
 				merged, centred = append(merged, index[k]), append(centred, values[k])
 			}
@@ -66,8 +82,8 @@ func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row
 				value = values[k]
 				k++
 			}
-			if value != t.Centre[column] {
-				merged, centred = append(merged, column), append(centred, value-t.Centre[column])
+			if value != t.Centres[i] {
+				merged, centred = append(merged, column), append(centred, value-t.Centres[i])
 			}
 		}
 		merged, centred = append(merged, index[k:]...), append(centred, values[k:]...)
@@ -77,26 +93,30 @@ func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row
 		for k, column := range index {
 			values[k] *= t.Factor[column]
 		}
+	} else if t.wide != nil {
+		t.wide.apply(index, values)
 	}
 	return index, values
 }
 
-// ToUser rewrites a model of the transformed columns, laid out as in package
-// kernels, so that it gives the same scores on the original ones.
-func (t *Transform) ToUser(model []float64, outputs int) {
-	for column, factor := range t.Factor {
-		for k := range outputs {
-			model[column*outputs+k] *= factor
-		}
-	}
-	t.moveIntercept(model, outputs, -1)
+// ToUser rewrites a model of the transformed columns, so that it gives the same scores on the
+// original ones. Each rank gives its own features and the same intercepts. All ranks call it together.
+func (t *Transform) ToUser(comm collective.Comm, weights scatter.Table, intercepts []float64) {
+	t.eachFactor(comm, weights, func(weights []float64, factor float64) { floats.Scale(factor, weights) })
+	t.moveIntercepts(comm, weights, intercepts, -1)
 }
 
-// Unscale is [Transform.ToUser] for a model of which each rank has some features. All ranks call it together.
-func (t *Transform) Unscale(comm collective.Comm, weights scatter.Table, intercepts []float64) {
-	for i := 0; t.Factor != nil && i < len(weights.Features); i++ {
-		floats.Scale(t.Factor[weights.Features[i]], weights.At(i))
-	}
+// FromUser is the inverse of [Transform.ToUser].
+func (t *Transform) FromUser(comm collective.Comm, weights scatter.Table, intercepts []float64) {
+	t.moveIntercepts(comm, weights, intercepts, 1)
+	t.eachFactor(comm, weights, func(weights []float64, factor float64) {
+		for k := range weights {
+			weights[k] /= factor
+		}
+	})
+}
+
+func (t *Transform) moveIntercepts(comm collective.Comm, weights scatter.Table, intercepts []float64, sign float64) {
 	// One rank has each weight, so the sum is exact, and the intercepts do not depend on the ranks.
 	centred, places := make([]float64, len(t.Centred)*weights.Width), subset.Of(t.Centred)
 	for i, column := range weights.Features {
@@ -106,25 +126,6 @@ func (t *Transform) Unscale(comm collective.Comm, weights scatter.Table, interce
 	}
 	comm.Allreduce(centred, collective.Sum)
 	for i, weight := range centred {
-		intercepts[i%weights.Width] -= t.Centre[t.Centred[i/weights.Width]] * weight
-	}
-}
-
-// FromUser is the inverse of [Transform.ToUser].
-func (t *Transform) FromUser(model []float64, outputs int) {
-	t.moveIntercept(model, outputs, 1)
-	for column, factor := range t.Factor {
-		for k := range outputs {
-			model[column*outputs+k] /= factor
-		}
-	}
-}
-
-func (t *Transform) moveIntercept(model []float64, outputs int, sign float64) {
-	intercept := model[len(model)-outputs:]
-	for _, column := range t.Centred {
-		for k := range outputs {
-			intercept[k] += sign * t.Centre[column] * model[int(column)*outputs+k]
-		}
+		intercepts[i%weights.Width] += sign * t.Centres[i/weights.Width] * weight
 	}
 }

@@ -37,7 +37,7 @@ func (a *analysis) examine() (d design) {
 	}
 	gram, intercept := a.gramMatrix, a.width-1
 	d.categoricals = a.listCategoricals(leastShare, func(feature int) float64 {
-		return gram[feature*a.width+intercept]/a.factor(feature) + a.centre(feature)
+		return gram[feature*a.width+intercept]/a.factor(feature) + a.Transform.Centre(feature)
 	})
 	var order, references []int
 	if a.Intercept {
@@ -88,13 +88,6 @@ func (a *analysis) factor(feature int) float64 {
 		return 1
 	}
 	return a.Transform.Factor[feature]
-}
-
-func (a *analysis) centre(feature int) float64 {
-	if a.Transform.Centre == nil {
-		return 0
-	}
-	return a.Transform.Centre[feature]
 }
 
 // freeUnknowns leaves out those that change nothing which the objective sees. Softmax sees only the

@@ -19,7 +19,7 @@ func (a *analysis) listTerms() (terms []term) {
 	columns := a.categoricals
 	for feature := range intercept {
 		t := term{name: name(feature), feature: feature, form: form{{feature, a.factor(feature)}}}
-		constant.form = append(constant.form, summand{feature, -a.centre(feature) * a.factor(feature)})
+		constant.form = append(constant.form, summand{feature, -a.Transform.Centre(feature) * a.factor(feature)})
 		if len(columns) > 0 && feature == columns[0].end {
 			columns = columns[1:]
 		}

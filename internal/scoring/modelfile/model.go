@@ -69,20 +69,6 @@ func (m *Meta) validate() error {
 	return m.Validate()
 }
 
-// Widen returns the weights for a schema that grew from the model's. They give the same scores.
-func (m *Model) Widen(grown *schema.Schema) []float64 {
-	m = m.Dense()
-	outputs := m.Outputs()
-	weights := make([]float64, (grown.Features+1)*outputs)
-	for feature, origin := range m.Origins(grown) {
-		if origin >= 0 {
-			copy(weights[feature*outputs:], m.Weights[origin*outputs:][:outputs])
-		}
-	}
-	copy(weights[grown.Features*outputs:], m.Intercepts())
-	return weights
-}
-
 // FirstUnused reports whether the first feature has no weight, as when no training row had it.
 func (m *Model) FirstUnused() bool {
 	return m.Place(0) < 0 || !slices.ContainsFunc(m.Weights[:m.Outputs()], func(weight float64) bool { return weight != 0 })

@@ -149,9 +149,6 @@ func TestScoresAndProbabilities(t *testing.T) {
 	if binary().ToProbabilities(scores); math.Abs(scores[0]-0.75) > 1e-15 {
 		t.Errorf("the logistic function gives %v", scores)
 	}
-	if wider := binary().Widen(&schema.Schema{Features: 3}); !slices.Equal(wider, []float64{0.25, -2, 0, 3}) {
-		t.Errorf("widened: %v", wider)
-	}
 }
 
 func TestFiguresCountRowsByWeight(t *testing.T) {

@@ -175,7 +175,8 @@ func mustRun(t *testing.T, problem Problem, settings Settings) *solver.Result {
 
 // excess is how far above the optimum a result lies, relatively, on the original rows.
 func (s rowSet) excess(data *load.Data, result *solver.Result, loss reference, optimum float64) float64 {
-	data.Transform.ToUser(result.Model, 1)
+	w := solver.ShareOf(collective.Solo(), result.Model, 1)
+	data.Transform.ToUser(collective.Solo(), w.Table, w.Intercepts)
 	return s.objective(loss, result.Model)/optimum - 1
 }
 

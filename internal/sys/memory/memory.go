@@ -144,22 +144,38 @@ type Need struct {
 	Shared, Each float64
 	// What says what makes Each so large.
 	What string
+	// Overlaps says that Shared grows with the ranks, since several use the same features.
+	Overlaps bool
 }
 
 // Footprint is what a training method holds beside the rows. A vector is as long as the model.
 type Footprint struct {
 	WorkerVectors, RankVectors float64
+	// Of a model that is spread over the ranks, a local vector has the features that a rank's rows
+	// use, and an owned one its share of those that any do. Both are whole vectors if Used is nil.
+	LocalVectors, OwnedVectors float64
+	Used                       *Used
 	// ScoreBytes are for each output of each row.
 	WorkerBytes, RowBytes, ScoreBytes float64
 }
+
+// Used counts the features that some rows use.
+type Used struct{ ByAll, ByRank float64 }
 
 // Need is the footprint of a job whose model has so many weights in all, for some outputs.
 func (f Footprint) Need(weights float64, outputs int, rows int64, workers, ranks int) Need {
 	vector := 8 * weights
 	worker := f.WorkerVectors*vector + f.WorkerBytes
 	// Every rank holds at least one worker, however many ranks there are.
-	return Need{Shared: (f.RowBytes+f.ScoreBytes*float64(outputs))*float64(rows) + worker*float64(max(0, workers-ranks)),
+	need := Need{Shared: (f.RowBytes+f.ScoreBytes*float64(outputs))*float64(rows) + worker*float64(max(0, workers-ranks)),
 		Each: f.RankVectors*vector + worker}
+	if f.Used == nil {
+		need.Each += (f.LocalVectors + f.OwnedVectors) * vector
+	} else {
+		need.Shared += 8 * float64(outputs) * (f.LocalVectors*f.Used.ByRank*float64(ranks) + f.OwnedVectors*f.Used.ByAll)
+		need.Overlaps = f.LocalVectors > 0
+	}
+	return need
 }
 
 // Check refuses a need that does not fit on the given ranks, and says how many would do.
@@ -174,7 +190,11 @@ func (l Limit) Check(need Need, ranks int) error {
 		return fmt.Errorf("%s. No number of ranks would fit, since each needs %s for %s; give each rank more memory",
 			problem, Format(need.Each), need.What)
 	}
-	return fmt.Errorf("%s. %.0f ranks with that much memory each would fit; add nodes or ask for more memory",
+	enough := "%.0f ranks with that much memory each would fit"
+	if need.Overlaps {
+		enough = "It takes at least %.0f ranks with that much memory each"
+	}
+	return fmt.Errorf("%s. "+enough+"; add nodes or ask for more memory",
 		problem, math.Ceil(need.Shared/(l.Bytes-need.Each)))
 }
 

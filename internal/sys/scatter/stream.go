@@ -1,6 +1,7 @@
 package scatter
 
 import (
+	"math"
 	"slices"
 
 	"localsgd/collective"
@@ -10,6 +11,9 @@ import (
 
 // Reader fills values with one of the numbers of each feature from first on, or 0 where no rank has the feature.
 type Reader func(values []float64, first, number int)
+
+// AllNumbers asks a [Reader] for all the numbers of each feature.
+const AllNumbers = -1
 
 // request is what rank 0 wants next. It is empty once there is nothing more.
 type request struct{ First, End, Number int }
@@ -33,7 +37,11 @@ func (t Table) Stream(comm collective.Comm, work func(read Reader) error) error 
 		if len(values) == 0 {
 			return
 		}
-		r := cluster.FromRoot(comm, request{first, first + len(values), number})
+		r := request{first, first + len(values), number}
+		if number == AllNumbers {
+			r.End = first + len(values)/t.Width
+		}
+		cluster.FromRoot(comm, r)
 		clear(values)
 		t.each(r, func(place int, value float64) { values[place] = value })
 		clear(receive) // or each rank's buffer would grow to a whole stretch
@@ -50,10 +58,16 @@ func (t Table) Stream(comm collective.Comm, work func(read Reader) error) error 
 
 // each visits this rank's numbers in a request that are not 0. The features must ascend.
 func (t Table) each(r request, visit func(place int, value float64)) {
+	from, to := r.Number, r.Number+1
+	if r.Number == AllNumbers {
+		from, to = 0, t.Width
+	}
 	i, _ := slices.BinarySearch(t.Features, uint32(r.First))
 	for ; i < len(t.Features) && int(t.Features[i]) < r.End; i++ {
-		if value := t.Values[i*t.Width+r.Number]; value != 0 {
-			visit(int(t.Features[i])-r.First, value)
+		for k, value := range t.At(i)[from:to] {
+			if math.Float64bits(value) != 0 {
+				visit((int(t.Features[i])-r.First)*(to-from)+k, value)
+			}
 		}
 	}
 }

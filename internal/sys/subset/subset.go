@@ -1,7 +1,10 @@
 // Package subset numbers some of a model's features, in ascending order.
 package subset
 
-import "math/bits"
+import (
+	"math/bits"
+	"sync/atomic"
+)
 
 // Set takes a bit and a half for each feature that it could hold, and the pages
 // of it that hold none are never written.
@@ -35,6 +38,15 @@ func Of(lists ...[]uint32) *Set {
 func (s *Set) Add(features ...uint32) {
 	for _, feature := range features {
 		s.words[feature/64] |= 1 << (feature % 64)
+	}
+}
+
+// AddTogether is [Set.Add] for threads that add at once.
+func (s *Set) AddTogether(features []uint32) {
+	for _, feature := range features {
+		if word, bit := &s.words[feature/64], uint64(1)<<(feature%64); atomic.LoadUint64(word)&bit == 0 {
+			atomic.OrUint64(word, bit)
+		}
 	}
 }
 
