@@ -12,6 +12,7 @@ import (
 
 	"localsgd/internal/data/source"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // fileDigest recognises a data file, or a directory of them. The date only saves reading
@@ -106,6 +107,14 @@ func listTopLevel(dir string) (parts []string, err error) {
 		}
 	}
 	return parts, err
+}
+
+// inputs are the files that the runs read.
+func (m *manifest) inputs() (inputs store.Inputs) {
+	for _, s := range m.Files {
+		inputs.Add(s.parts...)
+	}
+	return inputs
 }
 
 // sumFiles gives every fileDigest its checksum, reading the files that are new or look changed.

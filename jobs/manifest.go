@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"localsgd/internal/report"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
@@ -60,7 +61,7 @@ func readManifest(dir string) (*manifest, error) {
 func (n *session) reconcile() error {
 	old, err := readManifest(n.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{runsDir, optimaDir, scriptsDir, resultsFile, rundir.SummaryFile} {
+		for _, name := range []string{runsDir, optimaDir, scriptsDir, resultsFile, tracesFile, report.PageFile, rundir.SummaryFile} {
 			if exists(n.Dir, name) {
 				return fault.Input("%s holds %s but is not a sweep's directory; choose another --out", n.Dir, name)
 			}

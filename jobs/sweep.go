@@ -18,6 +18,7 @@ import (
 
 	"localsgd/internal/sys/dirlock"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 )
 
 // The names in a sweep's directory.
@@ -87,7 +88,7 @@ func (s Sweep) openWith(spec *spec) (_ *session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.lock, err = lock(s.Dir)
+	n.lock, err = lock(s.Dir, n.manifest.inputs())
 	if err != nil {
 		return nil, err
 	}
@@ -146,8 +147,8 @@ func (n *session) ownArgs(e *entry) []string {
 }
 
 // lock makes a sweep's directory and keeps other sweep commands out of it.
-func lock(dir string) (file *os.File, err error) {
-	err = os.MkdirAll(dir, 0o777)
+func lock(dir string, inputs store.Inputs) (file *os.File, err error) {
+	err = inputs.MakeDir(dir)
 	if err == nil {
 		file, err = dirlock.Lock(dir)
 	}

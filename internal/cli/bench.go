@@ -87,7 +87,7 @@ func (b *benchmark) claim() (err error) {
 	if b.dir.Has(benchfile.File) && !b.force {
 		return fault.Input("%s holds the results of a benchmark; replace them with --force, or choose another --out", b.out)
 	}
-	return b.dir.CheckRoom(0)
+	return cmp.Or(store.Output{Force: b.force}.Check(b.dir.File(report.PageFile)), b.dir.CheckRoom(0))
 }
 
 func (b *benchmark) save(hosts []string) error {
@@ -108,7 +108,7 @@ func (b *benchmark) finish() error {
 	if b.dir == nil {
 		return nil
 	}
-	return b.savePage(page, b.out)
+	return b.savePage(page, store.Output{Force: b.force}, b.out)
 }
 
 // listFlag takes whole numbers with commas between, and leaves them in rising order.

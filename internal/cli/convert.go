@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -32,14 +31,7 @@ Memory does not grow with the data; the directory of --out needs room for it twi
 			}
 			c.Paths, c.Threads = paths, runtime.GOMAXPROCS(0)
 			c.Precision = map[string]rows.Precision{"32": rows.Float32, "64": rows.Float64}[precision]
-			if _, err := os.Stat(c.Out); err == nil && !force {
-				return writeAgain(c.Out, fault.Input("%s exists; replace it with --force, or choose another --out", c.Out),
-					func(path string) error {
-						c.Out = path
-						_, err := load.Convert(c)
-						return err
-					})
-			}
+			c.Output = newOutput("", force, 1)
 			done, err := load.Convert(c)
 			if err != nil {
 				return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
+	"localsgd/internal/data/source"
 	"localsgd/internal/report"
 	"localsgd/internal/run"
 	"localsgd/internal/run/rundir"
@@ -17,6 +18,7 @@ import (
 	"localsgd/internal/scoring/evaluate"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/store"
 	"localsgd/jobs/sweepdir"
 )
 
@@ -27,6 +29,8 @@ type evaluation struct {
 	launch launch
 	out    string
 	json   bool
+	force  bool
+	output store.Output
 }
 
 func (a *app) evaluateCommand() *cobra.Command {
@@ -51,6 +55,7 @@ DATA is read as train reads --test. The ranks of a launcher share the rows.`,
 	flags.SortFlags = false
 	flags.BoolVar(&e.json, "json", false, "print the figures as JSON")
 	flags.StringVar(&e.out, "out", "", "`directory` for a page of plots, and for the figures and curves as files")
+	flags.BoolVar(&e.force, "force", false, "replace files in --out that are not those of an earlier evaluation")
 	numberFlag(command, &e.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction,
 		nil)
 	addColumnFlags(command, &e.job.Input.Columns)
@@ -65,7 +70,7 @@ func (e *evaluation) run(comm collective.Comm, modelPath string, paths []string)
 	job := &e.job
 	job.Model, err = run.LoadModel(modelPath)
 	if err == nil && e.first {
-		err = e.checkOut()
+		err = e.checkOut(comm.Size(), append([]string{modelPath}, paths...))
 	}
 	if err := cluster.Agree(comm, err); err != nil {
 		return err
@@ -82,7 +87,7 @@ func (e *evaluation) run(comm collective.Comm, modelPath string, paths []string)
 }
 
 // checkOut keeps the page and the curves of a run or a sweep from being replaced by those of other data.
-func (e *evaluation) checkOut() error {
+func (e *evaluation) checkOut(ranks int, inputs []string) error {
 	if e.out == "" {
 		return nil
 	}
@@ -93,6 +98,14 @@ func (e *evaluation) checkOut() error {
 		if _, err := os.Stat(filepath.Join(e.out, name)); err == nil {
 			return fault.Input("%s holds a run or a sweep, which has a report of its own; give another --out, such as %s", e.out,
 				filepath.Join(e.out, "evaluation"))
+		}
+	}
+	e.output = newOutput("", e.force, ranks)
+	e.output.Inputs.Add(source.ListAll(inputs)...)
+	e.output.Owns = rundir.IsEvaluations
+	for _, name := range append([]string{report.PageFile}, rundir.EvaluationFiles...) {
+		if err := report.Owning(e.output, e.out).Check(filepath.Join(e.out, name)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -112,8 +125,10 @@ func (e *evaluation) show(result *evaluate.Result, subject string) error {
 	if e.out == "" {
 		return nil
 	}
-	if err := cmp.Or(stored.Save(e.out), page.Save(e.out)); err != nil {
-		return fmt.Errorf("cannot write to %s: %w; choose another --out", e.out, err)
+	if err := page.SaveWith(e.output, e.out, stored.Files()...); fault.Code(err) == fault.BadInput {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w; choose another --out", err)
 	}
 	e.note("wrote %s", filepath.Join(e.out, report.PageFile))
 	return nil

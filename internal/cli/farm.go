@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"localsgd/collective"
 	"localsgd/internal/sys/cluster"
-	"localsgd/internal/sys/store"
 )
 
 // onFirstRank makes the RunE of a command that does not use MPI. Each task of a farm does
@@ -45,27 +43,4 @@ func isFile(stream *os.File) bool {
 // workAlone makes this task a job of its own, beside others that may write the same files.
 func (a *app) workAlone() {
 	a.speakAs(0)
-}
-
-func hasOtherTasks(launcher collective.Launcher) bool {
-	return launcher.Name != "" && launcher.Ranks != 1
-}
-
-// writeAgain is for a command that refuses to replace its output, and finds it there. Another
-// task of the same launch may just have made it, so among several tasks the refusal stands
-// only if this one would have written something else.
-func writeAgain(path string, refusal error, write func(path string) error) error {
-	launcher := collective.DetectLauncher()
-	if !hasOtherTasks(launcher) {
-		return refusal
-	}
-	again := fmt.Sprintf("%s.again%d", path, launcher.Rank)
-	defer os.Remove(again)
-	if err := write(again); err != nil {
-		return err
-	}
-	if !store.SameBytes(path, again) {
-		return refusal
-	}
-	return nil
 }

@@ -77,7 +77,7 @@ func (a *app) collect(dir string, findings io.Writer) ([]jobs.Run, error) {
 	page, pageErr := report.Of(dir, 0)
 	if pageErr == nil {
 		page.Print(findings)
-		pageErr = a.savePage(page, dir)
+		pageErr = a.savePage(page, store.Output{}, dir)
 	}
 	return runs, errors.Join(err, pageErr)
 }

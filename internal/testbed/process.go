@@ -106,10 +106,13 @@ func (p *Process) Await(holds func() bool) bool {
 }
 
 // Kill sends SIGKILL, and waits for the end.
-func (p *Process) Kill() Outcome {
+func (p *Process) Kill() Outcome { return p.Stop(os.Kill) }
+
+// Stop sends a signal of which the process may die, and waits for the end.
+func (p *Process) Stop(signal os.Signal) Outcome {
 	p.t.Helper()
 	p.killed = true
-	_ = p.Process.Kill() // it may just have ended
+	_ = p.Process.Signal(signal) // it may just have ended
 	return p.Wait()
 }
 

@@ -35,6 +35,7 @@ type Conversion struct {
 	Precision rows.Precision
 	Threads   int
 	Out       string
+	Output    store.Output
 }
 
 // Converted describes the file that [Convert] wrote.
@@ -55,6 +56,10 @@ func Convert(c Conversion) (*Converted, error) {
 	} else if err != nil {
 		return nil, fault.Input("%s: %w; --like takes a converted file or a model", c.Like, err)
 	}
+	c.Output.Inputs.Add(append(source.ListAll(c.Paths), c.Like)...)
+	if err := c.Output.Check(c.Out); err != nil {
+		return nil, err
+	}
 	in, err := l.open(c.Paths, schema.Request{Known: like, Choice: c.Columns, Converts: true})
 	if err != nil {
 		return nil, err
@@ -67,9 +72,6 @@ func Convert(c Conversion) (*Converted, error) {
 		if err := l.profile(in, l.lookAhead(in)); err != nil {
 			return nil, err
 		}
-	}
-	if err := checkNotAmong(c.Out, in.Files); err != nil {
-		return nil, err
 	}
 	w := &converter{precision: c.Precision}
 	if err := os.MkdirAll(filepath.Dir(c.Out), 0o777); err != nil {
@@ -94,7 +96,7 @@ func Convert(c Conversion) (*Converted, error) {
 	}
 	l.noteCounts(in, &w.seen)
 	done := &Converted{Rows: w.seen.Rows, Features: w.meta.Features, Sparse: w.sparse(), Notes: l.notes}
-	return done, store.WriteFile(c.Out, w.write)
+	return done, c.Output.WriteFile(c.Out, w.write)
 }
 
 func readLike(path string) (*schema.Schema, error) {
@@ -117,16 +119,6 @@ func readLike(path string) (*schema.Schema, error) {
 	ids, idsErr := schema.ParseIDs(meta.IDs, meta.Features)
 	return &schema.Schema{Features: meta.Features, FirstIndex: meta.FirstIndex, Table: table, IDs: ids, Means: meta.Means},
 		cmp.Or(err, idsErr)
-}
-
-func checkNotAmong(out string, files []source.File) error {
-	target, _ := os.Stat(out) // nil if there is none yet
-	for _, f := range files {
-		if info, _ := os.Stat(f.Name); os.SameFile(info, target) {
-			return fault.Input("%s is one of the files to convert; choose another --out", out)
-		}
-	}
-	return nil
 }
 
 // converter holds the packed rows in a file, until their number and width are known.

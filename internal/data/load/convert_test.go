@@ -78,7 +78,7 @@ func TestConvertingATestSet(t *testing.T) {
 	equal(t, "from 0", got.test, []stored{dense(-1, 0, 5)})
 
 	if _, err := Convert(Conversion{Paths: train, Out: train[0]}); err == nil || !strings.Contains(err.Error(),
-		"one of the files to convert") {
+		"one of the files to read") {
 		t.Errorf("onto itself: %v", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"localsgd/collective"
@@ -113,20 +114,18 @@ func (in *input) eachRow(visit func(row *schema.Row) error) error {
 	})
 }
 
-// lookAhead profiles the first rows of a table's files.
+// lookAhead profiles the first rows of a table's files, each on the rank that has opened it already.
 func (l *reader) lookAhead(in *input) *schema.Outlook {
 	const enoughFiles = 8 // once one is not plain
-	var outlook *schema.Outlook
-	if l.comm.Rank() == 0 {
-		sample, add := in.NewProfile(nil)
-		outlook = in.Outlook(sample)
-		for file, sampled := 0, in.Stated().Table != nil; file < len(in.Files) && sampled && (outlook.Plain || file < enoughFiles); file++ {
-			sampled = in.Sample(file, func(r *raw.Record) error { return add(r, true) })
-			outlook = in.Outlook(sample)
-			outlook.Plain = outlook.Plain && sampled
-		}
+	sample, add := in.NewProfile(nil)
+	sampledAll := in.Stated().Table != nil
+	for n, file := range in.Described(l.comm) {
+		sampledAll = sampledAll && (n < enoughFiles || in.Outlook(sample).Plain) &&
+			in.Sample(file, func(r *raw.Record) error { return add(r, true) })
 	}
-	return cluster.FromRoot(l.comm, outlook)
+	outlook := in.Outlook(l.mergeRanks(sample))
+	outlook.Plain = !slices.Contains(cluster.Gather(l.comm, sampledAll), false) && outlook.Plain
+	return outlook
 }
 
 // profile reads a whole input to settle its features. A column of a table whose first rows

@@ -34,11 +34,12 @@ func openCSV(comm collective.Comm, threads int, files []File, hints raw.Hints) (
 
 // sniff finds out how each file is written. The first that has rows gives the names to look for in the rest.
 func (f *csvFormat) sniff(comm collective.Comm, hints raw.Hints) error {
-	for rest := f.files; len(rest) > 0; rest = f.files[len(f.layouts):] {
+	for n := len(f.files); len(f.layouts) < n; {
+		first, end := len(f.layouts), n
 		if !hints.Complete {
-			rest = rest[:1]
+			end = first + 1
 		}
-		layouts, err := describe(comm, rest, func(i int) (*csv.Layout, error) { return rest[i].sniff(hints) })
+		layouts, err := describeSome(comm, first, end, n, func(i int) (*csv.Layout, error) { return f.files[i].sniff(hints) })
 		if err != nil {
 			return err
 		}

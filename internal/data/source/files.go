@@ -107,10 +107,15 @@ func findFiles(comm collective.Comm, paths []string, encodingName string) (files
 func describer(comm collective.Comm, i, n int) int { return i * comm.Size() / n }
 
 // describe has one rank find out about each file, and tells all the ranks, which call it together.
-func describe[T any](comm collective.Comm, files []File, find func(i int) (T, error)) (all []T, err error) {
+func describe[T any](comm collective.Comm, files []File, find func(i int) (T, error)) ([]T, error) {
+	return describeSome(comm, 0, len(files), len(files), find)
+}
+
+// describeSome is describe for the files from first to before end, of n.
+func describeSome[T any](comm collective.Comm, first, end, n int, find func(i int) (T, error)) (all []T, err error) {
 	var mine []T
-	for i := 0; i < len(files) && err == nil; i++ {
-		if describer(comm, i, len(files)) == comm.Rank() {
+	for i := first; i < end && err == nil; i++ {
+		if describer(comm, i, n) == comm.Rank() {
 			var found T
 			found, err = find(i)
 			mine = append(mine, found)
@@ -155,8 +160,8 @@ func onRank(rank int, err error) error {
 
 func (f *File) compare(rank, first int) (fs.FileInfo, error) {
 	mine, opened, err := f.here.inspect()
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, onRank(rank, Unreadable(f.Name, err))
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, onRank(rank, failed.Err)
 	}
 	if mine != f.Contents {
 		return nil, fault.Input("rank %d sees different contents from rank %d (%d bytes against %d). "+

@@ -57,6 +57,16 @@ func (in *Input) Read(rank, ranks int) Reader {
 	return unchangedReader{in.format.read(rank, ranks), in.Files}
 }
 
+// Described lists the files that this rank opened for all the others.
+func (in *Input) Described(comm collective.Comm) (files []int) {
+	for i := range in.Files {
+		if describer(comm, i, len(in.Files)) == comm.Rank() {
+			files = append(files, i)
+		}
+	}
+	return files
+}
+
 // Sample visits some of a file's first records, and reports whether it could.
 func (in *Input) Sample(file int, visit Visitor) bool {
 	f, ok := in.format.(sampler)

@@ -1,7 +1,9 @@
 package rundir
 
 import (
+	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"localsgd/internal/scoring/metrics"
 	"localsgd/internal/sys/fault"
@@ -37,14 +40,26 @@ func (e *Evaluation) Write(w io.Writer) error {
 	return store.WriteJSON(w, e)
 }
 
-// Save writes the evaluation and its curves into a directory.
-func (e *Evaluation) Save(dir string) error {
-	for _, file := range append(CurveFiles(e.Curves), File{Name: EvaluationFile, Write: e.Write}) {
-		if err := store.WriteFile(filepath.Join(dir, file.Name), file.Write); err != nil {
-			return err
-		}
+// Files are the evaluation and its curves.
+func (e *Evaluation) Files() []File {
+	return append([]File{{Name: EvaluationFile, Write: e.Write}}, CurveFiles(e.Curves)...)
+}
+
+// EvaluationFiles are the names of all that an evaluation may have.
+var EvaluationFiles = []string{EvaluationFile, ThresholdsFile, ResidualsFile}
+
+// IsEvaluations knows a file of an evaluation by its contents.
+func IsEvaluations(path string) bool {
+	text, _ := os.ReadFile(path)
+	switch filepath.Base(path) {
+	case ThresholdsFile:
+		return bytes.HasPrefix(text, []byte(strings.Join(thresholdsHeader, ",")+"\n"))
+	case ResidualsFile:
+		return bytes.HasPrefix(text, []byte(strings.Join(residualsHeader, ",")+"\n")) &&
+			IsEvaluations(filepath.Join(filepath.Dir(path), EvaluationFile))
 	}
-	return nil
+	var e Evaluation
+	return json.Unmarshal(text, &e) == nil && e.Format > 0 && e.Rows > 0
 }
 
 var (

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -88,6 +90,20 @@ func (in Inputs) setAccess(file *os.File, old fs.FileInfo) {
 		mode &^= groupBits
 	}
 	_ = file.Chmod(mode)
+}
+
+// MakeDir makes a directory, if there is none, that keeps whatever other programs write in it as private as the inputs.
+func (in Inputs) MakeDir(path string) error {
+	if _, err := os.Stat(path); err == nil || in.private == 0 {
+		return os.MkdirAll(path, 0o777)
+	}
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(path)), 0o777), os.MkdirAll(path, 0o777&^in.private)); err != nil {
+		return err
+	}
+	if in.private&groupBits == 0 && os.Chown(path, -1, int(in.group)) != nil {
+		return os.Chmod(path, 0o700)
+	}
+	return nil
 }
 
 // umask can be read only by setting it, so that is done before any file is made.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -28,4 +29,10 @@ func isMarked(path string, info fs.FileInfo, command string) bool {
 	found := make([]byte, len(want))
 	_, err := unix.Getxattr(path, markName, found)
 	return err == nil && string(found) == want
+}
+
+// canMark is false for a file on a file system without extended attributes, as many clusters have.
+func canMark(path string) bool {
+	_, err := unix.Getxattr(path, markName, nil)
+	return !errors.Is(err, unix.ENOTSUP)
 }

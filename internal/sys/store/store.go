@@ -41,14 +41,18 @@ func WriteFile(path string, write func(io.Writer) error) error {
 
 // Check refuses, before any work is done, the paths that may not be written.
 func (o Output) Check(paths ...string) error {
-	o.Force = o.Force || o.Shared // only the finished bytes tell another task's file from a stranger's
 	for _, path := range paths {
-		if err := o.check(path); err != nil {
+		early := o
+		early.Force = o.Force || o.goesByBytes(path)
+		if err := early.check(path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// goesByBytes says that only the finished bytes can tell the command's own file from a stranger's.
+func (o Output) goesByBytes(path string) bool { return o.Shared || o.Command != "" && !canMark(path) }
 
 func (o Output) check(path string) error {
 	info, err := os.Stat(path)
@@ -103,7 +107,8 @@ func (o Output) Commit(partials ...*Partial) error {
 	defer Discard(partials)
 	var moves []*Partial
 	for _, p := range partials {
-		if name := p.File.Name(); p.target == "" || o.Shared && (os.Link(name, p.target) == nil || SameBytes(name, p.target)) {
+		name := p.File.Name()
+		if p.target == "" || o.Shared && os.Link(name, p.target) == nil || o.goesByBytes(p.path) && SameBytes(name, p.target) {
 			continue
 		}
 		if err := o.check(p.path); err != nil { // writing may have taken long

@@ -1,11 +1,14 @@
 package spill
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"localsgd/internal/sys/fault"
 )
 
 // BlockBytes is the unit in which a file is written, shuffled and counted as resident.
@@ -51,6 +54,12 @@ func (m *Mapping) Reach(offset, n int) {
 }
 
 func (m *Mapping) add(block int) {
+	// A page that cannot be read would crash whoever touches it, and asking for it first gives an error instead.
+	start := min(block*BlockBytes, len(m.Data))
+	if err := unix.Madvise(m.Data[start:min(start+BlockBytes, len(m.Data))], populate); errors.Is(err, unix.EFAULT) {
+		fault.Fatal(errors.New("cannot read back the rows that were spilled to disk; " +
+			"give --spill a sound local disk, and continue with --resume"))
+	}
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	if m.count >= m.window {

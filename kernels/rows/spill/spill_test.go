@@ -2,9 +2,12 @@ package spill
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"localsgd/internal/sys/random"
@@ -67,4 +70,23 @@ func TestShuffleKeepsToAFewBlocks(t *testing.T) {
 	if slices.Sort(visits); !slices.Equal(visits, sorted) {
 		t.Error("visits were lost")
 	}
+}
+
+func TestABlockThatCannotBeReadBackIsAnError(t *testing.T) {
+	f, err := Create(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Write(make([]byte, 2*BlockBytes), f.Reserve(2*BlockBytes))
+	m, err := f.Map(BlockBytes)
+	if err := errors.Join(err, f.file.Truncate(BlockBytes)); err != nil {
+		t.Fatal(err)
+	}
+	m.Reach(0, 100)
+	defer func() {
+		if cause := fmt.Sprint(recover()); !strings.Contains(cause, "cannot read back the rows") {
+			t.Errorf("got %s", cause)
+		}
+	}()
+	m.Reach(BlockBytes, 100)
 }
