@@ -74,7 +74,7 @@ func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obs
 	}
 	advice = constants.Advise(plan)
 	if showShards {
-		advice.AddShards(theory.Table(j.Task.Dataset.Spec).Heterogeneity(constants))
+		advice.AddShards(theory.Objective(j.Task.Dataset.Spec).Heterogeneity(constants))
 	}
 	if j.Task.population != nil {
 		advice.Solve(j.Task.population)
@@ -114,7 +114,7 @@ func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*th
 	}
 	began := time.Now()
 	progress := func(passes int) { j.Passed(passes, time.Since(began)) }
-	return theory.Table{
+	return theory.Objective{
 		Comm: j.comm, Shards: shards, Loss: LossOf(meta), L2: meta.L2, Intercept: meta.Intercept, Threads: j.Config.Threads,
 		Progress: progress,
 	}.Estimate(j.Task.start), nil

@@ -13,25 +13,25 @@ import (
 	"localsgd/internal/sys/cluster"
 )
 
-// Table is the objective of a data set, as one rank holds it.
-type Table objective.Spec
+// Objective is the objective of a data set, as one rank holds it.
+type Objective objective.Spec
 
 // estimator finds a table's constants by passes over its rows.
 type estimator struct{ *objective.Engine }
 
-// EstimateVectors is how many models [Table.Estimate] holds, beside two a thread.
+// EstimateVectors is how many models [Objective.Estimate] holds, beside two a thread.
 const EstimateVectors = 9
 
 // Estimate finds a table's constants for a start, which may be nil for zero. It
 // takes up to some thousands of passes over the rows. All ranks call it together.
-func (t Table) Estimate(start []float64) *Constants {
-	s := estimator{objective.NewEngine(objective.Spec(t))}
-	c := &Constants{L: s.Loss.MaxCurvature*s.longestRow() + t.L2}
+func (o Objective) Estimate(start []float64) *Constants {
+	s := estimator{objective.NewEngine(objective.Spec(o))}
+	c := &Constants{L: s.Loss.MaxCurvature*s.longestRow() + o.L2}
 	var settled bool
-	c.Optimum, settled = t.minimise()
+	c.Optimum, settled = o.minimise()
 	if !settled {
 		doubt := "the search for the optimum did not settle, so the constants are rough; try --scale standard or a larger --l2"
-		if t.L2 == 0 {
+		if o.L2 == 0 {
 			doubt += " (with --l2 0 there may be no optimum)"
 		}
 		c.Doubts = append(c.Doubts, doubt)
@@ -40,7 +40,7 @@ func (t Table) Estimate(start []float64) *Constants {
 	scratch := make([]float64, s.Size)
 	c.Minimum = s.Gradient(scratch, c.Optimum)
 	// The rows' gradients have the mean -L2*weights, which the penalty cancels.
-	c.Noise = max(0, s.meanSquaredGradient(c.Optimum)-math.Pow(t.L2*floats.Norm(c.Optimum[:s.Penalised], 2), 2))
+	c.Noise = max(0, s.meanSquaredGradient(c.Optimum)-math.Pow(o.L2*floats.Norm(c.Optimum[:s.Penalised], 2), 2))
 	c.Distance = floats.Norm(c.Optimum, 2)
 	if start != nil {
 		// Training never changes the part of the start that Project removes.
@@ -58,24 +58,24 @@ func (t Table) Estimate(start []float64) *Constants {
 		c.Mu = 0
 	}
 	switch {
-	case t.Loss.Quadratic() && settled:
+	case o.Loss.Quadratic() && settled:
 		c.Convexity = c.Mu
-	case !t.Intercept:
-		c.Convexity = t.L2
+	case !o.Intercept:
+		c.Convexity = o.L2
 	}
 	c.M, c.NoiseAnywhere = s.thirdDerivative(), s.noiseAnywhere()
 	return c
 }
 
 // minimise takes Newton rounds as far as the rows' precision allows. Each shard is a worker.
-func (t Table) minimise() (optimum []float64, settled bool) {
-	data := solver.Dataset{Spec: objective.Spec(t), Seed: 1}
+func (o Objective) minimise() (optimum []float64, settled bool) {
+	data := solver.Dataset{Spec: objective.Spec(o), Seed: 1}
 	var own, sizes []int
-	for _, rows := range t.Shards {
+	for _, rows := range o.Shards {
 		own = append(own, rows.Len())
 	}
-	for rank, theirs := range cluster.Gather(t.Comm, own) {
-		if rank == t.Comm.Rank() {
+	for rank, theirs := range cluster.Gather(o.Comm, own) {
+		if rank == o.Comm.Rank() {
 			data.FirstWorker = len(sizes)
 		}
 		sizes = append(sizes, theirs...)

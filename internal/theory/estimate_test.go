@@ -57,12 +57,12 @@ func newTextbook(kind string, intercept bool, rows int) *textbook {
 	return b
 }
 
-func (b *textbook) table(sparse bool, threads int) Table {
+func (b *textbook) asObjective(sparse bool, threads int) Objective {
 	shard := rows.New(rows.Layout{Features: features, Precision: rows.Float64, Sparse: sparse}, len(b.x), features*len(b.x))
 	for i, x := range b.x {
 		shard.Set(i, b.labels[i], b.weights[i], nil, x[:features])
 	}
-	return Table{
+	return Objective{
 		Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: b.loss(), L2: b.meta.L2, Intercept: b.meta.Intercept, Threads: threads,
 	}
 }
@@ -117,7 +117,7 @@ func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
 			intercept, sparse := variant&1 > 0, variant&2 > 0
 			t.Run(fmt.Sprint(kind, " ", intercept, " ", sparse), func(t *testing.T) {
 				b := newTextbook(kind, intercept, 300)
-				c := b.table(sparse, 1).Estimate(nil)
+				c := b.asObjective(sparse, 1).Estimate(nil)
 				slope, noise, longest := make([]float64, len(c.Optimum)), 0.0, 0.0
 				b.gradient(slope, c.Optimum)
 				if floats.Norm(slope, 2) > 1e-7 || c.Doubts != nil {
@@ -143,7 +143,7 @@ func TestEstimatesAgainstDenseAlgebra(t *testing.T) {
 func TestMBoundsTheChangeOfTheHessian(t *testing.T) {
 	for _, kind := range []string{loss.Logistic, loss.Softmax} {
 		b, draws, steepest := newTextbook(kind, true, 60), rand.New(rand.NewPCG(5, 6)), 0.0
-		c := b.table(false, 1).Estimate(nil)
+		c := b.asObjective(false, 1).Estimate(nil)
 		for range 100 {
 			from, to := make([]float64, len(c.Optimum)), make([]float64, len(c.Optimum))
 			for i := range from {
@@ -164,11 +164,11 @@ func TestMBoundsTheChangeOfTheHessian(t *testing.T) {
 
 func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
 	b := newTextbook(loss.Softmax, true, 5000)
-	alone := b.table(false, 1).Estimate(nil)
+	alone := b.asObjective(false, 1).Estimate(nil)
 	start := append([]float64(nil), alone.Optimum...)
 	start[0], start[1] = start[0]+3, start[1]-3
 	floats.AddConst(5, start[len(start)-3:]) // which changes no probability
-	shared := b.table(false, 2).Estimate(start)
+	shared := b.asObjective(false, 2).Estimate(start)
 	got, want := []float64{shared.Mu, shared.M, shared.Noise, shared.Minimum, shared.Distance}, []float64{alone.Mu, alone.M, alone.Noise,
 		alone.Minimum, 3 * math.Sqrt2}
 	if !floats.EqualApprox(got, want, 1e-6) {
@@ -179,7 +179,7 @@ func TestThreadsAndStartsChangeOnlyWhatTheyShould(t *testing.T) {
 func TestHuberSettlesFromFarAway(t *testing.T) {
 	b := newTextbook(loss.Huber, true, 300)
 	floats.AddConst(1000, b.labels)
-	c := b.table(false, 1).Estimate(nil)
+	c := b.asObjective(false, 1).Estimate(nil)
 	slope := make([]float64, len(c.Optimum))
 	b.gradient(slope, c.Optimum)
 	if floats.Norm(slope, 2) > 1e-7 || c.Doubts != nil {
@@ -194,10 +194,10 @@ func TestDegenerateTablesAreNamed(t *testing.T) {
 	for i, x := range flat.x {
 		x[1], separable.labels[i] = x[0], math.Copysign(1, separable.x[i][0]-0.2)
 	}
-	if c := flat.table(false, 1).Estimate(nil); c.Mu != 0 || c.Advise(uneven).Theorem != nil {
+	if c := flat.asObjective(false, 1).Estimate(nil); c.Mu != 0 || c.Advise(uneven).Theorem != nil {
 		t.Errorf("with a repeated column: %+v", c)
 	}
-	if c := separable.table(false, 1).Estimate(nil); c.Doubts == nil {
+	if c := separable.asObjective(false, 1).Estimate(nil); c.Doubts == nil {
 		t.Errorf("with separable classes: %+v", c)
 	}
 }

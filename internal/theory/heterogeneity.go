@@ -19,23 +19,23 @@ type Heterogeneity struct {
 }
 
 // Heterogeneity takes each shard for a worker's, and makes one pass. All ranks call it together.
-func (t Table) Heterogeneity(c *Constants) *Heterogeneity {
-	engine := objective.NewEngine(objective.Spec(t))
+func (o Objective) Heterogeneity(c *Constants) *Heterogeneity {
+	engine := objective.NewEngine(objective.Spec(o))
 	gradient, sums, largest := make([]float64, engine.Size), make([]float64, 3), []float64{0}
-	for i, rows := range t.Shards {
+	for i, rows := range o.Shards {
 		clear(gradient)
-		engine.Run(objective.Pass{Shards: t.Shards[i : i+1], Model: c.Optimum, Product: gradient, Visit: func(r *objective.Row) {
-			t.Loss.Gradient(r.Scores, r.Label)
+		engine.Run(objective.Pass{Shards: o.Shards[i : i+1], Model: c.Optimum, Product: gradient, Visit: func(r *objective.Row) {
+			o.Loss.Gradient(r.Scores, r.Label)
 			floats.Scale(r.Weight/float64(rows.Len()), r.Scores)
 		}})
 		engine.Project(gradient)
-		floats.AddScaled(gradient[:engine.Penalised], t.L2, c.Optimum[:engine.Penalised])
+		floats.AddScaled(gradient[:engine.Penalised], o.L2, c.Optimum[:engine.Penalised])
 		square := floats.Dot(gradient, gradient)
 		floats.Add(sums, []float64{float64(rows.Len()) * square, float64(rows.Len()), 1})
 		largest[0] = max(largest[0], square)
 	}
-	t.Comm.Allreduce(sums, collective.Sum)
-	t.Comm.Allreduce(largest, collective.Max)
+	o.Comm.Allreduce(sums, collective.Sum)
+	o.Comm.Allreduce(largest, collective.Max)
 	rows, workers := sums[1], sums[2]
 	// The mean of n_p of the n rows has the variance sigma^2 (n - n_p) / (n_p (n - 1)).
 	return &Heterogeneity{

@@ -47,7 +47,7 @@ func drawData(p *synthetic.Population, n int, seed uint64) *sharedData {
 		x, label := sampler.Draw(int64(i))
 		t.rows.Set(i, label, 1, nil, x)
 	}
-	t.Constants = theory.Table{Comm: collective.Solo(), Shards: []*rows.Shard{t.rows}, Loss: t.loss, L2: t.l2}.Estimate(nil)
+	t.Constants = theory.Objective{Comm: collective.Solo(), Shards: []*rows.Shard{t.rows}, Loss: t.loss, L2: t.l2}.Estimate(nil)
 	return t
 }
 
