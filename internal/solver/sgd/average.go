@@ -41,6 +41,8 @@ type averager struct {
 	// recentAt is the step up to which recent reaches, or 0 if it is empty.
 	recentAt      int64
 	total, recent []float64
+	// ofRounds takes the place of the workers' sums under a method that is [round.Unsummed].
+	ofRounds []float64
 }
 
 // newAverager takes the length of the run, or 0 if that is not known.
@@ -52,22 +54,35 @@ func newAverager(comm collective.Comm, team *round.Team, kind Average, steps int
 	return a
 }
 
-// count notes a round of n steps that ended at step done.
-func (a *averager) count(n, done int64) {
+// count notes a round of n steps that ended at step done, in a mean.
+func (a *averager) count(n, done int64, mean []float64) {
 	a.pending += n
 	if done-n <= a.tailStart && a.tailStart < done {
 		a.pending, a.counted = done-a.tailStart, 0
+		n = a.pending
+		clear(a.ofRounds)
 	}
+	if a.ofRounds != nil {
+		floats.AddScaled(a.ofRounds, float64(n), mean)
+	}
+}
+
+func (a *averager) clearSums() {
+	a.team.ClearSums()
+	clear(a.ofRounds)
 }
 
 // reset empties the averages and the workers' sums.
 func (a *averager) reset() {
-	a.team.ClearSums()
+	a.clearSums()
 	a.pending, a.counted, a.recentAt = 0, 0, 0
 }
 
 // pendingMean leaves the mean of the iterates in the workers' sums in scratch.
 func (a *averager) pendingMean() []float64 {
+	if a.ofRounds != nil {
+		return floats.ScaleTo(a.scratch, 1/float64(a.pending), a.ofRounds)
+	}
 	a.team.SumIterates(a.scratch)
 	a.comm.Allreduce(a.scratch, collective.Sum)
 	floats.Scale(1/(float64(a.pending)*float64(a.team.Facts.Workers)), a.scratch)
@@ -87,7 +102,7 @@ func (a *averager) update(done int64) []float64 {
 		a.recent = pages.Make[float64](len(a.scratch))
 	}
 	fresh := a.pendingMean()
-	a.team.ClearSums()
+	a.clearSums()
 	if a.exact && done > a.tailStart {
 		if a.total == nil {
 			a.total = pages.Make[float64](len(a.scratch))

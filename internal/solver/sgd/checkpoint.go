@@ -3,6 +3,7 @@ package sgd
 import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
+	"localsgd/internal/solver/sgd/round"
 )
 
 // sgdMethod names Local SGD in a checkpoint.
@@ -14,9 +15,11 @@ type sgdState struct {
 	Rounds int64 `json:"rounds"`
 	Steps  int64 `json:"steps"`
 	// Length is that of a round that has been paused, or 0.
-	Length   int64         `json:"length"`
-	Step     float64       `json:"step"`
-	Lengths  solver.List   `json:"schedule"`
+	Length  int64       `json:"length"`
+	Step    float64     `json:"step"`
+	Lengths solver.List `json:"schedule"`
+	// SumsOnly says that the workers' states are those of [sumOnly]. It is new in format 3.
+	SumsOnly bool          `json:"sums_only,omitempty"`
 	Momentum savedMomentum `json:"momentum"`
 	Average  struct {
 		Pending  int64 `json:"pending"`
@@ -72,18 +75,51 @@ type savedShortfall struct {
 	Curvature float64 `json:"curvature"`
 }
 
+// sumOnly is a worker between rounds, whose model follows from the consensus and is not saved again.
+// Its sum of iterates is: adding up the workers' sums now would round differently from adding them up later.
+type sumOnly struct {
+	worker round.Worker
+	size   int
+}
+
+func (s sumOnly) State() []float64 {
+	sum := make([]float64, s.size)
+	if s.size > 0 {
+		s.worker.AddSum(sum)
+	}
+	return sum
+}
+
+func (s sumOnly) Restore(sum []float64) {
+	if s.size > 0 {
+		s.worker.SetSum(sum)
+	}
+}
+
+// sumSize is 0 if the run will never read its workers' sums.
+func (r *sgd) sumSize() int {
+	if r.averager.ofRounds != nil || r.settings.Average == Last && !r.control.Checks {
+		return 0
+	}
+	return r.facts.Size
+}
+
 // snapshotOf joins a state to the run's vectors and workers.
 func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 	workers := solver.WorkerStates{Count: r.facts.Workers, First: r.facts.FirstWorker, Steps: r.team.Steps}
 	for _, w := range r.team.Workers {
-		workers.Each = append(workers.Each, w)
+		if state.SumsOnly {
+			workers.Each = append(workers.Each, sumOnly{w, r.sumSize()})
+		} else {
+			workers.Each = append(workers.Each, w)
+		}
 	}
 	s := solver.Snapshot{
 		Method: sgdMethod, State: state, Schedule: r.settings.Schedule, Workers: workers,
 		VectorSize: func(string) int { return r.facts.Size },
 		Vectors: map[string]*[]float64{
 			"consensus": &r.consensus.model, "velocity": &r.consensus.velocity, "best": &r.consensus.best,
-			"total": &r.averager.total, "recent": &r.averager.recent,
+			"total": &r.averager.total, "recent": &r.averager.recent, "round-sum": &r.averager.ofRounds,
 		},
 	}
 	r.protocol.Keep(&s)
@@ -91,8 +127,10 @@ func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 }
 
 func (r *sgd) snapshot() solver.Snapshot {
-	s := &sgdState{Rounds: r.Rounds, Steps: r.Steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.Seconds,
-		Measured: r.tally()}
+	s := &sgdState{
+		Rounds: r.Rounds, Steps: r.Steps, Length: r.length, Step: r.step, Lengths: r.lengths, Seconds: r.Seconds, Measured: r.tally(),
+		SumsOnly: r.length == 0 && !r.settings.Overlap, // overlapped workers never meet
+	}
 	s.Average.Pending, s.Average.Counted, s.Average.RecentAt = r.averager.pending, r.averager.counted, r.averager.recentAt
 	s.Trace.Points, s.Trace.Evaluated, s.Trace.Baseline = r.Trace, r.evaluator.last, r.evaluator.baseline
 	from, to := &r.control.State, &s.Controller
@@ -106,8 +144,8 @@ func (r *sgd) snapshot() solver.Snapshot {
 }
 
 // resume continues from the checkpoint, if there is one and that is asked for.
-func (r *sgd) resume() (resumed bool, err error) {
-	s := &sgdState{}
+func (r *sgd) resume(sumsOnly bool) (resumed bool, err error) {
+	s := &sgdState{SumsOnly: sumsOnly}
 	resumed, err = r.Checkpoints.Load(r.Comm, r.snapshotOf(s))
 	if !resumed || err != nil {
 		return false, err
@@ -122,6 +160,9 @@ func (r *sgd) resume() (resumed bool, err error) {
 	to.Rounds = control.RoundState{Drift: from.Rounds.Drift, Longest: from.Rounds.Longest, Shortest: from.Rounds.Link.Shortest}
 	for _, check := range from.History {
 		to.History = append(to.History, control.Check(check))
+	}
+	if sumsOnly {
+		r.protocol.Place(r.consensus.model)
 	}
 	r.Clock.Charge(&r.Seconds.Checkpoint)
 	return true, nil

@@ -9,29 +9,40 @@ import (
 type consensus struct {
 	// message is the round's Allreduce: the mean of the workers' models, then the flags.
 	message []float64
-	// Without momentum, model is the front of message, and velocity is nil.
+	// Without momentum velocity is nil, and with a serverStep of 1 as well, model is the front of message.
 	model, velocity []float64
+	serverStep      float64
 	// best is the model that a steered run goes back to.
 	best []float64
 }
 
-func newConsensus(size int, momentum bool) *consensus {
-	c := &consensus{message: pages.Make[float64](size + round.FlagCount)}
+func newConsensus(size int, momentum bool, serverStep float64) *consensus {
+	c := &consensus{message: pages.Make[float64](size + round.FlagCount), serverStep: serverStep}
 	c.model = c.message[:size]
+	if momentum || serverStep != 1 {
+		c.model = pages.Make[float64](size)
+	}
 	if momentum {
-		c.model, c.velocity = pages.Make[float64](size), pages.Make[float64](size)
+		c.velocity = pages.Make[float64](size)
 	}
 	return c
 }
 
-// moveTo takes a step of Nesterov's method: to the workers' mean, and beyond it.
+// moveTo takes a step of Nesterov's method with the round's change for a gradient, as
+// DiLoCo's outer optimiser does (Douillard et al., 2023): to the workers' mean, and beyond it.
 func (c *consensus) moveTo(mean []float64, beta float64) {
-	if c.velocity == nil {
+	if c.velocity == nil && c.serverStep == 1 {
 		return // they are one vector
 	}
-	model, velocity := c.model[:len(mean)], c.velocity[:len(mean)]
-	for i, target := range mean {
-		v := beta*velocity[i] + (target - model[i])
-		velocity[i], model[i] = v, target+beta*v
+	model := c.model[:len(mean)]
+	for i, next := range mean {
+		if c.velocity != nil {
+			c.velocity[i] = beta*c.velocity[i] + (next - model[i])
+			next += beta * c.velocity[i]
+		}
+		if c.serverStep != 1 {
+			next = model[i] + c.serverStep*(next-model[i])
+		}
+		model[i] = next
 	}
 }

@@ -46,9 +46,14 @@ func evaluate(engine *objective.Engine, data *load.Data, model []float64) solver
 // derivative. The typical jump is a mean in which rows count by g^2. It is measured
 // in log-odds, or for the other losses against the residual.
 func (p *DataProblem) Sample(model []float64) (sample control.Sample, partial bool) {
-	every := p.sampleEvery()
-	p.count(p.data.Shards, every)
-	sums := p.engine.Run(objective.Pass{Shards: p.data.Shards, Model: model, Every: every, Visit: func(r *objective.Row) {
+	every, shards := p.sampleEvery(), p.data.Shards
+	// Shared rows are dealt out by the number of ranks, which must not change the sample.
+	everywhere := p.Shared != nil && every > 1
+	if everywhere {
+		shards = []*rows.Shard{p.Shared}
+	}
+	p.count(shards, every)
+	sums := p.engine.Run(objective.Pass{Shards: shards, Model: model, Every: every, Visit: func(r *objective.Row) {
 		p.engine.AddLoss(r)
 		p.Loss.Gradient(r.Scores, r.Label)
 		squared := floats.Dot(r.Scores, r.Scores)
@@ -57,15 +62,18 @@ func (p *DataProblem) Sample(model []float64) (sample control.Sample, partial bo
 		extra := &r.Totals.Extra
 		extra[0], extra[1], extra[2] = extra[0]+weighted, extra[1]+noise, extra[2]+noise*math.Sqrt(squared)
 	}})
-	p.engine.SumOverRanks(&sums)
+	if !everywhere {
+		p.engine.SumOverRanks(&sums)
+	}
 	weight, squared, noise, jump := max(sums.Weight, control.Tiny), sums.Extra[0], sums.Extra[1], sums.Extra[2]
 	unitStep := 2 * (sums.Loss + control.Tiny) / noise
 	if p.Loss.LogOdds {
 		unitStep = (squared + control.Tiny) / jump
 	}
 	batch := float64(p.Batch)
-	return control.Sample{Objective: sums.Loss/weight + p.engine.Penalty(model), Noise: noise / weight / batch,
-		UnitStep: unitStep * batch}, every > 1
+	return control.Sample{
+		Objective: sums.Loss/weight + p.engine.Penalty(model), Noise: noise / weight / batch, UnitStep: unitStep * batch,
+	}, every > 1
 }
 
 // Search implements [Checkable]. A move's length is in the units of the steps, in which the intercept has a rate of its own.
@@ -75,19 +83,19 @@ func (p *DataProblem) Search(model []float64, search control.Search) (gain, curv
 		return 0, 0
 	}
 	weights, intercepts := found.Move[:p.facts.Penalised], found.Move[p.facts.Penalised:]
-	return found.Gain, found.Curvature / (floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(p.interceptRate,
-		control.Tiny))
+	squaredLength := floats.Dot(weights, weights) + floats.Dot(intercepts, intercepts)/max(p.interceptRate, control.Tiny)
+	return found.Gain, found.Curvature / squaredLength
 }
 
 // sampleEvery is the number of rows of which a check reads one.
 func (p *DataProblem) sampleEvery() int {
-	return max(1, int(float64(p.data.Rows)/control.SampleRows(p.Tol, p.rarity, p.data.Workers)))
+	return max(1, int(float64(p.data.Rows)/control.SampleRows(p.Tol, p.rarity, p.facts.Workers)))
 }
 
 // Describe implements [Checkable]. A row of a check costs about as much as a row of a step.
 func (p *DataProblem) Describe() (data control.Data, steerable bool) {
 	return control.Data{
-		Rows: p.data.Rows, CheckCost: p.facts.StepCost * float64(p.data.Rows) / float64(p.sampleEvery()*p.data.Workers*p.Batch),
+		Rows: p.data.Rows, CheckCost: p.facts.StepCost * float64(p.data.Rows) / float64(p.sampleEvery()*p.facts.Workers*p.Batch),
 		LossCurvature: p.Loss.MaxCurvature, VisitCurvature: p.curvature, Quadratic: p.Loss.Quadratic(), BoundedSlope: p.Loss.BoundedSlope(),
 	}, p.Steered
 }
@@ -97,8 +105,12 @@ func (p *DataProblem) Describe() (data control.Data, steerable bool) {
 func (p *DataProblem) LossDrift(worker int, model, mean []float64) float64 {
 	const rowsInAll, fewestEach = 2048, 16
 	// The rows fit in one block, so a single thread visits them in order.
-	wanted := min(objective.BlockRows, max(fewestEach, rowsInAll/p.data.Workers))
-	pass := objective.Pass{Shards: p.data.Shards[worker : worker+1], Every: (p.data.Shards[worker].Len() + wanted - 1) / wanted}
+	wanted := min(objective.BlockRows, max(fewestEach, rowsInAll/p.facts.Workers))
+	shard := p.Shared
+	if shard == nil {
+		shard = p.data.Shards[worker]
+	}
+	pass := objective.Pass{Shards: []*rows.Shard{shard}, Every: (shard.Len() + wanted - 1) / wanted}
 	var own [][]float64
 	pass.Model, pass.Visit = model, func(r *objective.Row) { own = append(own, slices.Clone(r.Scores)) }
 	p.engine.Run(pass)

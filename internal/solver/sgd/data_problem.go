@@ -14,7 +14,6 @@ import (
 	"localsgd/internal/solver/sgd/round"
 	"localsgd/kernels"
 	"localsgd/kernels/rows"
-	"localsgd/kernels/step"
 )
 
 // DataOptions say what to minimise over a data set, and how to sample it.
@@ -22,7 +21,9 @@ type DataOptions struct {
 	Loss      loss.Loss
 	L2        float64
 	Intercept bool
+	// Batch is the number of rows in a step, unless FullBatch gives each step all of its worker's.
 	Batch     int
+	FullBatch bool
 	Tier      kernels.Tier
 	Sampling  Sampling
 	Seed      uint64
@@ -35,6 +36,10 @@ type DataOptions struct {
 	Tol float64
 	// Uneven says that the shards are meant to differ, and that the run weighs its workers by their rows.
 	Uneven bool
+	// Shared, if not nil, holds all ranks' rows, from which each of SharedWorkers samples.
+	// The data's own shards, one for each rank, then serve only to measure.
+	Shared        *rows.Shard
+	SharedWorkers int
 	// LocalMethod replaces the plain step, unless it is nil.
 	LocalMethod round.Method
 }
@@ -67,11 +72,17 @@ type DataProblem struct {
 func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) *DataProblem {
 	p := &DataProblem{DataOptions: options, comm: comm, data: data, longestVisit: math.Inf(1), costly: map[rowOf]float64{}}
 	p.Batch, p.Threads = max(1, p.Batch), max(1, p.Threads)
+	p.facts.Workers, p.facts.FirstWorker = data.Workers, data.FirstWorker
+	if p.FullBatch {
+		p.Batch = int((data.Rows-1)/int64(data.Workers)) + 1
+		if p.Shared != nil {
+			p.Batch = p.Shared.Len()
+		}
+	}
 	p.engine = objective.NewEngine(objective.Spec{
 		Comm: comm, Shards: data.Shards, Loss: p.Loss, L2: p.L2, Intercept: p.Intercept, Tier: p.Tier, Threads: p.Threads,
 	})
 	p.measureRows()
-	config := step.Config{Loss: p.Loss.Function, L2: p.L2, InterceptRate: p.interceptRate, Batch: p.Batch, Tier: p.Tier}
 	worst := []float64{0, 0}
 	for _, shard := range data.Shards {
 		p.findCostly(shard)
@@ -79,22 +90,7 @@ func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) 
 			worst[0] = max(worst[0], p.length(shard, row))
 		}
 	}
-	for i, shard := range p.shareHeavyRows() {
-		costly, visits, longestVisit := p.findCostly(shard), 0, 0.0
-		for row := range shard.Len() {
-			times, _ := p.visitsOf(shard, row)
-			visits, longestVisit = visits+times, max(longestVisit, p.visitLength(shard, row))
-		}
-		gain := p.shardGain(visits, shard)
-		worst[1] = max(worst[1], longestVisit*gain)
-		list := func(pass []step.Visit) { p.listVisits(pass, shard, gain) }
-		order := newSampler(p.Sampling, p.Seed, data.FirstWorker+i, visits, int(round.ChunkSteps(p.Batch))*p.Batch, list)
-		order.spilled = shard.Spilled
-		p.workers = append(p.workers, &dataWorker{
-			Stepper: p.newStepper(shard, config), problem: p, rows: shard, costly: costly,
-			sampler: order,
-		})
-	}
+	worst[1] = p.addWorkers()
 	comm.Allreduce(worst, collective.Max)
 	pull := 0.0
 	if p.LocalMethod != nil {
@@ -181,32 +177,6 @@ func (p *DataProblem) setFacts() {
 	if !p.Intercept { // the penalty does not curve the objective along an intercept
 		f.Convexity = p.L2
 	}
-	f.Workers, f.FirstWorker = data.Workers, data.FirstWorker
 	f.StepCost = rowCost * float64(p.Batch)
-	f.EvaluateCost = rowCost/2*float64(data.Rows+data.TestRows)/float64(data.Workers) + 4*float64(f.Size)
-}
-
-func (p *DataProblem) newStepper(shard *rows.Shard, config step.Config) round.Stepper {
-	if p.LocalMethod != nil {
-		return p.LocalMethod.NewStepper(shard, config)
-	}
-	return step.New(shard, config)
-}
-
-type dataWorker struct {
-	round.Stepper
-	problem *DataProblem
-	rows    *rows.Shard
-	sampler *sampler
-	// costly marks the rows whose visits are damped, and is nil if there are none.
-	costly []bool
-}
-
-func (w *dataWorker) Advance(done int64, rates []float64) {
-	n := len(rates) * w.problem.Batch
-	visits := w.sampler.from(done*int64(w.problem.Batch), n)
-	if w.costly != nil {
-		w.problem.damp(visits[:n], rates, w.rows, w.costly)
-	}
-	w.Step(visits, rates)
+	f.EvaluateCost = rowCost/2*float64(data.Rows+data.TestRows)/float64(f.Workers) + 4*float64(f.Size)
 }

@@ -20,3 +20,6 @@ func FootprintOf(steered bool) memory.Footprint {
 	}
 	return f
 }
+
+// FullBatchScoreBytes is what a step on all of a worker's rows holds for each output of each.
+const FullBatchScoreBytes = 32

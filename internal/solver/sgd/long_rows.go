@@ -4,10 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/sys/cluster"
 	"localsgd/kernels/rows"
-	"localsgd/kernels/step"
 )
 
 // A steered run keeps a few long or heavy rows from setting the step for all. A
@@ -84,16 +82,6 @@ func (p *DataProblem) findCostly(shard *rows.Shard) (marks []bool) {
 	return marks
 }
 
-// damp lowers the gain of the visits to costly rows, where a step would not be stable.
-func (p *DataProblem) damp(visits []step.Visit, rates []float64, shard *rows.Shard, costly []bool) {
-	stable := control.StableChange(p.Loss.BoundedSlope()) * float64(p.Batch) / p.Loss.MaxCurvature
-	for i := range visits {
-		if v := &visits[i]; costly[v.Row] {
-			v.Gain = min(v.Gain, float32(stable/(rates[i/p.Batch]*p.length(shard, int(v.Row)))))
-		}
-	}
-}
-
 // heavyRow is a row on its way to all workers.
 type heavyRow struct {
 	Label, Weight float64
@@ -155,31 +143,4 @@ func copyRows(layout rows.Layout, each func(yield func(heavyRow))) *rows.Shard {
 		next++
 	})
 	return rows
-}
-
-// shardGain makes every row count alike, however many visits its shard's pass has.
-func (p *DataProblem) shardGain(visits int, shard *rows.Shard) float64 {
-	if !p.Steered {
-		return 1
-	}
-	if p.Uneven {
-		return float64(visits) / float64(shard.Len())
-	}
-	return float64(visits) * float64(p.data.Workers) / float64(p.data.Rows)
-}
-
-func (p *DataProblem) listVisits(pass []step.Visit, shard *rows.Shard, gain float64) {
-	if len(pass) == shard.Len() {
-		for row := range pass {
-			pass[row] = step.Visit{Row: uint32(row), Gain: float32(gain)}
-		}
-		return
-	}
-	pass = pass[:0]
-	for row := range shard.Len() {
-		times, _ := p.visitsOf(shard, row)
-		for range times {
-			pass = append(pass, step.Visit{Row: uint32(row), Gain: float32(gain / float64(times))})
-		}
-	}
 }

@@ -53,12 +53,13 @@ func Run(comm collective.Comm, problem Problem, settings Settings) (*solver.Resu
 		// One Allreduce averages their models.
 		mean, flags := r.average(finished)
 		if flags[round.FlagUnfinished] == 0 {
-			beta := r.closeRound(flags)
+			beta := r.closeRound(mean, flags)
 			plan := r.planEvaluation(mean)
 
-			// The mean, carried on by any momentum, is the next consensus.
+			// The mean, carried on by any momentum or server step, is the next consensus.
 			r.consensus.moveTo(mean, beta)
-			squaredNorm := r.protocol.Restart(r.consensus.model)
+			r.protocol.Update(r.consensus.model)
+			squaredNorm := r.protocol.Place(r.consensus.model)
 			r.Clock.Charge(&r.Seconds.Sync)
 			r.review(plan, squaredNorm)
 		}
@@ -104,12 +105,12 @@ func (r *sgd) average(finished bool) (mean, flags []float64) {
 }
 
 // closeRound counts the round, and returns the momentum to apply after it.
-func (r *sgd) closeRound(flags []float64) (beta float64) {
+func (r *sgd) closeRound(mean, flags []float64) (beta float64) {
 	length := r.length
 	r.length, r.lengths = 0, r.lengths.Add(length, 1)
 	r.CountRound(length)
 	r.Bytes = float64(r.Rounds) * r.roundBytes
-	r.averager.count(length, r.Steps)
+	r.averager.count(length, r.Steps, mean)
 	return r.control.EndRound(control.Round{
 		Number: r.Rounds, Steps: r.Steps, Length: length, Rate: r.rate(), Compute: flags[round.FlagCompute], Sync: flags[round.FlagSync],
 	})

@@ -26,8 +26,7 @@ func (r *sgd) planEvaluation(mean []float64) evalPlan {
 		p.drift = r.team.Drift(mean, r.scratch)
 		if p.check {
 			p.lossDrift = r.team.SumOver(r.scratch, func(worker int, model []float64) float64 {
-				return r.data.LossDrift(worker, model,
-					mean)
+				return r.data.LossDrift(worker, model, mean)
 			})
 		}
 		r.Clock.Charge(&r.Seconds.Evaluate)
@@ -109,6 +108,7 @@ func (r *sgd) apply(d control.Decision, observed []float64) {
 	case control.GoBack:
 		copy(c.model, c.best)
 		r.protocol.Reset(c.model)
+		r.protocol.Place(c.model)
 		r.averager.reset()
 	case control.GiveUp:
 		r.Status = solver.Diverged

@@ -66,11 +66,7 @@ func (s *sampler) from(position int64, n int) []step.Visit {
 func (s *sampler) fill(visits []step.Visit, position int64) {
 	length := int64(len(s.pass))
 	if s.order == Replace {
-		draws := random.Keyed(s.seed, s.worker)
-		draws.Skip(uint64(position))
-		for i := range visits {
-			visits[i] = s.pass[draws.Below(uint64(length))]
-		}
+		drawVisits(visits, s.pass, s.seed, s.worker, uint64(position))
 		return
 	}
 	for len(visits) > 0 {
@@ -79,6 +75,15 @@ func (s *sampler) fill(visits []step.Visit, position int64) {
 		}
 		n := copy(visits, s.pass[position%length:])
 		visits, position = visits[n:], position+int64(n)
+	}
+}
+
+// drawVisits fills in a worker's independent draws from a pass, from a position on.
+func drawVisits(visits, pass []step.Visit, seed, worker, position uint64) {
+	draws := random.Keyed(seed, worker)
+	draws.Skip(position)
+	for i := range visits {
+		visits[i] = pass[draws.Below(uint64(len(pass)))]
 	}
 }
 

@@ -16,7 +16,9 @@ type Settings struct {
 	Step     float64
 	Decay    Decay
 	Momentum Momentum
-	Average  Average
+	// ServerStep multiplies the change from one consensus to the next; 0 means 1.
+	ServerStep float64
+	Average    Average
 
 	// The run ends after Steps a worker or after Rounds, whichever comes first.
 	// With neither, it ends within Tol of the optimum, relatively.

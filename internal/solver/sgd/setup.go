@@ -17,27 +17,33 @@ func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, err
 	session := solver.NewSession(comm, settings.Monitor, settings.Checkpoints, settings.Modelled())
 	r := &sgd{Session: session, settings: settings, problem: problem, facts: problem.Facts()}
 	r.data, _ = problem.(Checkable)
-	if d := &r.settings.Decay; d.Inverse && d.Mu == 0 && r.facts.Convexity == 0 {
+	var saved sgdState
+	found, err := r.Checkpoints.Peek(comm, &saved)
+	if err != nil {
+		return nil, err
+	}
+	if d := &r.settings.Decay; found && d.Inverse {
 		// Checkpoints up to format 2 may be of a run that took the penalty for mu, despite an intercept.
-		if found, _ := r.Checkpoints.Peek(comm, &sgdState{}); found {
-			d.Mu = r.facts.L2
-		}
+		d.Mu = cmp.Or(d.Mu, r.facts.Convexity, r.facts.L2)
 	}
 	if err := r.settings.resolve(r.facts, r.data != nil); err != nil {
 		return nil, err
 	}
 	r.team = round.NewTeam(comm, r.facts, problem.Workers(), settings.Threads, r.Monitor)
 	r.scratch = pages.Make[float64](r.facts.Size)
-	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0)
+	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0, cmp.Or(settings.ServerStep, 1))
 	r.protocol = r.settings.Protocol(&r.Session, r.team, problem.Method())
 	if r.facts.Workers > 1 {
 		r.roundBytes = solver.BytesOf(r.protocol.Messages()) * float64(r.team.Participants) / float64(r.facts.Workers)
 	}
 	r.averager = newAverager(comm, r.team, settings.Average, r.settings.Steps, r.scratch)
+	if method := problem.Method(); method != nil && method.Traits().Unsummed {
+		r.averager.ofRounds = r.team.NewVector()
+	}
 	r.control = control.New(r.controlConfig())
 	r.evaluator.every = settings.EvalEvery
 
-	resumed, err := r.resume()
+	resumed, err := r.resume(saved.SumsOnly)
 	if err == nil && !resumed {
 		r.begin()
 	}
@@ -89,6 +95,7 @@ func (r *sgd) begin() {
 		r.data.Start(model)
 	}
 	r.protocol.Reset(model)
+	r.protocol.Place(model)
 	r.step = cmp.Or(s.Step, r.facts.SafeStep)
 	r.evaluator.baseline = r.facts.Baseline
 

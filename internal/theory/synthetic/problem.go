@@ -106,6 +106,7 @@ func (w *worker) SetModel(model []float64) (squaredNorm float64) {
 }
 
 func (w *worker) AddSum(dst []float64) { floats.Add(dst, w.sum) }
+func (w *worker) SetSum(sum []float64) { copy(w.sum, sum) }
 func (w *worker) ClearSum()            { clear(w.sum) }
 func (w *worker) State() []float64     { return slices.Concat(w.model, w.sum) }
 

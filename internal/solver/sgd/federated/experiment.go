@@ -33,8 +33,8 @@ type Experiment struct {
 	Seed uint64
 }
 
-// participationKey keeps the draws of who takes part apart from the others of the same seed.
-const participationKey = 5 << 32
+// These keep the draws of who takes part, and of the lengths of rounds, apart from the others of the same seed.
+const participationKey, roundLengthKey = 5 << 32, 2 + 5<<32
 
 // Participants is how many of some workers take part in a round.
 func (e *Experiment) Participants(workers int) int {

@@ -34,19 +34,11 @@ type fedProxRounds struct {
 	steppers []*step.CorrectedStepper
 }
 
-func (p fedProxRounds) Restart(consensus []float64) float64 {
-	defer p.anchor()
-	return p.Protocol.Restart(consensus)
-}
-
-func (p fedProxRounds) Reset(model []float64) {
-	p.Protocol.Reset(model)
-	p.anchor()
-}
-
-// anchor points each worker's pull at its present model.
-func (p fedProxRounds) anchor() {
+// Place also points each worker's pull at the consensus.
+func (p fedProxRounds) Place(consensus []float64) float64 {
+	squaredNorm := p.Protocol.Place(consensus)
 	for _, s := range p.steppers {
 		s.Correct(nil)
 	}
+	return squaredNorm
 }

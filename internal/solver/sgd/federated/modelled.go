@@ -43,10 +43,16 @@ func (m *modelledRounds) Average(message []float64) {
 	m.Protocol.Average(message)
 }
 
-func (m *modelledRounds) Restart(consensus []float64) float64 {
+func (m *modelledRounds) Update(consensus []float64) {
 	defer m.closeRound()
 	defer m.measure(&m.merging, time.Now())
-	return m.Protocol.Restart(consensus)
+	m.Protocol.Update(consensus)
+}
+
+func (m *modelledRounds) Place(consensus []float64) float64 {
+	m.comm.Take()
+	defer m.measure(&m.merging, time.Now())
+	return m.Protocol.Place(consensus)
 }
 
 func (m *modelledRounds) closeRound() {

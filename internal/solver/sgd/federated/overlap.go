@@ -7,7 +7,6 @@ import (
 
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/round"
-	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 )
 
@@ -41,11 +40,7 @@ func (o *overlapped) Advance(p round.Plan) bool {
 func (o *overlapped) Average(message []float64) {
 	size := len(o.mean)
 	o.transfer.finish()
-	threads := o.team.Threads
-	if float64(size*len(o.sent)) < round.ThreadCost {
-		threads = 1
-	}
-	cluster.ForEach(len(o.sent), threads, func(i int) {
+	o.team.Each(func(i int) {
 		w := o.team.Workers[i]
 		w.Model(floats.SubTo(o.sent[i], o.mean, o.sent[i]), 1, true)
 		w.SetModel(o.sent[i])
@@ -67,7 +62,10 @@ func (o *overlapped) Average(message []float64) {
 	}
 }
 
-func (o *overlapped) Restart(consensus []float64) float64 {
+// Update and Place leave the workers where Average put them.
+func (o *overlapped) Update([]float64) {}
+
+func (o *overlapped) Place(consensus []float64) float64 {
 	weights := consensus[:o.team.Facts.Penalised]
 	return floats.Dot(weights, weights)
 }
@@ -76,6 +74,7 @@ func (o *overlapped) Restart(consensus []float64) float64 {
 func (o *overlapped) Reset(model []float64) {
 	o.transfer.finish()
 	o.reducedRounds.Reset(model)
+	o.team.SetModels(model)
 	copy(o.mean, model)
 	for _, sent := range o.sent {
 		copy(sent, model)

@@ -61,14 +61,11 @@ func (r reducedRounds) Average(message []float64) {
 	r.transfer.finish()
 }
 
-func (r reducedRounds) Restart(consensus []float64) float64 {
-	r.reducer.rebase(consensus)
-	return r.team.SetModels(consensus)
-}
+func (r reducedRounds) Update(consensus []float64) { r.reducer.rebase(consensus) }
 
 func (r reducedRounds) Reset(model []float64) {
 	r.reducer.forget()
-	r.Restart(model)
+	r.reducer.rebase(model)
 }
 
 func (r reducedRounds) Messages() []solver.Message { return r.reducer.Messages() }

@@ -55,7 +55,7 @@ func (s *scaffoldRounds) Average(message []float64) {
 	s.Protocol.Average(message)
 }
 
-func (s *scaffoldRounds) Restart(consensus []float64) float64 {
+func (s *scaffoldRounds) Update(consensus []float64) {
 	perStep := 1 / s.plan.Decay.Sum(s.plan.Step, s.plan.From, s.plan.To)
 	changeAt := func(dst, model []float64) {
 		for k, x := range s.start {
@@ -80,8 +80,7 @@ func (s *scaffoldRounds) Restart(consensus []float64) float64 {
 		changeAt(s.change, s.mean)
 	}
 	floats.Add(s.shared, s.change)
-	defer s.correct(consensus)
-	return s.Protocol.Restart(consensus)
+	s.Protocol.Update(consensus)
 }
 
 func (s *scaffoldRounds) Reset(model []float64) {
@@ -90,14 +89,15 @@ func (s *scaffoldRounds) Reset(model []float64) {
 	for _, variate := range s.variates {
 		clear(variate)
 	}
-	s.correct(model)
 }
 
-func (s *scaffoldRounds) correct(model []float64) {
-	copy(s.start, model)
+func (s *scaffoldRounds) Place(consensus []float64) float64 {
+	squaredNorm := s.Protocol.Place(consensus)
+	copy(s.start, consensus)
 	for i, stepper := range s.steppers {
 		stepper.Correct(floats.SubTo(s.work, s.shared, s.variates[i]))
 	}
+	return squaredNorm
 }
 
 func (s *scaffoldRounds) Messages() []solver.Message {

@@ -25,6 +25,21 @@ type Method interface {
 type Traits struct {
 	// Curvature is what the method adds to the objective's in a local step.
 	Curvature float64
+	// Unsummed says that its steppers embed [Unsummed].
+	Unsummed bool
 	// WorkerVectors and RankVectors count the models' worth that it holds beyond plain Local SGD.
 	WorkerVectors, RankVectors float64
 }
+
+// Unsummed is the sum of iterates of a stepper that keeps none, which is always zero. The run's
+// averages are then those of the workers' mean after each round, counted once for each step of it.
+type Unsummed struct{}
+
+// AddSum adds zero.
+func (Unsummed) AddSum([]float64) {}
+
+// SetSum keeps nothing.
+func (Unsummed) SetSum([]float64) {}
+
+// ClearSum has nothing to clear.
+func (Unsummed) ClearSum() {}

@@ -45,11 +45,13 @@ type Protocol interface {
 	Advance(p Plan) (finished bool)
 	// Average writes the workers' mean to the front of the message, and sums the flags behind it over the ranks.
 	Average(message []float64)
-	// Restart readies the workers for the next round, after one that was finished. It returns
-	// the squared length of the consensus's weights.
-	Restart(consensus []float64) (squaredNorm float64)
-	// Reset puts all workers at a model, and forgets the earlier rounds.
+	// Update learns from a finished round, while the workers still hold their own models.
+	Update(consensus []float64)
+	// Reset forgets the earlier rounds, for a run that goes on from a model.
 	Reset(model []float64)
+	// Place puts the workers where the next round starts, after Update or Reset or from a checkpoint.
+	// It returns the squared length of the weights there.
+	Place(consensus []float64) (squaredNorm float64)
 	// Messages lists what a worker would send in a round, if each had a host of its own.
 	Messages() []solver.Message
 	// Keep adds to a checkpoint, which is to be saved or restored.
@@ -70,10 +72,13 @@ func (p plain) Average(message []float64) {
 	p.team.Comm.Allreduce(message, collective.Sum)
 }
 
-func (p plain) Restart(consensus []float64) float64 { return p.team.SetModels(consensus) }
-func (p plain) Reset(model []float64)               { p.team.SetModels(model) }
+func (p plain) Place(consensus []float64) float64 { return p.team.SetModels(consensus) }
+
 func (p plain) Messages() []solver.Message {
 	return []solver.Message{{Bytes: float64(8 * (p.team.Facts.Size + FlagCount))}}
 }
+
+func (plain) Update([]float64)      {}
+func (plain) Reset([]float64)       {}
 func (plain) Keep(*solver.Snapshot) {}
 func (plain) Settle()               {}

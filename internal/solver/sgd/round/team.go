@@ -39,8 +39,8 @@ type Team struct {
 	spare   []float64
 }
 
-// ThreadCost is the work that pays for waking another thread.
-const ThreadCost = 3e5
+// threadCost is the work that pays for waking another thread.
+const threadCost = 3e5
 
 // NewTeam returns workers that all take part, with equal weights.
 func NewTeam(comm collective.Comm, facts Facts, workers []Worker, threads int, monitor *solver.Monitor) *Team {
@@ -59,7 +59,7 @@ func ChunkSteps(batch int) int64 { return int64(max(1, 1024/batch)) }
 
 // Advance takes the workers to the end of the round, unless a pause is asked for.
 func (t *Team) Advance(p Plan) (finished bool) {
-	if t.Threads == 1 || float64(p.To-p.From)*t.Facts.StepCost*float64(len(t.Workers)) < ThreadCost {
+	if t.Threads == 1 || float64(p.To-p.From)*t.Facts.StepCost*float64(len(t.Workers)) < threadCost {
 		t.advanceShare(p, 0, 1)
 	} else {
 		cluster.OnThreads(t.Threads, func(thread int) { t.advanceShare(p, thread, t.Threads) })
@@ -74,7 +74,7 @@ func (t *Team) Advance(p Plan) (finished bool) {
 
 func (t *Team) advanceShare(p Plan, thread, threads int) {
 	first, end := cluster.Share(len(t.Workers), thread, threads)
-	taken := int64(0)
+	taken, shown := int64(0), int64(0)
 	for i := first; i < end; i++ {
 		if t.SitsOut(i) {
 			t.skip(i, p)
@@ -92,12 +92,16 @@ func (t *Team) advanceShare(p Plan, thread, threads int) {
 			t.Workers[i].Advance(done, rates)
 			t.Steps[i] += n
 			taken += n
-			t.monitor.AddSteps(n)
+			if taken-shown >= t.chunk { // the threads share the monitor's count, which is too slow for every step
+				t.monitor.AddSteps(taken - shown)
+				shown = taken
+			}
 			if t.BetweenChunks != nil && thread == 0 {
 				t.BetweenChunks()
 			}
 		}
 	}
+	t.monitor.AddSteps(taken - shown)
 	t.Taken.Add(taken)
 }
 
@@ -144,17 +148,32 @@ func (t *Team) ShareOfMean(dst []float64) {
 	}
 }
 
-// SetModels returns the squared length of the model's weights.
-func (t *Team) SetModels(model []float64) (squaredNorm float64) {
-	first, others := t.Workers[0], t.Workers[1:]
-	if t.Threads > 1 && float64(len(model)*len(others)) > ThreadCost {
-		cluster.ForEach(len(others), t.Threads, func(i int) { others[i].SetModel(model) })
-	} else {
-		for _, w := range others {
-			w.SetModel(model)
-		}
+// Each makes a pass over the model of each worker, on several threads if that pays.
+func (t *Team) Each(pass func(worker int)) {
+	threads := t.Threads
+	if float64(t.Facts.Size*(len(t.Workers)-1)) <= threadCost {
+		threads = 1
 	}
-	return first.SetModel(model)
+	cluster.OnThreads(threads, func(thread int) {
+		first, end := cluster.Share(len(t.Workers), thread, threads)
+		for i := first; i < end; i++ {
+			pass(i)
+		}
+	})
+}
+
+// SetModels returns the squared length of the model's weights.
+func (t *Team) SetModels(model []float64) float64 {
+	if len(t.Workers) == 1 { // a short round has no time for more
+		return t.Workers[0].SetModel(model)
+	}
+	var squaredNorm float64
+	t.Each(func(i int) {
+		if squares := t.Workers[i].SetModel(model); i == 0 {
+			squaredNorm = squares
+		}
+	})
+	return squaredNorm
 }
 
 // SumIterates writes the sum of the workers' sums to dst, with weights of 1 on average.

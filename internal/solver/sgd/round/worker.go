@@ -9,6 +9,7 @@ type Iterates interface {
 	Model(dst []float64, share float64, add bool)
 	SetModel(model []float64) (squaredNorm float64)
 	AddSum(dst []float64)
+	SetSum(sum []float64)
 	ClearSum()
 }
 
