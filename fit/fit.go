@@ -33,6 +33,9 @@ type Config = config.Config
 // Value is a setting that takes words as well as numbers: "safe", "0.03" or [Number](x).
 type Value = config.Value
 
+// AllRows is the Batch that takes all of a worker's rows.
+const AllRows = config.AllRows
+
 // Number is the [Value] of x.
 func Number(x float64) Value { return Value(strconv.FormatFloat(x, 'f', -1, 64)) }
 

@@ -93,6 +93,9 @@ type Config struct {
 	Step     Value
 	Decay    string
 	Momentum Value
+	// ServerStep multiplies the change of the consensus in a round.
+	ServerStep float64
+	// Batch is a number of rows, or [AllRows].
 	Batch    int
 	Steps    int64
 	Epochs   float64
@@ -100,6 +103,7 @@ type Config struct {
 	MaxSync  float64
 	Average  string
 	Sampling string
+	Start    string
 
 	// Experiments on communication.
 
@@ -125,3 +129,6 @@ type Config struct {
 	// FixedObjective is set by sweeps and benchmarks, whose runs must share one: no default is then chosen from the data.
 	FixedObjective bool
 }
+
+// AllRows is the Batch that takes all of a worker's rows, as --batch all does.
+const AllRows = -1

@@ -42,13 +42,24 @@ func printShards(w io.Writer, data *rundir.Data) {
 	}
 }
 
-// sgdName names Local SGD with the experiments that change it.
+var methodNames = map[string]string{
+	settings.SGD: "Local SGD", settings.Scaffold: "SCAFFOLD", settings.Minibatch: "mini-batch SGD",
+	settings.AcceleratedMinibatch: "accelerated mini-batch SGD", settings.FedAc: "FedAc", settings.ProxSkip: "ProxSkip",
+}
+
+// sgdName names the method with the experiments that change it.
 func sgdName(job *run.Job) string {
-	c, name := job.Config, "Local SGD"
-	if c.Method == settings.Scaffold {
-		name = "SCAFFOLD"
-	}
+	c, name := job.Config, methodNames[job.Config.Method]
 	var parts []string
+	if c.SharesRows() {
+		parts = append(parts, "shared rows")
+	}
+	if c.FullBatch() {
+		parts = append(parts, "exact gradients")
+	}
+	if c.ServerStep != 1 {
+		parts = append(parts, "server step "+c.Text("server-step"))
+	}
 	if settings.Number(c.Prox) > 0 {
 		parts = append(parts, "FedProx with mu "+c.Text("prox"))
 	}

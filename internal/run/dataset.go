@@ -8,6 +8,7 @@ import (
 	"localsgd/internal/data/partition"
 	"localsgd/internal/data/scale"
 	"localsgd/internal/objective/loss"
+	"localsgd/kernels/rows"
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
@@ -41,12 +42,13 @@ func (j *Job) l2(data *load.Data) float64 {
 	return j.Config.L2For(cmp.Or(data.TotalWeight, float64(data.Rows))) // generated rows have no weights
 }
 
-func (j *Job) newProblem(data *load.Data, loss loss.Loss) *sgd.DataProblem {
+func (j *Job) newProblem(data *load.Data, loss loss.Loss, shared *rows.Shard) *sgd.DataProblem {
 	c := j.Config
 	return sgd.NewDataProblem(j.comm, data, sgd.DataOptions{
 		Loss: loss, L2: j.l2(data), Intercept: !c.NoIntercept, Batch: c.Batch, Tier: j.tier,
 		Sampling: sgd.Sampling(c.Sampling), Seed: uint64(*c.Seed), Threads: c.Threads, Steered: j.Steered, Tol: c.Tol,
 		Uneven: partition.Kind(c.Partition).Uneven(), LocalMethod: j.localMethod(),
+		FullBatch: c.FullBatch(), Shared: shared, SharedWorkers: c.Workers,
 	})
 }
 
@@ -78,7 +80,11 @@ func (j *Job) dataTask() (*Task, error) {
 	task.warnings = data.Warnings
 	task.encoding = sync.OnceValues(data.Encoding)
 	task.Meta, task.fingerprint, task.size = meta, data.Fingerprint, (meta.Features+1)*meta.Outputs()
-	c.Workers = data.Workers
+	if !c.SharesRows() {
+		c.Workers = data.Workers
+	} else if task.shared, err = j.shareRows(data, meta.Outputs()); err != nil {
+		return nil, err
+	}
 	task.Dataset = j.newDataset(data, LossOf(&meta))
 	if initial != nil {
 		task.Dataset.Start = j.startFrom(initial, data)
@@ -135,7 +141,8 @@ func (j *Job) generatedTask() (*Task, error) {
 	}
 	described := describeData(j.source.names(), data)
 	kind := loss.New(loss.Logistic, loss.Options{})
-	return &Task{Problem: j.newProblem(data, kind), Data: described, About: aboutShape(described), Dataset: j.newDataset(data, kind)}, nil
+	problem := j.newProblem(data, kind, nil)
+	return &Task{Problem: problem, Data: described, About: aboutShape(described), Dataset: j.newDataset(data, kind)}, nil
 }
 
 func describeData(paths []string, data *load.Data) *rundir.Data {

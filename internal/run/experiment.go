@@ -17,7 +17,6 @@ import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/federated"
 	"localsgd/internal/solver/sgd/federated/compress"
-	"localsgd/internal/solver/sgd/round"
 	"localsgd/internal/sys/cluster"
 	"localsgd/kernels/rows"
 )
@@ -35,17 +34,6 @@ func experimentOf(c *settings.Values) federated.Experiment {
 func modelledCluster(c *settings.Values) solver.Cluster {
 	experiment := experimentOf(c)
 	return experiment.Cluster()
-}
-
-// localMethod returns a new one, or nil for plain steps.
-func (j *Job) localMethod() round.Method {
-	switch pull := settings.Number(j.Config.Prox); {
-	case j.Config.Method == settings.Scaffold:
-		return federated.Scaffold(pull)
-	case pull > 0:
-		return federated.FedProx(pull)
-	}
-	return nil
 }
 
 // placeExperiment follows the placing of the workers.
@@ -82,7 +70,7 @@ func (j *Job) workersByHost() string {
 // and weighs the workers if they differ in size. All ranks call it together.
 func (j *Job) describeShards(data *load.Data) []rundir.Shard {
 	kind := partition.Kind(j.Config.Partition)
-	if kind == partition.Random {
+	if kind == partition.Random || kind == partition.Shared {
 		return nil
 	}
 	all := make([]float64, len(data.Schema.Labels))

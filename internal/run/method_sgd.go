@@ -10,11 +10,13 @@ import (
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/solver/sgd"
+	"localsgd/internal/solver/sgd/federated"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/sys/memory"
 	"localsgd/kernels"
 )
 
-// sgdMethod is --method sgd, and scaffold.
+// sgdMethod is Local SGD, and the methods that share its loop.
 type sgdMethod struct{ *Job }
 
 // sgdSettings leaves out what has to wait for the ranks and the data.
@@ -24,10 +26,14 @@ func sgdSettings(c *settings.Values) (s sgd.Settings, steered bool) {
 		Schedule: fixedSchedule(c.Schedule), Step: settings.Number(c.Step), Decay: decay,
 		Momentum: sgd.Momentum(settings.Number(c.Momentum)),
 		Average:  sgd.Average(c.Average), Steps: c.Steps, Rounds: c.Rounds, Tol: c.Tol, MaxSync: c.MaxSync,
-		EvalEvery: evalInterval(c.EvalEvery),
+		EvalEvery: evalInterval(c.EvalEvery), ServerStep: c.ServerStep,
 	}
-	autoStep := c.Step == "auto" && c.Schedule != "theory" // the theorem knows nothing of a steered step
-	if c.Momentum == "ramp" || c.Momentum == "auto" && c.Schedule == "auto" && autoStep && !c.Overlap {
+	if c.Method == settings.ProxSkip {
+		s.Schedule = federated.RandomRounds(c.LocalSteps(), uint64(*c.Seed))
+	}
+	// The theorem and the published methods know nothing of a steered step.
+	autoStep := c.Step == "auto" && c.Schedule != "theory" && !c.Baseline()
+	if c.Momentum == "ramp" || c.Momentum == "auto" && c.Schedule == "auto" && autoStep && !c.Overlap && c.ServerStep == 1 {
 		s.Momentum = sgd.Ramp
 	}
 	// A decay is a plan for the step, which steering would undo, and one round leaves no time to steer.
@@ -36,7 +42,18 @@ func sgdSettings(c *settings.Values) (s sgd.Settings, steered bool) {
 
 func (m sgdMethod) plan(options *load.Options) {
 	options.Centre = m.Steered
-	options.Footprint = m.SGD.Widen(sgd.FootprintOf(m.Steered), m.localMethod(), m.Config.Workers)
+	options.Footprint = m.footprint()
+	if m.Config.SharesRows() {
+		m.planSharing(options)
+	}
+}
+
+func (m sgdMethod) footprint() memory.Footprint {
+	f := m.SGD.Widen(sgd.FootprintOf(m.Steered), m.localMethod(), m.Config.Workers)
+	if m.Config.FullBatch() {
+		f.ScoreBytes += sgd.FullBatchScoreBytes
+	}
+	return f
 }
 
 func (m sgdMethod) adopt(task *Task, data *load.Data) {
@@ -47,14 +64,17 @@ func (m sgdMethod) adopt(task *Task, data *load.Data) {
 	if !plain && m.tier == kernels.BLAS {
 		task.Kernel = string(kernels.Portable)
 		task.Notes = append(task.Notes,
-			"--kernel blas has no step for --method scaffold or --prox, which take the portable kernels in its place")
+			"--kernel blas has only the plain step of Local SGD, so this run takes the portable kernels in its place")
 	} else if c.Batch > 1 && !data.Layout.Sparse && plain {
 		task.Kernel = string(kernels.BLAS)
 	}
 	if c.Kernel != "auto" && c.Kernel != task.Kernel && plain {
 		task.Notes = append(task.Notes, fmt.Sprintf("--kernel %s takes single rows; batches of dense rows go through BLAS", c.Kernel))
 	}
-	task.Problem = m.newProblem(data, task.Dataset.Loss)
+	task.Problem = m.newProblem(data, task.Dataset.Loss, task.shared)
+	if c.Start == "normal" {
+		task.start = normalStart(task.Problem.Facts(), uint64(*c.Seed))
+	}
 }
 
 // train also proves what it can of the model: by one gradient after a run of a given length,
@@ -77,7 +97,7 @@ func (m sgdMethod) train() (*solver.Result, error) {
 
 func (m sgdMethod) checkRoomForProof() error {
 	c, task := m.Config, m.Task
-	need := newton.Footprint(c.Threads).Need(float64(task.size), task.Meta.Outputs(), task.Data.Rows, c.Workers, m.comm.Size())
+	need := newton.Footprint(c.Threads).Need(float64(task.size), task.Meta.Outputs(), task.Data.Rows, task.Dataset.Workers, m.comm.Size())
 	need.What = "the proof"
 	return m.checkMemory(need, m.comm.Size())
 }

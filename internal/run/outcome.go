@@ -107,7 +107,7 @@ func (j *Job) summarise(result *solver.Result, loadTime time.Duration) *rundir.S
 		Status: result.Status, Method: c.Method, GapBound: result.GapBound, Passes: result.Passes,
 		BytesSent: new(cluster.FromRoot(j.comm, j.comm.Sent)),
 		Workers:   c.Workers, Ranks: j.comm.Size(), Rounds: result.Rounds, Steps: result.Steps,
-		Gradients: result.Steps * int64(j.SGD.Participants(c.Workers)*c.Batch), StepSize: result.Step,
+		Gradients: j.gradientsIn(result.Steps), StepSize: result.Step,
 		ExcessRisk: result.Final.ExcessRisk, Test: result.Final.Test, Kernel: task.Kernel, Data: task.Data,
 		Settings: j.resolvedSettings(result), Requested: j.identity(), Notes: task.Notes,
 		Provenance: rundir.NewProvenance(j.Layout.Hosts(), j.Command),
@@ -155,7 +155,7 @@ func (j *Job) resolvedSettings(result *solver.Result) rundir.Settings {
 		asked := j.Config.Summary()
 		settings["l1"], settings["l2"] = asked["l1"], asked["l2"]
 	}
-	if _, fixed := j.SGD.Schedule.(solver.List); !fixed {
+	if _, fixed := j.SGD.Schedule.(solver.List); !fixed && j.Config.LocalSteps() == 0 {
 		settings["schedule"] = result.Schedule.String()
 	}
 	if j.Dir != "" {

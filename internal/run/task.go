@@ -41,6 +41,8 @@ type Task struct {
 	unproven error
 	// start is the first model, or nil.
 	start []float64
+	// shared holds all ranks' rows under --partition shared.
+	shared *rows.Shard
 	// size is the length of the model, and fileBytes about the most that it takes in its file.
 	size, fileBytes int
 	// fingerprint identifies the rows, and initChecksum the model of --init, if any.
@@ -73,6 +75,9 @@ func (j *Job) loadTask() (err error) {
 		return err
 	}
 	j.SGD.Steps, j.SGD.Start = j.stepsEach(j.Config.Workers), j.Task.start
+	if caution := j.overfitsShards(); caution != "" {
+		j.Task.Notes = append(j.Task.Notes, caution)
+	}
 	if j.Config.Schedule == "theory" {
 		return j.scheduleByTheory()
 	}
@@ -85,7 +90,7 @@ func (j *Job) stepsEach(workers int) int64 {
 	if c.Epochs == 0 {
 		return c.Steps
 	}
-	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/float64(j.SGD.Participants(workers)*c.Batch)), solver.MaxSteps-1))
+	return int64(min(math.Ceil(c.Epochs*float64(j.Task.Data.Rows)/j.gradientsInStep(workers)), solver.MaxSteps-1))
 }
 
 func (j *Job) availableMemory() memory.Limit {

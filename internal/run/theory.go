@@ -38,6 +38,9 @@ func NewForTheory(source Source, c config.Config) (*Job, error) {
 	if c.Schedule == "theory" { // which the advice always shows
 		c.Schedule = ""
 	}
+	if c.Batch == config.AllRows {
+		return nil, fault.Input("the theory is about sampled gradients; give --batch a number of rows")
+	}
 	return New(source, c)
 }
 
@@ -48,7 +51,7 @@ func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obs
 	plan := theory.Plan{Workers: cmp.Or(c.Workers, comm.Size()), Batch: c.Batch, Decay: s.Decay, Average: s.Average}
 	plan.Schedule, _ = s.Schedule.(solver.List)
 	c.Workers = comm.Size() // the constants do not depend on the workers, so each rank holds a single shard
-	showShards := c.Given("partition") && c.Synthetic == ""
+	showShards := c.Given("partition") && c.Synthetic == "" && !c.SharesRows()
 	if showShards {
 		c.Workers = plan.Workers
 	}
@@ -57,6 +60,9 @@ func (j *Job) Advise(comm collective.Comm, runs int) (advice *theory.Advice, obs
 	}
 	for _, note := range j.Task.Notes {
 		j.Note(note)
+	}
+	if j.Task.Data != nil {
+		plan.Sampling = theory.Sampling{Rows: j.Task.Data.Rows, Shared: c.SharesRows(), InPasses: c.Sampling != string(sgd.Replace)}
 	}
 	facts := j.Task.Problem.Facts()
 	plan.Steps, plan.Step = j.stepsEach(plan.Workers), cmp.Or(s.Step, facts.SafeStep)
@@ -107,7 +113,7 @@ func (j *Job) scheduleByTheory() error {
 func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*theory.Constants, error) {
 	footprint := newton.Footprint(j.Config.Threads)
 	footprint.RankVectors = max(footprint.RankVectors, float64(theory.EstimateVectors+2*j.Config.Threads))
-	need := footprint.Need(float64((meta.Features+1)*meta.Outputs()), meta.Outputs(), j.Task.Data.Rows, j.Config.Workers, j.comm.Size())
+	need := footprint.Need(float64((meta.Features+1)*meta.Outputs()), meta.Outputs(), j.Task.Data.Rows, j.Task.Dataset.Workers, j.comm.Size())
 	need.What = "finding the theory's constants"
 	if err := j.checkMemory(need, j.comm.Size()); err != nil {
 		return nil, err

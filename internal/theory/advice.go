@@ -120,7 +120,7 @@ func (c *Constants) Obstacle() string {
 func (c *Constants) Advise(plan Plan) *Advice {
 	a := &Advice{
 		Format: adviceFormat, Exact: c.Exact, Workers: plan.Workers, Batch: int(plan.batch()), Steps: plan.Steps,
-		Step: Figure(plan.Step), SafeStep: Figure(c.SafeStep()), Assumptions: c.assumptions(plan), Doubts: c.Doubts,
+		Step: Figure(plan.Step), SafeStep: Figure(c.SafeStep()), Doubts: c.Doubts,
 	}
 	k := &a.Constants
 	k.L, k.Mu, k.Convexity, k.Largest, k.M = Figure(c.L), Figure(c.Mu), Figure(c.Convexity), Figure(c.Largest), Figure(c.M)
@@ -138,21 +138,24 @@ func (c *Constants) Advise(plan Plan) *Advice {
 		a.Schedules = append(a.Schedules, o)
 		return o
 	}
+	var longest int64 // of the plan's rounds, or failing that the theorem's
 	add("minibatch", solver.Every(1))
 	if c.Obstacle() == "" {
 		o := add("theory", c.Forecast(plan))
-		_, longest, _ := o.plan.Rounds()
+		_, longest, _ = o.plan.Rounds()
 		a.Theorem = &Theorem{
 			Threshold: Figure(c.Threshold(plan.Decay.Rate(plan.Step, 1), plan.Workers)),
 			First:     min(o.plan.Schedule[0].Steps, plan.Steps), Longest: longest, Rounds: o.Rounds, Saved: plan.Steps - o.Rounds,
 		}
 	}
 	if plan.Schedule != nil {
-		if rounds, _, _ := plan.Rounds(); rounds > 1 && rounds < plan.Steps {
+		var rounds int64
+		if rounds, longest, _ = plan.Rounds(); rounds > 1 && rounds < plan.Steps {
 			add(plan.Schedule.String(), plan.Schedule)
 		}
 	}
 	add("oneshot", solver.OneShot())
+	a.Assumptions = c.assumptions(plan, longest)
 	return a
 }
 

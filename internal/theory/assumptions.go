@@ -1,6 +1,11 @@
 package theory
 
-import "math"
+import (
+	"fmt"
+	"math"
+
+	"localsgd/internal/report/format"
+)
 
 // Standing says how far an assumption can be relied on.
 type Standing string
@@ -20,7 +25,41 @@ type Assumption struct {
 	Note      string   `json:"note,omitempty"`
 }
 
-func (c *Constants) assumptions(plan Plan) []Assumption {
+// Sampling says where a plan's workers get their samples. The zero value stands for fresh ones.
+type Sampling struct {
+	// Rows is the size of the data set. Shared says that every worker draws from all of it.
+	Rows   int64
+	Shared bool
+	// InPasses says that the rows are visited in turn, and not drawn independently.
+	InPasses bool
+}
+
+// unbiased judges A3, for rounds of at most so many steps.
+func (p Plan) unbiased(longest int64) (Standing, string) {
+	s := p.Sampling
+	if s.Rows > 0 && !s.Shared && p.Workers > 1 {
+		if beyond := RoundBeyondShard(longest, int(p.batch()), s.Rows/int64(p.Workers)); beyond != "" {
+			return Fails, beyond
+		}
+		return Estimated, "each worker samples only its own shard, and small or sorted ones add a bias; not so with --partition shared"
+	}
+	if s.InPasses {
+		return Estimated, "the rows of a pass are not independent draws, as they are with --sampling replace"
+	}
+	return Holds, ""
+}
+
+// RoundBeyondShard is a caution if a round of several steps reads more rows than a shard has, and otherwise empty.
+func RoundBeyondShard(steps int64, batch int, shardRows int64) string {
+	if steps < 2 || float64(steps)*float64(batch) <= float64(shardRows) {
+		return ""
+	}
+	return fmt.Sprintf("a round of %s is longer than a shard of %s, so each worker fits its own rows and the mean is biased; "+
+		"with --partition shared every worker samples all rows", format.Counted(steps, "step"), format.Counted(shardRows, "row"))
+}
+
+// assumptions are judged for rounds of at most so many steps.
+func (c *Constants) assumptions(plan Plan, longest int64) []Assumption {
 	var list []Assumption
 	add := func(name, statement string, holds bool, otherwise string) *Assumption {
 		a := Assumption{Name: name, Statement: statement, Standing: Holds}
@@ -42,9 +81,8 @@ func (c *Constants) assumptions(plan Plan) []Assumption {
 	}
 	add("A2", "bounded third derivative", !math.IsInf(c.M, 0), "the second derivative jumps")
 	add("Q1", "quadratic", c.Quadratic(), "so N also depends on the distance to the optimum")
-	if shared := add("A3", "independent, unbiased samples", true, ""); !c.Exact {
-		shared.Standing, shared.Note = Estimated, "each worker re-reads its own shard; small or sorted shards add a bias"
-	}
+	unbiased := add("A3", "independent, unbiased samples", true, "")
+	unbiased.Standing, unbiased.Note = plan.unbiased(longest)
 	add("A4", "bounded noise", !math.IsInf(c.NoiseAnywhere, 0), "the noise grows with the distance to the optimum")
 	add("A5", "co-coercive gradients", true, "")
 	add("A6", "finite noise at the optimum", true, "")

@@ -17,6 +17,7 @@ type Plan struct {
 	Step     float64
 	Decay    sgd.Decay
 	Average  sgd.Average
+	Sampling Sampling
 }
 
 // Settings make the trainer carry out the plan, and evaluate only at its end.

@@ -21,6 +21,9 @@ const (
 	Contiguous Kind = "contiguous"
 )
 
+// Shared lets every worker sample all rows. It deals nothing, so a run loads such rows under another kind.
+const Shared Kind = "shared"
+
 // Two partitions make shards that differ in size and content, and take an argument.
 const (
 	dirichletPrefix = "dirichlet:"
@@ -32,7 +35,7 @@ func Parse(text string) (string, error) {
 	kind, argument, hasArgument := strings.Cut(strings.TrimSpace(text), ":")
 	kind, argument = strings.ReplaceAll(strings.ToLower(kind), "_", "-"), strings.TrimSpace(argument)
 	switch {
-	case !hasArgument && slices.Contains([]Kind{Random, RoundRobin, Contiguous}, Kind(kind)):
+	case !hasArgument && slices.Contains([]Kind{Random, RoundRobin, Contiguous, Shared}, Kind(kind)):
 		return kind, nil
 	case kind+":" == columnPrefix && argument != "":
 		return columnPrefix + argument, nil
@@ -43,7 +46,7 @@ func Parse(text string) (string, error) {
 		}
 		return dirichletPrefix + strconv.FormatFloat(alpha, 'g', -1, 64), nil
 	}
-	return "", errors.New("use one of random, round-robin, contiguous, dirichlet:ALPHA, column:NAME")
+	return "", errors.New("use one of random, round-robin, contiguous, shared, dirichlet:ALPHA, column:NAME")
 }
 
 // Uneven reports whether the shards may differ in size by more than a row.

@@ -12,7 +12,8 @@ const Scaffold = "scaffold"
 
 // partitionSyntax keeps the case of a column's name.
 var partitionSyntax = Syntax{
-	Kind: "word", Parse: partition.Parse, Choices: []string{"random", "round-robin", "contiguous", "dirichlet:ALPHA", "column:NAME"},
+	Kind: "word", Parse: partition.Parse,
+	Choices: []string{"random", "round-robin", "contiguous", "shared", "dirichlet:ALPHA", "column:NAME"},
 }
 
 func parseLink(text string) (string, error) {
@@ -36,24 +37,36 @@ func (v *Values) checkExperiments() error {
 		nodeRounds, link, stragglers   = "--node-rounds", "--link", "--stragglers"
 		theory, oneshot, minibatch     = "--schedule theory", "--schedule oneshot", "--schedule minibatch"
 		maxSync, uneven                = "--max-sync", "an uneven --partition"
+		serverStep, decay, fullBatch   = "--server-step", "--decay", "--batch all"
+		synthetic                      = "--synthetic"
+		deferred, accelerated          = "--method " + Minibatch, "--method " + AcceleratedMinibatch
+		fedAc, proxSkip                = "--method " + FedAc, "--method " + ProxSkip
 	)
 	on := map[string]bool{
-		scaffold: v.Method == Scaffold, prox: Number(v.Prox) > 0, participation: v.Participation < 1, overlap: v.Overlap,
+		"--method " + v.Method: true, prox: Number(v.Prox) > 0, participation: v.Participation < 1, overlap: v.Overlap,
 		compression: v.Compress != "none", nodeRounds: v.NodeRounds > 1, link: v.Link != "none", stragglers: Number(v.Stragglers) > 0,
 		maxSync: v.MaxSync > 0, uneven: v.unevenShards(), momentum: v.asksMomentum(), "--schedule " + string(v.Schedule): true,
+		serverStep: v.ServerStep != 1, decay: v.Decay != "constant", fullBatch: v.FullBatch(), synthetic: v.Synthetic != "",
 	}
+	// These methods are taken as they were published.
+	departures := []string{prox, participation, overlap, compression, nodeRounds, momentum, serverStep, decay}
 	for _, rule := range []struct {
 		one    string
 		others []string
 		reason string
 	}{
 		{
-			theory, []string{scaffold, prox, participation, overlap, compression, nodeRounds, uneven},
+			theory, []string{scaffold, prox, participation, overlap, compression, nodeRounds, uneven, serverStep, fullBatch, deferred, accelerated},
 			"the theorem is about plain Local SGD on shards that are alike",
 		},
 		{oneshot, []string{scaffold, overlap, compression, participation}, "that needs a next round, and there is none"},
-		{overlap, []string{scaffold, prox, momentum, participation},
+		{overlap, []string{scaffold, prox, momentum, serverStep, participation},
 			"that starts each round from the consensus, which would not have arrived"},
+		{deferred, []string{prox, nodeRounds}, "its workers take no local steps"},
+		{accelerated, departures, "its coefficients are those of the published method"},
+		{fedAc, departures, "its coefficients are those of the published method"},
+		{proxSkip, departures, "its corrections cancel only with the exact mean of equal steps"},
+		{fullBatch, []string{synthetic}, "fresh samples never end"},
 		{compression, []string{scaffold}, "the control variates cancel only with the exact mean"},
 		{nodeRounds, []string{participation}, "a host may have no worker in a round"},
 		{nodeRounds, []string{minibatch}, "a round of one step cannot be cut into parts"},

@@ -8,9 +8,10 @@ import (
 
 var methodGroup = &Group{Title: "Method and accuracy", Settings: []Setting{
 	{
-		Name: "method", Syntax: OneOf("auto", "newton", "sgd", "scaffold"), Default: "auto", Traits: BenchSets,
+		Name: "method", Syntax: OneOf("auto", Newton, SGD, Scaffold, Minibatch, AcceleratedMinibatch, FedAc, ProxSkip),
+		Default: "auto", Traits: BenchSets,
 		Help:        "how to train; auto is newton, unless a flag of Local SGD is given",
-		NoSynthetic: "Newton rounds and control variates need rows that stay", Unless: []string{"auto", "sgd"},
+		NoSynthetic: "only plain Local SGD draws fresh samples; make a file with localsgd generate", Unless: []string{"auto", "sgd"},
 	},
 	{
 		Name: "tol", Syntax: Fraction.Or(), Default: "1e-4", SGDDefault: "0.01", Traits: BenchSets,

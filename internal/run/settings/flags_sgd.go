@@ -23,9 +23,16 @@ var sgdGroup = &Group{Title: "Local SGD; any of these selects it, unless --metho
 	{
 		Name: "momentum", Syntax: belowOne.Or("auto", "ramp"), Default: "auto", Traits: Generated,
 		Help: "momentum on the averaged model: a number, or ramp (up to 1-1/P); " +
-			"auto is ramp, or 0 with --schedule, --step or --overlap",
+			"auto is ramp, or 0 with --schedule, --step, --server-step or --overlap",
 	},
-	{Name: "batch", Syntax: WholeFrom(1, 1<<20).Or(), Default: "1", Traits: Theory | Generated, Help: "rows in a local step"},
+	{
+		Name: "server-step", Syntax: Positive.Or(), Default: "1", Traits: Generated,
+		Help: "factor on the change of the averaged model in a round",
+	},
+	{
+		Name: "batch", Syntax: batchSyntax, Default: "1", Traits: Theory | Generated,
+		Help: "rows in a local step, or all: the exact gradient of the worker's rows",
+	},
 	{Name: "steps", Syntax: WholeFrom(1, maxExact).Or(), Traits: Theory | BenchSets, Help: "stop after this many steps a worker"},
 	{
 		Name: "epochs", Syntax: Positive.Or(), Traits: Theory | BenchSets,
@@ -43,16 +50,21 @@ var sgdGroup = &Group{Title: "Local SGD; any of these selects it, unless --metho
 	},
 	{
 		Name: "sampling", Syntax: OneOf("shuffle", "replace", "cyclic"), Default: "shuffle", SyntheticDefault: "replace",
-		Traits:      Generated,
-		Help:        "order of a worker's rows",
+		Traits:      Theory | Generated,
+		Help:        "order of a worker's rows; replace under --partition shared unless given",
 		NoSynthetic: "every sample is fresh", Unless: []string{"replace"},
+	},
+	{
+		Name: "start", Syntax: OneOf("zero", "normal"), Default: "zero", Traits: Theory | BenchSets,
+		Help:        "the first weights; normal draws them from --seed",
+		NoSynthetic: "it starts at 0, and --optimum sets the distance", Unless: []string{"zero"},
 	},
 }}
 
 var experimentsGroup = &Group{Title: "Experiments on Local SGD", Settings: []Setting{
 	{
 		Name: "partition", Syntax: partitionSyntax, Default: "random", Traits: Theory | ReadsData,
-		Help: "how rows are dealt to workers; dirichlet skews the labels, " +
+		Help: "how rows are dealt to workers; with shared each samples them all, dirichlet skews the labels, " +
 			"and a column (qid in LIBSVM) keeps each client's rows together",
 		Unless: []string{"random"},
 	},

@@ -18,7 +18,7 @@ const (
 // named outright, take only those of them that mean something there.
 func (v *Values) chooseMethod() error {
 	method := Newton
-	if v.unevenShards() {
+	if v.unevenShards() || v.SharesRows() {
 		method = SGD
 	}
 	for _, s := range All {

@@ -139,7 +139,7 @@ func (s Setting) in(c *config.Config) reflect.Value {
 // Field is a pointer to the setting's field.
 func (s Setting) Field(c *config.Config) any { return s.in(c).Addr().Interface() }
 
-// Store sets the field from text that Parse has returned. A word leaves a numeric field at 0.
+// Store sets the field from text that Parse has returned. Any word but all leaves a numeric field at 0.
 func (s Setting) Store(c *config.Config, text string) {
 	field := s.in(c)
 	if field.Kind() == reflect.Pointer { // a new one, since the old may be the caller's
@@ -150,6 +150,8 @@ func (s Setting) Store(c *config.Config, text string) {
 	case field.Type() == reflect.TypeFor[time.Duration]():
 		duration, _ := time.ParseDuration(text)
 		field.SetInt(int64(duration))
+	case field.CanInt() && text == "all":
+		field.SetInt(config.AllRows)
 	case field.CanInt():
 		field.SetInt(int64(Number(text)))
 	case field.CanFloat():
