@@ -8,12 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"localsgd/internal/run"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/sys/fault"
 )
-
-// optimumTol is the relative gap to which an optimum is proven.
-const optimumTol = "1e-8"
 
 // routeFlags, like the settings of Local SGD, change how a run nears its optimum or what
 // it tells on the way, but not the optimum.
@@ -31,7 +29,7 @@ func (n *session) planOptima() error {
 		}
 		dir := optimumDir(args)
 		if users[dir] == nil {
-			m.Optima = append(m.Optima, &entry{Dir: dir, Args: append(args, "--method=newton", "--tol="+optimumTol)})
+			m.Optima = append(m.Optima, &entry{Dir: dir, Args: append(args, "--method=newton", fmt.Sprint("--tol=", run.OptimumTol))})
 		}
 		users[dir] = append(users[dir], e)
 	}

@@ -91,7 +91,7 @@ signal (continue with --resume).`,
 	group("Train and use a model", a.trainCommand(), a.predictCommand(), a.evaluateCommand(), a.exportCommand(), a.reportCommand())
 	group("Prepare data", a.convertCommand(), a.generateCommand())
 	group("Run on a cluster", a.sweepCommand(), a.statusCommand(), a.doctorCommand())
-	group("Study the methods", a.benchCommand(), a.theoryCommand())
+	group("Study the methods", a.benchCommand(), a.theoryCommand(), a.shardsCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -166,7 +166,7 @@ func (g *grid) except(keys ...string) []string {
 }
 
 func symbol(key string) string {
-	return cmp.Or(map[string]string{"workers": "P", "schedule": "N", pairedKey: "run"}[key], key)
+	return cmp.Or(map[string]string{"workers": "P", "schedule": "N", pairedKey: "method"}[key], key)
 }
 
 // describe writes "P = 4, N = 16", and leaves out the keys that the point lacks.
