@@ -1,6 +1,8 @@
 package objective
 
 import (
+	"gonum.org/v1/gonum/floats"
+
 	"localsgd/kernels/blas"
 )
 
@@ -8,22 +10,36 @@ import (
 // Its coordinates are the factors of some columns, then the intercepts.
 type Expansion []float64
 
+// ManyClasses is the most whose intercepts have their whole block in an expansion. Tests lower it.
+var ManyClasses = 128
+
+// HasManyClasses reports whether an expansion's Hessian has, after the columns' rows, only the intercepts' diagonal.
+func (s *Scores) HasManyClasses() bool { return s.Outputs > ManyClasses }
+
 // Parts returns the value, the gradient and the Hessian's upper triangle, row by row.
 func (e Expansion) Parts(coordinates int) (value *float64, gradient, hessian []float64) {
-	return &e[0], e[1:][:coordinates], e[1+coordinates:][:coordinates*coordinates]
+	return &e[0], e[1:][:coordinates], e[1+coordinates:]
 }
 
 // Expand sums the losses at the kept scores plus a combination of columns, and reads
 // no row. With interceptsOnly it leaves the derivatives in the columns' factors at zero.
 func (s *Scores) Expand(columns []Column, point []float64, interceptsOnly bool) Expansion {
 	m, size := len(columns), len(point)
-	return s.sum(1+size+size*size, func(t *scoreThread, b *scoreBlock, sums []float64) {
+	entries := size * size
+	if s.HasManyClasses() {
+		entries = m*size + s.Outputs
+	}
+	return s.sum(1+size+entries, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		value, gradient, hessian := Expansion(sums).Parts(size)
 		s.load(t, b, point[m:])
 		s.AddColumns(t.Scores, columns, b.at, point[:m])
 		*value += s.loss.Derivatives(&t.Batch)
 		addByOutput(gradient[m:], t.Slope)
-		t.addInterceptHessian(hessian[m*(size+1):], size)
+		if s.HasManyClasses() {
+			t.addInterceptDiagonal(hessian[m*size:])
+		} else {
+			t.addInterceptHessian(hessian[m*(size+1):], size)
+		}
 		if interceptsOnly {
 			return
 		}
@@ -44,6 +60,32 @@ func (b *batch) addInterceptHessian(hessian []float64, stride int) {
 	if b.Outputs > 1 {
 		blas.Dgemm(blas.NoTrans, blas.Trans, b.Outputs, b.Outputs, b.Width, -1, b.Curvature, b.Width, b.Probability, b.Width, 1, hessian, stride)
 	}
+}
+
+func (b *batch) addInterceptDiagonal(diagonal []float64) {
+	for k := range b.Outputs {
+		curvature := b.Curvature[k*b.Width:][:b.Width]
+		diagonal[k] += max(0, floats.Sum(curvature)-floats.Dot(curvature, b.Probability[k*b.Width:][:b.Width]))
+	}
+}
+
+// InterceptProduct sums the second derivatives in several classes' intercepts times a change of them,
+// at a point as [Scores.Expand] takes it.
+func (s *Scores) InterceptProduct(columns []Column, point, change []float64) []float64 {
+	return s.sum(s.Outputs, func(t *scoreThread, b *scoreBlock, sums []float64) {
+		s.load(t, b, point[len(columns):])
+		s.AddColumns(t.Scores, columns, b.at, point[:len(columns)])
+		s.loss.Derivatives(&t.Batch)
+		mean := t.Sum[:t.Width]
+		clear(mean)
+		for k, by := range change {
+			floats.AddScaled(mean, by, t.Probability[k*t.Width:][:t.Width])
+		}
+		for k, by := range change {
+			curvature := t.Curvature[k*t.Width:][:t.Width]
+			sums[k] += by*floats.Sum(curvature) - floats.Dot(curvature, mean)
+		}
+	})
 }
 
 // curve sets dst to the rows' second derivatives times a change of their scores.

@@ -56,14 +56,15 @@ func (s *Solver) searchOver(moves []*move) {
 	if s.Engine.Intercept {
 		space.interceptsOnly = true
 		at = descend(space, at, tuning.InterceptSteps, func(value float64) float64 { return tuning.InterceptGain * value })
+		space.lastStep = true
 		if step, decrease := space.newtonStep(at); decrease <= tuning.InterceptGain*at.value {
 			floats.Add(at.point, step)
 		}
 	}
 	copy(s.Intercepts, at.point[m:])
 	s.interceptCurvatures = s.interceptCurvatures[:0]
-	for k := m; k < len(at.point); k++ {
-		s.interceptCurvatures = append(s.interceptCurvatures, dense.Finite(at.hessian[k*(len(at.point)+1)]))
+	for k := range s.Intercepts {
+		s.interceptCurvatures = append(s.interceptCurvatures, dense.Finite(space.interceptCurvature(at, k)))
 	}
 	if m > 0 {
 		moves[0].noise = space.noiseOf(at.point[:m], first)

@@ -24,6 +24,8 @@ type subspace struct {
 	damping, tilt []float64
 	// interceptsOnly holds the factors where they are.
 	interceptsOnly bool
+	// lastStep says that no other will correct the next one.
+	lastStep bool
 }
 
 // iterate is a point of the subspace, and the objective's expansion there.
@@ -97,7 +99,7 @@ func (s *subspace) noiseOf(factors []float64, at iterate) float64 {
 			length += 2 * factor * factors[k] * s.onMoves[j*m+k]
 		}
 	}
-	errors += singleError * singleError * length * s.MeanSquare * at.hessian[m*(size+1)]
+	errors += singleError * singleError * length * s.MeanSquare * s.interceptCurvature(at, 0)
 	if !(errors >= 0 && square > errors) {
 		return 1
 	}
@@ -138,14 +140,22 @@ func (s *subspace) newtonStep(at iterate) (step []float64, decrease float64) {
 		end = len(s.columns)
 	}
 	n, gradient := end-first, at.gradient[first:end]
-	hessian := make([]float64, n*n)
+	ridge := make([]float64, n)
 	for j, slope := range gradient {
-		copy(hessian[j*n:][:n], at.hessian[(first+j)*size+first:])
-		hessian[j*(n+1)] += slope * slope * dense.InverseOrZero(tuning.FlatGain*at.value)
+		ridge[j] = slope * slope * dense.InverseOrZero(tuning.FlatGain*at.value)
 	}
 	step = make([]float64, size)
 	free := floats.ScaleTo(step[first:end], -1, gradient)
-	dense.Factor(hessian, n, dense.Below(tuning.Dependent)).Solve(free)
+	if s.Engine.Intercept && s.Scores.HasManyClasses() {
+		s.solveByProducts(at, free, ridge)
+	} else {
+		hessian := make([]float64, n*n)
+		for j := range n {
+			copy(hessian[j*n:][:n], at.hessian[(first+j)*size+first:])
+			hessian[j*(n+1)] += ridge[j]
+		}
+		dense.Factor(hessian, n, dense.Below(tuning.Dependent)).Solve(free)
+	}
 	if n > dense.Block {
 		s.Layout.Share(free)
 	}

@@ -105,6 +105,8 @@ const (
 	SearchGain, SearchSteps = 2e-3, 12
 	// The intercepts must be optimal for the proof, and a last Newton step from InterceptGain takes them to rounding.
 	InterceptGain, InterceptSteps = 1e-10, 60
+	// With many classes a step is found by conjugate gradients, to a residual of SearchAccuracy, and that last one to InterceptAccuracy.
+	SearchAccuracy, InterceptAccuracy = 0.03, 1e-5
 	// NoiseMargin times a move's squared error is the ridge that keeps the search from fitting it.
 	NoiseMargin = 100
 	// Dependent is the pivot below which a move adds nothing to the others that rounding would not.
