@@ -114,7 +114,10 @@ func TestWaitingIsTheTimeUntilTheSlowestRankArrives(t *testing.T) {
 }
 
 func TestAllTiersAreTimedOnTheSameWork(t *testing.T) {
-	result, err := Kernels([]benchfile.Shape{small, {Rows: 600, Features: 200, Nonzeros: 9}}, rows.Float32, 2)
+	result, err := Kernels([]benchfile.Shape{
+		small, {Rows: 600, Features: 200, Nonzeros: 9},
+		{Rows: 600, Features: 12, Nonzeros: 12, Values: benchfile.Bytes}, {Rows: 600, Features: 200, Nonzeros: 9, Values: benchfile.Ones},
+	}, rows.Float32, 2)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +127,7 @@ func TestAllTiersAreTimedOnTheSameWork(t *testing.T) {
 			t.Errorf("%v has the tiers %v", table.Shape, table.Tiers)
 		}
 		for _, tier := range table.Tiers {
-			if math.Abs(tier.Loss-table.Tiers[0].Loss) > 1e-9 || !(tier.Loss < math.Ln2) || !(tier.Step.Min > 0) {
+			if math.Abs(tier.Loss-table.Tiers[0].Loss) > 1e-9 || !(tier.Loss < math.Ln2) && table.Values == "" || !(tier.Step.Min > 0) {
 				t.Errorf("%v: %+v, and the first tier reached %v", table.Shape, tier, table.Tiers[0].Loss)
 			}
 		}

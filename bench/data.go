@@ -23,14 +23,22 @@ const (
 )
 
 func layoutOf(shape benchfile.Shape, precision rows.Precision) rows.Layout {
-	return rows.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
+	layout := rows.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
+	if shape.Values == benchfile.Bytes {
+		layout.Form = rows.Uint8
+	}
+	return layout
 }
 
 // generateRows makes rows first to end of an endless table, whose labels follow a
 // logistic model. A row's k-th value has variance 1/k, so that the problem is
 // neither trivial nor hopeless.
 func generateRows(shape benchfile.Shape, precision rows.Precision, key uint64, first, end int) *rows.Shard {
-	rows := rows.New(layoutOf(shape, precision), end-first, (end-first)*shape.Nonzeros)
+	layout := layoutOf(shape, precision)
+	if shape.Values == benchfile.Bytes {
+		layout = layout.Scaled(nil, nil)
+	}
+	rows := rows.New(layout, end-first, (end-first)*shape.Nonzeros)
 	values, widths := make([]float64, shape.Nonzeros), make([]float64, shape.Nonzeros)
 	for k := range widths {
 		widths[k] = math.Sqrt(12 / float64(k+1))
@@ -49,6 +57,12 @@ func generateRows(shape benchfile.Shape, precision rows.Precision, key uint64, f
 		}
 		for k := range index {
 			index[k] = uint32(uint64(k)*stride + draws.Below(stride))
+		}
+		for k := 0; shape.Values == benchfile.Bytes && k < len(values); k++ {
+			values[k] = math.Round(255 * (values[k]/widths[k] + 0.5))
+		}
+		for k := 0; shape.Values == benchfile.Ones && k < len(values); k++ {
+			values[k] = 1
 		}
 		label := -1.0
 		if uniform()*(1+math.Exp(-score)) < 1 {

@@ -39,12 +39,13 @@ func Kernels(shapes []benchfile.Shape, precision rows.Precision, repeats int) (*
 func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) benchfile.KernelTable {
 	rows := generateRows(shape, precision, trainingRows, 0, shape.Rows)
 	table := benchfile.KernelTable{Shape: shape, Bytes: rows.Layout().Bytes(shape.Rows, shape.Rows*shape.Nonzeros)}
+	table.Reading = &benchfile.Sample{}
 	source := random.Keyed()
 	visits := make([]step.Visit, shape.Rows)
 	for i, row := range rand.New(&source).Perm(shape.Rows) {
 		visits[i] = step.Visit{Row: uint32(row), Gain: 1}
 	}
-	rates := slices.Repeat([]float64{0.01}, shape.Rows)
+	rates := slices.Repeat([]float64{min(0.01, 0.1/rows.SquaredNorm(0))}, shape.Rows)
 
 	stream := pages.Map(table.Bytes)
 	defer stream.Release()
@@ -65,6 +66,7 @@ func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) ben
 		}
 		// The search for a byte that is not there is vector code that does little but read.
 		read(&table.Streaming, func() { runtime.KeepAlive(bytes.IndexByte(stream.Data, 1)) })
+		read(table.Reading, func() { readRows(rows, visits) })
 		for i, stepper := range steppers {
 			read(&table.Tiers[i].Step, func() { stepper.Step(visits, rates) })
 		}

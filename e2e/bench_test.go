@@ -123,21 +123,22 @@ func TestBenchAndReportRefuseMistakes(t *testing.T) {
 	d := newWorkdir(t)
 	d.write("file", "")
 	for command, want := range map[string]string{
-		"bench":                         "needs one of",
-		"bench strnog":                  "unknown command",
-		"bench kernels --shape 100":     "ROWSxFEATURES",
-		"bench kernels --shape 1e9x1e9": "not enough memory",
-		"bench strong --workers 1,,2":   "whole number",
-		"bench strong --step auto":      "or safe",
-		"bench strong -- --epochs 3":    "decides --epochs",
-		"bench strong -- --test t.svm":  "name a data file",
-		"bench strong -- --l3 1":        "after --: unknown flag",
-		"bench strong missing.svm":      "missing.svm",
-		"bench strong file --dim 5":     "describe generated rows",
+		"bench":                                                    "needs one of",
+		"bench strnog":                                             "unknown command",
+		"bench kernels --shape 100":                                "ROWSxFEATURES",
+		"bench kernels --shape 1e9x1e9":                            "not enough memory",
+		"bench kernels --shape 9x9/one":                            "can end in /bytes",
+		"bench strong --workers 1,,2":                              "whole number",
+		"bench strong --step auto":                                 "or safe",
+		"bench strong -- --epochs 3":                               "decides --epochs",
+		"bench strong -- --test t.svm":                             "name a data file",
+		"bench strong -- --l3 1":                                   "after --: unknown flag",
+		"bench strong missing.svm":                                 "missing.svm",
+		"bench strong file --dim 5":                                "describe generated rows",
 		"bench weak --workers 2 --max-ranks 2 --launcher ./absent": "cannot start",
-		"report absent": "name the directory",
-		"report file":   "is a file",
-		"report .":      "holds no",
+		"report absent":                                            "name the directory",
+		"report file":                                              "is a file",
+		"report .":                                                 "holds no",
 	} {
 		d.refused(d.run(0, command), fault.BadInput, want)
 	}

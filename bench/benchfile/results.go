@@ -52,7 +52,15 @@ type Shape struct {
 	Rows     int `json:"rows"`
 	Features int `json:"features"`
 	Nonzeros int `json:"nonzeros"`
+	// Values is empty for floats, or else [Bytes] or [Ones].
+	Values string `json:"values,omitempty"`
 }
+
+// The kinds of value that take less room than floats: whole numbers up to 255 in dense rows, and indicators in sparse ones.
+const (
+	Bytes = "bytes"
+	Ones  = "ones"
+)
 
 // Sparse reports whether the rows are stored with their indices.
 func (s Shape) Sparse() bool { return s.Nonzeros < s.Features }
@@ -69,8 +77,10 @@ type KernelTable struct {
 	Shape
 	Bytes int `json:"bytes"`
 	// Streaming is reading the same bytes in order, and doing nothing with them.
-	Streaming Sample       `json:"streaming_ns_per_row"`
-	Tiers     []KernelTier `json:"tiers"`
+	Streaming Sample `json:"streaming_ns_per_row"`
+	// Reading is reading the rows in the steps' order, and doing nothing with them. Earlier releases did not measure it.
+	Reading *Sample      `json:"reading_ns_per_row,omitempty"`
+	Tiers   []KernelTier `json:"tiers"`
 }
 
 // KernelTier is one implementation of the step.

@@ -2,6 +2,7 @@
 
 import contextlib
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import search
@@ -38,12 +39,12 @@ def outcome(runs: list[tuple[str, Record]], target: float) -> Outcome:
     return Outcome(max((record["trials"][-1].seconds for _, record in runs if not record["stalled"]), default=float("inf")), False, "")
 
 
-def time_peer(case: Case, key: str) -> list[tuple[str, Record]]:
+def time_peer(case: Case, key: str, targets: Sequence[float] = TARGETS) -> list[tuple[str, Record]]:
     """Runs the settings that the search chose for each target. The tightest goes first, since its run may serve the others."""
     peer, records = PEERS[key], search.records_of(case, key)
     runs: dict[tuple[str, str], Record] = {}
     with contextlib.closing(Fitter(peer.command(case), case, peer.cores, busy_machine=False)) as fitter:
-        for target in reversed(TARGETS):
+        for target in reversed(targets):
             name, levels = search.choose(records, peer.variants(case), target)
             if (name, levels[0]) not in runs:
                 runs[name, levels[0]] = search.climb(fitter.at(name, case.limit, target), levels, case.limit, target)

@@ -77,6 +77,8 @@ def gaussian(count: int, features: int, nonzeros: int) -> Case:
 
 
 FASHION = Case("fashion", "Fashion-MNIST", datasets.fashion_binary, 12)
+# The penalty gives it the same optimum, with weights 255 times as small.
+FASHION_BYTES = Case("fashion-bytes", "Fashion-MNIST as bytes", datasets.fashion_bytes, l2=L2 * 255**2)
 CLICKS = Case("clicks", "Clicks", datasets.clicks, 16, l2=1e-5)
 FASHION10 = Case("fashion10", "Ten-class Fashion-MNIST", datasets.fashion_classes, 20, "softmax")
 NEWS20 = Case("news20", "news20", datasets.news20, 25, "softmax", variable="NEWS20")

@@ -36,6 +36,12 @@ def fashion_binary() -> Rows:
     return x, np.where(np.isin(classes, (0, 2, 4)), 1.0, -1.0)
 
 
+def fashion_bytes() -> Rows:
+    """The same problem with the pixels as they are stored, from 0 to 255."""
+    x, y = fashion_binary()
+    return np.rint(x * 255).astype(np.uint8), y
+
+
 def news20() -> Rows:
     """The raw word counts of 20 Newsgroups (Lang), as in LIBSVM's collection."""
     x, y = load_svmlight_file(os.environ["NEWS20"], dtype=np.float32)

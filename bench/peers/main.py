@@ -22,6 +22,7 @@ import costs
 import cross_validation
 import estimator
 import file_to_model
+import forms
 import growth
 import lasso
 import link
@@ -54,6 +55,7 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "spill": spill.compare,
     "memory": growth.compare_memory,
     "growth": growth.compare_sizes,
+    "bytes": forms.compare,
     "steps": steps.compare,
     "against": against.compare,
 }

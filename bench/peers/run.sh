@@ -4,7 +4,7 @@
 # part of results.json, results.md and accuracy.svg, under .cache/bench.
 #
 # By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall)
-#              lasso cv cores file python clicklog messages round npz parquet spill memory growth steps against
+#              lasso cv cores file python clicklog messages round npz parquet spill memory growth bytes steps against
 # If named:    text softmax-steps link sgd-ranks automatic
 #              prepare, which makes the data and optima, and searches what settings.json lacks
 #

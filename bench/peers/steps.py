@@ -11,7 +11,7 @@ import sklearn
 from sklearn.linear_model import SGDClassifier
 
 import rows
-from cases import FASHION10, gaussian
+from cases import CLICKS, FASHION10, FASHION_BYTES, Case, gaussian
 from measure import in_turns, run, train
 from places import BINARY, size
 from problems import L2, Matrix, Problem, Vector, saved_model
@@ -52,17 +52,19 @@ def ours(path: Path, step: float, kernel: str, *more: str) -> float:
 def compare(out: Section) -> None:
     out.table(
         "A logistic step with L2 and averaging, in ns a row",
-        *["Rows", "scikit-learn", "localsgd", "faster", "AVX2 alone", "faster", "BLAS-1", "streaming", "objective: theirs, ours"],
+        *["Rows", "scikit-learn", "localsgd", "faster", "AVX2 alone", "faster", "BLAS-1", "reading", "over reading", "objective: theirs, ours"],
     )
     for count, features, nonzeros, lead in SHAPES:
-        compare_shape(out, size(count), features, nonzeros, lead)
+        compare_case(out, gaussian(size(count), features, nonzeros), lead=lead)
+    compare_case(out, FASHION_BYTES, values="/bytes", step=1e-7)
+    compare_case(out, CLICKS, values="/ones", step=0.01)
 
 
-def compare_shape(out: Section, count: int, features: int, nonzeros: int, lead: float, step: float = 0.1) -> None:
-    case, dense = gaussian(count, features, nonzeros), nonzeros == features
+def compare_case(out: Section, case: Case, lead: float = 0, values: str = "", step: float = 0.1) -> None:
     x, y = rows.load(case.path)
+    x, (count, features), dense = x.astype(np.float32, copy=False), x.shape, isinstance(x, np.ndarray)
     path, peer, problem = case.path, Peer(x, y, step), Problem(x, y)
-    shape = f"{count}x{features}" + ("" if dense else f":{nonzeros}")
+    shape = f"{count}x{features}" + ("" if dense else f":{x.nnz // count}") + values
     bare = json.loads(run([BINARY, "bench", "kernels", "--shape", shape, "--repeats", 3, "--json"]).output)["kernels"]["tables"][0]
     tiers = {tier["tier"]: tier["ns_per_row"]["median"] for tier in bare["tiers"]}
     contenders: dict[str, Callable[[], float]] = {"peer": peer, "best": lambda: ours(path, step, "auto")}
@@ -76,10 +78,12 @@ def compare_shape(out: Section, count: int, features: int, nonzeros: int, lead: 
         ratio(times["peer"], times["best"]),
         *([figure(statistics.median(times["avx2"])), ratio(times["peer"], times["avx2"])] if "avx2" in times else ["", ""]),
         figure(tiers["blas"]) if dense else "",
-        figure(bare["streaming_ns_per_row"]["median"]),
+        figure(bare["reading_ns_per_row"]["median"]),
+        ratio([min(tiers.values())], [bare["reading_ns_per_row"]["median"]]),
         f"{problem.objective(np.column_stack([peer.model.coef_, peer.model.intercept_])):.4f}, {problem.objective(saved_model()):.4f}",
     )
-    out.goal(f"A plain SGD step on {case.title}: scikit-learn over localsgd", quotients(times["peer"], times["best"]), least=lead)
+    if lead:
+        out.goal(f"A plain SGD step on {case.title}: scikit-learn over localsgd", quotients(times["peer"], times["best"]), least=lead)
 
 
 def compare_softmax(out: Section, step: float = 0.005) -> None:

@@ -154,7 +154,7 @@ takes the rows in shuffled order. The default tables are larger than most caches
 	}
 	command.Flags().SortFlags = false
 	checkedFlag(command, "shape", "list", "581000x54,60000x784,40000x2000,400000x47000:75",
-		"tables, as ROWSxFEATURES, or ROWSxFEATURES:NONZEROS for sparse rows", func(text string) (_ string, err error) {
+		"tables, as ROWSxFEATURES[/bytes], or ROWSxFEATURES:NONZEROS[/ones] for sparse rows", func(text string) (_ string, err error) {
 			shapes, err = parseShapes(text)
 			return text, err
 		})
@@ -165,11 +165,12 @@ takes the rows in shuffled order. The default tables are larger than most caches
 
 func parseShapes(text string) (shapes []benchfile.Shape, err error) {
 	for item := range strings.SplitSeq(strings.ReplaceAll(text, " ", ""), ",") {
-		parts := regexp.MustCompile(`^([^x:]+)x([^x:]+)(?::([^x:]+))?$`).FindStringSubmatch(item)
+		sizes, values, _ := strings.Cut(item, "/")
+		parts := regexp.MustCompile(`^([^x:]+)x([^x:]+)(?::([^x:]+))?$`).FindStringSubmatch(sizes)
 		if parts == nil {
 			return nil, fmt.Errorf("%q is not ROWSxFEATURES or ROWSxFEATURES:NONZEROS", item)
 		}
-		var shape benchfile.Shape
+		shape := benchfile.Shape{Values: values}
 		for i, field := range []*int{&shape.Rows, &shape.Features, &shape.Nonzeros} {
 			value, err := wholeFrom(1, schema.MaxFeatures-1).Parse(cmp.Or(parts[i+1], parts[2]))
 			if err != nil {
@@ -179,6 +180,9 @@ func parseShapes(text string) (shapes []benchfile.Shape, err error) {
 		}
 		if shape.Nonzeros > shape.Features {
 			return nil, fmt.Errorf("%q has more non-zeros than features", item)
+		}
+		if values != "" && values != map[bool]string{false: benchfile.Bytes, true: benchfile.Ones}[shape.Sparse()] {
+			return nil, fmt.Errorf("in %q, dense rows can end in /bytes, and sparse ones in /ones", item)
 		}
 		shapes = append(shapes, shape)
 	}

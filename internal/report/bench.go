@@ -58,8 +58,8 @@ func addKernels(p *Page, k *benchfile.Kernels) {
 	p.Title = "The local step on one core"
 	table := &Table{
 		Header: []string{"rows x features : non-zeros", "size", "kernel",
-			"ns a row", "spread", "BLAS-1 / this", "this / streaming", "loss"},
-		Note: "Streaming reads the same bytes in order and does nothing else. " +
+			"ns a row", "spread", "BLAS-1 / this", "this / streaming", "this / reading", "loss"},
+		Note: "Streaming reads the same bytes in order and does nothing else, and reading takes the rows in the steps' order. " +
 			"The loss is that of the model which the timed steps reached.",
 	}
 	section := p.Add("Logistic loss with L2 and averaging, rows in shuffled order", table)
@@ -70,22 +70,34 @@ func addKernels(p *Page, k *benchfile.Kernels) {
 		if t.Sparse() {
 			name = fmt.Sprintf("sparse %s x %s : %s", format.Count(t.Rows), format.Count(t.Features), format.Count(t.Nonzeros))
 		}
+		if t.Values != "" {
+			name += " " + t.Values
+		}
 		if t.Bytes < 2*k.CacheBytes {
 			section.Add(Caution(fmt.Sprintf("The table %s takes %s, and the cache holds %s, so larger data will be slower.",
 				name, memory.Format(float64(t.Bytes)), memory.Format(float64(k.CacheBytes)))))
 		}
 		bars, blas := &plot.Bars{Title: name, XLabel: "nanoseconds a row"}, math.NaN()
 		table.Add(name, memory.Format(float64(t.Bytes)), "streaming",
-			format.Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "")
+			format.Number(t.Streaming.Median, 3), halfRange(t.Streaming), "", "", "", "")
+		reading := math.NaN()
+		if t.Reading != nil {
+			reading = t.Reading.Median
+			table.Add("", "", "reading", format.Number(reading, 3), halfRange(*t.Reading), "", times(reading/t.Streaming.Median), "", "")
+		}
 		for _, tier := range t.Tiers {
 			samples = append(samples, tier.Step, t.Streaming)
 			if tier.Tier == "blas" {
 				blas = tier.Step.Median
 			}
 			table.Add("", "", tier.Tier, format.Number(tier.Step.Median, 3), halfRange(tier.Step),
-				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), format.Number(tier.Loss, 6))
+				times(blas/tier.Step.Median), times(tier.Step.Median/t.Streaming.Median), times(tier.Step.Median/reading),
+				format.Number(tier.Loss, 6))
 			bars.Bars = append(bars.Bars, plot.Bar{Label: tier.Tier,
 				Note: format.Number(tier.Step.Median, 3), Values: []float64{tier.Step.Median}})
+		}
+		if t.Reading != nil {
+			bars.Bars = append(bars.Bars, plot.Bar{Label: "reading", Note: format.Number(reading, 3), Values: []float64{0, reading}})
 		}
 		bars.Bars = append(bars.Bars, plot.Bar{Label: "streaming",
 			Note: format.Number(t.Streaming.Median, 3), Values: []float64{0, t.Streaming.Median}})

@@ -32,6 +32,9 @@ func (w *denseWork) scratch(n int) []float64 {
 	return w.vector
 }
 
+// Set is the tier's routines for every form of row.
+func (m *Matrix) Set() *simd.Set { return m.set }
+
 // scalesVectors reports whether a block's whole numbers are read as they are stored, with their scaling applied to the vector.
 // For several outputs it costs less to turn each row into floats once.
 func (m *Matrix) scalesVectors(b *Block) bool { return b.Layout().Scaling != nil && m.Outputs == 1 }

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"slices"
-	"sync"
 	"unsafe"
 
 	"localsgd/internal/sys/pages"
@@ -17,6 +16,8 @@ type Scaling struct {
 	centre32, factor32 []float32
 	// exactInSingles says that float32 arithmetic rounds a value only once.
 	exactInSingles bool
+	// identity says that the values are the numbers themselves.
+	identity bool
 }
 
 // Scaled returns the layout with a scaling, which whole numbers must have. A nil slice leaves its part out.
@@ -24,7 +25,7 @@ func (l Layout) Scaled(centre, factor []float64) Layout {
 	n := l.Stride()
 	s := &Scaling{
 		Centre: pages.Make[float64](n), Factor: pages.Make[float64](n), inverse: make([]float64, n),
-		centre32: pages.Make[float32](n), factor32: pages.Make[float32](n), exactInSingles: true,
+		centre32: pages.Make[float32](n), factor32: pages.Make[float32](n), exactInSingles: true, identity: true,
 	}
 	copy(s.Centre, centre)
 	copy(s.Factor, slices.Repeat([]float64{1}, n))
@@ -32,6 +33,7 @@ func (l Layout) Scaled(centre, factor []float64) Layout {
 	for j := range n {
 		s.inverse[j], s.centre32[j], s.factor32[j] = 1/s.Factor[j], float32(s.Centre[j]), float32(s.Factor[j])
 		s.exactInSingles = s.exactInSingles && s.Factor[j] == 1 && float64(s.centre32[j]) == s.Centre[j]
+		s.identity = s.identity && s.Factor[j] == 1 && s.Centre[j] == 0
 	}
 	l.Scaling = s
 	return l
@@ -86,67 +88,4 @@ func (l Layout) storeWhole(to *byte, index []uint32, values []float64) {
 	if !(worst < rounding) {
 		panic("rows: a value is not one of the layout's whole numbers")
 	}
-}
-
-// Reader shows dense rows to the routines of [Layout.Routines], which take floats. Floats are read where they lie. Whole
-// numbers are scaled into a buffer that stays in the cache, where they serve every output, with the bits that a row of floats
-// would hold. The zero Reader is ready for use. It is not safe for concurrent use.
-type Reader struct {
-	// Rough allows a second rounding to float32, which is faster where features have factors.
-	Rough bool
-	// buffer holds two blocks of rows, and half is the one that was filled last.
-	buffer *[]byte
-	half   int
-}
-
-// buffers are shared, since there may be thousands of workers to a thread.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// Release ends the validity of the rows that have been shown. The Reader may be used again.
-func (r *Reader) Release() {
-	if r.buffer != nil {
-		buffers.Put(r.buffer)
-		r.buffer = nil
-	}
-}
-
-// Next points a block's Next at four rows, and arranges for the four later ones to be prefetched.
-// The rows of the call before stay valid.
-func (r *Reader) Next(b *simd.Block, shard *Shard, next, later *[simd.BlockRows]Info) {
-	for k := range simd.BlockRows {
-		b.Next[k], b.Later[k] = &shard.Data[next[k].Offset], &shard.Data[later[k].Offset]
-	}
-	r.Expand(b, shard)
-}
-
-// Expand is [Reader.Next] for a block whose Next and Later already hold the addresses of rows.
-func (r *Reader) Expand(b *simd.Block, shard *Shard) {
-	if shard.layout.Scaling != nil {
-		r.expand(b, &shard.layout)
-	}
-}
-
-func (r *Reader) expand(b *simd.Block, l *Layout) {
-	s, n, routines := l.Scaling, l.Stride(), l.WholeRoutines(simd.Fastest)
-	size := n * int(l.Precision) / 8
-	if r.buffer == nil {
-		r.buffer = buffers.Get().(*[]byte)
-	}
-	if len(*r.buffer) < 2*simd.BlockRows*size {
-		*r.buffer = pages.Bytes(pages.Make[float64](simd.BlockRows * size / 4))
-	}
-	r.half ^= 1
-	for k, x := range b.Next {
-		to := unsafe.Pointer(&(*r.buffer)[(r.half*simd.BlockRows+k)*size])
-		switch {
-		case l.Precision == Float64:
-			routines.ToDoubles((*float64)(to), x, n, &s.Centre[0], &s.Factor[0], b.Later[k])
-		case s.exactInSingles || r.Rough:
-			routines.InSingles((*float32)(to), x, n, &s.centre32[0], &s.factor32[0], b.Later[k])
-		default:
-			routines.ToSingles((*float32)(to), x, n, &s.Centre[0], &s.Factor[0], b.Later[k])
-		}
-		b.Next[k] = (*byte)(to)
-	}
-	b.Later = b.Next // the routines would fetch as many bytes as floats take
 }

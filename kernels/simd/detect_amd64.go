@@ -3,9 +3,20 @@ package simd
 import "golang.org/x/sys/cpu"
 
 var (
-	uint8AVX2 = WholeRoutines{dotsAVX2U8, addRowsAVX2U8, inSinglesU8, toSinglesU8, throughSinglesU8, toDoublesU8, contractU8}
-	int16AVX2 = WholeRoutines{dotsAVX2I16, addRowsAVX2I16, inSinglesI16, toSinglesI16, throughSinglesI16, toDoublesI16, contractI16}
+	uint8AVX2 = WholeRoutines{
+		dotsAVX2U8, addRowsAVX2U8, inSinglesU8, toSinglesU8, throughSinglesU8, toDoublesU8, contractU8, stepAVX2U8, quadraticStepAVX2U8,
+	}
+	int16AVX2 = WholeRoutines{
+		dotsAVX2I16, addRowsAVX2I16, inSinglesI16, toSinglesI16, throughSinglesI16, toDoublesI16, contractI16,
+		stepAVX2I16, quadraticStepAVX2I16,
+	}
 )
+
+// withoutStep is for AVX-512, whose step on floats adds in another order.
+func withoutStep(r WholeRoutines) WholeRoutines {
+	r.Step = nil
+	return r
+}
 
 func detectAVX2() *Set {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
@@ -41,7 +52,7 @@ func detectAVX512() *Set {
 			stepAVX512F64, sparseStepF64, gatherGroupF64, scatterGroupF64,
 			dotsAVX512F64, addRowsAVX512F64, sparseDotF64, sparseAddF64, quadraticStepAVX512F64, sparseQuadraticStepF64,
 		},
-		Uint8: uint8AVX2, Int16: int16AVX2,
+		Uint8: withoutStep(uint8AVX2), Int16: withoutStep(int16AVX2),
 		Elementwise: Elementwise{
 			columnDotsAVX512F32, addColumnsAVX512F32, maximaAVX512, exponentialsAVX512, logisticAVX512, addProductsAVX512, scaleDifferencesAVX512, widenAVX512, narrowAVX512, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,

@@ -141,6 +141,12 @@ func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float
 func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
 
 //go:noescape
+func stepAVX2U8(v *float64, u *float64, n int, block *Block)
+
+//go:noescape
+func quadraticStepAVX2U8(v *float32, gradient *float32, n int, block *Block, centre *float32, factor *float32)
+
+//go:noescape
 func dotsAVX2U8(v *float64, n int, block *Block)
 
 //go:noescape
@@ -160,6 +166,12 @@ func toDoublesU8(to *float64, x *byte, n int, centre *float64, factor *float64, 
 
 //go:noescape
 func contractU8(to *byte, values *float64, n int, centre *float64, inverse *float64) (worst float64)
+
+//go:noescape
+func stepAVX2I16(v *float64, u *float64, n int, block *Block)
+
+//go:noescape
+func quadraticStepAVX2I16(v *float32, gradient *float32, n int, block *Block, centre *float32, factor *float32)
 
 //go:noescape
 func dotsAVX2I16(v *float64, n int, block *Block)

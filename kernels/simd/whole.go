@@ -22,12 +22,17 @@ type WholeRoutines struct {
 	ThroughSingles, ToDoubles Expansion[float64, float64]
 	// Contract is [Contract].
 	Contract func(to *byte, values *float64, n int, centre, inverse *float64) (worst float64)
+
+	// These may be nil. Each does what an expansion and then the same set's routine for floats do, with no copy.
+	// Step takes the numbers as they are stored, and QuadraticStep scales them as InSingles does.
+	Step          func(v, u *float64, n int, block *Block)
+	QuadraticStep func(v, g *float32, n int, block *Block, centre, factor *float32)
 }
 
 func portableWhole[T Whole]() WholeRoutines {
 	return WholeRoutines{
 		dots[T], addRows[T], Expand[T, float32, float32, float32], Expand[T, float32, float32, float64],
-		Expand[T, float32, float64, float64], Expand[T, float64, float64, float64], Contract[T],
+		Expand[T, float32, float64, float64], Expand[T, float64, float64, float64], Contract[T], nil, nil,
 	}
 }
 

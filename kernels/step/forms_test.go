@@ -51,7 +51,7 @@ func wholeTwins(random *rand.Rand, layout rows.Layout, centred, scaled bool) twi
 func eachForm(t *testing.T, test func(t *testing.T, pair twins)) {
 	random := rand.New(rand.NewPCG(4, 4))
 	for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
-		for i, features := range []int{1, 8, 21, 64, 75, 139} {
+		for i, features := range []int{1, 8, 21, 64, 75, 139, 147} {
 			for _, form := range []rows.Form{rows.Uint8, rows.Int16} {
 				layout := rows.Layout{Features: features, Precision: precision, Form: form}
 				t.Run(fmt.Sprint(layout), func(t *testing.T) { test(t, wholeTwins(random, layout, i%3 > 0, i%2 > 0)) })

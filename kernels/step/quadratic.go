@@ -70,7 +70,7 @@ func NewQuadratic(m *matrix.Matrix) *QuadraticStepper {
 	}
 	switch {
 	case !m.Sparse:
-		s.storage = &denseStorage{v: pages.Make[float32](m.Len), blocks: make([]simd.Block, m.Outputs), reader: rows.Reader{Rough: true}}
+		s.storage = &denseStorage{v: pages.Make[float32](m.Len), blocks: make([]simd.Block, m.Outputs)}
 	case m.Outputs == 1:
 		s.storage = pairStorage(pages.Make[float32](2 * m.Len))
 	default:

@@ -12,9 +12,13 @@ type denseStorage struct {
 	v      []float32
 	blocks []simd.Block
 	reader rows.Reader
+	pass   func(v, g *float32, n int, block *simd.Block)
 }
 
-func (d *denseStorage) start(*QuadraticStepper) { clear(d.v) }
+func (d *denseStorage) start(s *QuadraticStepper) {
+	clear(d.v)
+	d.pass, d.reader = s.m.QuadraticStep(s.m.Set(), s.m.Outputs)
+}
 
 func (d *denseStorage) fold(s *QuadraticStepper) {
 	for i := range d.v {
@@ -53,7 +57,7 @@ func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uin
 				b.Now, b.Next, b.Later = lead.Now, lead.Next, lead.Later
 			}
 			b.OnU[0] = -total * inverse
-			s.m.Routines.QuadraticStep(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
+			d.pass(&d.v[output*stride], &s.Gradient[output*stride], int(next[0].Items), b)
 		}
 		if j >= len(rates) {
 			d.reader.Release()

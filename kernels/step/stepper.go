@@ -86,6 +86,7 @@ func New(shard *rows.Shard, config Config) *Stepper {
 		s.blocks = make([]simd.Block, outputs)
 	}
 	if !shard.Layout().Sparse {
+		s.routines.Step, s.reader = shard.Layout().DenseStep(config.Tier.Set(), outputs)
 		s.block = make([]float64, config.Batch*shard.Layout().Stride())
 	}
 	return s

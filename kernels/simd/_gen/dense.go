@@ -58,6 +58,8 @@ type blockPass struct {
 	t           tier
 	p           precision
 	v, u, block reg.Register
+	// centre and factor are set where whole numbers are scaled as they are read.
+	centre, factor reg.Register
 }
 
 func (b blockPass) field(start, k int) Mem { return Mem{Base: b.block, Disp: start + 8*k} }

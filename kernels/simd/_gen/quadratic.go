@@ -47,6 +47,14 @@ func (s singleSpan) row(base reg.Register) reg.VecVirtual {
 	return x
 }
 
+// singles loads a row's values, and scales them if they are whole numbers.
+func (b blockPass) singles(at singleSpan, row reg.Register) reg.VecVirtual {
+	if !b.p.whole() {
+		return at.row(row)
+	}
+	return scaledSingles(offset{at.i, at.ahead, b.p}, row, b.centre, b.factor)
+}
+
 // sweepSingles is sweep for float32 arithmetic.
 func sweepSingles(label string, t tier, p precision, prefetch func(at offset), body func(at singleSpan)) {
 	i, end := GP64(), pointer("n")
@@ -74,9 +82,16 @@ func sweepSingles(label string, t tier, p precision, prefetch func(at offset), b
 }
 
 func quadraticStep(t tier, p precision) {
-	TEXT("quadraticStep"+t.name+p.String(), NOSPLIT, "func(v, gradient *float32, n int, block *Block)")
+	scaling := ""
+	if p.whole() {
+		scaling = ", centre, factor *float32"
+	}
+	TEXT("quadraticStep"+t.name+p.String(), NOSPLIT, "func(v, gradient *float32, n int, block *Block"+scaling+")")
 	Pragma("noescape")
 	b := blockPass{t: t, p: p, v: pointer("v"), u: pointer("gradient"), block: pointer("block")}
+	if p.whole() {
+		b.centre, b.factor = pointer("centre"), pointer("factor")
+	}
 	b.prefetchSoon()
 	update := b.updateSingles()
 	var sums []reg.VecVirtual
@@ -119,7 +134,7 @@ func (b blockPass) updateSingles() func(at singleSpan) (model reg.VecVirtual) {
 		Comment("v[i] += OnU[0]*g[i] + OnV[k]*Now[k][i], with one rounding at the size of v")
 		VMULPS(at.vector(b.u), onG, change)
 		for k, row := range now {
-			VFMADD231PS(onV[k], at.row(row), change)
+			VFMADD231PS(onV[k], b.singles(at, row), change)
 		}
 		VADDPS(at.vector(b.v), change, change)
 		VMOVUPS(change, at.vector(b.v))
@@ -133,7 +148,7 @@ func (b blockPass) multiplySingles(sums []reg.VecVirtual) func(at singleSpan, mo
 		Comment("Dots[k] += v[i]*Next[k][i]; Gram[k, j] += Next[k][i]*Next[j][i]")
 		var earlier []reg.VecVirtual
 		for k, row := range next {
-			x := at.row(row)
+			x := b.singles(at, row)
 			VFMADD231PS(model, x, dots[k])
 			for j, other := range earlier {
 				VFMADD231PS(other, x, gram[k*(k-1)/2+j])

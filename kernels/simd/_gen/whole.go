@@ -14,17 +14,16 @@ const (
 	int16s precision = 2
 )
 
+func (p precision) whole() bool { return p < 4 }
+
 // wholeRoutines writes simd.WholeRoutines. They use AVX2 on both tiers.
 func wholeRoutines(t tier, p precision) {
+	denseStep(t, p)
+	quadraticStep(t, p)
 	blockDotProducts("dots", t, p, blockPass.prefetchInOrder)
 	blockAddRows("addRows", t, p, blockPass.prefetchInOrder)
 	expansion("inSingles", "float32", "float32", p, func(to, x, centre, factor reg.Register, i reg.Register) {
-		at, values := offset{i, 0, 4}, YMM()
-		loadIntegers(p, offset{i, 0, p}.row(x), values)
-		VCVTDQ2PS(values, values)
-		VSUBPS(at.row(centre), values, values)
-		VMULPS(at.row(factor), values, values)
-		VMOVUPS(values, at.row(to))
+		VMOVUPS(scaledSingles(offset{i, 0, p}, x, centre, factor), offset{i, 0, 4}.row(to))
 	})
 	inDoubles := func(name, result string, store func(values reg.VecVirtual, at offset, to reg.Register)) {
 		expansion(name, result, "float64", p, func(to, x, centre, factor reg.Register, i reg.Register) {
@@ -48,6 +47,16 @@ func wholeRoutines(t tier, p precision) {
 	})
 	inDoubles("toDoubles", "float64", func(values reg.VecVirtual, at offset, to reg.Register) { VMOVUPD(values, at.model(to)) })
 	contract(t, p)
+}
+
+// scaledSingles loads 8 whole numbers, and scales them in float32 arithmetic.
+func scaledSingles(at offset, row, centre, factor reg.Register) reg.VecVirtual {
+	singles, values := offset{at.i, at.ahead, 4}, YMM()
+	loadIntegers(at.p, at.row(row), values)
+	VCVTDQ2PS(values, values)
+	VSUBPS(singles.row(centre), values, values)
+	VMULPS(singles.row(factor), values, values)
+	return values
 }
 
 // loadIntegers fills a register with 32-bit integers.
