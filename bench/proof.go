@@ -1,8 +1,9 @@
 package bench
 
 import (
-	"fmt"
+	"math"
 	"runtime"
+	"time"
 
 	"localsgd/bench/benchfile"
 	"localsgd/collective"
@@ -11,66 +12,55 @@ import (
 	"localsgd/internal/sys/pages"
 )
 
-// Proof takes Newton rounds until the settings' tolerance is proven. It times them if each
-// worker has a core, and measures apart the costs that predict that time. All ranks call it together.
+// Proof takes Newton rounds until the settings' tolerance is proven. It times them if each worker has a core. It also keeps
+// the modelled clock, on the settings' link or else on one like that between these ranks. All ranks call it together.
 func Proof(data solver.Dataset, settings newton.Settings, repeats int) (*benchfile.Proof, error) {
-	comm := data.Comm
+	comm, link := data.Comm, &settings.Cluster.Link
 	data.Test, settings.EvalEvery = nil, 0
-	run := func(comm collective.Comm, shards int) (*solver.Result, error) {
+	proof := &benchfile.Proof{Workers: data.Workers, Job: describeJob(comm, data.Workers)}
+	switch {
+	case describeJob(comm, comm.Size()).Oversubscribed: // the clock would charge a worker for another rank's turn
+		*link = solver.Link{}
+	case *link == solver.Link{} && comm.Size() > 1:
+		*link = measureLink(comm)
+	}
+	if settings.Cluster.Modelled() {
+		proof.Link = link.String()
+	}
+	if proof.Oversubscribed {
+		repeats = 0 // one run of many emulated workers is long enough
+	}
+	var measured, modelled []float64
+	for run := range 1 + repeats {
 		runtime.GC()
-		part := data
-		part.Comm, part.Shards = comm, data.Shards[:shards]
-		slowest(data.Comm, 0)
-		return newton.Run(part, settings)
-	}
-	recording := &recorder{Comm: comm}
-	counted, err := run(recording, len(data.Shards)) // the warm-up too
-	if err != nil {
-		return nil, err
-	}
-	proof := &benchfile.Proof{
-		Workers: data.Workers, Job: describeJob(comm, data.Workers),
-		Proven: counted.Verdict == solver.Proven, Rounds: counted.Rounds, Passes: counted.Passes, GapBound: counted.GapBound,
-	}
-	if !proof.Proven {
-		return proof, nil
-	}
-	if !proof.Oversubscribed {
-		proof.Seconds = &benchfile.Sample{}
-	}
-	whole, ownCores := slowest(comm, float64(recording.bytes)) <= mostRecordedBytes, !describeJob(comm, comm.Size()).Oversubscribed
-	if whole && ownCores && (comm.Size() > 1 || data.Workers == 1) {
-		proof.Costs = &benchfile.ProofCosts{Messages: len(recording.exchanges)}
-	}
-	figures, zeros := readings{}, pages.Make[float64](recording.longest/8+1)
-	for range repeats {
-		if proof.Seconds != nil {
-			result, err := run(comm, len(data.Shards))
-			if err != nil {
-				return nil, err
-			}
-			figures.add(proof.Seconds, slowest(comm, result.Seconds.Total().Seconds()))
-		}
-		costs := proof.Costs
-		if costs == nil {
-			continue
-		}
-		alone, err := run(&player{comm, recording.exchanges}, 1)
+		slowest(comm, 0)
+		result, err := newton.Run(data, settings)
 		if err != nil {
 			return nil, err
 		}
-		if alone.Rounds != counted.Rounds {
-			panic(fmt.Sprintf("bench: a worker repeated %d of %d recorded rounds", alone.Rounds, counted.Rounds))
+		proof.Proven, proof.Rounds, proof.Passes, proof.GapBound = result.Verdict == solver.Proven, result.Rounds, result.Passes, result.GapBound
+		if !proof.Proven {
+			return proof, nil
 		}
-		figures.add(&costs.Worker, slowest(comm, (alone.Seconds.Total()-alone.Seconds.Sync).Seconds()))
-		if comm.Size() > 1 {
-			figures.add(&costs.Latency, bareAllreduce(comm, zeros[:1]))
-			figures.add(&costs.Traffic, perCall(comm, func() {
-				for _, e := range recording.exchanges {
-					e.repeat(comm, zeros)
-				}
-			}))
+		if run > 0 || repeats == 0 { // the first warms up
+			measured = append(measured, slowest(comm, result.Seconds.Total().Seconds()))
+			modelled = append(modelled, slowest(comm, result.Seconds.Modelled))
 		}
 	}
+	if !proof.Oversubscribed {
+		proof.Seconds = new(benchfile.Summarise(measured))
+	}
+	if settings.Cluster.Modelled() {
+		proof.Predicted = new(benchfile.Summarise(modelled).Median)
+	}
 	return proof, nil
+}
+
+// measureLink finds the link on which a tiny Allreduce and a long one would take as long as they do between these ranks.
+func measureLink(comm collective.Comm) solver.Link {
+	message, ranks := pages.Make[float64](1<<18), float64(comm.Size())
+	latency := bareAllreduce(comm, message[:1]) / math.Ceil(math.Log2(ranks))
+	bandwidth := 2 * (ranks - 1) / ranks * float64(8*len(message)) / bareAllreduce(comm, message)
+	unit := math.Pow(10, math.Floor(math.Log10(8*bandwidth))-1) / 8 // two digits, in bits
+	return solver.Link{Latency: time.Duration(latency * float64(time.Second)), Bandwidth: math.Round(bandwidth/unit) * unit}
 }

@@ -84,7 +84,6 @@ func TestBenchWeakUnderALauncherMeasuresThatJobAndOneRank(t *testing.T) {
 	d.refused(d.run(3, "bench weak --workers 2"), fault.BadInput, "without a launcher")
 }
 
-// A worker can repeat its part alone only if its messages decide all, also when the vectors are split.
 func TestBenchProvesAWideModelOnEmulatedWorkers(t *testing.T) {
 	d := newWorkdir(t)
 	d.succeed(0, "generate --rows 100 --dim 40000 --nonzeros 400 --out data.svm")
@@ -95,6 +94,21 @@ func TestBenchProvesAWideModelOnEmulatedWorkers(t *testing.T) {
 	}
 	if d.succeed(0, bench+"--workers 1 --prove off"); d.benchmark().Scaling.Proofs != nil {
 		t.Error("--prove off took Newton rounds")
+	}
+}
+
+func TestBenchModelsAGivenLinkFromOneRank(t *testing.T) {
+	d := newWorkdir(t)
+	printed := d.succeed(0, "bench strong --rows 20000 --dim 5 --workers 1 --max-ranks 1 --link 10s,1gbit --out b"+brief).Stdout
+	d.matches(printed, `ranks +time to target +source +efficiency +core-hours +memory a rank`, `64 +.* +model +0% `)
+	requests := d.benchmark().Scaling.Allocation
+	if len(requests) != 4 {
+		t.Fatalf("got %+v", requests)
+	}
+	// Latency is all that counts on such a link, and an Allreduce has two hops on 4 hosts and six on 64.
+	one, four, many := requests[0], requests[1], requests[3]
+	if one.Seconds > 10 || four.Seconds < 20 || many.Seconds < 2*four.Seconds || !(0 < many.RankBytes && many.RankBytes < one.RankBytes) {
+		t.Errorf("got %+v", requests)
 	}
 }
 

@@ -13,27 +13,10 @@ type Proof struct {
 	GapBound *float64 `json:"gap_bound"`
 	// Seconds is the slowest rank's time. It is nil if workers shared cores.
 	Seconds *Sample `json:"seconds"`
-	// Costs is nil where they could not be measured.
-	Costs *ProofCosts `json:"costs"`
-	// Predicted is the model's time with a rank and a core for each worker. [Scaling.Derive] fills it in.
+	// Predicted is the modelled time with a host for each worker, joined by Link. It is nil where there is no model.
 	Predicted *float64 `json:"predicted_seconds"`
-}
-
-// ProofCosts are the parts of a [Proof]'s time, each measured by itself.
-type ProofCosts struct {
-	// Worker is all that a rank with one worker computes, given the recorded answers to its messages.
-	Worker Sample `json:"worker"`
-	// Traffic is the run's Messages one after another, and Latency an Allreduce of one number.
-	Messages int    `json:"messages"`
-	Traffic  Sample `json:"traffic"`
-	Latency  Sample `json:"latency"`
-}
-
-// predict carries the messages over from the ranks that timed them, as [Costs.Predict] does.
-func (p *Proof) predict() *float64 {
-	if p.Costs == nil {
-		return nil
-	}
-	link := Costs{Ranks: p.Ranks, Latency: Sample{Median: float64(p.Costs.Messages) * p.Costs.Latency.Median}}
-	return new(p.Costs.Worker.Median + link.allreduce(p.Costs.Traffic.Median, p.Workers))
+	Link      string   `json:"link,omitempty"`
+	// Rows are those of all workers, and RankBytes estimates the memory of a rank with one of them.
+	Rows      int64   `json:"rows,omitempty"`
+	RankBytes float64 `json:"rank_bytes,omitempty"`
 }

@@ -56,10 +56,13 @@ type Scaling struct {
 	// Proofs are Newton rounds to Tol, for the planned numbers of workers and some more.
 	Tol    float64 `json:"tol,omitempty"`
 	Proofs []Proof `json:"proofs,omitempty"`
+	// GivenLink is that of the cluster which the user wants modelled, if any.
+	GivenLink string `json:"link,omitempty"`
 
 	// The rest is filled in by [Scaling.Derive].
 	Target     float64     `json:"target"`
 	Projection []Projected `json:"projection"`
+	Allocation []Request   `json:"allocation,omitempty"`
 }
 
 // Size is the runs with one number of workers, in the order of the plan.
@@ -72,6 +75,8 @@ type Size struct {
 	StepSize float64 `json:"step_size"`
 	Costs    Costs   `json:"costs"`
 	Runs     []Run   `json:"runs"`
+	// RankBytes estimates the memory of a rank with one worker, if the rows are stored.
+	RankBytes float64 `json:"rank_bytes,omitempty"`
 }
 
 // Run is the repeats of one number of workers and one length of round. One that
@@ -165,9 +170,7 @@ func (s *Scaling) Derive(target float64) {
 			}
 		}
 	}
-	for i := range s.Proofs {
-		s.Proofs[i].Predicted = s.Proofs[i].predict()
-	}
+	s.Allocation = s.requests()
 	s.Projection = nil
 	for ranks := 1; link != nil && ranks <= mostRanks; ranks *= 2 {
 		for _, n := range s.LocalSteps {

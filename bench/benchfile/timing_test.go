@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -164,15 +165,33 @@ func TestOtherFilesAreRefused(t *testing.T) {
 	}
 }
 
-func TestTheModelOfAProof(t *testing.T) {
+func TestAnAllocationIsMeasuredWhereItCanBe(t *testing.T) {
 	s := threeSizes()
-	costs := &ProofCosts{Worker: exactly(5), Messages: 10, Latency: exactly(0.1), Traffic: exactly(3)}
-	s.Proofs = []Proof{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Seconds: new(exactly(1e6))},
-		{Workers: 8, Job: Job{Ranks: 2}, Costs: costs}, {Workers: 9}}
-	s.Derive(0)
-	near(t, "on the ranks that were measured", *s.Proofs[0].Predicted, 5+3)
-	near(t, "with three times the hops, and 7/4 of the volume", *s.Proofs[1].Predicted, 5+1*3+2*1.75)
-	if s.Proofs[2].Predicted != nil {
-		t.Error("a prediction was made without costs")
+	s.Proofs = []Proof{
+		{Workers: 2, Rows: 100, Seconds: new(exactly(1800)), Predicted: new(900.0)}, {Workers: 4},
+		{Workers: 8, Rows: 200, Predicted: new(1800.0), RankBytes: 5},
 	}
+	s.Derive(0)
+	want := []Request{
+		{Ranks: 2, Seconds: 1800, Efficiency: 1, CoreHours: 1},
+		{Ranks: 8, Seconds: 1800, Modelled: true, Efficiency: 0.5, CoreHours: 4, RankBytes: 5},
+	}
+	if !slices.Equal(s.Allocation, want) {
+		t.Errorf("got %+v", s.Allocation)
+	}
+	s.GivenLink = "1s,8bit"
+	if s.Derive(0); !s.Allocation[0].Modelled || s.Allocation[1].Efficiency != 0.25 {
+		t.Errorf("with a given link: %+v", s.Allocation)
+	}
+}
+
+func TestWithoutProofsAnAllocationIsForLocalSGD(t *testing.T) {
+	run := Run{LocalSteps: 10, Steps: 100, Status: solver.Completed, Seconds: exactly(8), Curve: []Reading{{0, 3}, {100, 1}}}
+	costs := Costs{Ranks: 2, Bytes: 4, Step: exactly(0.1), Restart: exactly(0.5)}
+	s := Scaling{Plan: Plan{Steps: 200, LocalSteps: []int64{10}}, Sizes: []Size{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Runs: []Run{run}}}}
+	s.Derive(2)
+	near(t, "half of the measured run", s.Allocation[0].Seconds, 4)
+	s.GivenLink = "1s,8bit"
+	s.Derive(2)
+	near(t, "50 steps, and 5 rounds with a message of 4 bytes", s.Allocation[0].Seconds, 5+5*(0.5+1+4))
 }

@@ -27,7 +27,7 @@ func (s *scaling) proofWorkers() []int {
 	for _, factor := range factors {
 		workers := factor * s.Planned[len(s.Planned)-1]
 		// One rank has no link to project from.
-		if workers <= mostEmulated && s.Link() != nil {
+		if workers <= mostEmulated && (s.Link() != nil || s.GivenLink != "") {
 			counts = append(counts, workers)
 		}
 	}
@@ -62,6 +62,7 @@ func (s *scaling) prover(workers int) func(collective.Comm) (*benchfile.Proof, e
 	return func(comm collective.Comm) (*benchfile.Proof, error) {
 		config := settings.Without(s.config, settings.OfSGD)
 		config.Method, config.Workers, config.Tol = settings.Newton, workers, s.Tol
+		config.Link = s.GivenLink
 		job, err := run.New(s.source, config)
 		if err == nil {
 			err = job.Load(comm)
@@ -71,6 +72,10 @@ func (s *scaling) prover(workers int) func(collective.Comm) (*benchfile.Proof, e
 		} else if err != nil {
 			return nil, err
 		}
-		return bench.Proof(*job.Task.Dataset, job.NewtonSettings(), s.benchmark.results.Repeats)
+		proof, err := bench.Proof(*job.Task.Dataset, job.NewtonSettings(), s.benchmark.results.Repeats)
+		if err == nil {
+			proof.Rows, proof.RankBytes = job.Task.Data.Rows, job.RankBytes()
+		}
+		return proof, err
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"localsgd/internal/data/schema"
 	"localsgd/internal/run"
 	"localsgd/internal/run/settings"
+	"localsgd/internal/solver"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/fault"
 	"localsgd/kernels/rows"
@@ -48,7 +49,8 @@ quality and the time to a target. Beside each time stands the one predicted from
 time, latency and bandwidth, which are measured apart; that also projects to 4,096 ranks.
 
 It then times Newton rounds to a proven optimum, and models that time for up to 64 times
-the workers, from their counted rounds and measured costs.
+the workers, from their measured work and their messages on the link. It ends with what
+an allocation request needs: time, efficiency, core-hours and memory for each size.
 
 By itself it starts each size with mpirun, or with srun in a SLURM allocation; workers
 beyond --max-ranks are emulated and marked. Under a launcher it measures that job, and
@@ -87,6 +89,8 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 		positive, map[string]float64{"auto": 0})
 	numberFlag(c, &s.Tol, "prove", "1e-4", "gap for Newton rounds to prove; off leaves them out",
 		settings.Fraction, map[string]float64{"off": 0})
+	checkedFlag(c, "link", "link", "auto", "LATENCY,BANDWIDTH of the cluster to model, as in 2us,100gbit; auto is as between the ranks here",
+		s.setLink)
 	c.Flags().BoolVar(&s.proving, proofPart, false, "")
 	c.Flags().Lookup(proofPart).Hidden = true
 	numberFlag(c, &s.shape.Rows, "rows", "32768", rows, wholeFrom(1, partition.MaxShardRows), nil)
@@ -95,6 +99,15 @@ func (a *app) benchScalingCommand(weak bool) *cobra.Command {
 	s.benchmark.addFlags(c)
 	s.starter.addFlags(c)
 	return c
+}
+
+func (s *scaling) setLink(text string) (string, error) {
+	if s.GivenLink = ""; text == "auto" || text == "none" {
+		return "auto", nil
+	}
+	link, err := solver.ParseLink(text)
+	s.GivenLink = link.String()
+	return s.GivenLink, err
 }
 
 // settle checks all that can be checked before a job starts.
@@ -217,7 +230,7 @@ func (s *scaling) measurer(workers int) func(collective.Comm) (*benchfile.Size, 
 		if err != nil {
 			return nil, err
 		}
-		size.Data = job.Task.About
+		size.Data, size.RankBytes = job.Task.About, job.RankBytes()
 		if data := job.Task.Data; data != nil {
 			size.Data = strings.Join(data.Paths, ", ") + ": " + size.Data
 		}

@@ -46,6 +46,7 @@ func addScaling(p *Page, scaling *benchfile.Scaling) {
 	p.Add("The model beside the measurements", s.model()...)
 	p.Add("Projection (a model, not a measurement)", s.projection()...)
 	p.Add("Time to a proven optimum", s.proofs()...)
+	p.Add("For an allocation request", s.allocation()...)
 }
 
 // each visits the completed runs.

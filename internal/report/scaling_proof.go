@@ -70,14 +70,7 @@ func (s scalingPage) proofs() []Block {
 			format.Counted(quickest.Rounds, "round"), format.Duration(quickest.Seconds.Median))))
 	}
 	if link != nil {
-		text := fmt.Sprintf("The modelled times add one worker's measured work to the run's messages, which were timed on %s and scaled "+
-			"to P. They ignore congestion and stragglers, so expect a real job to be slower. Where there is a measurement, "+
-			"the model is off by up to %s.",
-			describeJob(benchfile.Job{Ranks: link.Ranks, Hosts: link.Hosts}), format.Percent(worst, 0))
-		if len(link.Hosts) == 1 {
-			text += " One host's memory is far quicker than a network."
-		}
-		cautions = append(cautions, Caution(text))
+		cautions = append(cautions, s.describeModel(link, worst))
 	}
 	workers := plot.Axis{Label: "workers P", Log: true, Ticks: plot.TicksAt(rounds.X...)}
 	return slices.Concat(blocks, cautions, []Block{
@@ -87,4 +80,19 @@ func (s scalingPage) proofs() []Block {
 		&plot.Chart{Name: "rounds-to-proof", Title: "Rounds to a proven optimum", Caption: "These are counted.",
 			X: workers, Y: plot.Axis{Label: "rounds", Zero: true}, Series: []plot.Series{rounds}},
 	})
+}
+
+// describeModel says what the modelled times of proofs rest on, given the last and the worst error beside a measurement.
+func (s scalingPage) describeModel(last *benchfile.Proof, worst float64) Block {
+	text := "The modelled times add one worker's measured work, with all that does not shrink with P, to its messages. " +
+		"They ignore congestion and stragglers, so expect a real job to be slower. "
+	if s.GivenLink != "" {
+		return Caution(text + "The link is " + s.GivenLink + ", as given.")
+	}
+	text += fmt.Sprintf("The link was timed on %s. Where there is a measurement, the model is off by up to %s.",
+		describeJob(benchfile.Job{Ranks: last.Ranks, Hosts: last.Hosts}), format.Percent(worst, 0))
+	if len(last.Hosts) == 1 {
+		text += " One host's memory is far quicker than a network; --link models another."
+	}
+	return Caution(text)
 }

@@ -49,6 +49,8 @@ type Task struct {
 	fingerprint, initChecksum string
 	// encoding gives the schema and scaling of data from files, for a checkpoint.
 	encoding func() ([]byte, error)
+	// used counts the features that the rows have. It is nil unless the data is wide.
+	used *memory.Used
 	// deviations are those of the features, or nil.
 	deviations *scale.Numbers
 	// inference is set if standard errors are wanted.

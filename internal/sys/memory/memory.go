@@ -59,10 +59,18 @@ func (l *Limit) tighten(bytes, used float64, source string) {
 	}
 }
 
+// Program is about what a rank holds with no data: its code, and the MPI library's state.
+const Program = 40e6
+
+// Buffers are what loading holds for a while. Each thread reads into its own, and rows travel in waves.
+func Buffers(threads int) float64 {
+	const threadBuffers, waves = 4 << 20, 24 << 20
+	return float64(waves + threads*threadBuffers)
+}
+
 func ofRank(root fs.FS, getenv func(string) string, ranksOnHost, threads int, chosen float64) Limit {
-	// Each thread reads into buffers of its own, and rows travel in waves.
-	const threadBuffers, waves, mebibyte = 4 << 20, 24 << 20, 1 << 20
-	ranks, buffers := float64(ranksOnHost), float64(waves+threads*threadBuffers)
+	const mebibyte = 1 << 20
+	ranks, buffers := float64(ranksOnHost), Buffers(threads)
 	resident := orZero(kilobytes(root, "proc/self/status", "VmRSS:"))
 	limit := Unlimited
 	limit.tighten(kilobytes(root, "proc/meminfo", "MemAvailable:")/ranks, buffers, "the host's free memory")
