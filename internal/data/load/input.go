@@ -27,6 +27,7 @@ type input struct {
 	known bool
 	// training has the rows that the schema and the means are learnt from.
 	training trainingRows
+	held     *heldTable
 }
 
 // reader opens and profiles inputs, and collects what the user is to be told.
@@ -98,7 +99,7 @@ func (l *reader) decode(records *source.Input, request schema.Request) (*input, 
 	}
 	l.notes = append(l.notes, notes...)
 	return &input{
-		Input: records, Decoder: decoder, known: request.Known != nil,
+		Input: records, Decoder: decoder, known: request.Known != nil, held: new(heldTable),
 		matrix: records.Headers()[0].Matrix != nil, means: request.Known.FeatureMeans(),
 	}, nil
 }
@@ -133,7 +134,12 @@ func (l *reader) lookAhead(in *input) *schema.Outlook {
 func (l *reader) profile(in *input, outlook *schema.Outlook) error {
 	all := l.profileOnce(in, outlook)
 	if in.Incomplete(all) {
-		all = l.profileOnce(in, in.Outlook(all))
+		outlook = in.Outlook(all)
+		if limit := in.held.limit; in.held.Table != nil { // it lacks the spellings that are now needed
+			in.held.release()
+			l.hold(in, outlook, limit)
+		}
+		all = l.profileOnce(in, outlook)
 	}
 	notes, err := in.Settle(all, l.forEach)
 	if err != nil {
@@ -146,6 +152,9 @@ func (l *reader) profile(in *input, outlook *schema.Outlook) error {
 func (l *reader) forEach(n int, work func(i int)) { cluster.ForEach(n, l.threads, work) }
 
 func (l *reader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile {
+	if in.held.Table != nil {
+		return l.mergeRanks(in.ProfileBatches(outlook, in.held.Batches(), in.training.has, l.forEach))
+	}
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
 	parts := make([]*schema.Profile, l.threads)

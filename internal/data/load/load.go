@@ -292,6 +292,8 @@ func (l *loader) stageUnsettled(in *input) (*stage, error) {
 			return staged, err
 		}
 	}
+	l.hold(in, outlook, l.Memory.Bytes*l.spillShare()*heldShare)
+	defer in.held.release()
 	if err := l.findTrainingRows(in, outlook); err != nil {
 		return nil, err
 	}
@@ -301,6 +303,7 @@ func (l *loader) stageUnsettled(in *input) (*stage, error) {
 	if l.Known != nil {
 		l.Known = in.Grown(l.Known)
 	}
+	in.held.last = true
 	return l.stage(in, stageOptions{known: l.Known})
 }
 

@@ -101,7 +101,7 @@ func (r *passResult) merge(other passResult) {
 // return the one that comes first in the files.
 func (l *loader) stage(in *input, how stageOptions) (*stage, error) {
 	l.disk.dropStaged() // any earlier stage has been released
-	pieces := in.Read(l.comm.Rank(), l.comm.Size())
+	pieces := l.readRows(in)
 	defer pieces.Close()
 	stagers := make([]*stager, l.Threads)
 	var failed atomic.Bool

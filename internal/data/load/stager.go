@@ -27,6 +27,7 @@ type stager struct {
 	sinks  map[*packed.Piece]Sink
 
 	scratch source.Scratch
+	batches batchStager
 	row     schema.Row
 	spare   raw.Row // for transformed rows
 	names   packed.LabelNames
@@ -45,6 +46,7 @@ func (l *loader) newStager(in *input, how stageOptions, held *atomic.Int64) *sta
 	if how.known != nil {
 		s.conformer = in.Conformer(how.known)
 	}
+	s.takeBatches()
 	return s
 }
 
@@ -82,10 +84,15 @@ func (s *stager) stagePiece(pieces source.Reader) error {
 }
 
 func (s *stager) take(r *raw.Record) error {
-	row := &s.row
-	if err := s.in.Decode(r, row); err != nil {
+	if err := s.in.Decode(r, &s.row); err != nil {
 		return decodeError{err}
 	}
+	return s.keep(r)
+}
+
+// keep stages the row that a record has been decoded to.
+func (s *stager) keep(r *raw.Record) error {
+	row := &s.row
 	if row.Blank {
 		s.seen.addBlank(row)
 		return nil
@@ -182,8 +189,8 @@ func (s *stager) room(n int) ([]byte, error) {
 const stagedShare = 0.8
 
 // spillShare is the part of a rank's memory past which pieces go to a file.
-func (s *stager) spillShare() float64 {
-	if s.Memory.Addresses { // the shards need their addresses before the slabs give any back
+func (l *loader) spillShare() float64 {
+	if l.Memory.Addresses { // the shards need their addresses before the slabs give any back
 		return 0.1
 	}
 	return 0.6

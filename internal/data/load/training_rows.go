@@ -30,7 +30,7 @@ func (l *loader) findTrainingRows(in *input, outlook *schema.Outlook) error {
 	if l.Holdout == 0 && !l.Columns.CompleteRows || l.Columns.Rules.AllRowsAlike {
 		return nil
 	}
-	trial := &input{Input: in.Input, Decoder: in.Decoder, matrix: in.matrix}
+	trial := &input{Input: in.Input, Decoder: in.Decoder, matrix: in.matrix, held: in.held}
 	switch {
 	case in.matrix:
 		trial.means = make([]float64, in.Stated().Features)

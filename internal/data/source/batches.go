@@ -152,20 +152,14 @@ func (r *batchReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
 	if err != nil {
 		return at, err
 	}
-	b, record := &scratch.batch, &scratch.record
+	b := &scratch.batch
 	err = rows.Decode(b)
 	table.users.Done()
 	if err != nil {
 		return at, err
 	}
-	b.File, record.File, record.Piece = at.File, at.File, at.Offset
-	if scratch.Batches != nil {
-		return at, scratch.Batches(b)
-	}
-	if err := b.Each(record, visit); err != nil {
-		return at, &LineError{record.Line, err}
-	}
-	return at, nil
+	b.File, b.Piece = at.File, at.Offset
+	return at, scratch.Pass(b, visit)
 }
 
 func (r *batchReader) claim(scratch *Scratch) (at Span, rows decoder, _ *openedTable, err error) {

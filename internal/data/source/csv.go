@@ -161,8 +161,14 @@ func (f *csvFormat) lastEnd(file int, offset int64, text []byte) int {
 func (f *csvFormat) read(rank, ranks int) Reader {
 	cutter := newLineCutter(f.files, rank, ranks)
 	cutter.framing = f
-	width := func(file int) int { return f.layouts[file].Width }
-	return textReader{cutter, width, func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error) {
-		return f.layouts[at.File].Each(text, f.preamble(at, text), r, visit)
-	}}
+	return textReader{
+		lineCutter: cutter,
+		width:      func(file int) int { return f.layouts[file].Width },
+		parse: func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error) {
+			return f.layouts[at.File].Each(text, f.preamble(at, text), r, visit)
+		},
+		cut: func(grid *csv.Grid, at Span, text []byte) bool {
+			return grid.Cut(f.layouts[at.File], text, f.preamble(at, text), at.Lines)
+		},
+	}
 }

@@ -2,12 +2,14 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 
+	"localsgd/internal/data/source/csv"
 	"localsgd/internal/data/source/decimal"
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/cluster"
@@ -252,21 +254,29 @@ type textReader struct {
 	width func(file int) int
 	// parse leaves the line of any error in the record.
 	parse func(at Span, text []byte, r *raw.Record, visit Visitor) (raw.Skipped, error)
+	// cut, if set, is a quicker way to batches, and reports whether it suits the text.
+	cut func(grid *csv.Grid, at Span, text []byte) bool
 }
 
-func (r textReader) Next(scratch *Scratch, visit Visitor) (Span, error) {
-	at, err := r.next(&scratch.text)
+func (r textReader) Next(s *Scratch, visit Visitor) (Span, error) {
+	at, err := r.next(&s.text)
 	if err != nil {
 		return at, err
 	}
-	scratch.record.File, scratch.record.Piece = at.File, at.Offset
-	if scratch.batch.Rows = 0; scratch.Batches != nil {
-		visit = scratch.gather(r.width(at.File))
+	s.record.File, s.record.Piece = at.File, at.Offset
+	s.batch.File, s.batch.Piece, s.batch.Rows = at.File, at.Offset, 0
+	switch {
+	case s.Batches == nil:
+	case r.cut != nil && r.cut(&s.grid, at, s.text):
+		return at, s.grid.Each(&s.batch, s.Batches)
+	default:
+		visit = s.gather(r.width(at.File))
 	}
-	if at.Skipped, err = r.parse(at, scratch.text, &scratch.record, visit); err != nil {
-		return at, &LineError{scratch.record.Line, err}
+	at.Skipped, err = r.parse(at, s.text, &s.record, visit)
+	if _, placed := errors.AsType[*LineError](err); err != nil && !placed {
+		err = &LineError{s.record.Line, err}
 	}
-	return at, scratch.flush()
+	return at, cmp.Or(s.flush(), err) // the rows that wait come before the fault
 }
 
 // gather returns a visitor that makes batches of records.

@@ -14,6 +14,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/source/arrow"
+	"localsgd/internal/data/source/csv"
 	"localsgd/internal/data/source/parquet"
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/fault"
@@ -117,15 +118,30 @@ type Visitor = func(*raw.Record) error
 type Scratch struct {
 	// TakesStored says that the visitor can take [raw.Record.Stored] in place of a row's values.
 	TakesStored bool
-	// Batches, if set, takes a table's rows in place of the visitor. A batch is valid only during the call.
+	// Batches, if set, takes a table's rows in place of the visitor. A batch is valid only during
+	// the call, and a fault in a row must be returned as a [*LineError].
 	Batches func(*raw.Batch) error
 
-	record  raw.Record
-	text    []byte
-	block   block
-	batch   raw.Batch
-	parquet parquet.Batch
-	arrow   arrow.Batch
+	record raw.Record
+	// unbatched is a row of a batch.
+	unbatched raw.Record
+	grid      csv.Grid
+	text      []byte
+	block     block
+	batch     raw.Batch
+	parquet   parquet.Batch
+	arrow     arrow.Batch
+}
+
+// Pass gives a batch to Batches, or else its rows to visit.
+func (s *Scratch) Pass(b *raw.Batch, visit Visitor) error {
+	if s.Batches != nil {
+		return s.Batches(b)
+	}
+	if err := b.Each(&s.unbatched, visit); err != nil {
+		return &LineError{s.unbatched.Line, err}
+	}
+	return nil
 }
 
 // Span identifies a piece of the input.

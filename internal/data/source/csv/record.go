@@ -35,6 +35,14 @@ type Syntax struct {
 	Backslash bool
 }
 
+// markBeside is the decimal mark to look for outside quotes.
+func (s Syntax) markBeside(mark byte) byte {
+	if mark == 0 || mark == s.Separator {
+		return 0xff // no byte of UTF-8
+	}
+	return mark
+}
+
 // split reads the record that starts at text[i], and returns where the next starts
 // and how many lines it took. The text ends in "\n", and has decimal.Slack of spare capacity.
 func (s Syntax) split(r *raw.Cells, text []byte, i int, mark byte) (next int, lines int64, err error) {
@@ -42,10 +50,7 @@ func (s Syntax) split(r *raw.Cells, text []byte, i int, mark byte) (next int, li
 	if bytes.HasPrefix(text[i:], byteOrderMark) { // any line of files that were joined may have one
 		i += len(byteOrderMark)
 	}
-	if mark == 0 || mark == s.Separator { // which only a quoted cell can hold
-		mark = 0xff // no byte of UTF-8
-	}
-	separator := s.Separator
+	separator, mark := s.Separator, s.markBeside(mark)
 	if separator == ' ' {
 		return s.splitAtSpaces(r, text, i, mark)
 	}

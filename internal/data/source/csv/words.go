@@ -29,8 +29,7 @@ func splitBare(cells []raw.Cell, padded []byte, i int, separator, mark byte) (_ 
 		}
 		end += bits.TrailingZeros64(found) >> 3
 		number := math.NaN()
-		// Letters, and all beyond ASCII, have one of a byte's top two bits set.
-		if letters := first & (1<<(8*uint(end-i)) - 1) & (0xc0 * ones); letters == 0 && end > i {
+		if !hasLetter(first, end-i) && end > i {
 			if whole, count := decimal.Digits(padded, i); count == end-i {
 				number = float64(int64(whole))
 			} else {
@@ -44,6 +43,9 @@ func splitBare(cells []raw.Cell, padded []byte, i int, separator, mark byte) (_ 
 	}
 	return cells, i, false
 }
+
+// hasLetter looks at up to n bytes of a word. Letters, and all beyond ASCII, have one of a byte's top two bits set.
+func hasLetter(word uint64, n int) bool { return word&(1<<(8*uint(n))-1)&0xc0c0c0c0c0c0c0c0 != 0 }
 
 // wordy reports whether a quarter of a record's cells are no numbers, so that the next is better split by [splitBare].
 func wordy(cells []raw.Cell) bool {

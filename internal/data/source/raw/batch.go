@@ -11,14 +11,26 @@ import (
 // Batch is some consecutive rows of a table, by columns. A reader reuses its memory.
 type Batch struct {
 	File, Rows int
-	// Lines has each row's [Record.Line].
+	// Piece is the rows' [Record.Piece], and Lines has each one's [Record.Line].
+	Piece   int64
 	Lines   []int64
 	Columns []Vector
 	cell.Style
 
-	// own holds the cells that Add has gathered, and tile those that Each hands out.
+	// Add gathers cells in tile, and Finish puts them in own.
 	own  []Values
 	tile Cells
+}
+
+// BatchRows is how many rows of a table's text make a batch that stays in the cache.
+func BatchRows(width int) int { return max(1, (1<<15)/width) }
+
+// Use says what is needed of one of a file's columns.
+type Use struct {
+	// Column is the same for the columns of different files that are one, and -1 if it is not needed.
+	Column int
+	// Spelled says that even a number's text matters.
+	Spelled bool
 }
 
 // Vector is a column of a batch. Row i is the cell Index[i] of Values, or, without an
@@ -29,7 +41,15 @@ type Vector struct {
 	First int
 	// Shared says that Values is a dictionary, which never changes, and which later batches may use too.
 	Shared bool
+	// Others, if set, is a dictionary of the cells for which Values has a NaN from [Other].
+	Others *Values
 }
+
+// Other is the NaN that stands for a cell of [Vector.Others].
+func Other(place uint32) float64 { return math.Float64frombits(0x7ff8<<48 | uint64(place)) }
+
+// OtherPlace is the inverse of [Other].
+func OtherPlace(nan float64) uint32 { return uint32(math.Float64bits(nan)) }
 
 // Null is the index of an empty cell.
 const Null = ^uint32(0)
@@ -83,16 +103,14 @@ func (b *Batch) Start(rows, width int) {
 // Add appends a record's first cells, and reports whether the batch is now full. The text of the
 // batch's earlier records must still be at the start of this one's. Rows = 0 empties the batch.
 func (b *Batch) Add(r *Record, width int) (full bool) {
-	const cellsInCache = 1 << 15
 	list := r.Cells.List[:width]
-	room := max(1, cellsInCache/len(list))
 	if b.Rows == 0 {
-		b.File, b.Style, b.Lines, b.tile = r.File, r.Cells.Style, b.Lines[:0], Cells{List: b.tile.List[:0]}
+		b.Style, b.Lines, b.tile = r.Cells.Style, b.Lines[:0], Cells{List: b.tile.List[:0]}
 	}
 	b.tile.List, b.tile.Text, b.tile.Quoted, b.tile.Backslash = append(b.tile.List, list...), r.Cells.Text, r.Cells.Quoted,
 		r.Cells.Backslash
 	b.Rows, b.Lines = b.Rows+1, append(b.Lines, r.Line)
-	return b.Rows >= room
+	return b.Rows >= BatchRows(width)
 }
 
 // Takes reports whether Add can take a record: its cells must be quoted as the others are.
@@ -114,56 +132,71 @@ func (b *Batch) Finish() {
 	}
 }
 
-// Each passes the rows of a binary format's batch to visit. After an error, record.Line is its row.
-func (b *Batch) Each(record *Record, visit func(*Record) error) error {
-	// Columns are turned into rows a tile at a time, which stays in the cache.
-	const tileCells, fewestRows = 2 << 10, 8
-	width, tile := len(b.Columns), &b.tile
-	record.Cells = Cells{Style: b.Style}
-	for done, most := 0, max(fewestRows, tileCells/width); done < b.Rows; done += most {
-		rows := min(most, b.Rows-done)
-		tile.List, tile.Text = slices.Grow(tile.List[:0], rows*width)[:rows*width], tile.Text[:0]
-		for k := range b.Columns {
-			if err := b.fill(tile.List[k:], &b.Columns[k], done, rows); err != nil {
-				record.Line = b.Lines[done]
-				return err
-			}
-		}
-		for i := range rows {
-			record.Line, record.Cells.List, record.Cells.Text = b.Lines[done+i], tile.List[i*width:][:width], tile.Text
-			if err := visit(record); err != nil {
-				return err
-			}
+// Each passes the rows to visit. After an error, record.Line is its row's.
+func (b *Batch) Each(record *Record, visit func(*Record) error) (err error) {
+	for i := 0; i < b.Rows && err == nil; i++ {
+		if err = b.Fill(record, i); err == nil {
+			err = visit(record)
 		}
 	}
+	return err
+}
+
+// Fill makes a record of row i. Its text must be the record's own to overwrite.
+func (b *Batch) Fill(r *Record, i int) error {
+	r.File, r.Piece, r.Line = b.File, b.Piece, b.Lines[i]
+	list, text := slices.Grow(r.Cells.List[:0], len(b.Columns))[:len(b.Columns)], r.Cells.Text[:0]
+	for k := range list {
+		values, at := b.Columns[k].Cell(i)
+		switch {
+		case at == Null:
+			list[k] = Cell{Number: math.NaN()}
+		case len(values.Spans) == 0 || values.Spans[at].From == values.Spans[at].To:
+			list[k] = Cell{Number: values.Numbers[at]}
+		case len(text)+int(values.Spans[at].To-values.Spans[at].From) > MaxText:
+			return ErrLongCells
+		default:
+			from := len(text)
+			text = append(text, values.At(int(at))...)
+			list[k] = Cell{From: int32(from), To: int32(len(text)), Number: values.Numbers[at]}
+		}
+	}
+	r.Cells = Cells{List: list, Text: text, Style: b.Style}
 	return nil
 }
 
-// fill writes a column's cells into a tile.
-func (b *Batch) fill(cells []Cell, v *Vector, first, rows int) error {
-	width := len(b.Columns)
-	if v.Values != nil && v.Index == nil && len(v.Spans) == 0 {
-		for i, number := range v.Numbers[v.First+first:][:rows] {
-			cells[i*width] = Cell{Number: number}
-		}
-		return nil
-	}
-	for i := range rows {
-		switch at := v.Place(first + i); {
-		case at == Null:
-			cells[i*width] = Cell{Number: math.NaN()}
-		case len(v.Spans) == 0:
-			cells[i*width] = Cell{Number: v.Numbers[at]}
-		default:
-			start, text := len(b.tile.Text), v.Text[v.Spans[at].From:v.Spans[at].To]
-			if start+len(text) > MaxText {
-				return ErrLongCells
-			}
-			b.tile.Text = append(b.tile.Text, text...)
-			cells[i*width] = Cell{From: int32(start), To: int32(len(b.tile.Text)), Number: v.Numbers[at]}
+// Alone makes a record whose only cell is row i's in column k, and returns it.
+func (b *Batch) Alone(r *Cells, k, i int) *Cells {
+	values, at := b.Columns[k].Cell(i)
+	r.List, r.Style = append(r.List[:0], Cell{Number: math.NaN()}), b.StyleOf(k)
+	if at != Null {
+		if r.List[0].Number = values.Numbers[at]; len(values.Spans) > 0 {
+			r.List[0].From, r.List[0].To = values.Spans[at].From, values.Spans[at].To
+			r.Text, r.Quoted, r.Backslash = values.Text, values.Quoted, values.Backslash
 		}
 	}
-	return nil
+	return r
+}
+
+// StyleOf is that of a table with only column k.
+func (b *Batch) StyleOf(k int) cell.Style {
+	return cell.Style{Mark: b.Mark, DateOrders: b.DateOrders[k : k+1]}
+}
+
+// Dictionary is the cells that the column may share with later batches, or nil.
+func (v *Vector) Dictionary() *Values {
+	if v.Shared {
+		return v.Values
+	}
+	return v.Others
+}
+
+// Cell finds row i's cell. Its place may be Null.
+func (v *Vector) Cell(i int) (among *Values, place uint32) {
+	if place = v.Place(i); v.Others != nil && math.IsNaN(v.Numbers[place]) {
+		return v.Others, OtherPlace(v.Numbers[place])
+	}
+	return v.Values, place
 }
 
 // Place is where row i's cell is among the values, or Null.
