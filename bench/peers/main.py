@@ -27,13 +27,13 @@ import growth
 import lasso
 import link
 import messages
-import parquet
 import plot
 import results
 import search
 import sgd_ranks
 import spill
 import steps
+import tables
 from cases import CASES, FASHION, NEWS20, gaussian
 from measure import run
 from peers import PEERS
@@ -51,7 +51,7 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "messages": messages.compare,
     "round": costs.compare_round,
     "npz": costs.compare_npz,
-    "parquet": parquet.compare,
+    "tables": tables.compare,
     "spill": spill.compare,
     "memory": growth.compare_memory,
     "growth": growth.compare_sizes,
@@ -82,7 +82,7 @@ def describe_programs(out: Section) -> None:
     out.row("localsgd", "; ".join(" ".join(line.split()) for line in run([BINARY, "version"]).output.splitlines()))
     for name in ("liblinear-tools", "r-cran-glmnet"):
         out.row(name, run(["dpkg-query", "--show", "--showformat", "${Version}", name]).output)
-    for name in ("scikit-learn", "glum", "vowpalwabbit", "pyspark", "numpy"):
+    for name in ("scikit-learn", "glum", "vowpalwabbit", "pyspark", "numpy", "pyarrow", "polars"):
         out.row(name, importlib.metadata.version(name))
 
 

@@ -4,7 +4,7 @@
 # part of results.json, results.md and accuracy.svg, under .cache/bench.
 #
 # By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall)
-#              lasso cv cores file python clicklog messages round npz parquet spill memory growth bytes steps against
+#              lasso cv cores file python clicklog messages round npz tables spill memory growth bytes steps against
 # If named:    text softmax-steps link sgd-ranks automatic
 #              prepare, which makes the data and optima, and searches what settings.json lacks
 #
@@ -23,7 +23,7 @@ done
 cd "$(dirname "$0")/../.."
 
 # The fitters watch the solvers of scikit-learn and glum from inside, so those versions are fixed.
-scripts/conda-env.sh .cache/peers scikit-learn=1.9 glum=3.2 vowpalwabbit 'setuptools<81' pyspark pyarrow openjdk=17 matplotlib-base
+scripts/conda-env.sh .cache/peers scikit-learn=1.9 glum=3.2 vowpalwabbit 'setuptools<81' pyspark pyarrow polars openjdk=17 matplotlib-base
 
 # Open MPI keeps its default transports and binding, as a user would find them.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HWLOC_COMPONENTS=-gl
