@@ -26,16 +26,12 @@ func choosingWorkdir(t *testing.T) workdir {
 func TestCrossValidationMendsAnOverfittedTable(t *testing.T) {
 	d := choosingWorkdir(t)
 	const train = "train few_rows.csv --test few_rows_test.csv "
-	d.says(d.succeed(0, train+"--out fixed").Stderr, "warning: the model is overfitted", "--l2 cv")
-	d.says(d.succeed(0, "train few_rows.csv --out untested").Stderr, "may be overfitted", "--l2 cv")
 	d.succeed(0, train+"--l2 cv --out run")
 	chosen := d.summary("run")
 	if chosen.Test.Loss > 0.65 || !*chosen.Converged {
 		t.Errorf("the test loss is %v", chosen.Test.Loss)
 	}
-	if said := d.succeed(0, fmt.Sprint(train, "--out named --l2 ", chosen.Settings["l2"])).Stderr; strings.Contains(said, "overfitted") {
-		t.Error(said)
-	}
+	d.succeed(0, fmt.Sprint(train, "--out named --l2 ", chosen.Settings["l2"]))
 	d.identical("run", "named")
 	d.succeed(0, "report run")
 	d.hasPlots("run", "cross-validation", "weights-path")

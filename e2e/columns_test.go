@@ -49,22 +49,22 @@ func TestColumnsThatAreEasilyMisread(t *testing.T) {
 		features       int
 		says           string
 	}{
-		"narrow_column.csv":                     {0.3, 0, 2, "divided by its spread"},
-		"small_values.csv":                      {0.001, 0, 2, "divided by its spread"},
-		"one_outlier.csv":                       {0, 0.8, 2, `one_outlier.csv:7: the column "signal" holds 999999`},
-		"zip_codes.csv":                         {0.56, 0, 16, `leading zeros.*"zip".*--numeric`},
-		"numeric_id.csv --quiet":                {0, 0, 2, `warning: .*--ignore 'id'`},
-		"many_classes.svm":                      {0, 0, 6, "150 whole numbers.*--loss softmax"},
-		"label_NA.csv":                          {0, 0, 2, `28 row\(s\) have no label.*"NA".*--missing ''`},
-		"label_NA.csv --missing=":               {0, 0.8, 2, "3 classes"},
-		"long_tail.csv":                         {0, 0.75, 14, `rare categories share one feature.*--min-count.*"site"`},
-		"two_ids.csv":                           {0, 0.7, 1, `left out: "title", "serial"`},
-		"messages.csv --text text":              {0, 1, 58, "free text"},
-		"hashed31.svm":                          {0, 0.8, 30, "ids"},
-		"hashed64.svm":                          {0, 0.8, 30, "ids"},
-		"dots_train.csv dots_test.csv --quiet":  {0, 0, 2, "warning: the files share no label"},
-		"huber_prices.csv --loss huber --quiet": {0, 0, 2, "warning: .*try --huber-delta 30000"},
-		"huber_prices.csv --loss huber --huber-delta 30000": {16500, 0, 2, "huber"},
+		"narrow_column.csv":                    {0.3, 0, 2, "divided by its spread"},
+		"small_values.csv":                     {0.001, 0, 2, "divided by its spread"},
+		"one_outlier.csv":                      {0, 0.8, 2, `one_outlier.csv:7: the column "signal" holds 999999`},
+		"zip_codes.csv":                        {0.56, 0, 16, `leading zeros.*"zip".*--numeric`},
+		"numeric_id.csv --quiet":               {0, 0, 2, `warning: .*--ignore 'id'`},
+		"many_classes.svm":                     {0, 0, 6, "150 whole numbers.*--loss softmax"},
+		"label_NA.csv":                         {0, 0, 2, `28 row\(s\) have no label.*"NA".*--missing ''`},
+		"label_NA.csv --missing=":              {0, 0.8, 2, "3 classes"},
+		"long_tail.csv":                        {0, 0.75, 14, `rare categories share one feature.*--min-count.*"site"`},
+		"two_ids.csv":                          {0, 0.7, 1, `left out: "title", "serial"`},
+		"messages.csv --text text":             {0, 1, 58, "free text"},
+		"hashed31.svm":                         {0, 0.8, 30, "ids"},
+		"hashed64.svm":                         {0, 0.8, 30, "ids"},
+		"dots_train.csv dots_test.csv --quiet": {0, 0, 2, "warning: the files share no label"},
+		"huber_prices.csv --loss huber":        {16500, 0, 2, "huber"},
+		"huber_prices.csv --loss huber --huber-delta 1 --quiet": {0, 0, 2, "warning: .*try --huber-delta 30000"},
 	} {
 		t.Run(command, func(t *testing.T) {
 			d := workdirWith(t, "testdata/columns")
@@ -90,7 +90,7 @@ func TestContinuingLearnsNewCategories(t *testing.T) {
 	d.write("old.csv", "town,y\nOslo,1\nRio,2\n")
 	d.write("new.csv", "town,y\nLima,9\nOslo,1\nRio,2\n")
 	d.succeed(0, "train old.csv --loss squared --l2 1e-7 --out old")
-	d.mentions(d.succeed(0, "train new.csv --init old/model.npz --out new").Stderr, `(?s)new categories.*"town" \(1\).*trained with --l2 1e-07, and this run has 0.0001`)
+	d.mentions(d.succeed(0, "train new.csv --init old/model.npz --l2 1e-4 --out new").Stderr, `(?s)new categories.*"town" \(1\).*trained with --l2 1e-07, and this run has 0.0001`)
 	d.mentions(d.succeed(0, "predict new/model.npz new.csv").Stdout, `^8\.99.*\n1\.00.*\n2\.00`)
 	if said := d.succeed(0, "train new.csv --init old/model.npz --l2 1e-7 --out same").Stderr; strings.Contains(said, "trained with") {
 		t.Errorf("a note on a penalty that is the same:\n%s", said)

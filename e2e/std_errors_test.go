@@ -27,7 +27,7 @@ func (d workdir) coefficients(run string) []inference.Coefficient {
 func TestCoefficientsAreShownAndTheirNamesStayText(t *testing.T) {
 	d := newWorkdir(t)
 	d.write("churn.csv", strings.Replace(churn, "age", `"=1+1, ""so"""`, 1))
-	trained := d.succeed(0, "train churn.csv --test churn.csv --std-errors --out run")
+	trained := d.succeed(0, "train churn.csv --test churn.csv --l2 1e-4 --std-errors --out run")
 	for _, shown := range []string{trained.Stderr + trained.Stdout, d.succeed(0, "report run").Stdout} {
 		d.says(shown, "--l2 0.0001 shrinks the coefficients", "std error", "Levels are measured from <b>plan</b>=a.")
 	}
@@ -53,7 +53,7 @@ func TestWhereThereAreNoStdErrors(t *testing.T) {
 	for name, c := range map[string]struct{ rows, flags, warning string }{
 		"separable":     {"x,y\n1,a\n2,a\n3,b\n4,b\n", "", "the classes separate"},
 		"saturated":     {"x,z,y\n1,5,0.3\n2,1,0.9\n3,2,0.4\n", "", "as many coefficients as rows"},
-		"nearly-linear": {"x,y\n1,0.5\n2,90\n3,30\n4,700\n5,220\n6,-40\n7,310\n", "--loss huber", "too few rows lie where"},
+		"nearly-linear": {"x,y\n1,0.5\n2,90\n3,30\n4,700\n5,220\n6,-40\n7,310\n", "--loss huber --huber-delta 1", "too few rows lie where"},
 		"linear":        {"x,y\n1,0.5\n1,90\n2,30\n2,700\n", "--loss huber --huber-delta 1e-9", "too few rows lie where"},
 	} {
 		d.write(name+".csv", c.rows)

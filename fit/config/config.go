@@ -31,6 +31,7 @@ type Config struct {
 
 	L1           Value
 	StdErrors    bool
+	Covariance   string
 	Positive     string
 	Weight       string
 	ClassWeight  string
@@ -43,23 +44,26 @@ type Config struct {
 	Init         string
 	Anchor       float64
 
-	// Cross-validation, for a penalty that is cv or a list.
+	// How rows are held out.
 
 	Folds  int
 	Group  string
+	Time   string
 	Metric string
 
 	// What the columns hold.
 
-	Categorical []string
-	Numeric     []string
-	Text        []string
-	Log         []string
-	Cross       []string
-	Hash        int
-	MinCount    int64
-	Missing     []string
-	MarkMissing bool
+	Categorical   []string
+	Numeric       []string
+	Text          []string
+	Log           []string
+	Cross         []string
+	Hash          int
+	MinCount      int64
+	Missing       []string
+	MarkMissing   bool
+	NoMarkMissing bool
+	Case          string
 
 	// How files are written.
 

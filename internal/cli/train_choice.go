@@ -15,10 +15,16 @@ func crossValidationPlan(job *run.Job) string {
 	if plan == nil {
 		return ""
 	}
+	if plan.Automatic {
+		return "a search for l2 on held-out rows, then all rows; "
+	}
 	return fmt.Sprintf("%d-fold cross-validation by %s, then all rows; ", plan.Folds, report.MetricName(plan.Metric))
 }
 
-func printChoice(w io.Writer, choice *crossval.Result) {
+func printChoice(w io.Writer, job *run.Job, choice *crossval.Result) {
+	if delta := job.Task.Meta.HuberDelta; delta > 0 && job.Config.Text("huber-delta") == "auto" && job.Config.Init == "" {
+		line(w, "chose", "--huber-delta %g, from the spread of the residuals", delta)
+	}
 	if choice != nil {
 		line(w, "chose", "%s", report.Choice(choice))
 	}

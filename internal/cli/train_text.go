@@ -143,7 +143,7 @@ func (t *trainRun) printSteps(s *rundir.Summary, result *solver.Result) {
 
 func (t *trainRun) printOutcome(s *rundir.Summary, result *solver.Result) {
 	w, job := t.stdout, t.job
-	printChoice(w, s.CrossValidation)
+	printChoice(w, job, s.CrossValidation)
 	if s.Method == settings.Newton {
 		steps := ""
 		if s.Steps > 0 {

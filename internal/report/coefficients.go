@@ -37,6 +37,9 @@ func CoefficientTable(about *inference.Summary, coefficients []inference.Coeffic
 		notes = append(notes, fmt.Sprintf("The dispersion is estimated as %s, on %s of freedom.",
 			format.Number(*about.Dispersion, 5), format.Counted(about.Freedom, "degree")))
 	}
+	if about.Covariance == inference.Quasi {
+		notes = append(notes, "The loss assumes 1, and the errors are corrected for that.")
+	}
 	if about.Distribution == "t" {
 		notes = append(notes, "p and the interval follow Student's t.")
 	}

@@ -20,6 +20,13 @@ func MetricName(metric crossval.Metric) string {
 // Choice says in a line what a cross-validation chose, and on what grounds.
 func Choice(r *crossval.Result) string {
 	best := r.Points[r.Best]
+	switch {
+	case r.Folds == 0:
+		return penaltyFlags(r, best) + ", from the size of the data, since no rows could be held out"
+	case r.Automatic || r.Folds == 1:
+		return fmt.Sprintf("%s, of %s tried: %s %s", penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric),
+			format.Number(best.Mean, 5))
+	}
 	return fmt.Sprintf("%s, the best of %s: %s %s, with a standard error of %s",
 		penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric),
 		format.Number(best.Mean, 5), format.Number(best.StdError, 2))
@@ -35,6 +42,13 @@ func penaltyFlags(r *crossval.Result, p crossval.Point) string {
 // addCrossValidation plots the metric and the weights against the penalty.
 func (p *Page) addCrossValidation(r *crossval.Result) {
 	if r == nil || min(r.Best, r.Simplest) < 0 || max(r.Best, r.Simplest) >= len(r.Points) {
+		return
+	}
+	if r.Automatic {
+		section := p.Add("Choosing the penalty", Finding(fmt.Sprintf("The run chose %s.", Choice(r))))
+		if r.Folds > 0 {
+			section.Add(pathCharts(r)[0])
+		}
 		return
 	}
 	section := p.Add("Choosing the penalty", Finding(fmt.Sprintf("Cross-validation in %d folds chose %s.", r.Folds, Choice(r))))
@@ -68,6 +82,9 @@ func pathCharts(r *crossval.Result) []Block {
 	}
 	metric := chart("cross-validation", capital(MetricName(r.Metric))+" against the penalty", MetricName(r.Metric))
 	metric.Caption = "The mean over the folds, and one standard error to each side."
+	if r.Folds == 1 {
+		metric.Caption = "Measured on one fold."
+	}
 	weights := chart("weights-path", "Some of the largest weights along the path", "weight")
 	weights.Caption = "Fitted on all rows, in the units that the penalty applies to. " +
 		"These weights were the largest in the first fold's best fit."

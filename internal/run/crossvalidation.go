@@ -18,7 +18,7 @@ import (
 func (j *Job) planFolds(options *load.Options) {
 	if plan := j.Config.CrossValidation(); plan != nil {
 		const foldAndWeight = 2 + 8
-		options.Folds, options.Columns.Group = plan.Folds, j.Config.Group
+		options.Folds, options.FoldsOptional = plan.RowFolds(), plan.Automatic
 		options.Footprint.RowBytes += foldAndWeight
 	}
 }
@@ -26,7 +26,7 @@ func (j *Job) planFolds(options *load.Options) {
 // crossValidate trains, and makes the penalties that it chose the task's.
 func (j *Job) crossValidate(plan crossval.Plan) (*solver.Result, error) {
 	task := j.Task
-	plan.Classes = task.Meta.Task != schema.Regression
+	plan.Classes, plan.Features = task.Meta.Task != schema.Regression, task.Meta.Features
 	if j.Config.L2 == settings.PerRow {
 		plan.L2 = []float64{task.Meta.L2}
 	}
@@ -63,6 +63,16 @@ func weightName(meta *modelfile.Meta, featureName func(int) string, place int) s
 // judgeChoice says where a cross-validation falls short.
 func (j *Job) judgeChoice(o *Outcome) {
 	choice := o.Result.Choice
+	const uninformed = "no penalty did better on held-out rows than a model without weights: the features say little of the labels"
+	switch {
+	case choice.Automatic && choice.Uninformed: // which the choice has allowed for
+		j.Note(uninformed)
+		return
+	case choice.Automatic:
+		return
+	case choice.Uninformed:
+		o.Warnings = append(o.Warnings, uninformed)
+	}
 	if choice.Unconverged > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("%s of the %s in the cross-validation did not converge, "+
 			"so some figures in cv.csv may be off",
@@ -73,7 +83,7 @@ func (j *Job) judgeChoice(o *Outcome) {
 		largest, its := choice.Split(path[0])
 		smallest, _ := choice.Split(path[len(path)-1])
 		switch open := j.Config.Text(choice.Along) == "cv"; {
-		case its != other || len(path) == 1:
+		case its != other || len(path) == 1 || choice.Uninformed:
 		case open && best == largest:
 			o.Warnings = append(o.Warnings, "no penalty did better on held-out rows than the largest, "+
 				"which leaves the model next to no weights: the features say little of the labels")

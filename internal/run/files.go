@@ -15,7 +15,8 @@ func ColumnChoice(c *config.Config) schema.Choice {
 		Label: c.Label, Weight: c.Weight, Offset: c.Offset, Exposure: c.Exposure, Ignore: c.Ignore,
 		Categorical: c.Categorical, Numeric: c.Numeric, Text: c.Text, Log: c.Log, Cross: c.Cross,
 		HashBits: c.Hash, MinCount: c.MinCount, Missing: c.Missing, MarkMissing: c.MarkMissing,
-		Group: c.Group, CompleteRows: c.StdErrors && c.DataRules == 0 && !c.MarkMissing,
+		NoMarkMissing: c.NoMarkMissing, CompleteRows: c.StdErrors && c.DataRules == 0 && !c.MarkMissing && !c.NoMarkMissing,
+		Group: c.Group, Time: c.Time, Case: schema.Case(c.Case),
 		Dates: map[string]cell.DateOrder{"dmy": cell.DayFirst, "mdy": cell.MonthFirst}[c.Dates],
 		Rules: schema.RulesOf(c.DataRules),
 	}

@@ -6,6 +6,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/data/load"
+	"localsgd/internal/objective/loss"
 	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/solver"
@@ -39,11 +40,28 @@ func (m newtonMethod) adopt(task *Task, _ *load.Data) {
 	}
 }
 
-func (m newtonMethod) train() (*solver.Result, error) {
+func (m newtonMethod) train() (result *solver.Result, err error) {
+	passes := m.chooseHuberDelta()
 	if plan := m.Config.CrossValidation(); plan != nil {
-		return m.crossValidate(*plan)
+		result, err = m.crossValidate(*plan)
+	} else {
+		result, err = newton.Run(*m.Task.Dataset, m.NewtonSettings())
 	}
-	return newton.Run(*m.Task.Dataset, m.NewtonSettings())
+	if err == nil {
+		result.Passes += passes
+	}
+	return result, err
+}
+
+// chooseHuberDelta settles the loss, if its delta is left to the data.
+func (m newtonMethod) chooseHuberDelta() (passes float64) {
+	task := m.Task
+	if loss.ParameterOf(task.Meta.Loss) != loss.HuberDelta || task.Meta.HuberDelta > 0 {
+		return 0
+	}
+	task.Meta.HuberDelta, passes = newton.ChooseHuberDelta(*task.Dataset, task.Meta.Features, m.Monitor.Stopping)
+	m.Config.HuberDelta, task.Dataset.Loss = task.Meta.HuberDelta, LossOf(&task.Meta)
+	return passes
 }
 
 func (m newtonMethod) judge(o *Outcome) {

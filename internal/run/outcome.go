@@ -39,7 +39,6 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 	var weights *solver.Weights
 	switch result.Status {
 	case solver.Completed:
-		j.checkOverfitting(o)
 		weights = j.userWeights(result)
 		j.describeWeights(o.Summary, weights)
 		if !j.OnlySaves {
@@ -51,7 +50,9 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 		j.method().judge(o)
 		if result.Choice != nil {
 			o.Summary.CrossValidation = result.Choice
-			files = append(files, rundir.File{Name: rundir.CrossValidationFile, Write: result.Choice.WriteCSV})
+			if !result.Choice.Automatic {
+				files = append(files, rundir.File{Name: rundir.CrossValidationFile, Write: result.Choice.WriteCSV})
+			}
 			j.judgeChoice(o)
 		}
 		if stdErrors != nil {

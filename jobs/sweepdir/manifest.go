@@ -80,9 +80,10 @@ var (
 	ObjectiveKeys = []string{
 		"l2", "loss", "scale", "class-weight", "huber-delta", "tweedie-power", "weight", "ignore", "l1", "anchor",
 		"offset", "exposure", "categorical", "numeric", "text", "log", "cross", "hash", "min-count", "missing", "mark-missing", "case",
+		"no-mark-missing",
 	}
 	// ProblemKeys change the question, so that no figure is comparable.
-	ProblemKeys = []string{"label", "test", "holdout", "synthetic", "dim", "spectrum", "noise", "optimum"}
+	ProblemKeys = []string{"label", "test", "holdout", "group", "time", "synthetic", "dim", "spectrum", "noise", "optimum"}
 	// ConditionKeys leave the objective as it is, but make it easier or harder to minimise. A method does not choose them.
 	ConditionKeys = []string{"partition", "start", "init", "link", "stragglers"}
 )

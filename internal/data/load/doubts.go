@@ -29,15 +29,17 @@ func (c *rowCounts) checkBlankWords(in *input) error {
 
 // checkQuantities refuses whole numbers that may as well be classes. The labels are sorted. All ranks call it together.
 func (l *loader) checkQuantities(staged *stage, labels []schema.Label) error {
-	const fewClasses, rowsAClass = 10, 5
+	const fewClasses, letters, rowsAClass = 10, 26, 5
 	n, table := len(labels), staged.Stated().Table
 	if l.Columns.Rules.NoDoubts || n < 3 || n > schema.MaxClasses || staged.Rows <= max(fewRows, rowsAClass*int64(n)) ||
 		slices.ContainsFunc(labels, isFraction) || table != nil && table.Find(schema.RoleLabel).NamesQuantity() {
 		return nil
 	}
+	// More than a few must leave no number out, and many must not go by another name.
 	lowest, highest := labels[0].Number, labels[n-1].Number
 	counting := lowest >= -1 && lowest <= 1 && highest-lowest < 1.1*float64(n)
-	if n > fewClasses && !counting || tailsOff(staged.countLabels(labels)) {
+	otherName := table != nil && table.Named && !table.Find(schema.RoleLabel).NamesClasses()
+	if n > fewClasses && !counting || n > letters && otherName || tailsOff(staged.countLabels(labels)) {
 		return nil
 	}
 	return fault.Input("%s: the labels are %d whole numbers (%s); give --loss softmax if they are classes, or --loss squared if they are "+

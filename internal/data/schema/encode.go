@@ -59,12 +59,12 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 		if c.Role == RoleText && c.Of == nil {
 			e.categorical = append(e.categorical, len(e.columns))
 		}
-		e.features = uint32(first + c.Width())
 		e.columns = append(e.columns, columnEncoder{
-			Column: c, first: uint32(first), end: e.features,
+			Column: c, first: uint32(first), end: uint32(first + c.Width()),
 			direct: c.Role == RoleNumber && !c.Log && c.Trend == nil && !e.missing.HasNumbers(), isText: c.Role == RoleText,
 		})
 	}
+	e.features = uint32(d.stated.Table.Features())
 	forEach(len(e.columns), func(i int) {
 		if c := &e.columns[i]; c.hasVocabulary() || c.Role == RoleLabel {
 			c.vocabulary = d.stated.Table.newVocabulary(c.Column)

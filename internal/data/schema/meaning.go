@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"localsgd/internal/data/source/cell"
 )
 
 // meaning is what a column's name suggests that it holds. Its cells must bear that out.
@@ -84,6 +86,11 @@ func meaningOf(name string) meaning {
 func (c *Column) NamesQuantity() bool {
 	m := meaningOf(c.Name)
 	return m == aQuantity || m == aTime
+}
+
+// NamesClasses reports whether a column's name is one that classes go by.
+func (c *Column) NamesClasses() bool {
+	return meaningOf(c.Name) == aCode || cell.IsOneOf([]byte(c.Name), "class", "label")
 }
 
 // readNames finds the meanings of a new table's columns, for those whose kind is left to their cells.

@@ -148,10 +148,14 @@ func (s *Table) at(i int) *Column {
 	return &s.Crosses[i-len(s.Columns)]
 }
 
-// Features is the number of features that all columns make.
+// Features is the number of features that all columns make. A model must have one, so a table
+// of an offset alone has one that is always 0.
 func (s *Table) Features() (n int) {
 	for first, c := range s.Spans() {
 		n = first + c.Width()
+	}
+	if n == 0 && s.Offset() != nil {
+		return 1
 	}
 	return n
 }
@@ -183,6 +187,9 @@ func (s *Table) FeatureNames() (names []string) {
 		if c.Marked {
 			names = append(names, c.Name+" (missing)")
 		}
+	}
+	if names == nil && s.Offset() != nil {
+		return []string{"(none)"}
 	}
 	return names
 }

@@ -34,6 +34,7 @@ func (v *Values) checkCombination() error {
 			v.Exposure != "" && !v.logLink() && (v.Init == "" || v.Loss != "auto"),
 			"--exposure needs --loss poisson, gamma or tweedie; under another loss, --offset adds a column to the score",
 		},
+		{v.MarkMissing && v.NoMarkMissing, "--mark-missing and --no-mark-missing contradict each other; give one"},
 		{v.Anchor > 0 && v.Init == "", "--anchor needs --init, the model to stay near"},
 		{v.Resume && v.Out == "", "--resume needs --out, the directory of the run to continue"},
 	} {

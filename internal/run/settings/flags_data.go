@@ -22,7 +22,16 @@ var columnsGroup = &Group{Title: "What a table's columns hold", Traits: Incident
 		Help: "`words` or numbers that mean a missing cell, with commas between, in place of NA, null and the like; " +
 			"an empty cell always does",
 	},
-	{Name: "mark-missing", Help: "give each column with missing cells a feature that is 1 where they are"},
+	{
+		Name: "mark-missing",
+		Help: "give each column with missing cells a feature that is 1 where they are; " +
+			"that is the default, except that --std-errors leaves such rows out",
+	},
+	{Name: "no-mark-missing", Help: "fill missing cells with the column's mean, and make no feature of them"},
+	{
+		Name: "case", Syntax: OneOf(auto, "keep", "ignore"), Default: auto,
+		Help: "whether spellings that differ in letter case stay apart; auto keeps those that are each common",
+	},
 }}
 
 var filesGroup = &Group{Title: "How the files are written", Traits: Incidental | Theory | ReadsData, Settings: []Setting{

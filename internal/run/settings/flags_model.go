@@ -25,8 +25,10 @@ var commonGroup = &Group{Title: "Most runs need only these", Settings: []Setting
 		Help: "what to minimise; auto is logistic for two labels, softmax for more that are text, and otherwise squared",
 	},
 	{
-		Name: "l2", Syntax: Custom("penalty", parsePenalty), Default: "1e-4", SyntheticDefault: "0", Traits: Theory | Generated,
-		Help: "penalty on the squared weights; 1/rows is scikit-learn's C=1; cv or a list of values chooses it by cross-validation",
+		Name: "l2", Syntax: Custom("penalty", parsePenalty), Default: auto, SGDDefault: "1e-4", SyntheticDefault: "0",
+		Traits: Theory | Generated,
+		Help: "penalty on the squared weights; auto chooses it from the data, and cv or a list of values by a full cross-validation; " +
+			"1/rows is scikit-learn's C=1. Beside --l1, --anchor or --std-errors the default is 0",
 	},
 	{Name: "out", Traits: Incidental | BenchSets, Help: "run `directory` (default a new one under runs/)"},
 	{Name: "force", Traits: Incidental | BenchSets, Help: "replace an earlier run in --out"},
@@ -35,14 +37,18 @@ var commonGroup = &Group{Title: "Most runs need only these", Settings: []Setting
 var modelGroup = &Group{Title: "The model", Settings: []Setting{
 	{
 		Name: "l1", Syntax: Custom("penalty", parsePenalty), Default: "0", Traits: BenchSets,
-		Help: "penalty on the weights' absolute values, which sets many to zero; cv or a list as for --l2; " +
-			"a lasso also needs --l2 0",
+		Help:        "penalty on the weights' absolute values, which sets many to zero; cv or a list as for --l2",
 		NoSynthetic: "it is for plain Local SGD", Unless: []string{"0"},
 	},
 	{
 		Name: "std-errors", Traits: NewtonOnly | BenchSets,
-		Help:        "finish the fit in 64 bits and write coefficients.csv, with standard errors; give --l2 0 for the usual ones",
+		Help:        "finish the fit in 64 bits and write coefficients.csv, with standard errors",
 		NoSynthetic: "it has no rows to find them from",
+	},
+	{
+		Name: "covariance", Syntax: OneOf(auto, "model", "quasi"), Default: auto,
+		Help: "whether --std-errors takes the variance of counts and fractions from the loss or from the residuals; " +
+			"auto does the latter if they vary more than the loss assumes",
 	},
 	{
 		Name: "positive", Traits: Theory,
@@ -61,8 +67,8 @@ var modelGroup = &Group{Title: "The model", Settings: []Setting{
 		Help: "`column` that each row's mean is in proportion to; its logarithm is an offset",
 	},
 	{
-		Name: "huber-delta", Syntax: Positive.Or(), Default: "1", Traits: Theory,
-		Help: "residual at which the Huber loss turns linear, in the label's units",
+		Name: "huber-delta", Syntax: Positive.Or(auto), Default: auto, SGDDefault: "1", Traits: Theory,
+		Help: "residual at which the Huber loss turns linear, in the label's units; auto takes it from the residuals' spread",
 	},
 	{
 		Name: "tweedie-power", Syntax: between(1, 2).Or(), Default: "1.5",

@@ -37,11 +37,7 @@ func (v *Values) chooseMethod() error {
 	if v.Method == "auto" {
 		v.Method, v.texts["method"] = method, method
 	}
-	for _, s := range All {
-		if v.Method != Newton && s.SGDDefault != "" && !v.Given(s.Name) {
-			v.useDefault(s, s.SGDDefault)
-		}
-	}
+	v.chooseObjective()
 	return v.checkNewtonOnly()
 }
 
@@ -52,6 +48,11 @@ func (v *Values) checkNewtonOnly() error {
 	}
 	if v.logLink() { // whose curvature has no bound, so that no step is safe
 		return NeedsNewton("--loss " + v.Loss)
+	}
+	for _, name := range []string{"l2", "huber-delta"} {
+		if v.Text(name) == auto {
+			return NeedsNewton("--" + name + " auto")
+		}
 	}
 	for _, name := range Names(NewtonOnly) {
 		if v.Given(name) {

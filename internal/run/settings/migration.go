@@ -20,6 +20,7 @@ var dataRules = Setting{Name: "data-rules", Syntax: WholeFrom(1, 2).Or("current"
 var formerDefaults = map[string]string{
 	"l2":          "1e-4",
 	"huber-delta": "1",
+	"covariance":  "model",
 }
 
 // firstIdentity is what release 0.1.0 did, and had no flags for.

@@ -10,8 +10,11 @@ import (
 	"localsgd/internal/sys/fault"
 )
 
-// cv asks for a penalty to be chosen from a range that the data decides.
-const cv = "cv"
+// cv asks for a penalty to be chosen from a range that the data decides, and auto for a good l2 at the least cost.
+const cv, auto = "cv", "auto"
+
+// automaticFolds are those that the rows are put in for auto, which holds out as few of them as it needs.
+const automaticFolds = 10
 
 // PerRow is the L2 penalty of scikit-learn's C=1: one over the training rows' total weight.
 const PerRow = "1/rows"
@@ -24,10 +27,10 @@ func (v *Values) L2For(totalWeight float64) float64 {
 	return Number(v.L2)
 }
 
-// parsePenalty takes a number, cv, 1/rows, or a list of numbers, which it puts in falling order.
+// parsePenalty takes a number, auto, cv, 1/rows, or a list of numbers, which it puts in falling order.
 func parsePenalty(text string) (string, error) {
 	const most = 1000
-	if text == cv || text == PerRow {
+	if text == auto || text == cv || text == PerRow {
 		return text, nil
 	}
 	var values []float64
@@ -54,9 +57,9 @@ func parsePenalty(text string) (string, error) {
 	return strings.Join(words, ","), nil
 }
 
-// penalties lists the values of a penalty, which for cv are none.
+// penalties lists the values of a penalty, which for cv and auto are none.
 func penalties(value config.Value) (values []float64) {
-	if value == cv {
+	if value == cv || value == auto {
 		return nil
 	}
 	for word := range strings.SplitSeq(string(value), ",") {
@@ -76,19 +79,41 @@ func (v *Values) CrossValidation() *crossval.Plan {
 	if len(plan.L1) == 1 && len(plan.L2) == 1 {
 		return nil
 	}
+	plan.Automatic, plan.Grouped, plan.Released = v.L2 == auto, v.Group != "", v.DataRules != 0 && v.L2 != auto
+	plan.InTime = v.Time != ""
+	if plan.Automatic {
+		plan.Folds = automaticFolds
+	} else {
+		plan.Proven = v.Given("tol")
+	}
 	return plan
+}
+
+// chooseObjective gives the defaults that depend on the method and on the other penalties.
+func (v *Values) chooseObjective() {
+	for _, s := range All {
+		switch {
+		case v.Given(s.Name):
+		case s.SGDDefault != "" && (v.Method != Newton || v.FixedObjective && s.Name != "tol"):
+			v.useDefault(s, s.SGDDefault)
+		case s.Name == "l2" && (v.L1 != "0" || v.Anchor > 0 || v.StdErrors):
+			v.useDefault(s, "0")
+		}
+	}
 }
 
 // checkCrossValidation needs the method to be settled.
 func (v *Values) checkCrossValidation() error {
 	plan := v.CrossValidation()
 	switch {
-	case v.L1 == PerRow:
-		return fault.Input("only --l2 can be %s; give --l1 a number, or cv", PerRow)
+	case v.L1 == PerRow || v.L1 == auto:
+		return fault.Input("only --l2 can be %s; give --l1 a number, or cv", v.L1)
 	case v.L1 != "0" && v.Method != Newton:
 		return NeedsNewton("--l1")
-	case plan == nil:
-		for _, name := range []string{"folds", "group", "metric"} {
+	case v.L2 == auto && len(plan.L1) != 1:
+		return fault.Input("--l2 auto needs one value of --l1; to search both, give each a list, or one of them cv")
+	case plan == nil || plan.Automatic:
+		for _, name := range []string{"folds", "metric"} {
 			if v.Given(name) {
 				return fault.Input("--%s belongs to cross-validation; add --l2 cv or --l1 cv, or leave it out", name)
 			}

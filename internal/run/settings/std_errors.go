@@ -5,6 +5,8 @@ import "localsgd/internal/sys/fault"
 // checkStdErrors refuses what would make them wrong.
 func (v *Values) checkStdErrors() error {
 	switch {
+	case !v.StdErrors && v.Given("covariance"):
+		return fault.Input("--covariance needs --std-errors")
 	case !v.StdErrors:
 		return nil
 	case v.Rounds > 0:

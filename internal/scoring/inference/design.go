@@ -23,8 +23,8 @@ type design struct {
 type categorical struct {
 	name                  string
 	first, end, reference int
-	// gaps says that some rows have none of the levels, and so form one more.
-	gaps bool
+	// incomplete says that some rows have none of the levels, and so form one more.
+	incomplete bool
 }
 
 // examine finds the reference levels and the collinear features. The Hessian would not serve,
@@ -76,7 +76,7 @@ func (a *analysis) listCategoricals(leastShare float64, share func(feature int) 
 				c.reference = feature
 			}
 		}
-		if c.gaps = 1-covered > leastShare; c.reference >= 0 {
+		if c.incomplete = 1-covered > leastShare; c.reference >= 0 {
 			list = append(list, c)
 		}
 	}

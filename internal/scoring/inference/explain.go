@@ -2,12 +2,9 @@ package inference
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 func (a *analysis) warn(format string, args ...any) {
@@ -20,26 +17,21 @@ func (a *analysis) warnUnfinished(separable bool) {
 	case separable:
 		a.warn("there are no standard errors, since the classes separate and the coefficients have no optimum")
 	case !a.Loss.Likelihood():
-		a.warn("there are no standard errors, since too few rows lie where the %s loss is curved; try a larger --l2 or, for the Huber loss, a larger --huber-delta", a.Loss.Name)
+		a.warn("there are no standard errors, since too few rows lie where the %s loss is curved; "+
+			"try a larger --l2 or, for the Huber loss, a larger --huber-delta", a.Loss.Name)
 	default:
-		a.warn("there are no standard errors, since Newton's method found no optimum with a Hessian that can be inverted; some features may predict their rows perfectly. Leave those out, or give a larger --l2")
-	}
-}
-
-// checkDispersion warns of counts or fractions that vary far more than their family allows, beyond chance.
-func (a *analysis) checkDispersion(pearson float64) {
-	const notable, chance = 1.5, 1e-3
-	if ratio := pearson / a.Freedom; a.Freedom >= 1 && ratio > notable && (distuv.ChiSquared{K: a.Freedom}).Survival(pearson) < chance {
-		a.warn("the labels vary %.3g times as much as the %s loss assumes (Pearson's statistic over its degrees of freedom), so the standard errors are too small by a factor of about %.3g",
-			ratio, a.Loss.Name, math.Sqrt(ratio))
+		a.warn("there are no standard errors, since Newton's method found no optimum with a Hessian that can be inverted; " +
+			"some features may predict their rows perfectly. Leave those out, or give a larger --l2")
 	}
 }
 
 // explain says what the table alone would hide.
 func (a *analysis) explain() {
 	if a.L2 > 0 {
-		a.warn("--l2 %g shrinks the coefficients towards 0, so the standard errors are those of a Bayesian fit that takes the penalty for its prior. "+
-			"The p-values are not valid tests, and the intervals need not cover the true values 95%% of the time; give --l2 0 for the usual ones", a.L2)
+		a.warn("--l2 %g shrinks the coefficients towards 0, "+
+			"so the standard errors are those of a Bayesian fit that takes the penalty for its prior. "+
+			"The p-values are not valid tests, and the intervals need not cover the true values 95%% of the time; "+
+			"leave out --l2 for the usual ones", a.L2)
 	}
 	if collinear := a.describeCollinear(); collinear != "" && a.L2 > 0 {
 		a.warn("collinear columns: %s. Only the penalty divides the weight between them", collinear)
@@ -48,7 +40,8 @@ func (a *analysis) explain() {
 	}
 	if len(a.Unbounded) > 0 {
 		a.warn("no finite estimate for %s: some rows are predicted perfectly, as when all of a category have one label. "+
-			"Those coefficients are arbitrary and have no standard error; the others stand. Merge the categories, or give --l2 a value above 0", list(a.Unbounded))
+			"Those coefficients are arbitrary and have no standard error; the others stand. "+
+			"Merge the categories, or give --l2 a value above 0", list(a.Unbounded))
 	}
 }
 
@@ -83,7 +76,7 @@ func (a *analysis) describeCollinear() string {
 
 // isSpareLevel is true of the one level that the others of a complete column always imply.
 func (a *analysis) isSpareLevel(feature int) bool {
-	return slices.ContainsFunc(a.categoricals, func(c categorical) bool { return c.reference == feature && !c.gaps })
+	return slices.ContainsFunc(a.categoricals, func(c categorical) bool { return c.reference == feature && !c.incomplete })
 }
 
 func list(names []string) string {

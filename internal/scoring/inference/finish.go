@@ -50,7 +50,8 @@ func (a *analysis) finish(model []float64) *optimum {
 		if a.exponential() {
 			scale += meanCurvature(hessian)
 		}
-		stalled := next.Decrease >= slowly*lastDecrease && (a.Loss.Quadratic() || a.L2 == 0 && next.Decrease <= tiny*scale || next.Decrease <= 1e3*rounding*scale)
+		small := a.Loss.Quadratic() || a.L2 == 0 && next.Decrease <= tiny*scale || next.Decrease <= 1e3*rounding*scale
+		stalled := small && next.Decrease >= slowly*lastDecrease
 		ends := steps > 0 && (next.Decrease <= rounding*scale || stalled)
 		gradient, lastDecrease = a.search(at, next, gradient), next.Decrease
 		if !ends {

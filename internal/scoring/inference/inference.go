@@ -11,8 +11,9 @@ import (
 	"math"
 	"slices"
 
-	"localsgd/internal/data/scale"
+	"gonum.org/v1/gonum/stat/distuv"
 
+	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
 	"localsgd/internal/sys/cluster"
@@ -31,12 +32,16 @@ type Problem struct {
 	Transform *scale.Transform
 	// MeanWeight is what the rows' weights were divided by.
 	MeanWeight float64
+	// Asked is the value of --covariance.
+	Asked string
 }
 
 // The ways to find the covariance.
 const (
 	// Information is the inverse of Fisher's information, times the dispersion.
 	Information = "information"
+	// Quasi is that, with Pearson's estimate in place of the dispersion of 1 that counts and fractions are assumed to have.
+	Quasi = "quasi"
 	// Sandwich serves a loss that is no likelihood's.
 	Sandwich = "sandwich"
 )
@@ -164,10 +169,13 @@ func (a *analysis) variances(at *optimum) []float64 {
 	}
 	a.Freedom = a.weighedRows - a.effectiveCoefficients(at.factor)
 	factor := 1 / (a.rows * a.MeanWeight)
+	if noise == nil && !a.estimatesDispersion() && a.Loss.Task == schema.Regression && a.overdispersed(pearson/factor) {
+		a.Covariance = Quasi
+	}
 	switch {
 	case noise != nil:
 		factor = 1 / a.rows
-	case a.estimatesDispersion():
+	case a.estimatesDispersion() || a.Covariance == Quasi:
 		factor = pearson / a.Freedom
 		if a.Freedom < 0.5 {
 			a.warn("there are no standard errors, since the model has as many coefficients as rows and leaves none to estimate the noise from")
@@ -177,8 +185,6 @@ func (a *analysis) variances(at *optimum) []float64 {
 		if a.Loss.Quadratic() {
 			a.Distribution = "t"
 		}
-	case a.Loss.Task == schema.Regression:
-		a.checkDispersion(pearson * a.rows * a.MeanWeight)
 	}
 	variances := at.factor.variances(a.forms(), noise)
 	for i := range variances {
@@ -188,6 +194,16 @@ func (a *analysis) variances(at *optimum) []float64 {
 		}
 	}
 	return variances
+}
+
+// overdispersed reports whether counts or fractions with some Pearson's statistic are to be taken as varying
+// more than their family allows. Unless that was asked, they must do so notably, and beyond chance.
+func (a *analysis) overdispersed(pearson float64) bool {
+	const notable, chance = 1.1, 1e-3
+	if a.Asked != "auto" {
+		return a.Asked == Quasi
+	}
+	return a.Freedom >= 1 && pearson > notable*a.Freedom && (distuv.ChiSquared{K: a.Freedom}).Survival(pearson) < chance
 }
 
 // effectiveCoefficients is the trace of the penalised Hessian's inverse times the unpenalised one.

@@ -35,7 +35,7 @@ func (a *analysis) listTerms() (terms []term) {
 			t.form = append(t.form, less)
 			terms = append(terms, t)
 		}
-		if c.gaps && feature == c.end-1 {
+		if c.incomplete && feature == c.end-1 {
 			terms = append(terms, term{name: c.name + " (missing)", feature: c.reference, form: form{less}})
 		}
 	}
@@ -50,7 +50,7 @@ func (a *analysis) listTerms() (terms []term) {
 
 // hasReference is false of the levels that stand in for a missing intercept.
 func (a *analysis) hasReference(c *categorical) bool {
-	return a.Intercept || a.L2 == 0 && a.dependent[c.reference] && !c.gaps
+	return a.Intercept || a.L2 == 0 && a.dependent[c.reference] && !c.incomplete
 }
 
 func (a *analysis) againstFirstClass(ofOne []term) (terms []term) {

@@ -3,13 +3,21 @@ package crossval
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 )
 
 // Result is a finished search, as summary.json holds it.
 type Result struct {
+	// Folds is 0 if the rows were too few to hold any out. The one point is then a guess.
 	Folds  int    `json:"folds"`
 	Metric Metric `json:"metric"`
+	// Automatic is as in the [Plan]. The points then have no weights, and Best also heeds a prior.
+	Automatic bool `json:"automatic,omitempty"`
+	// InTime is as in the Plan, for the caller to fill in.
+	InTime bool `json:"in_time,omitempty"`
+	// Uninformed says that no penalty of a walk did better than no weights.
+	Uninformed bool `json:"-"`
 	// Along is "l1" or "l2": the penalty that falls from one point to the next.
 	Along string `json:"along"`
 	// Best is the place in Points of the choice. Simplest is that of the largest penalty on
@@ -38,30 +46,44 @@ type Point struct {
 
 // Result sums up a search that has no step left. A tie goes to the larger penalty.
 func (s *Search) Result() *Result {
-	r := &Result{Folds: s.Folds, Metric: s.Metric, Along: "l2"}
-	if s.AlongL1 {
+	r := &Result{Folds: s.Folds, Metric: s.Metric, Along: "l2", Automatic: s.walk != nil && s.walk.automatic}
+	if s.alongL1 {
 		r.Along = "l1"
 	}
-	cost := func(k int) float64 { return s.Metric.cost(r.Points[k].Mean) }
-	for i := range s.Paths {
-		p, first := &s.Paths[i], len(r.Points)
-		for k, whole := range p.Fits[s.Folds] {
-			point := Point{Penalty: s.penalty(p, k), Nonzeros: whole.Nonzeros, Weights: whole.Followed}
-			point.Mean, point.StdError = average(p.Fits[:s.Folds], k, func(f Fit) float64 { return f.Value })
-			r.Points = append(r.Points, point)
-			// Rounding, which differs with the ranks, must not break a tie.
-			if best := cost(r.Best); cost(first+k) < best-1e-9*max(best, -best) {
-				r.Best, r.Simplest = first+k, first
+	if s.Folds == 0 {
+		r.Points = []Point{{Penalty: s.penalty(&s.paths[len(s.paths)-1], 0)}}
+		return r
+	}
+	var costs []float64
+	for i := range s.paths {
+		p, first := &s.paths[i], len(r.Points)
+		folds := p.fits[:s.Folds]
+		for k := range p.values {
+			point := Point{Penalty: s.penalty(p, k)}
+			if !r.Automatic {
+				point.Nonzeros, point.Weights = p.fits[s.Folds][k].nonzeros, p.fits[s.Folds][k].followed
+			}
+			point.Mean, point.StdError = average(folds, k, func(f *Fit) float64 { return f.Value })
+			r.Points, costs = append(r.Points, point), append(costs, s.Metric.cost(point.Mean))
+		}
+		if s.walk != nil {
+			c := s.curveOf(p, folds)
+			r.Uninformed = slices.Min(c.losses) > (1-10*gain)*c.baseline && c.baseline > 0 && (i == 0 || r.Uninformed)
+			if r.Automatic {
+				copy(costs[first:], c.costs)
 			}
 		}
-		for _, fit := range slices.Concat(p.Fits...) {
-			r.Fits++
-			if !fit.Converged {
-				r.Unconverged++
+		for k := first; k < len(costs); k++ {
+			// Rounding, which differs with the ranks, must not break a tie.
+			if best := costs[r.Best]; costs[k] < best-1e-9*math.Abs(best) {
+				r.Best, r.Simplest = k, first
 			}
+		}
+		for _, fit := range slices.Concat(p.fits...) {
+			r.Fits, r.Unconverged = r.Fits+1, r.Unconverged+one(!fit.Converged)
 		}
 	}
-	for cost(r.Simplest) > cost(r.Best)+r.Points[r.Best].StdError {
+	for r.Simplest < r.Best && costs[r.Simplest] > costs[r.Best]+r.Points[r.Best].StdError {
 		r.Simplest++
 	}
 	return r

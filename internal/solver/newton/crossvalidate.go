@@ -3,6 +3,7 @@ package newton
 import (
 	"errors"
 	"runtime"
+	"slices"
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
@@ -23,10 +24,11 @@ type selection struct {
 // that those penalties give when they are named. The rows must have their folds.
 func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (*solver.Result, error) {
 	r := newLoop(data, settings)
-	folds, err := newFolds(&r.data.Spec, plan.Folds, plan.Metric)
+	folds, shape, err := newFolds(&r.data.Spec, plan)
 	if err != nil {
 		return nil, err
 	}
+	plan.Folds = len(folds.splits)
 	defer folds.holdOut(plan.Folds)
 	r.selection, err = storedSelection(settings.Checkpoints, r.Comm)
 	if err != nil {
@@ -34,9 +36,12 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 	}
 	resuming := r.selection != nil
 	if !resuming {
-		r.selection = r.newSelection(plan)
+		r.selection = r.newSelection(plan, folds, shape)
 	}
 	search := r.selection.Search
+	if search.Rough() {
+		r.settings = roughSettings(settings)
+	}
 	defer r.Open(r.workerSteps(), 0)()
 
 	for step, more := search.Next(); more; step, more = search.Next() {
@@ -50,10 +55,10 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 			}
 			resuming = false
 		}
-		at, verdict, err := r.converge(func(Point, bool) {})
+		at, verdict, err := r.converge(func(Point, bool) {}, func() bool { return r.suffices(folds, step) })
 		if err != nil {
 			return nil, err
-		} else if verdict == "" || verdict == solver.Overflowed {
+		} else if r.Status != "" || verdict == solver.Overflowed {
 			return r.outcome(at, verdict), nil
 		}
 		if err := r.recordFit(folds, step, verdict); err != nil {
@@ -62,12 +67,13 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 	}
 
 	choice := search.Result()
+	choice.InTime, r.settings = plan.InTime, settings
 	r.Monitor.EndSearch()
 	folds.holdOut(plan.Folds)
 	if err := r.beginAt(choice.Points[choice.Best].Penalty, resuming); err != nil {
 		return nil, err
 	}
-	at, verdict, err := r.converge(r.observe)
+	at, verdict, err := r.converge(r.observe, never)
 	if err != nil {
 		return nil, err
 	}
@@ -76,16 +82,40 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 	return result, nil
 }
 
-// newSelection lets an open search see the objective at no weights.
-func (r *loop) newSelection(plan crossval.Plan) *selection {
+// roughSettings leave out all that the choice must not depend on. A model to start from may have seen the held-out rows.
+func roughSettings(s Settings) Settings {
+	s.Goal, s.Schedule, s.Start = Goal{Tol: crossval.Closely}, nil, nil
+	return s
+}
+
+// newSelection begins a search. One from the top must see the objective at no weights.
+func (r *loop) newSelection(plan crossval.Plan, folds *folds, shape crossval.Shape) *selection {
 	s := &selection{Search: crossval.New(plan)}
-	if s.Search.Open {
+	if plan.Walks() {
+		s.Search.BeginWalk(plan, shape, folds.splits)
+	} else if s.Search.Open {
 		r.renew(crossval.Penalty{})
 		r.fit.Start(nil)
 		s.Search.Begin(r.fit.Steepest())
 		s.Passes = r.fit.Passes
 	}
 	return s
+}
+
+// decrease is the share of the objective that the last round gained.
+func (s *Solver) decrease() float64 {
+	if s.Round == 0 || !(s.lastDecrease < s.lows.objective) {
+		return 1
+	}
+	return max(0, s.lastDecrease) / s.lows.objective
+}
+
+// suffices reports whether a step's fit has come far enough. All ranks call it together.
+func (r *loop) suffices(folds *folds, step crossval.Step) bool {
+	return step.Suffices(r.fit.decrease(), func() float64 {
+		fit, _ := folds.measure(r.fit, step.Fold, crossval.Loss) // which has no error
+		return fit.Loss
+	})
 }
 
 // renew replaces the solver, for other weights of the rows.
@@ -116,7 +146,10 @@ func (r *loop) recordFit(folds *folds, step crossval.Step, verdict solver.Verdic
 	if step.Fold < s.Search.Folds {
 		fit, err = folds.measure(r.fit, step.Fold, s.Search.Metric)
 	}
-	fit.Converged = verdict == solver.Proven || verdict == solver.Estimated || verdict == solver.ExactFit
+	if verdict == "" {
+		fit.Decrease = r.fit.decrease()
+	}
+	fit.Converged = slices.Contains([]solver.Verdict{"", solver.Proven, solver.Estimated, solver.ExactFit}, verdict)
 	s.Search.Record(fit, func() []float64 {
 		if r.model == nil {
 			r.model = pages.Make[float64](r.engine.Size)

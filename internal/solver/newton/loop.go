@@ -55,16 +55,18 @@ func Run(data solver.Dataset, settings Settings) (*solver.Result, error) {
 		r.fit.StartAtBest(settings.Start)
 	}
 	defer r.Open(r.workerSteps(), 0)()
-	at, verdict, err := r.converge(r.observe)
+	at, verdict, err := r.converge(r.observe, never)
 	if err != nil {
 		return nil, err
 	}
 	return r.outcome(at, verdict), nil
 }
 
-// converge takes rounds until there is a verdict, which is empty if the run was stopped.
-func (r *loop) converge(observe func(at Point, last bool)) (Point, solver.Verdict, error) {
-	for r.Status == "" {
+func never() bool { return false }
+
+// converge takes rounds until there is a verdict, which is empty if the run was stopped or the caller has enough.
+func (r *loop) converge(observe func(at Point, last bool), enough func() bool) (Point, solver.Verdict, error) {
+	for r.Status == "" && !enough() {
 		// A pass gives the exact gradient, and with it a proof of how far the optimum is.
 		r.fit.Measure()
 		at, verdict := r.fit.Conclude()
