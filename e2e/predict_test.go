@@ -55,9 +55,9 @@ func TestKeptCellsAndThresholds(t *testing.T) {
 	d.write("new.csv", "@name;x;code\n=1+1;-0.5;007\n\"a,\"\"b\"\"\";0.5;-3\n")
 	d.succeed(0, "train train.csv --out run")
 	for flags, want := range map[string]string{
-		"":                      "-no\n=yes\n",
-		"--threshold 0.9":       "-no\n-no\n",
-		"--threshold 0.1":       "=yes\n=yes\n",
+		"":                      "'-no\n'=yes\n",
+		"--threshold 0.9":       "'-no\n'-no\n",
+		"--threshold 0.1":       "'=yes\n'=yes\n",
 		"--keep code --keep 1 ": "code,'@name,prediction\n007,'=1+1,'-no\n-3,\"a,\"\"b\"\"\",'=yes\n",
 	} {
 		if got := d.succeed(0, "predict run/model.npz new.csv "+flags).Stdout; got != want {

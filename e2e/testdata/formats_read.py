@@ -7,9 +7,9 @@ from scipy import sparse, special, stats
 
 table, model = np.load("table.npz"), np.load("table/model.npz")
 meta = json.loads(model["meta.json"])
-assert table["X"].tolist() == [[1, 1, 0], [2.5, 0, 1], [4, 0, 1]], table["X"]
+assert table["X"].tolist() == [[1, 0, 1, 0], [2.5, 1, 0, 1], [4, 0, 0, 1]], table["X"]
 assert table["y"].tolist() == ["été", "winter", "spring"] and table["sample_weight"].tolist() == [1, 2, 1]
-assert meta["labels"] == ["spring", "winter", "été"] and model["coef"].shape == (3, 3)
+assert meta["labels"] == ["spring", "winter", "été"] and model["coef"].shape == (3, 4)
 expected = special.softmax(table["X"] @ model["coef"].T + model["intercept"], axis=1)
 np.testing.assert_allclose(np.loadtxt("table.txt", delimiter=","), expected, rtol=1e-12)
 

@@ -14,7 +14,7 @@ import (
 // need, and those that make features, which a model keeps.
 var (
 	newDataFlags = []string{"label", "weight", "ignore", "missing", "dates", "first-index"}
-	featureFlags = []string{"categorical", "numeric", "text", "log", "cross", "hash", "min-count", "mark-missing"}
+	featureFlags = []string{"categorical", "numeric", "text", "log", "cross", "hash", "min-count", "mark-missing", "no-mark-missing", "case"}
 )
 
 // addColumnFlags adds newDataFlags and any more, and fills in the choice before the command runs.

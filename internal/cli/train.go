@@ -32,7 +32,7 @@ With no flags it chooses the loss, the columns' encoding and their scaling, and 
 Newton rounds until the objective is proven within 0.01% of the optimum. By itself it
 uses every core; under mpirun or srun the ranks share the rows. SIGUSR1, SIGTERM, SIGINT
 and SIGHUP save a checkpoint and exit with 75.`,
-		Example: `  localsgd train customers.csv --label churned --l2 cv --holdout 0.2 --out run
+		Example: `  localsgd train customers.csv --label churned --holdout 0.2 --out run
   mpirun -n 4 localsgd train data.svm --test test.svm --out run
   localsgd train data.svm --method sgd --workers 32 --schedule 256 --step 0.03 --epochs 20`,
 		Annotations: map[string]string{grouped: "yes"},

@@ -62,6 +62,7 @@ func (j *Job) dataTask() (*Task, error) {
 			return nil, err
 		}
 		options.Known = &initial.Schema
+		j.keepUnits(&options, initial)
 	}
 	options.Response = j.response()
 	if loss.ParameterOf(c.Loss) == loss.HuberDelta {
@@ -111,7 +112,7 @@ func (j *Job) describeModel(data *load.Data) modelfile.Meta {
 	c := j.Config
 	meta := modelfile.Meta{
 		Loss: c.Loss, L1: settings.Number(c.L1), L2: j.l2(data), Intercept: !c.NoIntercept, Scale: data.Transform.Scaling,
-		Schema: data.Schema,
+		Scales: data.Scales, Schema: data.Schema,
 	}
 	if c.Loss == "auto" || c.Loss == loss.CrossEntropy {
 		meta.Loss = loss.Default(data.Schema.Task)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"localsgd/internal/data/load"
+	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective/loss"
 	"localsgd/internal/scoring/modelfile"
@@ -48,6 +49,14 @@ func (j *Job) loadInitial() (initial *modelfile.Model, checksum string, err erro
 	return initial, checksum, nil
 }
 
+// keepUnits has an anchor apply in the units of the model that it holds on to, unless --scale asks for others.
+func (j *Job) keepUnits(options *load.Options, initial *modelfile.Model) {
+	c := j.Config
+	if c.Anchor > 0 && c.DataRules == 0 && (options.Scale == scale.Auto || options.Scale == initial.Scale) {
+		options.Scale, options.Scales = initial.Scale, initial.Scales
+	}
+}
+
 // checksumOf is that of all the weights, feature by feature, and then the intercepts. Checkpoints store it.
 func (j *Job) checksumOf(m *modelfile.Model) string {
 	const stretch = 1 << 18
@@ -72,6 +81,9 @@ func (j *Job) startFrom(initial *modelfile.Model, data *load.Data) *solver.Weigh
 	if l2 := j.l2(data); initial.L2 != l2 && c.CrossValidation() == nil && c.Anchor == 0 { // an anchor takes the penalty's place
 		data.Notes = append(data.Notes,
 			fmt.Sprintf("%s was trained with --l2 %g, and this run has %g; give --l2 %[2]g to keep its penalty", c.Init, initial.L2, l2))
+	}
+	if c.Anchor > 0 && initial.Scales == nil && initial.Scale != scale.None {
+		data.Notes = append(data.Notes, c.Init+" is from an earlier release, and holds no scales; the anchor applies in those of this data")
 	}
 	return start
 }

@@ -30,7 +30,7 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
     The parameters are the flags of `localsgd train`, with _ for -; None leaves one to the program. See docs/python.md.
 
     loss: "cross-entropy" (logistic for two classes, softmax for more), "logistic", "softmax" or "squared-hinge".
-    l2, l1: penalties on the mean loss: a number, "cv", or a list to choose from. l2="1/rows" is scikit-learn's C=1.
+    l2, l1: penalties on the mean loss: a number, "cv", a list to choose from, or for l2 "auto". l2="1/rows" is scikit-learn's C=1.
     class_weight: "balanced", or a dict of weights by label.
     scale: "auto" rescales unlike columns before the penalty applies. coef_ is in the data's units either way.
     tol: the relative gap to prove; 1e-4 unless given.

@@ -48,6 +48,7 @@ class Estimator(BaseEstimator):
     precision: int | None = None
     folds: int | None = None
     group: Hashable | None = None
+    time: Hashable | None = None
     ignore: Columns = None
     categorical: Columns = None
     numeric: Columns = None
@@ -58,7 +59,8 @@ class Estimator(BaseEstimator):
     hash: int | None = None
     min_count: int | None = None
     missing: str | Sequence[str | float] | None = None
-    mark_missing: bool = False
+    mark_missing: bool | None = None
+    case: str | None = None
     seed: int = 1
     threads: int | None = None
     flags: Mapping[str, Any] | None = None
@@ -150,7 +152,8 @@ class Estimator(BaseEstimator):
         for name in others:
             if name in parameters or name in RESERVED:
                 raise ValueError(f"flags cannot hold {name!r}: " + ("give it as a parameter" if name in parameters else "the estimator sets that itself"))
-        return {name: value for name, value in parameters.items() if name not in NOT_FLAGS} | {"no_intercept": not self.fit_intercept} | others
+        negated = {"no_intercept": not self.fit_intercept, "no_mark_missing": self.mark_missing is not None and not self.mark_missing}
+        return {name: value for name, value in parameters.items() if name not in NOT_FLAGS} | negated | others
 
     def _launcher(self) -> list[str]:
         words = shlex.split(self.launcher) if isinstance(self.launcher, str) else list(self.launcher or ())

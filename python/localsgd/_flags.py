@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 # The flags whose values are columns of a table, apart from the pairs of cross.
-COLUMNS = ("ignore", "categorical", "numeric", "text", "log", "group", "offset", "exposure")
+COLUMNS = ("ignore", "categorical", "numeric", "text", "log", "group", "time", "offset", "exposure")
 
 
 def listed(value: Any) -> list[Any]:

@@ -24,7 +24,7 @@ class LocalSGDRegressor(RegressorMixin, Estimator):
     The parameters are the flags of `localsgd train`, with _ for -; None leaves one to the program. See docs/python.md.
 
     loss: "squared", "huber", "poisson", "gamma", "tweedie", or "logistic" for fractions.
-    l2, l1: penalties on the mean loss: a number, "cv", or a list to choose from. l2="1/rows" is Ridge's alpha=1.
+    l2, l1: penalties on the mean loss: a number, "cv", a list to choose from, or for l2 "auto". l2="1/rows" is Ridge's alpha=1.
     offset, exposure: a table's column that adds to the score, or that the mean is in proportion to.
     scale: "auto" rescales unlike columns before the penalty applies. coef_ is in the data's units either way.
     tol: the relative gap to prove; 1e-4 unless given.

@@ -51,6 +51,8 @@ type Options struct {
 	// Known, if set, is the schema of a model that training continues from. The
 	// data may add features and categories to it, but no classes.
 	Known *schema.Schema
+	// Scales, if set, are that model's, and are kept.
+	Scales *schema.Scales
 	// Resumed, if set, is the [Data.Encoding] of the run that is resumed. The data is read and scaled as it says.
 	Resumed []byte
 
@@ -100,6 +102,8 @@ type Data struct {
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
 	Test *rows.Shard
 
+	// Scales are the transform's factors as a model keeps them, or nil.
+	Scales *schema.Scales
 	// Deviations are the features' standard deviations over the training rows, in the user's units.
 	Deviations *scale.Numbers
 	// Used counts the features that the rows have. It is nil unless the data is wide.
@@ -134,6 +138,8 @@ type loader struct {
 	*reader
 	disk *disk
 	plan partition.Plan
+	// initial is Known before it grew.
+	initial *schema.Schema
 	// resumed is what the run's checkpoint holds, or nil.
 	resumed *encoding
 }
@@ -141,7 +147,7 @@ type loader struct {
 func newLoader(comm collective.Comm, o Options) *loader {
 	o.Threads, o.Memory = max(1, o.Threads), cmp.Or(o.Memory, memory.Unlimited)
 	o.Columns.LabelIsQuantity = o.Task == schema.Regression
-	l := &loader{Options: o, reader: newReader(comm, o.Threads, o.Dialect)}
+	l := &loader{Options: o, initial: o.Known, reader: newReader(comm, o.Threads, o.Dialect)}
 	l.disk = &disk{comm: comm, dir: o.Spill, chosen: o.Memory.Chosen}
 	l.plan = partition.Plan{
 		Kind: o.Partition, Workers: o.Workers, Seed: o.Seed, Holdout: o.Holdout, Folds: o.Folds, FoldsOptional: o.FoldsOptional,

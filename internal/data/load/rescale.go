@@ -18,6 +18,9 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 	s, scaling := &data.Schema, scale.Options{
 		Scaling: l.Scale, Intercept: l.Intercept, Centre: l.Centre, Rules: l.Columns.Rules, Note: l.note,
 	}
+	if l.Scales != nil {
+		scaling.Kept = l.Scales.Carry(l.initial, s)
+	}
 	wide := scale.IsWide(data.Layout)
 	stats := scale.Measure(&staged.Stage, s, nil, wide)
 	defer func() { stats.Release() }()
@@ -59,6 +62,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		data.afterShift = scaling.Choose(stats, isSparse(s.Features, staged))
 	}
 	data.Transform = data.afterShift.After(data.shift)
+	data.Scales = scaling.Scales(l.comm, &data.Transform, s.Features)
 	return classFactors, nil
 }
 

@@ -64,7 +64,7 @@ func (stats *Stats) comparable() bool {
 }
 
 // lowVariance reports whether the penalty would erase some columns, or all, because they vary so
-// little. The default penalty takes 4% off the weight of one whose spread is 0.05. Many
+// little. A penalty of 1e-4 takes 4% off the weight of one whose spread is 0.05. Many
 // such columns together, as in rows of unit length, are as their author meant them.
 func (stats *Stats) lowVariance() bool {
 	const slight, maxRatio, slightRow = 0.05, 10, 0.1

@@ -3,6 +3,7 @@ package scale
 import (
 	"localsgd/collective"
 	"localsgd/internal/data/load/packed"
+	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/scatter"
 	"localsgd/internal/sys/subset"
 )
@@ -72,11 +73,48 @@ func (t *Transform) eachFactor(comm collective.Comm, weights scatter.Table, visi
 	if !t.Rescales() {
 		return
 	}
-	numbers := &Numbers{whole: t.Factor}
-	if t.wide != nil {
-		numbers = t.wide.Numbers
-	}
-	for i, factor := range numbers.Of(comm, weights.Features) {
+	for i, factor := range t.numbers().Of(comm, weights.Features) {
 		visit(weights.At(i), factor)
 	}
+}
+
+// Scales lists the factors for a model to keep, or is nil if there are none. Where they are too many for its description,
+// it lists those of the centred columns: the common ones, which alone are divided by a spread. All ranks call it together.
+func (o *Options) Scales(comm collective.Comm, t *Transform, features int) *schema.Scales {
+	const most = 1 << 14
+	if t.Scaling == None {
+		return nil
+	}
+	scales := &schema.Scales{Partial: t.wide != nil && !t.wide.complete}
+	for feature := 0; feature < features && !scales.Partial; feature++ {
+		factor, kept := o.kept(feature) // wide data has none for a feature that its rows lack
+		if !kept {
+			factor = t.factorHere(uint32(feature))
+		}
+		if factor != 1 {
+			scales.Features, scales.Factors = append(scales.Features, uint32(feature)), append(scales.Factors, factor)
+		}
+		scales.Partial = len(scales.Features) > max(most, len(t.Centred))
+	}
+	if scales.Partial {
+		scales.Features, scales.Factors = t.Centred, t.numbers().Of(comm, t.Centred)
+	}
+	return scales
+}
+
+func (t *Transform) factorHere(feature uint32) float64 {
+	switch {
+	case t.Factor != nil:
+		return t.Factor[feature]
+	case t.wide != nil && t.wide.here.Has(feature):
+		return t.wide.values[t.wide.here.Place(feature)]
+	}
+	return 1
+}
+
+func (t *Transform) numbers() *Numbers {
+	if t.wide != nil {
+		return t.wide.Numbers
+	}
+	return &Numbers{whole: t.Factor, absent: 1}
 }

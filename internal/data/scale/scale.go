@@ -34,6 +34,8 @@ type Options struct {
 	// Centre asks for centring even where no column is rescaled.
 	Centre bool
 	Rules  schema.Rules
+	// Kept, if not nil, gives the factors that an earlier model's features keep.
+	Kept func(feature int) (factor float64, known bool)
 	// Note hears what the user should be told.
 	Note func(format string, args ...any)
 }
@@ -92,10 +94,14 @@ func (o *Options) Choose(stats *Stats, sparse bool) (t Transform) {
 	scaling := o.resolve(stats)
 	t.Scaling = scaling
 	o.setFactors(&t, stats)
-	if scaling != None && o.Scaling != scaling {
+	switch {
+	case scaling == None:
+	case o.Kept != nil:
+		o.Note("the columns keep the scales of the model of --init, and the anchor applies in those")
+	case o.Scaling != scaling:
 		o.Note("the columns differ widely in spread, or are too large or small for the penalty, so each is divided by its spread; " +
 			"--l2 applies to the rescaled weights, and the saved model is in the original units (--scale none turns this off)")
-	} else if scaling != None {
+	default:
 		o.Note("the columns are rescaled (%s); --l2 applies to the rescaled weights, and the saved model is in the original units", scaling)
 	}
 	for column := range stats.sum {
@@ -111,11 +117,21 @@ func (o *Options) setFactors(t *Transform, stats *Stats) {
 		return
 	}
 	stats.setFactors(t, func(column int) float64 {
+		if factor, kept := o.kept(stats.feature(column)); kept {
+			return factor
+		}
 		if divisor := stats.divisor(column, t.Scaling, o.centres(t.Scaling)); divisor > 0 {
 			return 1 / RoundSum(divisor)
 		}
 		return 1
 	})
+}
+
+func (o *Options) kept(feature int) (factor float64, known bool) {
+	if o.Kept == nil {
+		return 1, false
+	}
+	return o.Kept(feature)
 }
 
 // Restore completes a transform that was read from a checkpoint, which lacks the factors of wide data.

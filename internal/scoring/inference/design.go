@@ -71,7 +71,8 @@ func (a *analysis) listCategoricals(leastShare float64, share func(feature int) 
 		c, covered := categorical{name: column.Name, first: first, end: first + column.Width(), reference: -1}, 0.0
 		for feature := c.first; feature < c.end; feature++ {
 			covered += share(feature)
-			sooner := c.reference < 0 || feature-c.first < len(column.Categories) && column.Categories[feature-c.first] < column.Categories[c.reference-c.first]
+			level, names := feature-c.first, column.Categories
+			sooner := c.reference < 0 || level < len(names) && schema.CompareCategories(names[level], names[c.reference-c.first]) < 0
 			if sooner && share(feature) > leastShare {
 				c.reference = feature
 			}

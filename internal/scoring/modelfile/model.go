@@ -37,6 +37,8 @@ type Meta struct {
 	Intercept bool `json:"fit_intercept"`
 	// Scale says how the columns were rescaled when the penalty was applied.
 	Scale schema.Scaling `json:"scale"`
+	// Scales is nil if they were not, and in a model of format 1 or 2.
+	Scales *schema.Scales `json:"scales,omitempty"`
 	schema.Schema
 }
 
@@ -61,6 +63,8 @@ func (m *Meta) validate() error {
 		return errors.New("it has no format")
 	case m.Loss == "" || !fits[m.Task]:
 		return m.misfit()
+	case m.Scales != nil && !m.Scales.Valid():
+		return errors.New("its scales are not positive numbers, one for each feature listed")
 	case m.Link != "" && (m.Task != schema.Regression || m.Link != schema.LogLink && m.Link != schema.LogitLink):
 		return fmt.Errorf("a %q task has no link %q", m.Task, m.Link)
 	case m.Loss == "tweedie" && !(m.TweediePower >= 1 && m.TweediePower <= 2):

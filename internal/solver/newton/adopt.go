@@ -1,6 +1,8 @@
 package newton
 
 import (
+	"math"
+
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 )
@@ -8,6 +10,7 @@ import (
 // Adopt ends a completed run at a better model than its own, and measures that one for the last
 // row of the trace. Without a penalty, decrement estimates its gap. All ranks call it together.
 func Adopt(data solver.Dataset, result *solver.Result, model []float64, value, decrement, tol float64) {
+	risen := value > (1+tol)*result.Final.Objective
 	result.Model, result.Final = model, solver.Evaluation{Objective: value}
 	if data.Test != nil {
 		engine := objective.NewEngine(data.Spec)
@@ -24,7 +27,13 @@ func Adopt(data solver.Dataset, result *solver.Result, model []float64, value, d
 		if result.GapBound != nil && *result.GapBound <= tol {
 			result.Verdict = solver.Proven
 		}
-	} else if gap := max(decrement, solver.SmallestGap(data.Shards[0].Layout().Precision)); gap <= tol && result.Verdict != solver.ExactFit {
+		return
+	}
+	switch gap := max(decrement, solver.SmallestGap(data.Shards[0].Layout().Precision)); {
+	case result.Verdict == solver.ExactFit:
+	case risen: // columns were left out that nearly follow from others
+		result.Verdict, result.Decrement = solver.Stalled, math.Inf(1)
+	case gap <= tol:
 		result.Verdict, result.Decrement = solver.Estimated, gap
 	}
 }

@@ -64,8 +64,14 @@ func (s *Solver) remaining() float64 {
 func (s *Solver) Conclude() (Point, solver.Verdict) {
 	s.measureDecrement()
 	if s.verdict() != "" && s.drifted {
-		s.Verified()
-		if s.measureDecrement(); s.verdict() == "" {
+		drifted := s.current.Objective
+		fresh := s.Verified().Objective
+		// Near an exact fit the drift of 32-bit moves is all of the objective, so neither the decrement nor the lows stand.
+		misled := s.unpenalised() && fresh < tuning.ExactFit32*s.lows.firstObjective && math.Abs(fresh-drifted) > s.target()*fresh
+		if misled {
+			s.lows.objective = fresh
+		}
+		if s.measureDecrement(); misled || s.verdict() == "" {
 			s.Measure() // the fit goes on from the fresh scores
 			s.measureDecrement()
 		}

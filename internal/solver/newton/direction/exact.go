@@ -30,6 +30,9 @@ func (x *exact) SolveAccurately(float64) (Direction, float64) {
 	d := x.Solve(Plan{Effort: x.e.Rows})
 	decrease := []float64{-floats.Dot(d.Own, x.e.ExactGradient) / 2}
 	x.e.Layout.Share(decrease)
+	if step, hidden := x.solveHidden(); hidden > decrease[0] {
+		return x.e.solved(x.asWeights(step)), decrease[0] + hidden
+	}
 	return d, decrease[0]
 }
 
@@ -42,9 +45,20 @@ func (x *exact) solve(plan Plan) []float64 {
 		e.eachWeight(func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
 		x.factor, x.l2 = dense.FactorDamped(upper, size), e.Engine.L2
 	}
-	unknowns, direction := make([]float64, size), make([]float64, e.Scores.Len)
-	e.eachWeight(func(unknown, index int) { unknowns[unknown] = -e.ExactGradient[index] })
+	unknowns := x.descent()
 	x.factor.Solve(unknowns)
-	e.eachWeight(func(unknown, index int) { direction[index] = unknowns[unknown] })
-	return direction
+	return x.asWeights(unknowns)
+}
+
+// descent is the negative gradient, by unknown.
+func (x *exact) descent() []float64 {
+	unknowns := make([]float64, x.e.Scores.Unknowns())
+	x.e.eachWeight(func(unknown, index int) { unknowns[unknown] = -x.e.ExactGradient[index] })
+	return unknowns
+}
+
+func (x *exact) asWeights(unknowns []float64) []float64 {
+	weights := make([]float64, x.e.Scores.Len)
+	x.e.eachWeight(func(unknown, index int) { weights[index] = unknowns[unknown] })
+	return weights
 }
