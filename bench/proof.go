@@ -30,6 +30,7 @@ func Proof(data solver.Dataset, settings newton.Settings, repeats int) (*benchfi
 	if proof.Oversubscribed {
 		repeats = 0 // one run of many emulated workers is long enough
 	}
+	settings.Consume = false // the rows serve several runs
 	var measured, modelled []float64
 	for run := range 1 + repeats {
 		runtime.GC()

@@ -25,9 +25,6 @@ func SumHessians(comm collective.Comm, m *matrix.Matrix, threads int, add func(h
 
 // sumTriangles adds up the ranks' upper triangles, which it packs in place for the message.
 func sumTriangles(comm collective.Comm, square []float64, size int) {
-	if comm.Size() == 1 {
-		return
-	}
 	packed := 0
 	for j := range size {
 		packed += copy(square[packed:], square[j*size+j:(j+1)*size])

@@ -19,20 +19,26 @@ func (s *Scores) HessianProduct(weights, intercepts []float64) (onWeights, onInt
 		for output, intercept := range intercepts {
 			floats.AddConst(intercept, change[output*width:][:b.End-b.First])
 		}
-		c := &s.Curvatures[b.shard]
-		for i := 0; s.Outputs == 1 && i < b.End-b.First; i++ {
-			change[i] *= float64(c.Largest[b.First+i])
-		}
-		for i := 0; s.Outputs > 1 && i < b.End-b.First; i++ {
-			p, mean, total := c.Probabilities[(b.First+i)*s.Outputs:][:s.Outputs], 0.0, 0.0
-			for k, share := range p {
-				mean, total = mean+float64(share)*change[k*width+i], total+float64(share)
-			}
-			for k, share := range p {
-				change[k*width+i] = b.weight[i] * float64(share) * (change[k*width+i] - mean/total)
-			}
-		}
+		s.applyCurvature(change, b)
 	})
+}
+
+// applyCurvature multiplies a change of a block's scores by its rows' second derivatives.
+func (s *Scores) applyCurvature(change []float64, b *scoreBlock) {
+	width := b.Width()
+	c := &s.Curvatures[b.shard]
+	for i := 0; s.Outputs == 1 && i < b.End-b.First; i++ {
+		change[i] *= float64(c.Largest[b.First+i])
+	}
+	for i := 0; s.Outputs > 1 && i < b.End-b.First; i++ {
+		p, mean, total := c.Probabilities[(b.First+i)*s.Outputs:][:s.Outputs], 0.0, 0.0
+		for k, share := range p {
+			mean, total = mean+float64(share)*change[k*width+i], total+float64(share)
+		}
+		for k, share := range p {
+			change[k*width+i] = b.weight[i] * float64(share) * (change[k*width+i] - mean/total)
+		}
+	}
 }
 
 // HessianDiagonal is the diagonal of the same Hessian, in the same form.

@@ -127,6 +127,6 @@ func (j *Job) NewtonSettings() newton.Settings {
 	return newton.Settings{
 		Goal:     newton.Goal{Tol: c.Tol, Rounds: c.Rounds, AllRounds: c.Rounds > 0 && !c.Given("tol")},
 		Schedule: fixedSchedule(c.Schedule), EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.start, Cluster: modelledCluster(c),
-		Checkpoints: j.checkpoints(), Monitor: j.Monitor,
+		Checkpoints: j.checkpoints(), Monitor: j.Monitor, Consume: !c.StdErrors,
 	}
 }

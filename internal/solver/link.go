@@ -56,6 +56,8 @@ type Message struct {
 	Bytes float64
 	// Gathered says that the messages cannot be added on the way, so that each worker gets all of them.
 	Gathered bool
+	// Pairwise says that the bytes are divided among the other workers, a message to each.
+	Pairwise bool
 }
 
 // BytesOf adds up the sizes of some messages.
@@ -74,6 +76,9 @@ func (l Link) seconds(m Message, hosts int) float64 {
 	}
 	p := float64(hosts)
 	steps, latency, transfer := math.Ceil(math.Log2(p)), l.Latency.Seconds(), m.Bytes/l.Bandwidth
+	if m.Pairwise {
+		return (p-1)*latency + transfer
+	}
 	if m.Gathered {
 		return steps*latency + (p-1)*transfer
 	}

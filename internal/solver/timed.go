@@ -30,6 +30,14 @@ func (t *TimedComm) Allreduce(values []float64, op collective.Op) {
 	t.Comm.Allreduce(values, op)
 }
 
+// Broadcast is timed.
+func (t *TimedComm) Broadcast(data []byte, root int) []byte {
+	defer t.since(time.Now())
+	data = t.Comm.Broadcast(data, root)
+	t.Messages = append(t.Messages, Message{Bytes: float64(len(data))})
+	return data
+}
+
 // Alltoall is timed.
 func (t *TimedComm) Alltoall(send, receive [][]byte) {
 	defer t.since(time.Now())

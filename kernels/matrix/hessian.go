@@ -133,6 +133,9 @@ func sum(p []float32) (total float64) {
 func (h *Hessian) addSparse(shard *rows.Shard, row int, weight float64, p []float32) {
 	width := h.m.Features + 1
 	h.index, h.values = shard.Row(row, h.index[:0], h.values[:0])
+	if h.m.leading {
+		h.index, h.values = h.index[:shard.Leading[row]], h.values[:shard.Leading[row]]
+	}
 	h.index, h.values = append(h.index, uint32(h.m.Features)), append(h.values, 1)
 	if h.m.Outputs == 1 {
 		h.addSymmetric(h.sums, weight)

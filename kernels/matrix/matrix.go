@@ -29,6 +29,8 @@ type Matrix struct {
 	set      *simd.Set
 	// FeatureStep and OutputStep are the strides of a vector.
 	FeatureStep, OutputStep int
+	// leading is set in the shape of a [Leading].
+	leading bool
 }
 
 // Alignment is the number of values at whose multiples a vector may be cut.
@@ -89,3 +91,6 @@ func (m *Matrix) FetchesFeatures() int {
 	const cacheBytes = 2 << 20
 	return min(1, 8*m.Len/cacheBytes)
 }
+
+// Singles are the routines that read a [rows.ScaledRow].
+func (m *Matrix) Singles() *simd.Routines { return &m.set.F32 }

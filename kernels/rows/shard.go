@@ -25,9 +25,12 @@ type Shard struct {
 	Offsets []float64
 	// Folds, if not nil, say which fit of a cross-validation holds each row out.
 	Folds []uint16
+	// Leading, if not nil, counts the entries at the front of each sparse row whose features are the first few.
+	Leading []uint16
 
 	layout    Layout
 	itemBytes int
+	leading   uint32         // how many features are leading ones
 	memory    *pages.Mapping // holds Info and Data, unless they are spilled
 	used      int            // bytes of Data that sparse rows have taken
 	// A spilled shard lays each row out in staged, and then writes it to out.

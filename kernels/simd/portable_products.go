@@ -23,14 +23,14 @@ func addRows[T Float | Whole](v *float64, n int, b *Block) {
 }
 
 // featureOf is the 8 bytes that belong to an entry's feature.
-func featureOf[V float64 | [2]float32, E Float](vector *E, pair uint32) *V {
-	return (*V)(unsafe.Add(unsafe.Pointer(vector), 4*uintptr(pair)))
+func featureOf(vector *float64, pair uint32) *float64 {
+	return (*float64)(unsafe.Add(unsafe.Pointer(vector), 4*uintptr(pair)))
 }
 
 // sparseDot returns the product of v and a row of [Entry].
 func sparseDot[T Float](v *float64, x *byte, n int, _ *byte, _ int, _ *byte, _ int) (sum float64) {
 	for _, e := range view[Entry[T]](x, n) {
-		sum += *featureOf[float64](v, e.Pair) * float64(e.Value)
+		sum += *featureOf(v, e.Pair) * float64(e.Value)
 	}
 	return sum
 }
@@ -38,7 +38,7 @@ func sparseDot[T Float](v *float64, x *byte, n int, _ *byte, _ int, _ *byte, _ i
 // sparseAdd adds factor times a row of [Entry] to v.
 func sparseAdd[T Float](v *float64, x *byte, n int, _ *byte, _ int, _ *byte, _ int, factor float64) {
 	for _, e := range view[Entry[T]](x, n) {
-		*featureOf[float64](v, e.Pair) += factor * float64(e.Value)
+		*featureOf(v, e.Pair) += factor * float64(e.Value)
 	}
 }
 
@@ -62,15 +62,22 @@ func quadraticStep[T Float](v, g *float32, n int, b *Block) {
 	b.Gram = [...]float64{float64(g10), float64(g20), float64(g21), float64(g30), float64(g31), float64(g32)}
 }
 
-// sparseQuadraticStep adds factor*x to v, and returns the products of next with the
-// new v and with g. v[i] and g[i] lie side by side in pairs.
-func sparseQuadraticStep[T Float](pairs *float32, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, _ int, _ *byte, factor float32) (onV, onG float32) {
+// A Cell holds a feature's numbers in one cache line: v, g, and a factor on the changes of v.
+type Cell = [4]float32
+
+// sparseQuadraticStep adds factor*x to v, with each feature's own factor too, and returns
+// the products of next with the new v and with g.
+func sparseQuadraticStep[T Float](
+	cells *Cell, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, _ int, _ *byte, factor float32,
+) (onV, onG float32) {
+	cellOf := func(e Entry[T]) *Cell { return (*Cell)(unsafe.Add(unsafe.Pointer(cells), 8*uintptr(e.Pair))) }
 	for _, e := range view[Entry[T]](x, n) {
-		featureOf[[2]float32](pairs, e.Pair)[0] += factor * float32(e.Value)
+		cell := cellOf(e)
+		cell[0] += factor * cell[2] * float32(e.Value)
 	}
 	for _, e := range view[Entry[T]](next, nextN) {
-		pair := featureOf[[2]float32](pairs, e.Pair)
-		onV, onG = onV+pair[0]*float32(e.Value), onG+pair[1]*float32(e.Value)
+		cell := cellOf(e)
+		onV, onG = onV+cell[0]*float32(e.Value), onG+cell[1]*float32(e.Value)
 	}
 	return onV, onG
 }

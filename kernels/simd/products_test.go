@@ -58,8 +58,8 @@ func exerciseProducts[T Float](routines Routines, size int) (double, single []fl
 	allSums, sums := guarded(random, 2*size)
 	routines.SparseAdd(sums, x, count, x, count, x, 0, -1.5)
 	double = append(append(double, allSums...), routines.SparseDot(sums, x, count, x, count, x, 0))
-	allPairs, pairs := singles(random, 4*size)
-	onV, onG := routines.SparseQuadraticStep(pairs, x, count, x, count, x, count, x, 0, nil, 0.75)
+	allPairs, pairs := singles(random, 8*size)
+	onV, onG := routines.SparseQuadraticStep((*Cell)(unsafe.Pointer(pairs)), x, count, x, count, x, count, x, 0, nil, 0.75)
 	return double, append(single, widened(append(allPairs, onV, onG)...)...)
 }
 

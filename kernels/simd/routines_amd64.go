@@ -90,7 +90,7 @@ func sparseDotF32(v *float64, x *byte, n int, after *byte, afterN int, later *by
 func sparseAddF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepF32(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
 
 //go:noescape
 func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -132,7 +132,7 @@ func sparseDotF64(v *float64, x *byte, n int, after *byte, afterN int, later *by
 func sparseAddF64(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepF64(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseQuadraticStepF64(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
 
 //go:noescape
 func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)

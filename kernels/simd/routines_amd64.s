@@ -3243,10 +3243,10 @@ addTail:
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepF32(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+// func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
 // Requires: AVX, FMA3, MMX+, SSE
 TEXT ·sparseQuadraticStepF32(SB), NOSPLIT, $0-96
-	MOVQ       pairs+0(FP), AX
+	MOVQ       cells+0(FP), AX
 	MOVQ       soon+72(FP), CX
 	PREFETCHT1 (CX)
 	MOVQ       later+56(FP), CX
@@ -3264,13 +3264,13 @@ prefetch:
 
 fetchBlocks:
 	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       8(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       16(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       24(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	ADDQ       $0x20, CX
 	SUBQ       $0x04, DX
 	CMPQ       DX, $0x04
@@ -3282,7 +3282,7 @@ fetchBlocksEnd:
 
 fetchTail:
 	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	ADDQ       $0x08, CX
 	SUBQ       $0x01, DX
 	CMPQ       DX, $0x01
@@ -3298,32 +3298,36 @@ fetchTailEnd:
 updateBlocks:
 	MOVL (CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*4), X1
-	VBROADCASTSS 4(CX), X2
-	VFMADD231PS  X2, X0, X1
-	VMOVSD       X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD       (AX)(BX*8), X1
+	VMULSS       8(AX)(BX*8), X0, X2
+	VBROADCASTSS 4(CX), X3
+	VFMADD231PS  X3, X2, X1
+	VMOVSD       X1, (AX)(BX*8)
 	MOVL         8(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*4), X1
-	VBROADCASTSS 12(CX), X2
-	VFMADD231PS  X2, X0, X1
-	VMOVSD       X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD       (AX)(BX*8), X1
+	VMULSS       8(AX)(BX*8), X0, X2
+	VBROADCASTSS 12(CX), X3
+	VFMADD231PS  X3, X2, X1
+	VMOVSD       X1, (AX)(BX*8)
 	MOVL         16(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*4), X1
-	VBROADCASTSS 20(CX), X2
-	VFMADD231PS  X2, X0, X1
-	VMOVSD       X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD       (AX)(BX*8), X1
+	VMULSS       8(AX)(BX*8), X0, X2
+	VBROADCASTSS 20(CX), X3
+	VFMADD231PS  X3, X2, X1
+	VMOVSD       X1, (AX)(BX*8)
 	MOVL         24(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*4), X1
-	VBROADCASTSS 28(CX), X2
-	VFMADD231PS  X2, X0, X1
-	VMOVSD       X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD       (AX)(BX*8), X1
+	VMULSS       8(AX)(BX*8), X0, X2
+	VBROADCASTSS 28(CX), X3
+	VFMADD231PS  X3, X2, X1
+	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x20, CX
 	SUBQ         $0x04, DX
 	CMPQ         DX, $0x04
@@ -3336,11 +3340,12 @@ updateBlocksEnd:
 updateTail:
 	MOVL (CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*4), X1
-	VBROADCASTSS 4(CX), X2
-	VFMADD231PS  X2, X0, X1
-	VMOVSD       X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD       (AX)(BX*8), X1
+	VMULSS       8(AX)(BX*8), X0, X2
+	VBROADCASTSS 4(CX), X3
+	VFMADD231PS  X3, X2, X1
+	VMOVSD       X1, (AX)(BX*8)
 	ADDQ         $0x08, CX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
@@ -3358,19 +3363,19 @@ updateTailEnd:
 
 dotBlocks:
 	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*4), X4
+	VMOVSD       (AX)(BX*8), X4
 	VBROADCASTSS 4(CX), X5
 	VFMADD231PS  X5, X4, X0
 	MOVL         8(CX), BX
-	VMOVSD       (AX)(BX*4), X4
+	VMOVSD       (AX)(BX*8), X4
 	VBROADCASTSS 12(CX), X5
 	VFMADD231PS  X5, X4, X1
 	MOVL         16(CX), BX
-	VMOVSD       (AX)(BX*4), X4
+	VMOVSD       (AX)(BX*8), X4
 	VBROADCASTSS 20(CX), X5
 	VFMADD231PS  X5, X4, X2
 	MOVL         24(CX), BX
-	VMOVSD       (AX)(BX*4), X4
+	VMOVSD       (AX)(BX*8), X4
 	VBROADCASTSS 28(CX), X5
 	VFMADD231PS  X5, X4, X3
 	ADDQ         $0x20, CX
@@ -3384,7 +3389,7 @@ dotBlocksEnd:
 
 dotTail:
 	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*4), X4
+	VMOVSD       (AX)(BX*8), X4
 	VBROADCASTSS 4(CX), X5
 	VFMADD231PS  X5, X4, X0
 	ADDQ         $0x08, CX
@@ -6473,10 +6478,10 @@ addTail:
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepF64(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+// func sparseQuadraticStepF64(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
 // Requires: AVX, FMA3, MMX+, SSE
 TEXT ·sparseQuadraticStepF64(SB), NOSPLIT, $0-96
-	MOVQ       pairs+0(FP), AX
+	MOVQ       cells+0(FP), AX
 	MOVQ       soon+72(FP), CX
 	PREFETCHT1 (CX)
 	MOVQ       later+56(FP), CX
@@ -6494,13 +6499,13 @@ prefetch:
 
 fetchBlocks:
 	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       16(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       32(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	MOVL       48(CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	ADDQ       $0x40, CX
 	SUBQ       $0x04, DX
 	CMPQ       DX, $0x04
@@ -6512,7 +6517,7 @@ fetchBlocksEnd:
 
 fetchTail:
 	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*4)
+	PREFETCHT0 (AX)(BX*8)
 	ADDQ       $0x10, CX
 	SUBQ       $0x01, DX
 	CMPQ       DX, $0x01
@@ -6528,36 +6533,40 @@ fetchTailEnd:
 updateBlocks:
 	MOVL (CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*4), X1
-	VMOVDDUP    8(CX), X2
-	VCVTPD2PSX  X2, X2
-	VFMADD231PS X2, X0, X1
-	VMOVSD      X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (AX)(BX*8), X1
+	VMULSS      8(AX)(BX*8), X0, X2
+	VMOVDDUP    8(CX), X3
+	VCVTPD2PSX  X3, X3
+	VFMADD231PS X3, X2, X1
+	VMOVSD      X1, (AX)(BX*8)
 	MOVL        16(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*4), X1
-	VMOVDDUP    24(CX), X2
-	VCVTPD2PSX  X2, X2
-	VFMADD231PS X2, X0, X1
-	VMOVSD      X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (AX)(BX*8), X1
+	VMULSS      8(AX)(BX*8), X0, X2
+	VMOVDDUP    24(CX), X3
+	VCVTPD2PSX  X3, X3
+	VFMADD231PS X3, X2, X1
+	VMOVSD      X1, (AX)(BX*8)
 	MOVL        32(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*4), X1
-	VMOVDDUP    40(CX), X2
-	VCVTPD2PSX  X2, X2
-	VFMADD231PS X2, X0, X1
-	VMOVSD      X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (AX)(BX*8), X1
+	VMULSS      8(AX)(BX*8), X0, X2
+	VMOVDDUP    40(CX), X3
+	VCVTPD2PSX  X3, X3
+	VFMADD231PS X3, X2, X1
+	VMOVSD      X1, (AX)(BX*8)
 	MOVL        48(CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*4), X1
-	VMOVDDUP    56(CX), X2
-	VCVTPD2PSX  X2, X2
-	VFMADD231PS X2, X0, X1
-	VMOVSD      X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (AX)(BX*8), X1
+	VMULSS      8(AX)(BX*8), X0, X2
+	VMOVDDUP    56(CX), X3
+	VCVTPD2PSX  X3, X3
+	VFMADD231PS X3, X2, X1
+	VMOVSD      X1, (AX)(BX*8)
 	ADDQ        $0x40, CX
 	SUBQ        $0x04, DX
 	CMPQ        DX, $0x04
@@ -6570,12 +6579,13 @@ updateBlocksEnd:
 updateTail:
 	MOVL (CX), BX
 
-	// The whole pair is stored, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*4), X1
-	VMOVDDUP    8(CX), X2
-	VCVTPD2PSX  X2, X2
-	VFMADD231PS X2, X0, X1
-	VMOVSD      X1, (AX)(BX*4)
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (AX)(BX*8), X1
+	VMULSS      8(AX)(BX*8), X0, X2
+	VMOVDDUP    8(CX), X3
+	VCVTPD2PSX  X3, X3
+	VFMADD231PS X3, X2, X1
+	VMOVSD      X1, (AX)(BX*8)
 	ADDQ        $0x10, CX
 	SUBQ        $0x01, DX
 	CMPQ        DX, $0x01
@@ -6593,22 +6603,22 @@ updateTailEnd:
 
 dotBlocks:
 	MOVL        (CX), BX
-	VMOVSD      (AX)(BX*4), X4
+	VMOVSD      (AX)(BX*8), X4
 	VMOVDDUP    8(CX), X5
 	VCVTPD2PSX  X5, X5
 	VFMADD231PS X5, X4, X0
 	MOVL        16(CX), BX
-	VMOVSD      (AX)(BX*4), X4
+	VMOVSD      (AX)(BX*8), X4
 	VMOVDDUP    24(CX), X5
 	VCVTPD2PSX  X5, X5
 	VFMADD231PS X5, X4, X1
 	MOVL        32(CX), BX
-	VMOVSD      (AX)(BX*4), X4
+	VMOVSD      (AX)(BX*8), X4
 	VMOVDDUP    40(CX), X5
 	VCVTPD2PSX  X5, X5
 	VFMADD231PS X5, X4, X2
 	MOVL        48(CX), BX
-	VMOVSD      (AX)(BX*4), X4
+	VMOVSD      (AX)(BX*8), X4
 	VMOVDDUP    56(CX), X5
 	VCVTPD2PSX  X5, X5
 	VFMADD231PS X5, X4, X3
@@ -6623,7 +6633,7 @@ dotBlocksEnd:
 
 dotTail:
 	MOVL        (CX), BX
-	VMOVSD      (AX)(BX*4), X4
+	VMOVSD      (AX)(BX*8), X4
 	VMOVDDUP    8(CX), X5
 	VCVTPD2PSX  X5, X5
 	VFMADD231PS X5, X4, X0

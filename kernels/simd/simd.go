@@ -57,7 +57,7 @@ type Routines struct {
 	// QuadraticStep is [quadraticStep].
 	QuadraticStep func(v, g *float32, n int, block *Block)
 	// SparseQuadraticStep is [sparseQuadraticStep].
-	SparseQuadraticStep func(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)
+	SparseQuadraticStep func(cells *Cell, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)
 }
 
 // Elementwise routines work on arrays of n numbers, a positive multiple of [Padding].

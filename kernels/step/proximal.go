@@ -1,7 +1,6 @@
 package step
 
 import (
-	"math/bits"
 	"runtime"
 	"slices"
 
@@ -9,65 +8,6 @@ import (
 	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
-
-// WorkingSet is a quadratic plus a penalty that has a kink for each weight, on the few features that may move.
-// The others stay on their kinks. Its steppers share it.
-type WorkingSet struct {
-	m *matrix.Matrix
-	// words has a bit for each feature, and counts the members before each word.
-	words    []struct{ members, before uint64 }
-	features []uint32
-	// start holds each member's numbers before any step; see [ProximalStepper].
-	start []float32
-	// InterceptStep is the step size of the intercepts, and L2 the penalty on the squares.
-	InterceptStep, L2 float64
-}
-
-// A member has its step size and the time of its last visit, and then for each output these.
-const (
-	memberStep, memberTime, memberHead = 0, 1, 2
-
-	changeAt, risingAt, fallingAt, zeroAt, outputSize = 0, 1, 2, 3, 4
-)
-
-// NewWorkingSet takes the weights w and the gradient of the smooth part there. A feature is a
-// member unless its weights rest on their kinks, with a gradient that the slopes there hold.
-func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(w float64) (at, below, above float64)) *WorkingSet {
-	s := &WorkingSet{m: m, words: make([]struct{ members, before uint64 }, m.Features/64+1)}
-	for feature := range m.Features {
-		word := &s.words[feature/64]
-		if feature%64 == 0 {
-			word.before = uint64(len(s.features))
-		}
-		member := false
-		for output := range m.Outputs {
-			at := m.Index(feature, output)
-			kink, below, above := kinkOf(w[at])
-			member = member || w[at] != kink || gradient[at]+below > 0 || gradient[at]+above < 0
-		}
-		if !member {
-			continue
-		}
-		word.members |= 1 << (feature % 64)
-		s.features, s.start = append(s.features, uint32(feature)), append(s.start, 0, 0)
-		for output := range m.Outputs {
-			at := m.Index(feature, output)
-			kink, below, above := kinkOf(w[at])
-			s.start = append(s.start, 0, float32(gradient[at]+above), float32(gradient[at]+below), float32(kink-w[at]))
-		}
-	}
-	return s
-}
-
-// Features lists the members.
-func (s *WorkingSet) Features() []uint32 { return s.features }
-
-func (s *WorkingSet) stride() int { return memberHead + outputSize*s.m.Outputs }
-
-// SetStep gives a member, by its place in the list, a step size of its own.
-func (s *WorkingSet) SetStep(member int, step float64) {
-	s.start[member*s.stride()+memberStep] = float32(step)
-}
 
 // ProximalStepper is a [QuadraticStepper] whose every step is followed by soft thresholding, so
 // that it finds exact zeros.
@@ -134,7 +74,7 @@ func selectMembers[T simd.Float](p *ProximalStepper, shard *rows.Shard, row *row
 	if p.m.Sparse {
 		for _, e := range rows.Items[simd.Entry[T]](shard, row) { // no branch, since membership cannot be predicted
 			word, bit := &set.words[e.Pair/128], e.Pair/2%64
-			places[n], values[n] = stride*uint32(word.before+uint64(bits.OnesCount64(word.members&(1<<bit-1)))), float32(e.Value)
+			places[n], values[n] = stride*word.place(bit), float32(e.Value)
 			n += int(word.members >> bit & 1)
 		}
 	} else if s := shard.Layout().Scaling; s != nil {
@@ -180,7 +120,7 @@ func (p *ProximalStepper) visit(gain float64, probabilities []float32, row uint3
 			step, d := (now-member[memberTime])*member[memberStep], member[memberHead+changeAt]
 			shrink := 1 / (1 + step*l2)
 			d = median(member[memberHead+zeroAt], (d-step*member[memberHead+risingAt])*shrink, (d-step*member[memberHead+fallingAt])*shrink)
-			member[memberTime], member[memberHead+changeAt], values[i] = now, d, x*member[memberStep]
+			member[memberTime], member[memberHead+changeAt], values[i] = now, d, x*member[memberStep]*member[memberFactor]
 			dot, length = dot+x*d, length+x*values[i]
 		}
 		c := min(gain, longestJump/(float64(length)+p.set.InterceptStep)) * (float64(dot) + p.intercept[0])
@@ -197,7 +137,7 @@ func (p *ProximalStepper) visit(gain float64, probabilities []float32, row uint3
 		for k := range p.work {
 			p.work[k] += float64(x * member[memberHead+k*outputSize+changeAt])
 		}
-		values[i] *= member[memberStep]
+		values[i] *= member[memberStep] * member[memberFactor]
 		length += x * values[i]
 	}
 	top := float64(slices.Max(probabilities[int(row)*len(p.work):][:len(p.work)]))
@@ -216,7 +156,7 @@ func (p *ProximalStepper) AddTo(dst []float64) {
 		member := p.state[i*stride:][:stride]
 		catchUp(member, float32(p.time), float32(p.set.L2))
 		for output := range p.m.Outputs {
-			dst[p.m.Index(int(feature), output)] += float64(member[memberHead+output*outputSize+changeAt])
+			dst[p.m.Index(int(feature), output)] += float64(member[memberHead+output*outputSize+changeAt] / member[memberFactor])
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Quadratic struct {
 	// InterceptSquare is the square of the constant that stands for the intercept's
 	// column, or 0 without an intercept.
 	InterceptSquare float64
+	// Shares is nil if the worker has an even share of every feature. Only sparse rows can have others.
+	Shares *Shares
 }
 
 // QuadraticStepper takes stochastic gradient steps on a quadratic, from d = 0 and b = 0. A
@@ -72,7 +74,7 @@ func NewQuadratic(m *matrix.Matrix) *QuadraticStepper {
 	case !m.Sparse:
 		s.storage = &denseStorage{v: pages.Make[float32](m.Len), blocks: make([]simd.Block, m.Outputs)}
 	case m.Outputs == 1:
-		s.storage = pairStorage(pages.Make[float32](2 * m.Len))
+		s.storage = newCellStorage(m.Len)
 	default:
 		s.storage = &groupStorage{data: pages.Make[float64](2 * m.Len), group: pages.Make[float64](2 * m.FeatureStep)}
 	}
@@ -125,6 +127,9 @@ func (s *QuadraticStepper) enqueue(shard *rows.Shard, visits []uint32, n int, cu
 		row, gain := &s.queue[j], s.Gain
 		if s.m.Outputs > 1 {
 			gain *= row.Weight / (float64(curvature.Largest[visit]) + tiny)
+		}
+		if s.Shares != nil {
+			row.SquaredNorm = s.Shares.Norms[visit]
 		}
 		row.Weight = gain / (float64(row.SquaredNorm) + s.InterceptSquare + tiny)
 	}

@@ -1,41 +1,32 @@
 package newton
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/solver/newton/spread"
-	"localsgd/kernels/matrix"
+	"localsgd/internal/sys/pages"
 )
 
-// anchor is this rank's part of the weights of an [objective.Anchor], and the squared length of all.
-type anchor struct {
-	weights []float64
-	square  float64
-}
-
-func (s *Solver) newAnchor() anchor {
+// takeAnchor finds this rank's part of the weights of an [objective.Anchor], and the squared length of all.
+func (s *Solver) takeAnchor() {
 	if s.Engine.Anchor.Strength == 0 {
-		return anchor{}
+		return
 	}
-	model, whole := s.Engine.Anchor.Weights, s.Scores.Scratch()
-	matrix.FromModel(s.Scores.Matrix, whole, model)
-	square := []float64{floats.Dot(model, model)}
-	s.Layout.Share(square)
-	return anchor{slices.Clone(spread.Own(s.Layout, whole)), square[0]}
+	own := pages.Make[float64](s.Layout.Len())
+	s.ownPart(own, s.Engine.Anchor.Weights)
+	square := s.Layout.Total(1, func(first, end int, sums, _ []float64) { sums[0] += floats.Dot(own[first:end], own[first:end]) })
+	s.Anchor, s.anchorSquare = own, square[0]
 }
 
 // fromCentre is a chunk of the weights, less the centre of the ridge. It may be written to work.
 func (s *Solver) fromCentre(first, end int, work []float64) []float64 {
-	if s.anchor.weights == nil {
+	if s.Anchor == nil {
 		return s.Weights[first:end]
 	}
-	return floats.AddScaledTo(work, s.Weights[first:end], -s.Engine.Centre(), s.anchor.weights[first:end])
+	return floats.AddScaledTo(work, s.Weights[first:end], -s.Engine.Centre(), s.Anchor[first:end])
 }
 
 // ridgeAt is the penalty's squares, given the weights' squared distance from their centre.
 func (s *Solver) ridgeAt(square float64) float64 {
 	centre := s.Engine.Centre()
-	return s.Engine.L2 / 2 * (square + centre*(1-centre)*s.anchor.square)
+	return s.Engine.L2 / 2 * (square + centre*(1-centre)*s.anchorSquare)
 }

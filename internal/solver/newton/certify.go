@@ -21,7 +21,11 @@ func Certify(data solver.Dataset, result *solver.Result, tol float64, rounds int
 		return Point{Objective: value, Excess: max(0, value-at.Objective) + at.Excess}.Gap()
 	}
 	team := direction.Team{Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: data.Uneven}
-	s := New(objective.NewEngine(data.Spec), team, Goal{Tol: tol / 10})
+	numbering := renumber(&data, result.Model)
+	if numbering != nil {
+		defer numbering.Restore()
+	}
+	s := New(objective.NewEngine(data.Spec), numbering, team, Goal{Tol: tol / 10})
 	s.Start(result.Model)
 	for {
 		at := s.Measure()

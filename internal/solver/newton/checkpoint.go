@@ -7,11 +7,10 @@ import (
 	"maps"
 
 	"localsgd/internal/objective"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
-	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels/matrix"
 )
 
 // savedSolver is a solver's part of a checkpoint's JSON. It is a stored format: its keys keep their meaning.
@@ -23,6 +22,8 @@ type savedSolver struct {
 	Cold                bool      `json:"cold"`
 	LastDecrease        float64   `json:"fall"`
 	Passes              float64   `json:"passes"`
+	// KeptCurvatures says that each worker's state ends with them.
+	KeptCurvatures bool `json:"kept_curvatures,omitempty"`
 	// History has the keys of savedHistory, and those of each way of finding a direction.
 	History json.RawMessage `json:"history"`
 }
@@ -35,21 +36,16 @@ type savedHistory struct {
 	Improved        int64   `json:"improved"`
 }
 
-// vectors are what a checkpoint holds beside the JSON and the workers, by name. They are the same on
-// all ranks. "weights" is a model without intercepts, and each "move-K" is another, as float32s.
+// vectors are what the ways keep in a checkpoint, by name. They are the same on all ranks.
 type vectors map[string]*[]float64
 
 func moveName(k int) string { return fmt.Sprintf("move-%d", k) }
 
-// Format 2 held a lasso's Hessian under another name, and otherwise a factor, which is formed again.
-const formerHessian, formerFactor = "lasso-hessian", "hessian"
+// Format 2 held a lasso's Hessian under another name, and otherwise a factor, which is skipped and formed again.
+const formerHessian = "lasso-hessian"
 
-// namedVectors are all that a checkpoint may hold. Only those of the ways are filled in.
 func (s *Solver) namedVectors() vectors {
-	named := vectors{"weights": new([]float64)}
-	for k := range tuning.MostMoves {
-		named[moveName(k)] = new([]float64)
-	}
+	named := vectors{}
 	for _, way := range s.ways {
 		_, own := way.State()
 		maps.Copy(named, own)
@@ -57,16 +53,49 @@ func (s *Solver) namedVectors() vectors {
 	return named
 }
 
+// vectorSize is that of a Hessian.
 func (s *Solver) vectorSize(name string) int {
-	switch size := s.Scores.Unknowns(); name {
-	case "weights":
-		return s.Engine.Penalised
-	case direction.HessianName, formerHessian:
-		return size * size
-	case formerFactor:
-		return size * (size + 1)
+	size := s.Scores.Unknowns()
+	if name == direction.CommonHessianName {
+		size = (s.Layout.Numbering.Common + 1) * s.Outputs
 	}
-	return (s.Engine.Penalised + 1) / 2
+	return size * size
+}
+
+// parts are this rank's of the vectors that a checkpoint holds as models without intercepts: "weights", and
+// each "move-K" as float32s.
+type parts struct {
+	features spread.Owned
+	weights  []float64
+	moves    [][]float32
+}
+
+func (p *parts) byName(outputs int) map[string]solver.Part {
+	f := p.features
+	named := map[string]solver.Part{"weights": solver.NewPart(f.Whole, outputs, f.Features, p.weights)}
+	for k, move := range p.moves {
+		named[moveName(k)] = solver.NewPart(f.Whole, outputs, f.Features, move)
+	}
+	return named
+}
+
+func (s *Solver) partsToSave() *parts {
+	s.Layout.Agree(s.Weights)
+	p := &parts{features: s.Layout.Owned()}
+	p.weights = spread.Export(p.features, s.Weights)
+	for _, move := range s.moves {
+		p.moves = append(p.moves, spread.Export(p.features, move.Weights))
+	}
+	return p
+}
+
+func (s *Solver) partsToRestore(saved *savedSolver) *parts {
+	p := &parts{features: s.Layout.Needed()}
+	p.weights = make([]float64, len(p.features.Features)*s.Outputs)
+	for range min(len(saved.MoveErrors), s.form.mostMoves()) {
+		p.moves = append(p.moves, make([]float32, len(p.weights)))
+	}
+	return p
 }
 
 func singles(numbers []float64) []float32 { return pages.View[float32](pages.Bytes(numbers)) }
@@ -75,7 +104,7 @@ func singles(numbers []float64) []float32 { return pages.View[float32](pages.Byt
 func (s *Solver) save() (*savedSolver, vectors) {
 	saved := &savedSolver{
 		Intercepts: s.Intercepts, InterceptCurvatures: s.interceptCurvatures, Drifted: s.drifted, Cold: s.Cold,
-		LastDecrease: s.lastDecrease, Passes: s.Passes,
+		LastDecrease: s.lastDecrease, Passes: s.Passes, KeptCurvatures: s.KeptCurvatures != nil,
 	}
 	history := []any{savedHistory{s.Round, s.lows.firstObjective, s.lows.objective, s.lows.gradNorm, s.lows.round}}
 	for _, way := range s.ways {
@@ -85,19 +114,10 @@ func (s *Solver) save() (*savedSolver, vectors) {
 	}
 	saved.History = joinObjects(history)
 
-	named := s.namedVectors()
-	room := func(name string) []float64 {
-		*named[name] = make([]float64, s.vectorSize(name))
-		return *named[name]
-	}
-	matrix.ToModel(s.Scores.Matrix, room("weights"), s.wholeWeights())
-	for k, move := range s.moves {
+	for _, move := range s.moves {
 		saved.MoveErrors = append(saved.MoveErrors, move.noise)
-		copy(spread.Own(s.Layout, s.Gradient), move.weights)
-		spread.Gather(s.Layout, s.Gradient)
-		matrix.ToModel(s.Scores.Matrix, singles(room(moveName(k))), s.Gradient)
 	}
-	return saved, named
+	return saved, s.namedVectors()
 }
 
 // joinObjects makes one JSON object of some structures, whose numbers are finite.
@@ -117,13 +137,13 @@ func joinObjects(structures []any) json.RawMessage {
 func (s *Solver) toRestore() vectors {
 	named := s.namedVectors()
 	if hessian := named[direction.HessianName]; hessian != nil {
-		named[formerHessian], named[formerFactor] = hessian, new([]float64)
+		named[formerHessian] = hessian
 	}
 	return named
 }
 
 // restore continues from a saved state, once the workers have been read.
-func (s *Solver) restore(saved *savedSolver, named vectors) error {
+func (s *Solver) restore(saved *savedSolver, read *parts) error {
 	var history savedHistory
 	err := json.Unmarshal(saved.History, &history)
 	for _, way := range s.ways {
@@ -133,22 +153,16 @@ func (s *Solver) restore(saved *savedSolver, named vectors) error {
 	}
 	outputs := s.Scores.Outputs
 	whole := len(saved.Intercepts) == outputs && len(saved.InterceptCurvatures) == outputs && len(saved.MoveErrors) == len(s.moves)
-	for k := range s.moves {
-		whole = whole && *named[moveName(k)] != nil
-	}
-	if err != nil || !whole || *named["weights"] == nil {
+	if err != nil || !whole {
 		return errors.Join(errors.New("its state does not match its vectors"), err)
 	}
 	s.Intercepts, s.interceptCurvatures, s.drifted, s.Cold = saved.Intercepts, saved.InterceptCurvatures, saved.Drifted, saved.Cold
 	s.lastDecrease, s.Passes, s.Round = saved.LastDecrease, saved.Passes, history.Rounds
 	s.lows = lows{history.FirstObjective, history.LowestObjective, history.LowestGradNorm, history.Improved}
 
-	weights := s.Scores.Scratch()
-	matrix.FromModel(s.Scores.Matrix, weights, *named["weights"])
-	copy(s.Weights, spread.Own(s.Layout, weights))
+	spread.Import(read.features, s.Weights, read.weights)
 	for k, move := range s.moves {
-		matrix.FromModel(s.Scores.Matrix, s.Gradient, singles(*named[moveName(k)]))
-		copy(move.weights, spread.Own(s.Layout, s.Gradient))
+		spread.Import(read.features, move.Weights, read.moves[k])
 		move.noise = saved.MoveErrors[k]
 	}
 	return nil
@@ -168,7 +182,14 @@ func (w workerScores) State() []float64 {
 		s.moves = append(s.moves, s.newMove())
 	}
 	count := s.Scores.Shards[w.shard].Len() * s.Scores.Outputs
-	state := make([]float64, count+(count*len(s.moves)+1)/2)
+	singles := count * len(s.moves)
+	if w.saved.KeptCurvatures {
+		if s.KeptCurvatures == nil {
+			s.KeepCurvatures()
+		}
+		singles += len(s.KeptCurvatures[w.shard])
+	}
+	state := make([]float64, count+(singles+1)/2)
 	w.each(state, func(stored, score *float64) { *stored = *score }, func(stored, score *float32) { *stored = *score })
 	return state
 }
@@ -185,9 +206,12 @@ func (w workerScores) each(state []float64, kept func(stored, score *float64), m
 	})
 	rest := singles(state)
 	for _, move := range w.solver.moves {
-		objective.EachScore(scores, w.shard, move.scores, func(score *float32) {
+		objective.EachScore(scores, w.shard, move.Scores, func(score *float32) {
 			moved(&rest[0], score)
 			rest = rest[1:]
 		})
+	}
+	for i := 0; w.saved.KeptCurvatures && i < scores.Shards[w.shard].Len(); i++ {
+		moved(&rest[i], &w.solver.KeptCurvatures[w.shard][i])
 	}
 }

@@ -59,7 +59,7 @@ func (c *composite) prove(gradient []float64, sums objective.GradientSums) {
 	plain.rest = gain + reach*2*at.Objective/min(greatest, -least)
 	scaled.rest = plain.rest + c.Engine.Loss.ScaledSlopeGap(scaled.scale, sums.Loss, sums.Odds)
 	c.dual, at.Excess = scaled, scaled.rest+max(0, totals[3])
-	if excess := plain.rest + max(0, totals[2]); excess < at.Excess || c.anchor.weights != nil {
+	if excess := plain.rest + max(0, totals[2]); excess < at.Excess || c.Anchor != nil {
 		c.dual, at.Excess = plain, excess
 	}
 }

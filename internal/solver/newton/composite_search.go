@@ -26,14 +26,14 @@ func (c *composite) search() {
 		decrease += c.searchAlong(c.moves[1], tuning.LongestTangent)
 		c.moves[0].add(c.moves[1])
 	}
-	c.searchOver(nil)
+	c.searchOver(nil, isLast)
 	c.lastDecrease, c.drifted = c.lastDecrease+decrease, c.drifted || len(c.moves) > 0
 }
 
 // searchAlong minimises over a factor of at most longest on one move, and the intercepts, by
 // proximal Newton steps. It leaves what it took in the move, and returns the decrease.
 func (c *composite) searchAlong(along *move, longest float64) float64 {
-	r := ray{c.newSubspace([]*move{along}), newLine(c.Layout, c.Penalty, c.Weights, along.weights), longest}
+	r := ray{c.newSubspace([]*move{along}), newLine(c.Layout, c.Penalty, c.Weights, along.Weights), longest}
 	at := r.expand(slices.Concat([]float64{0}, c.Intercepts))
 	if math.IsNaN(at.value) {
 		along.discard()
@@ -45,7 +45,7 @@ func (c *composite) searchAlong(along *move, longest float64) float64 {
 	copy(c.Intercepts, at.point[1:])
 	r.take(at.point[:1])
 	kinks := c.Penalty.Kinks()
-	for i, moved := range along.weights {
+	for i, moved := range along.Weights {
 		if moved == 0 {
 			continue
 		}

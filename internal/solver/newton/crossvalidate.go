@@ -9,7 +9,6 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/crossval"
-	"localsgd/internal/sys/pages"
 )
 
 // selection is what a checkpoint holds of a cross-validation, beside the fit that is under way.
@@ -24,6 +23,7 @@ type selection struct {
 // that those penalties give when they are named. The rows must have their folds.
 func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (*solver.Result, error) {
 	r := newLoop(data, settings)
+	defer r.restoreRows()
 	folds, shape, err := newFolds(&r.data.Spec, plan)
 	if err != nil {
 		return nil, err
@@ -151,11 +151,7 @@ func (r *loop) recordFit(folds *folds, step crossval.Step, verdict solver.Verdic
 	}
 	fit.Converged = slices.Contains([]solver.Verdict{"", solver.Proven, solver.Estimated, solver.ExactFit}, verdict)
 	s.Search.Record(fit, func() []float64 {
-		if r.model == nil {
-			r.model = pages.Make[float64](r.engine.Size)
-		}
-		r.fit.Model(r.model)
-		return r.model[:r.engine.Penalised]
+		return r.fit.Model().Whole(r.Comm, r.features)[:r.features*r.fit.Outputs]
 	})
 	s.Rounds, s.Passes = s.Rounds+r.Rounds, s.Passes+r.fit.Passes
 	r.Rounds, r.Steps, r.lengths, r.last = 0, 0, nil, lastRound{}

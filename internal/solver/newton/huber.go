@@ -27,7 +27,11 @@ func ChooseHuberDelta(data solver.Dataset, features int, stopping func() bool) (
 	data.L1, data.L2, data.Anchor = 0, shape.LightPenalty(), objective.Anchor{}
 	data.Loss = loss.New(loss.Squared, loss.Options{})
 	team := direction.Team{Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: data.Uneven}
-	s := New(objective.NewEngine(data.Spec), team, Goal{Tol: crossval.Closely})
+	numbering := renumber(&data, nil)
+	if numbering != nil {
+		defer numbering.Restore()
+	}
+	s := New(objective.NewEngine(data.Spec), numbering, team, Goal{Tol: crossval.Closely})
 	s.Start(nil)
 	delta = perMedian * s.medianResidual()
 	if delta == 0 {

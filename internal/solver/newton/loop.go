@@ -7,7 +7,8 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton/direction"
-	"localsgd/internal/sys/pages"
+	"localsgd/internal/solver/newton/spread"
+	"localsgd/kernels/rows"
 )
 
 // Settings say how to train by Newton rounds.
@@ -20,6 +21,8 @@ type Settings struct {
 	// Start is the first model, or nil.
 	Start   []float64
 	Cluster solver.Cluster
+	// Consume lets the run leave sparse rows renumbered, and so give no whole model; see [solver.Result].
+	Consume bool
 	// Checkpoints and Monitor may be nil.
 	Checkpoints *solver.Checkpoints
 	Monitor     *solver.Monitor
@@ -35,7 +38,10 @@ type loop struct {
 	// lengths lists the rounds that took local steps, and step is the last one's size.
 	lengths solver.List
 	last    lastRound
-	model   []float64 // allocated when it is first needed
+	// features counts the model's. numbering is set if the rows have their own, and testFeatures then lists the test rows'.
+	features     int
+	numbering    *spread.Numbering
+	testFeatures []uint32
 	// selection is set in a cross-validation.
 	selection *selection
 }
@@ -48,6 +54,7 @@ type lastRound struct {
 // Run trains by Newton rounds, on all ranks together. They all get the same error.
 func Run(data solver.Dataset, settings Settings) (*solver.Result, error) {
 	r := newLoop(data, settings)
+	defer r.restoreRows()
 	r.fit = r.newSolver()
 	if resumed, err := r.resume(); err != nil {
 		return nil, err
@@ -100,13 +107,36 @@ func newLoop(data solver.Dataset, settings Settings) *loop {
 		data.Threads = 1
 	}
 	session := solver.NewSession(data.Comm, settings.Monitor, settings.Checkpoints, settings.Cluster.Modelled())
-	return &loop{Session: session, settings: settings, data: data, engine: objective.NewEngine(data.Spec)}
+	r := &loop{Session: session, settings: settings, data: data, features: data.Shards[0].Layout().Features}
+	if r.numbering = renumber(&data, settings.Start); r.numbering != nil && data.Test != nil {
+		r.testFeatures = spread.Compact(data.Test, data.Threads)
+	}
+	r.engine = objective.NewEngine(data.Spec)
+	return r
+}
+
+// restoreRows undoes their renumbering, unless the caller has no more use for them.
+func (r *loop) restoreRows() {
+	if r.numbering == nil || r.settings.Consume {
+		return
+	}
+	if r.numbering.Restore(); r.data.Test != nil {
+		spread.Restore([]*rows.Shard{r.data.Test}, r.testFeatures, r.features, r.data.Threads)
+	}
+}
+
+// testModel is the model as the test rows number it.
+func (r *loop) testModel(weights *solver.Weights) []float64 {
+	if r.numbering == nil {
+		return weights.Whole(r.Comm, r.features)
+	}
+	return weights.Of(r.Comm, r.testFeatures)
 }
 
 func (r *loop) newSolver() *Solver {
 	d := &r.data
 	team := direction.Team{Workers: d.Workers, FirstWorker: d.FirstWorker, Seed: d.Seed, Uneven: d.Uneven, Stopping: r.Monitor.Stopping}
-	return New(r.engine, team, r.settings.Goal)
+	return New(r.engine, r.numbering, team, r.settings.Goal)
 }
 
 // nextLength is 0 if the solver is to choose.
@@ -156,14 +186,8 @@ func (r *loop) observe(at Point, last bool) {
 	point := solver.Point{
 		Evaluation: solver.Evaluation{Objective: at.Objective}, LocalSteps: r.last.Steps, StepSize: r.last.Step, GapBound: r.data.Bound(at.Gap()),
 	}
-	if last || r.data.Test != nil {
-		if r.model == nil {
-			r.model = pages.Make[float64](r.engine.Size)
-		}
-		r.fit.Model(r.model)
-	}
 	if r.data.Test != nil {
-		test := solver.TestTotals(r.engine, r.data.Test, r.model)
+		test := solver.TestTotals(r.data.TestEngine(), r.data.Test, r.testModel(r.fit.Model()))
 		r.engine.SumOverRanks(&test)
 		point.Test = solver.TestScores(r.engine.Loss.Task, test)
 	}
@@ -177,10 +201,16 @@ func (r *loop) outcome(at Point, verdict solver.Verdict) *solver.Result {
 	} else if verdict != "" {
 		r.Status = solver.Completed
 	}
-	result := r.Result(r.model)
+	result := r.Result(nil)
 	result.Schedule, result.Step, result.Passes = r.lengths, r.last.Step, r.fit.Passes
 	if r.Status == solver.Completed {
 		result.Verdict, result.GapBound, result.Decrement = verdict, r.data.Bound(at.Gap()), at.Decrement
+		switch result.Weights = r.fit.Model(); {
+		case r.numbering == nil || !r.settings.Consume:
+			result.Model, result.Weights = result.Weights.Whole(r.Comm, r.features), nil
+		case r.data.Test != nil:
+			result.Model = r.testModel(result.Weights)
+		}
 	}
 	return result
 }

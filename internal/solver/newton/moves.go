@@ -5,16 +5,15 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"localsgd/internal/objective"
+	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/simd"
 )
 
-// move is a change of the weights, as this rank's part of it, and its scores on this rank's rows.
+// move is one that the search may take.
 type move struct {
-	weights []float32
-	scores  objective.Column
+	direction.Move
 	// noise is the relative rounding error of the scores.
 	noise float64
 }
@@ -23,50 +22,63 @@ type move struct {
 const singleError = 0x1p-24
 
 func (s *Solver) newMove() *move {
-	return &move{weights: pages.Make[float32](s.Layout.Len()), scores: s.Scores.NewColumn()}
+	return &move{Move: direction.Move{Weights: pages.Make[float32](s.Layout.Len()), Scores: s.Scores.NewColumn()}}
 }
 
 // discard empties a move that cannot be used.
 func (m *move) discard() {
-	clear(m.weights)
-	clear(m.scores)
+	clear(m.Weights)
+	clear(m.Scores)
 }
 
 func (m *move) add(other *move) {
-	for i, weight := range other.weights {
-		m.weights[i] += weight
+	for i, weight := range other.Weights {
+		m.Weights[i] += weight
 	}
-	for i, score := range other.scores {
-		m.scores[i] += score
+	for i, score := range other.Scores {
+		m.Scores[i] += score
 	}
 }
 
-// propose makes a multiple of a vector, of which this rank holds its part, the direction of the
-// next search, and makes the pass that finds its scores.
-func (s *Solver) propose(own []float64, factor float64) {
-	var next *move
-	if last := s.form.mostMoves() - 1; len(s.moves) > last {
-		next, s.moves = s.moves[last], s.moves[:last]
-	} else {
-		next = s.newMove()
-	}
-	s.moves, next.noise = slices.Insert(s.moves, 0, next), singleError
-	s.Layout.ToFloat32(next.weights, own, factor)
-	s.moveSlopes = s.slopesAlongMoves()
-
-	// The gradient has served, so its memory carries the direction to the other ranks.
-	copy(spread.Own(s.Layout, s.Gradient), next.weights)
-	spread.Gather(s.Layout, s.Gradient)
-	whole := s.Scores.Scratch()
-	s.Scores.OverVector(len(whole), s.Engine.Threads, func(_, first, end int) { simd.Convert(whole[first:end], s.Gradient[first:end]) })
-	s.Scores.Multiply(next.scores, whole)
+// propose makes a direction the first move of the next search, and makes the pass that finds its scores.
+func (s *Solver) propose(found direction.Direction) {
+	next, whole := s.freeMove(), s.Scores.Scratch()
+	s.moves, s.spare, s.refiner = slices.Insert(s.moves, 0, next), nil, found.Refiner
+	s.Layout.ToFloat32(next.Weights, found.Own, found.Scale)
+	s.Layout.Widen(whole, next.Weights)
+	s.Scores.Multiply(next.Scores, whole)
 	s.Passes++
+	if s.refiner != nil {
+		s.refiner.Correct(next.Move)
+	}
+	s.moveSlopes = s.slopesAlongMoves()
+}
+
+// lastMove is the refiner's. It is searched along once, and not kept.
+func (s *Solver) lastMove() *move {
+	s.spare = s.freeMove()
+	s.refiner.Finish(s.spare.Move)
+	return s.spare
+}
+
+// freeMove is one to fill in. It takes the memory of the oldest, if need be.
+func (s *Solver) freeMove() (free *move) {
+	switch last := s.form.mostMoves() - 1; {
+	case s.spare != nil:
+		free = s.spare
+	case len(s.moves) > last:
+		free, s.moves = s.moves[last], s.moves[:last]
+	default:
+		free = s.newMove()
+	}
+	free.noise = singleError
+	return free
 }
 
 func (s *Solver) slopesAlongMoves() []float64 {
 	var vectors [][]float32
 	for _, move := range s.moves {
-		vectors = append(vectors, move.weights)
+		vectors = append(vectors, move.Weights)
 	}
 	return s.Layout.Terms(len(vectors), func(first, end int, sums, work []float64) {
 		if s.ExactGradient != nil {

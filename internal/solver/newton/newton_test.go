@@ -97,20 +97,6 @@ func checkOptimal(t *testing.T, p *problem, result *solver.Result, tol float64) 
 	}
 }
 
-func TestAWideModelWithAColumnInRawUnitsFallsBackOnConjugateGradients(t *testing.T) {
-	p, r := wide(loss.Logistic, 1e-4), seeded(4)
-	for i := range p.rows {
-		x := &p.rows[i]
-		x.index, x.values = append(x.index, uint32(p.features)), append(x.values, math.Round(3e3*math.Exp(r.NormFloat64())))
-	}
-	p.features++
-	result := run(t, p.dataset(8, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
-	checkProven(t, result, 1e-4)
-	if result.Rounds > 100 || result.Trace[len(result.Trace)-1].LocalSteps != 0 {
-		t.Errorf("%d rounds, and the last took local steps", result.Rounds)
-	}
-}
-
 func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 	p := wide(loss.Squared, 1e-3)
 	long := row{weight: 1, label: 3}

@@ -8,6 +8,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/objective/penalty"
+	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
 	"localsgd/kernels/simd"
 )
@@ -30,7 +31,7 @@ func (s *Solver) Steepest() (largest, curvature float64) {
 	simd.Convert(unit, spread.Own(s.Layout, s.Gradient))
 	top := []float64{floats.Norm(unit, math.Inf(1))}
 	s.Engine.Comm.Allreduce(top, collective.Max)
-	s.propose(unit, 1)
+	s.propose(direction.Direction{Own: unit, Scale: 1})
 	return s.GradNorm * top[0], s.newSubspace(s.moves).expand(append([]float64{0}, s.Intercepts...)).hessian[0]
 }
 

@@ -37,11 +37,25 @@ func (s smooth) verify() {
 
 func (smooth) mostMoves() int { return tuning.MostMoves }
 
-func (s smooth) search() { s.searchOver(s.moves) }
+func (s smooth) search() {
+	finishes := false
+	s.searchOver(s.moves, func(decrease float64) bool {
+		finishes = s.refiner != nil && s.refiner.Finishes(decrease, s.target()*s.current.Objective)
+		return !finishes
+	})
+	if finishes {
+		decrease := s.lastDecrease
+		s.searchOver([]*move{s.lastMove()}, isLast)
+		s.lastDecrease += decrease
+	}
+	s.refiner = nil
+}
+
+func isLast(float64) bool { return true }
 
 // searchOver minimises the smooth terms over some moves and the intercepts, by damped Newton
-// steps on the kept scores. It leaves what it took in the first move.
-func (s *Solver) searchOver(moves []*move) {
+// steps on the kept scores. It leaves what it took in the first move. The last search of a round makes the intercepts optimal.
+func (s *Solver) searchOver(moves []*move, last func(decrease float64) bool) {
 	space, m := s.newSubspace(moves), len(moves)
 	at := space.expand(slices.Concat(make([]float64, m), s.Intercepts))
 	if m > 0 && math.IsNaN(at.value) {
@@ -53,7 +67,7 @@ func (s *Solver) searchOver(moves []*move) {
 		space.correct(at)
 		at = descend(space, at, tuning.SearchSteps, func(value float64) float64 { return tuning.SearchGain * (first.value - value) })
 	}
-	if s.Engine.Intercept {
+	if last(first.value-at.value) && s.Engine.Intercept {
 		space.interceptsOnly = true
 		at = descend(space, at, tuning.InterceptSteps, func(value float64) float64 { return tuning.InterceptGain * value })
 		space.lastStep = true

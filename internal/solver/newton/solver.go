@@ -11,10 +11,11 @@ import (
 
 	"localsgd/internal/objective"
 	"localsgd/internal/objective/penalty"
+	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels/matrix"
+	"localsgd/internal/sys/scatter"
 )
 
 // Solver is one rank's part of a fit. All ranks call each of its methods together.
@@ -24,10 +25,14 @@ type Solver struct {
 	ways []direction.Way
 	form form
 
-	anchor anchor
+	// anchorSquare is the squared length of all of an anchor's weights.
+	anchorSquare float64
 	// moves are the last changes of the weights, the newest first. Between a round's
 	// direction and its search, the first is that direction.
 	moves []*move
+	// refiner belongs to that direction, if it has one. spare is a move whose memory is free.
+	refiner direction.Refiner
+	spare   *move
 	// moveSlopes are this rank's terms of the gradient's products with the moves, for the next search.
 	moveSlopes []float64
 	// interceptCurvatures are the second derivatives in them, where the last search ended.
@@ -55,31 +60,34 @@ type form interface {
 	mostMoves() int
 }
 
-// New returns a solver that is ready for [Solver.Start] or a restored state.
-func New(engine *objective.Engine, team direction.Team, goal Goal) *Solver {
+// New returns a solver that is ready for [Solver.Start] or a restored state. The numbering is that of the rows, or nil.
+func New(engine *objective.Engine, numbering *spread.Numbering, team direction.Team, goal Goal) *Solver {
 	scores := engine.NewScores()
+	features := scores.Features
+	if numbering != nil {
+		features = numbering.Used
+	}
 	s := &Solver{Goal: goal, Equation: direction.Equation{
-		Team: team, Facts: direction.Measure(engine, scores, team.Workers), Engine: engine, Scores: scores,
+		Team: team, Facts: direction.Measure(engine, scores, features, team.Workers), Engine: engine, Scores: scores,
 		Penalty: penalty.New(penalty.Strengths{L1: engine.L1}),
 	}}
 	s.form = smooth{s}
 	if s.Penalty != nil {
 		s.form = &composite{Solver: s}
 	}
-	s.Layout = spread.New(engine.Comm, scores.Matrix, engine.Threads, s.Penalty != nil || s.FitsHessian())
+	s.Layout = spread.New(engine.Comm, scores.Matrix, numbering, engine.Threads, s.FitsHessian())
 	s.Weights, s.Gradient = pages.Make[float64](s.Layout.Len()), pages.Make[float32](scores.Len)
-	s.Intercepts, s.anchor, s.ways = make([]float64, scores.Outputs), s.newAnchor(), direction.Ways(&s.Equation)
+	s.Intercepts, s.ways = make([]float64, scores.Outputs), direction.Ways(&s.Equation)
+	s.takeAnchor()
 	return s
 }
 
 // Start begins at a model, or with nil at no weights, and makes the intercepts optimal.
 func (s *Solver) Start(model []float64) {
 	if model != nil {
-		whole := s.Scores.Scratch()
-		matrix.FromModel(s.Scores.Matrix, whole, model)
-		copy(s.Weights, spread.Own(s.Layout, whole))
-		copy(s.Intercepts, model[s.Engine.Penalised:])
-		s.Scores.Refresh(whole, s.Intercepts)
+		s.ownPart(s.Weights, model)
+		copy(s.Intercepts, model[len(model)-len(s.Intercepts):])
+		s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
 		s.Passes++
 	} else {
 		s.guessIntercepts()
@@ -169,7 +177,7 @@ func (s *Solver) Direction(steps int64) direction.Direction {
 	}
 	if found.Own != nil {
 		s.lows.note(at)
-		s.propose(found.Own, found.Scale)
+		s.propose(found)
 		s.Round++
 	}
 	return found
@@ -187,8 +195,20 @@ func (s *Solver) wholeWeights() []float64 {
 	return whole
 }
 
-// Model writes the weights, and then the intercepts.
-func (s *Solver) Model(model []float64) {
-	matrix.ToModel(s.Scores.Matrix, model, s.wholeWeights())
-	copy(model[s.Engine.Penalised:], s.Intercepts)
+// ownPart fills this rank's part of a vector from the weights of a whole model.
+func (s *Solver) ownPart(own, model []float64) {
+	needed, outputs := s.Layout.Needed(), s.Outputs
+	values := make([]float64, 0, len(needed.Features)*outputs)
+	for _, feature := range needed.Features {
+		values = append(values, model[int(feature)*outputs:][:outputs]...)
+	}
+	spread.Import(needed, own, values)
+}
+
+// Model returns this rank's part of it.
+func (s *Solver) Model() *solver.Weights {
+	s.Layout.Agree(s.Weights)
+	owned := s.Layout.Owned()
+	table := scatter.Table{Width: s.Outputs, Features: owned.Features, Values: spread.Export(owned, s.Weights)}
+	return &solver.Weights{Table: table, Intercepts: slices.Clone(s.Intercepts)}
 }

@@ -39,7 +39,7 @@ func (s *Solver) newSubspace(moves []*move) *subspace {
 	m := len(moves)
 	space := &subspace{Solver: s, moves: moves, damping: make([]float64, m), tilt: make([]float64, m)}
 	for _, move := range moves {
-		space.vectors, space.columns = append(space.vectors, move.weights), append(space.columns, move.scores)
+		space.vectors, space.columns = append(space.vectors, move.Weights), append(space.columns, move.Scores)
 	}
 	products := s.Layout.Total(1+m+m*m, func(first, end int, sums, work []float64) {
 		square, onWeights, onMoves := objective.Expansion(sums).Parts(m)

@@ -11,6 +11,9 @@ import (
 // rank really handed over, as if each worker had done so.
 func (r *loop) account(work time.Duration) {
 	comm, e := r.Comm.(*solver.TimedComm), r.settings.Cluster
+	for _, bytes := range r.fit.Layout.TakeExchanges() {
+		comm.Messages = append(comm.Messages, solver.Message{Bytes: bytes, Pairwise: true})
+	}
 	if r.data.Workers > 1 {
 		r.Bytes += solver.BytesOf(comm.Messages)
 	}

@@ -15,7 +15,7 @@ import (
 // It is long enough for a disk to read at full speed.
 const BlockBytes = 256 << 10
 
-// Mapping is a file to read in place. Readers tell it what they are about to read, and
+// Mapping is a file to read, or change, in place. Readers tell it what they are about to read, and
 // whenever that adds up to its window it lets go of all its pages. They stay in the
 // kernel's cache while there is room, and reading them is correct at any time.
 type Mapping struct {
@@ -35,7 +35,7 @@ func (f *File) Map(window int) (*Mapping, error) {
 	if err := f.file.Truncate(size); err != nil {
 		return nil, withoutPath(err)
 	}
-	data, err := unix.Mmap(int(f.file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
+	data, err := unix.Mmap(int(f.file.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}

@@ -55,24 +55,27 @@ func sparseAddRows(p precision) {
 }
 
 func sparseQuadraticStep(p precision) {
-	TEXT("sparseQuadraticStep"+p.String(), NOSPLIT,
-		"func(pairs *float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)")
+	TEXT("sparseQuadraticStep"+p.String(), NOSPLIT, "func(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, "+
+		"later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)")
 	Pragma("noescape")
-	pairs := pointer("pairs")
+	cells := pointer("cells")
+	cellAt := func(pairAt reg.Register) Mem { return Mem{Base: cells, Index: pairAt, Scale: 8} }
 	PREFETCHT1(Mem{Base: pointer("soon")})
-	fetchAhead(p, pairs)
+	prefetchBytes(pointer("later"), pointer("laterBytes"))
+	eachEntry("fetch", p, pointer("after"), pointer("afterN"), func(_ int, pairAt reg.Register, _ entryValue) { PREFETCHT0(cellAt(pairAt)) })
 	factor := Load(Param("factor"), XMM()) // the other lanes are zero
 	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, value entryValue) {
-		Comment("The whole pair is stored, since a load that is wider than the store before it stalls.")
-		pair := XMM()
-		VMOVSD(featureAt(pairs, pairAt), pair)
-		VFMADD231PS(value.singles(), factor, pair)
-		VMOVSD(pair, featureAt(pairs, pairAt))
+		Comment("V and G are stored together, since a load that is wider than the store before it stalls.")
+		pair, change := XMM(), XMM()
+		VMOVSD(cellAt(pairAt), pair)
+		VMULSS(cellAt(pairAt).Offset(8), factor, change)
+		VFMADD231PS(value.singles(), change, pair)
+		VMOVSD(pair, cellAt(pairAt))
 	})
 	dots := zeroXMMs()
 	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, pairAt reg.Register, value entryValue) {
 		pair := XMM()
-		VMOVSD(featureAt(pairs, pairAt), pair)
+		VMOVSD(cellAt(pairAt), pair)
 		VFMADD231PS(value.singles(), pair, dots[k])
 	})
 	VADDPS(dots[1], dots[0], dots[0])

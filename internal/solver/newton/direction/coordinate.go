@@ -48,7 +48,7 @@ func (c *coordinate) minimise() []float64 {
 			q.hessian[j][k] = q.hessian[k][j]
 		}
 	}
-	e.eachWeight(func(unknown, index int) {
+	eachWeight(e.Scores.Matrix, func(unknown, index int) {
 		q.point[unknown], q.gradient[unknown], q.penalties[unknown] = e.Weights[index], e.ExactGradient[index], e.Penalty
 		q.hessian[unknown][unknown] += e.Engine.L2
 	})
@@ -65,7 +65,7 @@ func (c *coordinate) minimise() []float64 {
 		total += q.solveOnSupport()
 	}
 	direction := make([]float64, e.Scores.Len)
-	e.eachWeight(func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
+	eachWeight(e.Scores.Matrix, func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
 	return direction
 }
 

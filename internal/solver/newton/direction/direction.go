@@ -2,6 +2,8 @@
 // chooses among them. The choice counts work and never reads the clock, so that a run repeats.
 package direction
 
+import "localsgd/internal/objective"
+
 // A Way finds directions for one [Equation].
 type Way interface {
 	// Observe is told of every round, whichever way takes it. A new fit starts at round 0.
@@ -22,7 +24,7 @@ type Accurate interface {
 }
 
 // kinds are the ways, in order of preference. Each returns nil for an equation that it does not suit.
-var kinds = []func(*Equation) Way{newExact, newCoordinate, newConjugate, newProximalSteps, newLossSteps, newQuadraticSteps}
+var kinds = []func(*Equation) Way{newExact, newCoordinate, newConjugate, newProximalSteps, newLossSteps, newSharedSteps, newQuadraticSteps}
 
 // Ways returns those that suit an equation. The last of them pays in any round.
 func Ways(e *Equation) (ways []Way) {
@@ -71,6 +73,24 @@ type Direction struct {
 	// Steps are the local steps that each worker took, and Step their first size.
 	Steps int64
 	Step  float64
+	// Refiner may be nil.
+	Refiner Refiner
+}
+
+// A Refiner adds exact work on a few features to a round. All ranks call its methods together.
+type Refiner interface {
+	// Correct improves the round's direction, once its scores are known.
+	Correct(direction Move)
+	// Finishes says whether to call Finish, after a search that gained so much. The run ends within wanted of the optimum.
+	Finishes(decrease, wanted float64) bool
+	// Finish fills in one more direction, at the model that the search has found.
+	Finish(last Move)
+}
+
+// Move is a change of the weights, as this rank's part of it, and its scores on this rank's rows.
+type Move struct {
+	Weights []float32
+	Scores  objective.Column
 }
 
 // stateless is embedded by a way that remembers nothing.

@@ -10,7 +10,6 @@ import (
 	"localsgd/internal/objective"
 	"localsgd/internal/objective/penalty"
 	"localsgd/internal/solver/newton/spread"
-	"localsgd/internal/solver/newton/tuning"
 	"localsgd/kernels/dense"
 )
 
@@ -44,6 +43,11 @@ type Equation struct {
 	// ExactGradient is this rank's part of the smooth terms' gradient. A wide, smooth objective does not keep it.
 	ExactGradient []float64
 
+	// Anchor is this rank's part of an anchor's weights, or nil.
+	Anchor []float64
+	// KeptCurvatures are those of each shard's rows that the workers' shares were found for, or nil.
+	KeptCurvatures [][]float32
+
 	Round int64
 	// Cold says that the fit began at no weights.
 	Cold bool
@@ -58,10 +62,22 @@ type Equation struct {
 	squares []float64
 }
 
-func (e *Equation) timeUnshared(began time.Time) { e.Unshared += time.Since(began) }
+// FromCentre is a weight of this rank's part, less the centre of the ridge.
+func (e *Equation) FromCentre(i int) float64 {
+	if e.Anchor == nil {
+		return e.Weights[i]
+	}
+	return e.Weights[i] - e.Engine.Centre()*e.Anchor[i]
+}
 
-// FitsHessian reports whether the model is narrow enough for its Hessian to be formed.
-func (e *Equation) FitsHessian() bool { return e.Scores.Unknowns() <= tuning.WidestHessian }
+// KeepCurvatures makes room for the KeptCurvatures.
+func (e *Equation) KeepCurvatures() {
+	for _, shard := range e.Scores.Shards {
+		e.KeptCurvatures = append(e.KeptCurvatures, make([]float32, shard.Len()))
+	}
+}
+
+func (e *Equation) timeUnshared(began time.Time) { e.Unshared += time.Since(began) }
 
 // HasHessian reports whether one has been formed.
 func (e *Equation) HasHessian() bool { return e.hessian != nil }
@@ -79,7 +95,7 @@ func (e *Equation) solved(own []float64) Direction {
 func (e *Equation) Diagonal() func(index int) float64 {
 	if e.hessian != nil {
 		diagonal := make([]float64, e.Scores.Len)
-		e.eachWeight(func(unknown, index int) { diagonal[index] = e.hessian[unknown*(e.Scores.Unknowns()+1)] })
+		eachWeight(e.Scores.Matrix, func(unknown, index int) { diagonal[index] = e.hessian[unknown*(e.Scores.Unknowns()+1)] })
 		return func(index int) float64 { return diagonal[index] + e.Engine.L2 }
 	}
 	curvature, _ := e.meanCurvature()

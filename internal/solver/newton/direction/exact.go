@@ -42,7 +42,7 @@ func (x *exact) solve(plan Plan) []float64 {
 	defer e.timeUnshared(time.Now())
 	if formed || x.factor == nil || x.l2 != e.Engine.L2 {
 		upper := slices.Clone(e.hessian)
-		e.eachWeight(func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
+		eachWeight(e.Scores.Matrix, func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
 		x.factor, x.l2 = dense.FactorDamped(upper, size), e.Engine.L2
 	}
 	unknowns := x.descent()
@@ -53,12 +53,12 @@ func (x *exact) solve(plan Plan) []float64 {
 // descent is the negative gradient, by unknown.
 func (x *exact) descent() []float64 {
 	unknowns := make([]float64, x.e.Scores.Unknowns())
-	x.e.eachWeight(func(unknown, index int) { unknowns[unknown] = -x.e.ExactGradient[index] })
+	eachWeight(x.e.Scores.Matrix, func(unknown, index int) { unknowns[unknown] = -x.e.ExactGradient[index] })
 	return unknowns
 }
 
 func (x *exact) asWeights(unknowns []float64) []float64 {
 	weights := make([]float64, x.e.Scores.Len)
-	x.e.eachWeight(func(unknown, index int) { weights[index] = unknowns[unknown] })
+	eachWeight(x.e.Scores.Matrix, func(unknown, index int) { weights[index] = unknowns[unknown] })
 	return weights
 }

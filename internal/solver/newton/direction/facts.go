@@ -13,14 +13,21 @@ import (
 // Facts are about the rows of all ranks.
 type Facts struct {
 	Rows float64
+	// Features counts those that the solver holds, on all ranks.
+	Features, Outputs int
 	// LongestRow is the largest length of a row.
 	LongestRow float64
 	// MeanSquare is that of a feature, in a row of the mean length.
 	MeanSquare float64
 	// InterceptSquare is the square of the constant that stands for the intercept in local steps, or 0.
 	InterceptSquare float64
-	Costs           Costs
+	// LeadingShare is the part of the values that belong to common features.
+	LeadingShare float64
+	Costs        Costs
 }
+
+// FitsHessian reports whether the model is narrow enough for its Hessian to be formed.
+func (f *Facts) FitsHessian() bool { return (f.Features+1)*f.Outputs <= tuning.WidestHessian }
 
 // Costs are amounts of work, in the unit of package tuning.
 type Costs struct {
@@ -31,8 +38,8 @@ type Costs struct {
 }
 
 // Measure finds the facts. All ranks call it together.
-func Measure(engine *objective.Engine, scores *objective.Scores, workers int) Facts {
-	sums, longest := make([]float64, 5), []float64{0}
+func Measure(engine *objective.Engine, scores *objective.Scores, features, workers int) Facts {
+	sums, longest := make([]float64, 6), []float64{0}
 	for _, shard := range scores.Shards {
 		var items, pairs, lengths, weights float64
 		for i := range shard.Info {
@@ -43,18 +50,25 @@ func Measure(engine *objective.Engine, scores *objective.Scores, workers int) Fa
 				longest[0] = square
 			}
 		}
-		floats.Add(sums, []float64{float64(shard.Len()), items, pairs, lengths, weights})
+		leading := 0
+		for _, count := range shard.Leading {
+			leading += int(count)
+		}
+		floats.Add(sums, []float64{float64(shard.Len()), items, pairs, lengths, weights, float64(leading)})
 	}
 	engine.Comm.Allreduce(sums, collective.Sum)
 	engine.Comm.Allreduce(longest, collective.Max)
 	rows, meanLength := sums[0], sums[3]/sums[4]
-	f := Facts{Rows: rows, LongestRow: math.Sqrt(longest[0]), MeanSquare: meanLength * meanLength / float64(max(1, scores.Features))}
+	f := Facts{
+		Rows: rows, Features: features, Outputs: scores.Outputs, LeadingShare: sums[5] / max(1, sums[1]-rows),
+		LongestRow: math.Sqrt(longest[0]), MeanSquare: meanLength * meanLength / float64(max(1, features)),
+	}
 	if engine.Intercept { // the rounding hides the order of the sums
 		f.InterceptSquare = math.Pow(float64(float32(meanLength))*tuning.InterceptShare, 2)
 	}
 	f.Costs = shape{
 		rows: rows, values: sums[1] / rows, pairs: sums[2] / rows, sparse: scores.Sparse, workers: float64(workers),
-		outputs: float64(scores.Outputs), weights: float64(scores.Len), unknowns: float64(scores.Unknowns()),
+		outputs: float64(scores.Outputs), weights: float64(features * scores.Outputs), unknowns: float64((features + 1) * scores.Outputs),
 	}.costs()
 	return f
 }

@@ -82,7 +82,7 @@ func (x *exact) times(v []float64) []float64 {
 		intercepts[output] = v[(output+1)*width-1]
 	}
 	onWeights, onIntercepts := e.Scores.HessianProduct(x.asWeights(v), intercepts)
-	e.eachWeight(func(unknown, index int) { product[unknown] = onWeights[index] })
+	eachWeight(e.Scores.Matrix, func(unknown, index int) { product[unknown] = onWeights[index] })
 	for output := 0; output < len(intercepts) && e.Engine.Intercept; output++ {
 		product[(output+1)*width-1] = onIntercepts[output]
 	}

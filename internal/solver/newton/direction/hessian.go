@@ -50,15 +50,15 @@ func (h *withHessian) form(plan Plan) (formed bool) {
 	}
 	worthwhile := int(h.work(rows) / float64(e.Engine.Comm.Size()) / tuning.ThreadWork)
 	e.hessian = nil // so that the new one can take its memory
-	e.hessian = e.sumHessian(density, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
+	e.hessian = e.sumHessian(e.Scores.Matrix, density, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
 	e.Passes += min(1, rows/e.Rows)
 	return true
 }
 
 // sumHessian is the mean over all ranks' rows, of which each is drawn with a chance of density times its share.
-func (e *Equation) sumHessian(density float64, threads int) []float64 {
-	size := e.Scores.Unknowns()
-	sums := objective.SumHessians(e.Engine.Comm, e.Scores.Matrix, threads, func(h *matrix.Hessian, thread int) {
+func (e *Equation) sumHessian(m *matrix.Matrix, density float64, threads int) []float64 {
+	size := m.Unknowns()
+	sums := objective.SumHessians(e.Engine.Comm, m, threads, func(h *matrix.Hessian, thread int) {
 		for i := range e.Scores.Shards {
 			e.addShard(h, i, thread, threads, density)
 		}
@@ -116,8 +116,7 @@ func drawRows(drawn []uint32, shares []float32, density float64, draws *random.S
 }
 
 // eachWeight visits the weights by their place in a Hessian, and in a vector.
-func (e *Equation) eachWeight(visit func(unknown, index int)) {
-	m := e.Scores.Matrix
+func eachWeight(m *matrix.Matrix, visit func(unknown, index int)) {
 	for output := range m.Outputs {
 		for feature := range m.Features {
 			visit(output*(m.Features+1)+feature, m.Index(feature, output))

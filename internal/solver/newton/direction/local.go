@@ -60,10 +60,11 @@ func (l *localSGD) passSteps() int64 {
 	return max(tuning.FewestSteps, int64(math.Ceil(l.e.Rows/float64(l.e.Workers))))
 }
 
-// average lets every worker take n steps, of which the first has the given size.
-func (l *localSGD) average(n int64, size float64, start starter) Direction {
+// average lets every worker take n steps, of which the first has the given size. Weights, if not nil, are
+// those of this rank's workers in the mean.
+func (l *localSGD) average(n int64, size float64, weights []float64, start starter) Direction {
 	e := l.e
-	shards, weights := len(e.Scores.Shards), l.workerWeights()
+	shards := len(e.Scores.Shards)
 	threads := min(e.Engine.Threads, shards, max(e.Scores.Threads(), int(n/l.passSteps())))
 	for len(l.threads) < threads {
 		l.threads = append(l.threads, &stepThread{rates: pages.Make[float64](chunkSteps)})

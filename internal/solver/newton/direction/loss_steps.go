@@ -30,7 +30,7 @@ func (l *lossSteps) Plan(at Progress) (Plan, bool) {
 func (l *lossSteps) Solve(plan Plan) Direction {
 	n, share := int64(plan.Effort), l.e.meanShare()
 	size := l.stepSize(share, n)
-	return l.average(n, size, func(int, int) stepper { return &lossStepper{Equation: l.e, step: size, curvature: share} })
+	return l.average(n, size, l.workerWeights(), func(int, int) stepper { return &lossStepper{Equation: l.e, step: size, curvature: share} })
 }
 
 // lossStepper gives a plain step the visits of a [stepper]. It serves one worker once.

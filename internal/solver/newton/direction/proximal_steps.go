@@ -13,32 +13,74 @@ import (
 // can have a size for each feature, so each gets at least enough to go its whole way.
 type proximalSteps struct {
 	localSGD
-	steppers []*step.ProximalStepper
+	keeper  shareKeeper
+	threads []proximalThread
+}
+
+type proximalThread struct {
+	stepper *step.ProximalStepper
+	// set is the working set of the thread's present worker, if the workers have shares.
+	set step.WorkingSet
 }
 
 func newProximalSteps(e *Equation) Way {
 	if e.Penalty == nil {
 		return nil
 	}
-	return &proximalSteps{localSGD{e: e}, make([]*step.ProximalStepper, max(1, e.Engine.Threads))}
+	return &proximalSteps{localSGD{e: e}, shareKeeper{e: e, savedShares: &savedShares{}}, make([]proximalThread, max(1, e.Engine.Threads))}
 }
 
+func (p *proximalSteps) State() (any, map[string]*[]float64) { return p.keeper.savedShares, nil }
+
 func (p *proximalSteps) Solve(plan Plan) Direction {
-	e, m, l2, kinks := p.e, p.e.Scores.Matrix, p.e.Engine.L2, p.e.Penalty.Kinks()
+	e := p.e
 	curvature, share := e.meanCurvature()
-	// The steps see each weight's nearest kink. The search minds the others.
-	set := step.NewWorkingSet(m, e.Weights, e.ExactGradient, func(w float64) (at, below, above float64) {
-		at = penalty.NearestKink(kinks, w)
-		below, above = e.Penalty.Slopes(at)
-		return at, below, above
+	all := p.workingSet()
+	size := p.setSteps(all, curvature, plan.Effort)
+	start := func(thread int, set *step.WorkingSet, gain float64) stepper {
+		t := &p.threads[thread]
+		if t.stepper == nil {
+			t.stepper = step.NewProximal(e.Scores.Matrix)
+		}
+		t.stepper.Start(set, step.Quadratic{Gain: gain, InterceptSquare: e.InterceptSquare})
+		return t.stepper
+	}
+	if !e.Layout.ByUse() || e.Workers == 1 {
+		return p.average(int64(plan.Effort), size, p.workerWeights(), func(thread, shard int) stepper {
+			return start(thread, all, p.gainOf(shard, share))
+		})
+	}
+	p.keeper.renew(true, 0)
+	return p.average(int64(plan.Effort), size, nil, func(thread, shard int) stepper {
+		own := &p.threads[thread].set
+		own.Restrict(all, &p.keeper.shares[shard])
+		p.setSteps(own, curvature, plan.Effort)
+		return start(thread, own, e.traceOf(shard))
 	})
-	features, trace := set.Features(), curvature*e.InterceptSquare
-	diagonal := func(feature uint32) float64 { return curvature * e.squares[m.Index(int(feature), 0)] }
+}
+
+// workingSet shows the steps each weight's nearest kink. The search minds the others.
+func (p *proximalSteps) workingSet() *step.WorkingSet {
+	e := p.e
+	kinks := e.Penalty.Kinks()
+	return step.NewWorkingSet(e.Scores.Matrix, e.Layout.Whole(e.Weights), e.Layout.Whole(e.ExactGradient),
+		func(w float64) (at, below, above float64) {
+			at = penalty.NearestKink(kinks, w)
+			below, above = e.Penalty.Slopes(at)
+			return at, below, above
+		})
+}
+
+// setSteps gives the members their sizes for n steps, and returns the least.
+func (p *proximalSteps) setSteps(set *step.WorkingSet, curvature, n float64) float64 {
+	e := p.e
+	features, trace, l2 := set.Features(), curvature*e.InterceptSquare, e.Engine.L2
+	diagonal := func(feature uint32) float64 { return curvature * e.squares[e.Scores.Index(int(feature), 0)] }
 	for _, feature := range features {
 		trace += diagonal(feature)
 	}
 	size := max(1e-300, dense.Finite(tuning.CommonJump*dense.InverseOrZero(trace+l2)))
-	rare := min(tuning.RareReach/plan.Effort, tuning.RareJump/float64(len(features)+1))
+	rare := min(tuning.RareReach/n, tuning.RareJump/float64(len(features)+1))
 	for member, feature := range features {
 		set.SetStep(member, max(size, rare*dense.InverseOrZero(diagonal(feature)+l2)))
 	}
@@ -46,11 +88,5 @@ func (p *proximalSteps) Solve(plan Plan) Direction {
 	if e.Engine.Intercept {
 		set.InterceptStep = max(size*e.InterceptSquare, rare*dense.InverseOrZero(curvature))
 	}
-	return p.average(int64(plan.Effort), size, func(thread, shard int) stepper {
-		if p.steppers[thread] == nil {
-			p.steppers[thread] = step.NewProximal(m)
-		}
-		p.steppers[thread].Start(set, step.Quadratic{Gain: p.gainOf(shard, share), InterceptSquare: e.InterceptSquare})
-		return p.steppers[thread]
-	})
+	return size
 }

@@ -13,7 +13,7 @@ type quadraticSteps struct {
 }
 
 func newQuadraticSteps(e *Equation) Way {
-	if e.Penalty != nil {
+	if e.Penalty != nil || e.Layout.ByUse() {
 		return nil
 	}
 	return &quadraticSteps{localSGD{e: e}, make([]*step.QuadraticStepper, max(1, e.Engine.Threads))}
@@ -24,7 +24,7 @@ func (q *quadraticSteps) Solve(plan Plan) Direction {
 	spread.Gather(e.Layout, e.Gradient)
 	share := e.meanShare()
 	size := q.stepSize(share, n)
-	return q.average(n, size, func(thread, shard int) stepper {
+	return q.average(n, size, q.workerWeights(), func(thread, shard int) stepper {
 		if q.steppers[thread] == nil {
 			q.steppers[thread] = step.NewQuadratic(e.Scores.Matrix)
 		}

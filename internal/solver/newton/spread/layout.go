@@ -2,43 +2,58 @@
 package spread
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
 	"localsgd/internal/solver/newton/tuning"
-	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/simd"
 )
 
-// Layout says which part of a vector a rank holds. A wide vector is split among
-// the ranks, which shares its memory and its arithmetic, and lets most of its messages
-// be in single precision. Every rank holds the whole of a narrow one, since an
-// Allreduce then takes fewer steps than an exchange between all pairs.
+// Layout says which part of a vector a rank owns. A wide vector is split among the ranks, which shares
+// its memory and its arithmetic: by a [Numbering] if the rows are sparse, and otherwise in even blocks. Every
+// rank owns the whole of a narrow one, since an Allreduce then takes fewer steps than an exchange between all pairs.
+//
+// A whole vector is that of the matrix, with a place for every feature that this rank's rows use.
 type Layout struct {
+	// Numbering is nil if the rows have the model's own.
+	Numbering *Numbering
+
 	comm       collective.Comm
 	matrix     *matrix.Matrix
 	threads    int
-	split      bool
+	split      splitting
 	first, end int
-	// received holds what the other ranks sent, and singles what is sent in single precision.
-	received [][]byte
+	// singles holds what is sent in single precision, and received the other ranks' blocks.
 	singles  []float32
-	// packed is set if the ranks are on several hosts, where bytes cost more than packing does.
-	packed [][]byte
-	work   [][]float64 // a chunk for each thread
+	received [][]byte
+	// exchanged has the bytes for a feature in each exchange of ghosts, until they are taken.
+	exchanged []int
+	work      [][]float64 // a chunk for each thread
 }
 
-// New lays out the vectors of a matrix. With whole, every rank holds all of them.
-func New(comm collective.Comm, m *matrix.Matrix, threads int, whole bool) *Layout {
-	l := &Layout{comm: comm, matrix: m, threads: max(1, threads), received: make([][]byte, comm.Size())}
-	l.split = !whole && comm.Size() > 1 && m.Len >= tuning.FewestToSpread*comm.Size()
-	l.first, l.end = l.bounds(comm.Rank())
-	if l.split && len(cluster.Locate(comm).Hosts()) > 1 {
-		l.packed = make([][]byte, comm.Size())
+type splitting int
+
+const (
+	unsplit splitting = iota
+	inBlocks
+	byUse
+)
+
+// New lays out the vectors of a matrix, whose rows may have a numbering. A narrow one is never split.
+func New(comm collective.Comm, m *matrix.Matrix, numbering *Numbering, threads int, narrow bool) *Layout {
+	l := &Layout{Numbering: numbering, comm: comm, matrix: m, threads: max(1, threads), end: m.Len}
+	switch {
+	case narrow:
+	case numbering != nil:
+		l.split, l.end = byUse, numbering.firstGhost*m.FeatureStep
+		if comm.Rank() > 0 {
+			l.first = numbering.Common * m.FeatureStep
+		}
+	case comm.Size() > 1 && m.Len >= tuning.FewestToSpread*comm.Size():
+		l.split = inBlocks
+		l.first, l.end = l.block(comm.Rank())
 	}
 	for range l.threads {
 		l.work = append(l.work, pages.Make[float64](matrix.Chunk))
@@ -46,13 +61,8 @@ func New(comm collective.Comm, m *matrix.Matrix, threads int, whole bool) *Layou
 	return l
 }
 
-func (l *Layout) bounds(rank int) (first, end int) {
-	if !l.split {
-		return 0, l.matrix.Len
-	}
-	first, end = cluster.Share(l.matrix.Len/matrix.Alignment, rank, l.comm.Size())
-	return first * matrix.Alignment, end * matrix.Alignment
-}
+// ByUse reports whether the ranks own features by a [Numbering].
+func (l *Layout) ByUse() bool { return l.split == byUse }
 
 // Len is the length of this rank's part.
 func (l *Layout) Len() int { return l.end - l.first }
@@ -60,82 +70,65 @@ func (l *Layout) Len() int { return l.end - l.first }
 // Own is this rank's part of a vector.
 func Own[T simd.Float](l *Layout, whole []T) []T { return whole[l.first:l.end] }
 
-// parts views each rank's part of a vector as bytes. This rank's is left empty.
-func parts[T simd.Float](l *Layout, whole []T) [][]byte {
-	views := make([][]byte, l.comm.Size())
-	for rank := range views {
-		if first, end := l.bounds(rank); rank != l.comm.Rank() {
-			views[rank] = pages.Bytes(whole[first:end])
-		}
-	}
-	return views
-}
-
 // Sum adds up all ranks' vectors, and returns this rank's part of the sum, in place. If
 // the values are known to fit single precision, they travel in it.
 func (l *Layout) Sum(whole []float64, single bool) []float64 {
-	switch {
-	case !l.split:
+	switch l.split {
+	case unsplit:
 		l.comm.Allreduce(whole, collective.Sum)
-	case single:
-		if l.singles == nil {
-			l.singles = pages.Make[float32](len(whole))
-		}
-		simd.Convert(l.singles[:l.first], whole[:l.first])
-		simd.Convert(l.singles[l.end:], whole[l.end:])
-		addParts(l, Own(l, whole), l.singles)
-	default:
-		addParts(l, Own(l, whole), whole)
+	case inBlocks:
+		l.addBlocks(whole, single)
+	case byUse:
+		l.addGhosts(whole, single)
 	}
 	return Own(l, whole)
 }
 
-func addParts[T simd.Float](l *Layout, own []float64, whole []T) {
-	if l.packed != nil {
-		addPackedParts(l, own, whole)
-		return
-	}
-	l.comm.Alltoall(parts(l, whole), l.received)
-	l.matrix.OverVector(len(own), l.threads, func(_, first, end int) {
-		for rank, data := range l.received {
-			if rank != l.comm.Rank() {
-				sums := own[first:end]
-				for i, value := range pages.View[T](data)[first:end] {
-					sums[i] += float64(value)
-				}
-			}
-		}
-	})
-}
-
-// Gather fills in the other ranks' parts of a vector.
+// Gather fills in what other ranks own of a vector.
 func Gather[T simd.Float](l *Layout, whole []T) {
-	if !l.split {
-		return
-	}
-	if l.packed != nil {
-		gatherPacked(l, whole)
-		return
-	}
-	receive := parts(l, whole)
-	l.comm.Alltoall(l.toOthers(pages.Bytes(Own(l, whole))), receive)
-	for rank, place := range parts(l, whole) {
-		if len(place) > 0 && &place[0] != &receive[rank][0] { // a Comm need not reuse the memory
-			copy(place, receive[rank])
-		}
+	switch l.split {
+	case unsplit:
+	case inBlocks:
+		gatherBlocks(l, whole)
+	case byUse:
+		readGhosts(l, whole)
 	}
 }
 
-func (l *Layout) toOthers(data []byte) [][]byte {
-	send := slices.Repeat([][]byte{data}, l.comm.Size())
-	send[l.comm.Rank()] = nil
-	return send
+// Whole is a vector from every rank's part. It is that part itself if there is no other.
+func (l *Layout) Whole(own []float64) []float64 {
+	if l.split == unsplit || l.comm.Size() == 1 && len(own) == l.matrix.Len {
+		return own
+	}
+	whole := make([]float64, l.matrix.Len)
+	copy(Own(l, whole), own)
+	Gather(l, whole)
+	return whole
+}
+
+// Widen sets a whole vector from every rank's part in single precision.
+func (l *Layout) Widen(whole []float64, own []float32) {
+	singles := own
+	if len(own) < len(whole) || l.comm.Size() > 1 && l.split != unsplit {
+		singles = l.singlesFor(len(whole))
+		clear(singles[l.end:]) // the padding
+		copy(Own(l, singles), own)
+	}
+	Gather(l, singles)
+	l.matrix.OverVector(len(whole), l.threads, func(_, first, end int) { simd.Convert(whole[first:end], singles[first:end]) })
+}
+
+func (l *Layout) singlesFor(n int) []float32 {
+	if l.singles == nil {
+		l.singles = pages.Make[float32](l.matrix.Len)
+	}
+	return l.singles[:n]
 }
 
 // Agree gives every rank the first one's copy of a vector that each has computed, since
 // unlike processors round differently.
 func (l *Layout) Agree(whole []float64) {
-	if !l.split {
+	if l.split == unsplit {
 		l.Share(whole)
 	}
 }
@@ -162,7 +155,7 @@ func (l *Layout) Terms(n int, visit func(first, end int, sums, work []float64)) 
 	for _, part := range sums[1:] {
 		floats.Add(sums[0], part)
 	}
-	if !l.split && l.comm.Rank() > 0 {
+	if l.split == unsplit && l.comm.Rank() > 0 {
 		clear(sums[0])
 	}
 	return sums[0]
@@ -184,7 +177,7 @@ func (l *Layout) Total(n int, visit func(first, end int, sums, work []float64)) 
 
 // Combine turns figures of this rank's part into those of the whole vector, which are the same on all ranks.
 func (l *Layout) Combine(figures []float64, op collective.Op) {
-	if l.split {
+	if l.split != unsplit {
 		l.comm.Allreduce(figures, op)
 	} else {
 		l.Share(figures)

@@ -10,7 +10,7 @@ const (
 	// It costs this for each stored value, and again for each value and output.
 	DenseValueWork, DenseOutputWork   = 0.3, 0.2
 	SparseValueWork, SparseOutputWork = 3, 0.5
-	// It costs this for each weight, and again for each weight and worker.
+	// It costs this for each weight, and again for each weight of each worker.
 	WeightWork, WorkerWeightWork = 10, 2
 
 	// A Hessian costs this for each row, and for each product of two values. BLAS makes those of dense rows.
@@ -56,6 +56,33 @@ const (
 	CommonJump, RareJump = 0.8, 0.5
 	// RareReach bounds the sum of a rare feature's steps, in units of its own inverse curvature.
 	RareReach = 4
+)
+
+// Wide sparse rows.
+const (
+	// CommonUnknowns are solved exactly. Every rank waits while their Hessian is factored, which takes some milliseconds.
+	CommonUnknowns = 512
+	// With more than MostCommonOutputs those are few features, whose Hessian costs the outputs' square a row, and none is.
+	MostCommonOutputs = 4
+	// CountedValues are enough to tell which features are common.
+	CountedValues = 1 << 20
+	// CommonSample rows for each unknown also hold the rarest of the common features.
+	CommonSample = 256
+	// Their Hessian is formed again once a step by it leaves CommonLeft of Newton's decrement on them.
+	CommonLeft = 0.1
+	// NearTheEnd times the tolerance is the decrease of a round after which the next one or two may end the run.
+	NearTheEnd = 30
+
+	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than 40% of the way
+	// along the flattest direction. Those on the most curved features are shortened until the others' add up to WantedReach.
+	ShortReach, WantedReach = 0.5, 2
+	// At no weights a classifier's rows are up to ColdCurvature times as curved as they are a round later.
+	ColdCurvature = 4
+	// The shares are found anew once the curvatures have changed by StaleCurvature of their sum, or the ridge by a factor of StaleRidge.
+	StaleCurvature, StaleRidge = 0.2, 4
+	// A row counts with CurvatureFloor of the mean beside its own. Its steps are divided by its worker's shares, and
+	// would be far too long if it gained curvature on a feature of which that worker had next to nothing.
+	CurvatureFloor = 0.1
 )
 
 // The Hessian itself.

@@ -1,0 +1,53 @@
+package matrix
+
+import (
+	"runtime"
+
+	"localsgd/kernels/rows"
+	"localsgd/kernels/simd"
+)
+
+// SumSquares adds each value's square to its feature's sum, for a shard of sparse rows. Each row has a weight.
+func SumSquares(sums []float32, shard *rows.Shard, weights []float32) {
+	if shard.Layout().Precision == rows.Float32 {
+		sumSquares[float32](sums, shard, weights)
+	} else {
+		sumSquares[float64](sums, shard, weights)
+	}
+	runtime.KeepAlive(shard)
+}
+
+func sumSquares[T simd.Float](sums []float32, shard *rows.Shard, weights []float32) {
+	const least, most = 1e-30, 1e25 // so that a feature that the rows have gets a sum which is above 0, and finite
+	for i, weight := range weights {
+		shard.Reach(i)
+		for _, e := range rows.Items[simd.Entry[T]](shard, &shard.Info[i]) {
+			square := weight*float32(e.Value*e.Value) + least
+			if !(square < most) {
+				square = most
+			}
+			sums[e.Pair/2] += square
+		}
+	}
+}
+
+// SquaredNorms sets those of a shard's sparse rows, with a factor on each feature's square.
+func SquaredNorms(norms []float32, shard *rows.Shard, factors []float32) {
+	if shard.Layout().Precision == rows.Float32 {
+		squaredNorms[float32](norms, shard, factors)
+	} else {
+		squaredNorms[float64](norms, shard, factors)
+	}
+	runtime.KeepAlive(shard)
+}
+
+func squaredNorms[T simd.Float](norms []float32, shard *rows.Shard, factors []float32) {
+	for i := range shard.Info {
+		shard.Reach(i)
+		var sum T
+		for _, e := range rows.Items[simd.Entry[T]](shard, &shard.Info[i]) {
+			sum += T(factors[e.Pair/2]) * e.Value * e.Value
+		}
+		norms[i] = float32(sum)
+	}
+}

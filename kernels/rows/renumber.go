@@ -1,0 +1,68 @@
+package rows
+
+import (
+	"runtime"
+	"slices"
+
+	"localsgd/kernels/simd"
+)
+
+// Features appends those of the sparse rows [first, end), entry by entry.
+func (r *Shard) Features(to []uint32, first, end int) []uint32 {
+	defer runtime.KeepAlive(r)
+	if r.layout.Precision == Float32 {
+		return features[float32](r, to, first, end)
+	}
+	return features[float64](r, to, first, end)
+}
+
+func features[T simd.Float](r *Shard, to []uint32, first, end int) []uint32 {
+	for i := first; i < end; i++ {
+		r.Reach(i)
+		entries := Items[simd.Entry[T]](r, &r.Info[i])
+		to = slices.Grow(to, len(entries))[:len(to)+len(entries)]
+		own := to[len(to)-len(entries):]
+		for k := range own {
+			own[k] = entries[k].Pair / 2
+		}
+	}
+	return to
+}
+
+// BeginRenumbering gives the shard another number of features, of which the first few may be leading ones.
+// All rows must then go through [Shard.Renumber] before any is read by a kernel.
+func (r *Shard) BeginRenumbering(features, leading int) {
+	r.layout.Features, r.leading, r.Leading = features, uint32(leading), nil
+	if leading > 0 {
+		r.Leading = make([]uint16, r.Len())
+	}
+}
+
+// Renumber replaces what [Shard.Features] lists, in place, and moves each row's leading features to its front.
+// Threads may renumber different rows at once.
+func (r *Shard) Renumber(features []uint32, first, end int) {
+	if r.layout.Precision == Float32 {
+		renumber[float32](r, features, first, end)
+	} else {
+		renumber[float64](r, features, first, end)
+	}
+	runtime.KeepAlive(r)
+}
+
+func renumber[T simd.Float](r *Shard, features []uint32, first, end int) {
+	var others []simd.Entry[T]
+	for i := first; i < end; i++ {
+		r.Reach(i)
+		entries, leading := Items[simd.Entry[T]](r, &r.Info[i]), 0
+		others = slices.Grow(others[:0], len(entries))[:len(entries)]
+		for k, feature := range features[:len(entries)] { // no branch, since the kind cannot be predicted
+			entry := simd.Entry[T]{Pair: 2 * feature, Value: entries[k].Value}
+			entries[leading], others[k-leading] = entry, entry
+			leading += int((feature - r.leading) >> 31)
+		}
+		copy(entries[leading:], others)
+		if features = features[len(entries):]; r.Leading != nil {
+			r.Leading[i] = uint16(leading)
+		}
+	}
+}
