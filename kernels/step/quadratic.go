@@ -122,14 +122,17 @@ func (s *QuadraticStepper) enqueue(shard *rows.Shard, visits []uint32, n int, cu
 	for j := range s.queue[:n+queueSlack] {
 		s.queue[j] = shard.Info[visits[min(j, len(visits)-1)]]
 	}
+	if s.Shares != nil {
+		queue, norms := s.queue[:n], s.Shares.Norms
+		for j, visit := range visits[:n] { // a loop of its own, in which many cache misses overlap
+			queue[j].SquaredNorm = norms[visit]
+		}
+	}
 	const tiny = 1e-100 // a row that is all zeros, or has no curvature, is visited only with no gain
 	for j, visit := range visits[:n] {
 		row, gain := &s.queue[j], s.Gain
 		if s.m.Outputs > 1 {
 			gain *= row.Weight / (float64(curvature.Largest[visit]) + tiny)
-		}
-		if s.Shares != nil {
-			row.SquaredNorm = s.Shares.Norms[visit]
 		}
 		row.Weight = gain / (float64(row.SquaredNorm) + s.InterceptSquare + tiny)
 	}

@@ -64,6 +64,9 @@ func (c cellStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint3
 	onV, onG := pass(&c[0], nil, 0, shard.Address(first), int(first.Items), nil, 0, shard.Address(first), 0, nil, 0)
 	for j, rate := range rates {
 		row, next, after, later := &s.queue[j], &s.queue[j+1], &s.queue[j+1+matrix.FeatureLead], &s.queue[j+ahead]
+		if s.Shares != nil {
+			simd.Prefetch((*byte)(unsafe.Pointer(&s.Shares.Norms[visits[min(j+queueLength, len(visits)-1)]])), 1)
+		}
 		keep := 1 - rate*s.Shrink
 		scale, drift = keep*scale, keep*drift-rate
 		inverse := -1 / scale

@@ -1,6 +1,7 @@
 package newton
 
 import (
+	"runtime"
 	"slices"
 
 	"localsgd/internal/solver"
@@ -24,5 +25,6 @@ func renumber(data *solver.Dataset, start []float64) *spread.Numbering {
 		own := solver.ShareOf(data.Comm, start, outputs).Table
 		extra = own.Where(func(i int) bool { return slices.ContainsFunc(own.At(i), func(w float64) bool { return w != 0 }) }).Features
 	}
+	defer runtime.GC() // so that the solver's vectors take the memory that this needed
 	return spread.Renumber(data.Comm, data.Shards, extra, limits, data.Threads)
 }

@@ -42,7 +42,7 @@ const CommonHessianName = "common-hessian"
 func (c *commonSolver) form() {
 	e, shape := c.e, c.leading.Shape()
 	size, density := shape.Unknowns(), math.Inf(1)
-	rows := min(e.Rows, tuning.CommonSample*float64(size))
+	rows := min(e.Rows, float64(size*min(tuning.CommonSample, tuning.FirstCommonSample<<min(e.Round, 8))))
 	if rows < e.Rows {
 		density = rows / e.Rows * dense.InverseOrZero(e.meanShare())
 	}

@@ -109,7 +109,9 @@ func (e *Equation) meanCurvature() (curvature, share float64) {
 		e.squares = make([]float64, e.Scores.Len)
 		floats.ScaleTo(spread.Own(e.Layout, e.squares), 1/e.Rows, e.Layout.Sum(e.Scores.ColumnSquares(), false))
 		spread.Gather(e.Layout, e.squares)
-		e.Passes++
+		if e.Round == 0 { // a resumed run has counted it
+			e.Passes++
+		}
 	}
 	own := spread.Own(e.Layout, e.squares)
 	total := e.Layout.Total(1, func(first, end int, sums, _ []float64) { sums[0] += floats.Sum(own[first:end]) })

@@ -5,6 +5,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/sys/cluster"
+	"localsgd/internal/sys/pages"
 	"localsgd/internal/sys/subset"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
@@ -62,15 +63,30 @@ func Renumber(comm collective.Comm, shards []*rows.Shard, extra []uint32, limits
 	if n.AllCommon() {
 		leading = 0
 	}
-	rewrite(shards, len(n.Features), leading, n.threads, func(features []uint32) {
-		for i := 0; i < len(features) && used.Len() < n.whole; i++ {
+	rewrite(shards, len(n.Features), leading, n.threads, translator(used, features, places, n.whole))
+	return n
+}
+
+// translator returns a function that replaces used features by their numbers. Each look-up is likely to miss
+// the cache, so one table by feature serves if it is not much longer than the list.
+func translator(used *subset.Set, members, numbers []uint32, whole int) func(features []uint32) {
+	const mostUnused = 3 // for each that is used
+	direct := whole <= (1+mostUnused)*len(members)
+	if direct && whole > len(members) {
+		table := pages.Make[uint32](whole)
+		for place, feature := range members {
+			table[feature] = numbers[place]
+		}
+		numbers = table
+	}
+	return func(features []uint32) {
+		for i := 0; i < len(features) && !direct; i++ {
 			features[i] = uint32(used.Place(features[i]))
 		}
 		for i, feature := range features { // a loop of its own, in which many cache misses overlap
-			features[i] = places[feature]
+			features[i] = numbers[feature]
 		}
-	})
-	return n
+	}
 }
 
 // AllCommon reports whether every rank has every feature that any uses.
@@ -160,7 +176,7 @@ func (n *Numbering) place(features []uint32, within order, found owners) (places
 		}
 		next[class], end = end, end+size
 	}
-	n.Features, places = make([]uint32, end), make([]uint32, len(features))
+	n.Features, places = make([]uint32, end), pages.Make[uint32](len(features))
 	copy(n.Features, found.common)
 	for i, owner := range found.of {
 		if places[i] = owner - commonMark; owner < commonMark {

@@ -67,7 +67,8 @@ const (
 	// CountedValues are enough to tell which features are common.
 	CountedValues = 1 << 20
 	// CommonSample rows for each unknown also hold the rarest of the common features.
-	CommonSample = 256
+	// While the curvatures still change much from round to round, FirstCommonSample doubled each round will do.
+	CommonSample, FirstCommonSample = 256, 32
 	// Their Hessian is formed again once a step by it leaves CommonLeft of Newton's decrement on them.
 	CommonLeft = 0.1
 	// NearTheEnd times the tolerance is the decrease of a round after which the next one or two may end the run.
