@@ -231,3 +231,31 @@ func TestTimeValidatesForward(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedAutomaticSearchResumesToTheSameBits(t *testing.T) {
+	for name, c := range map[string]struct{ data, flags string }{
+		"wide":  {"--dim 3000 --nonzeros 20", ""},
+		"huber": {"--dim 10", "--loss huber"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newWorkdir(t)
+			d.succeed(0, "generate --rows 2000 --out data.svm "+c.data)
+			flags := c.flags + " --workers 2 --resume --out "
+			d.succeed(0, "train data.svm "+flags+"unbroken")
+			for range 5 {
+				if d.nudge(flags + "run"); d.summary("run").Settings["l2"] != "auto" {
+					t.Fatalf("the stopped run has chosen %v", d.summary("run").Settings["l2"])
+				}
+			}
+			d.succeed(0, "train data.svm "+flags+"run")
+			d.identical("run", "unbroken")
+		})
+	}
+}
+
+// The sample has a calendar, a trend, an interval, a Unix time, codes, spellings that stay apart, a mark and scales.
+func TestAStoredModelOfFormat3(t *testing.T) {
+	d := workdirWith(t, "testdata/v3/table")
+	d.sameNumbers("predictions", d.succeed(0, "predict model.npz new.csv").Stdout, d.read("predictions.txt"))
+	d.says(d.succeed(0, "train new.csv --init model.npz --anchor 1 --out run").Stderr, "keep the scales")
+}

@@ -257,7 +257,7 @@ func TestSignalsStopNewtonRoundsAndResumingGivesTheSameBits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := newWorkdir(t)
 			d.succeed(0, "generate --rows 2000 --out data.svm "+c.data)
-			flags := c.flags + " --workers 4 --tol 1e-8 --resume --out "
+			flags := c.flags + " --l2 1e-4 --workers 4 --tol 1e-8 --resume --out "
 			d.succeed(0, "train data.svm "+flags+"unbroken")
 			for round := int64(1); round <= 2; round++ {
 				if d.nudge(flags + "run"); d.summary("run").Rounds != round || d.has("run/model.npz") {
@@ -292,7 +292,7 @@ func TestASignalCutsALongNewtonRoundShort(t *testing.T) {
 	d.succeed(0, "generate --rows 500 --dim 30 --out data.svm")
 	// A round that would never end.
 	for _, signal := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGINT} {
-		job := d.startTraining(2, "train data.svm --method newton --schedule 100,1000000000000 --resume --out endless")
+		job := d.startTraining(2, "train data.svm --l2 1e-4 --method newton --schedule 100,1000000000000 --resume --out endless")
 		time.Sleep(200 * time.Millisecond)
 		// As a launcher does. Within a round the ranks do not talk, so each must be told.
 		d.signal(0, signal)
@@ -303,7 +303,7 @@ func TestASignalCutsALongNewtonRoundShort(t *testing.T) {
 	}
 
 	// A round that is cut short is taken again from its start.
-	const flags = "--method newton --schedule 100,50000 --rounds 3 --workers 2 --resume --out "
+	const flags = "--l2 1e-4 --method newton --schedule 100,50000 --rounds 3 --workers 2 --resume --out "
 	d.succeed(0, "train data.svm "+flags+"unbroken")
 	for range 3 {
 		if d.nudge(flags + "run"); d.summary("run").Rounds != 1 {

@@ -100,7 +100,6 @@ func TestTimePutsTheRowsInOrder(t *testing.T) {
 		for _, c := range cuts {
 			got, err := c.load(t, options)
 			check(t, err)
-			equal(t, "folds", []any{got.Folds, got.FoldsInTime}, []any{4, true})
 			for _, shard := range got.Shards {
 				for i, row := range got.rows() {
 					equal(t, name+": a row's fold", int(shard.Folds[i]), int(row.Values[0]-95)/4)
@@ -118,7 +117,7 @@ func TestOptionalFoldsAreFilledAsFarAsTheRowsGo(t *testing.T) {
 	paths := saved(t, "t,g,y\n1,a,0\n1,a,1\n2,b,0\n2,b,1\n2,c,1\n")
 	for want, choice := range map[int]schema.Choice{5: {}, 3: {Group: "g"}, 2: {Time: "t"}} {
 		got := mustLoad(t, Options{Paths: paths, Folds: 10, FoldsOptional: true, Columns: choice})
-		equal(t, "folds", []int{got.Folds, int(slices.Max(got.Shards[0].Folds)) + 1}, []int{want, want})
+		equal(t, "folds", int(slices.Max(got.Shards[0].Folds))+1, want)
 	}
 }
 
@@ -127,7 +126,7 @@ func TestCompleteRowsAreChosenBeforeAnythingIsLearnt(t *testing.T) {
 	paths := saved(t, lines("name,x,t,empty,y", 40, func(i int) string { return fmt.Sprint("n", i, "a,", i%2+1, ",None,,", i%2) })+
 		",3,a,,1\nb1,None,b,,0\nb2,900,,,0\n")
 	got := mustLoad(t, Options{Paths: paths, Columns: schema.Choice{CompleteRows: true}})
-	equal(t, "rows", []int64{got.Rows, got.IncompleteRows}, []int64{41, 2})
+	equal(t, "rows", got.Rows, int64(41))
 	equal(t, "features", got.Schema.FeatureNames(), []string{"x", "t=a", "t=None"})
 	noted(t, got.Notes, `2 row\(s\) have a missing cell`)
 	mustRefuse(t, Options{Paths: saved(t, "a,b,y\n1,,0\n,2,1\n"), Columns: schema.Choice{CompleteRows: true}}, "--mark-missing")

@@ -115,11 +115,6 @@ type Data struct {
 
 	// The counts are over all ranks.
 	Rows, TestRows, Nonzeros int64
-	// IncompleteRows were left out for a missing cell, as the columns' CompleteRows asks.
-	IncompleteRows int64
-	// Folds is the number of folds, from 0 on, that hold rows. FoldsInTime says that each one's are later than the last one's.
-	Folds       int
-	FoldsInTime bool
 	// Fingerprint changes with the rows and their order, but not with the ranks.
 	Fingerprint string
 	// Notes tell the user what was decided or found.
@@ -213,7 +208,6 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	data.IncompleteRows, data.Folds, data.FoldsInTime = staged.Incomplete, l.plan.FilledFolds, l.Folds > 0 && l.Columns.Time != ""
 	data.Notes, data.Warnings = l.notes, l.warnings
 	return data, nil
 }

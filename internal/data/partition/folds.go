@@ -56,7 +56,6 @@ func (p *Plan) foldByStrata(staged *packed.Stage, s *schema.Schema) error {
 			turns[k] = turns[k-1] + totals[k-1]
 		}
 	}
-	p.FilledFolds = int(min(folds, staged.TrainingRows()-totals[0]))
 	order.each(func(r packed.Row, k uint32, n int64) {
 		first := turns[k]
 		if n/folds < totals[k]/folds {
@@ -125,7 +124,6 @@ func (p *Plan) foldByGroups(staged *packed.Stage) error {
 		return fault.Input("%d folds need at least as many groups, and --group %s gives %d; lower --folds, or choose another column",
 			p.Folds, p.Group, len(buckets))
 	}
-	p.FilledFolds = min(p.Folds, len(buckets))
 	slices.SortStableFunc(buckets, func(a, b int) int { return cmp.Compare(rows[b], rows[a]) })
 	sizes, folds := make([]float64, p.Folds), make([]uint16, groupBuckets)
 	for _, bucket := range buckets {

@@ -34,8 +34,6 @@ type Plan struct {
 	Folds int
 	// FoldsOptional fills as many of them as the rows allow, and says nothing of those left empty.
 	FoldsOptional bool
-	// FilledFolds is the number of folds, from 0 on, that [Plan.AssignFolds] has given rows that weigh anything.
-	FilledFolds int
 	// Group and Time are the columns of --group and --time, if there are any.
 	Group, Time string
 	// SplitsGroups holds rows out whatever their group, as the releases did.

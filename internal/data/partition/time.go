@@ -42,7 +42,6 @@ func (p *Plan) foldByTime(staged *packed.Stage) error {
 	if len(ends) == 0 && !p.FoldsOptional {
 		return fault.Input("the folds follow --time %s, and all training rows have the same; choose another column, or leave it out", p.Time)
 	}
-	p.FilledFolds = len(ends) + 1
 	staged.ForEach(len(staged.Pieces), func(i int) {
 		piece := staged.Pieces[i]
 		piece.Each(func(row int64, r packed.Row) {
