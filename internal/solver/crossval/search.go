@@ -5,7 +5,6 @@ package crossval
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -195,25 +194,26 @@ func (s *Search) Next() (step Step, ok bool) {
 	return Step{}, false
 }
 
-// Record takes the outcome of the next step, and a function that gives its model's weights.
-// Every rank calls that function, or none does.
-func (s *Search) Record(fit Fit, weights func() []float64) {
+// A Model answers for a fit's weights, by their places in the whole. Every rank calls a method, or none does.
+type Model interface {
+	Nonzeros() int
+	At(places []int) []float64
+	// Largest lists up to n weights that are not 0, the largest first.
+	Largest(n int) (places []int)
+}
+
+// Record takes the outcome of the next step, and its model.
+func (s *Search) Record(fit Fit, model Model) {
 	step, _ := s.Next()
 	p := &s.paths[step.Path]
 	switch {
 	case step.Fold == s.Folds:
-		all := weights()
-		for _, weight := range all {
-			fit.nonzeros += one(weight != 0)
-		}
-		for _, place := range s.Followed {
-			fit.followed = append(fit.followed, all[place])
-		}
+		fit.nonzeros, fit.followed = model.Nonzeros(), model.At(s.Followed)
 	case step.Path == 0 && step.Fold == 0 && len(p.fits) > s.Folds && !begun(p.fits[s.Folds]):
 		// Which weights matter must be known before the fits on all rows begin, or those would all
 		// have to be kept. The first fold's best fit tells, unless it has too few.
 		if len(s.Followed) < mostFollowed || !slices.ContainsFunc(p.fits[0], func(f *Fit) bool { return f != nil && f.Loss <= fit.Loss }) {
-			s.Followed = largest(weights(), mostFollowed)
+			s.Followed = model.Largest(mostFollowed)
 		}
 	}
 	p.fits[step.Fold][step.place], s.last = &fit, &step
@@ -235,20 +235,6 @@ func (s *Search) Record(fit Fit, weights func() []float64) {
 }
 
 const mostFollowed = 7
-
-// largest gives the places of up to n weights that are not 0, the largest first.
-func largest(weights []float64, n int) (places []int) {
-	for place, weight := range weights {
-		at := len(places)
-		for at > 0 && math.Abs(weights[places[at-1]]) < math.Abs(weight) {
-			at--
-		}
-		if at < n && weight != 0 {
-			places = slices.Insert(places, at, place)[:min(n, len(places)+1)]
-		}
-	}
-	return places
-}
 
 // Rough reports whether the fits are spared their proofs.
 func (s *Search) Rough() bool { return s.walk != nil && s.walk.accuracy > 0 }

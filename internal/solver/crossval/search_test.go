@@ -19,7 +19,7 @@ func run(t *testing.T, plan Plan, loss func(fold int, decades float64) float64) 
 			cold++
 		}
 		value := loss(step.Fold, math.Log10(step.L1+step.L2))
-		s.Record(Fit{Loss: value, Value: value, Weight: 1, Converged: true}, func() []float64 { return []float64{0, 1, -3} })
+		s.Record(Fit{Loss: value, Value: value, Weight: 1, Converged: true}, threeWeights{})
 		text, err := json.Marshal(s)
 		s = &Search{}
 		if err != nil || json.Unmarshal(text, s) != nil {
@@ -72,4 +72,17 @@ func TestListsAreCrossedAndEachFoldStartsColdOnce(t *testing.T) {
 		!slices.Equal(best.Weights, []float64{-3, 1}) {
 		t.Errorf("the best is %d and the simplest %d: %+v", r.Best, r.Simplest, best)
 	}
+}
+
+// threeWeights are 0, 1 and -3.
+type threeWeights struct{}
+
+func (threeWeights) Nonzeros() int { return 2 }
+func (threeWeights) Largest(int) []int { return []int{2, 1} }
+
+func (threeWeights) At(places []int) (weights []float64) {
+	for _, place := range places {
+		weights = append(weights, []float64{0, 1, -3}[place])
+	}
+	return weights
 }

@@ -21,7 +21,7 @@ func beginWalk(automatic bool, shape Shape) *Search {
 func finish(s *Search, loss func(decades float64) float64) *Result {
 	for step, more := s.Next(); more; step, more = s.Next() {
 		value := loss(math.Log10(step.L2))
-		s.Record(Fit{Loss: value, Value: value, Weight: 1, Baseline: 1, Converged: true}, func() []float64 { return nil })
+		s.Record(Fit{Loss: value, Value: value, Weight: 1, Baseline: 1, Converged: true}, threeWeights{})
 	}
 	return s.Result()
 }

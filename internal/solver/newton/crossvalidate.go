@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
@@ -150,9 +151,7 @@ func (r *loop) recordFit(folds *folds, step crossval.Step, verdict solver.Verdic
 		fit.Decrease = r.fit.decrease()
 	}
 	fit.Converged = slices.Contains([]solver.Verdict{"", solver.Proven, solver.Estimated, solver.ExactFit}, verdict)
-	s.Search.Record(fit, func() []float64 {
-		return r.fit.Model().Whole(r.Comm, r.features)[:r.features*r.fit.Outputs]
-	})
+	s.Search.Record(fit, pathModel{r.Comm, sync.OnceValue(r.fit.Model)})
 	s.Rounds, s.Passes = s.Rounds+r.Rounds, s.Passes+r.fit.Passes
 	r.Rounds, r.Steps, r.lengths, r.last = 0, 0, nil, lastRound{}
 	r.Clock.Charge(&r.Seconds.Evaluate)

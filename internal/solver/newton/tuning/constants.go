@@ -71,12 +71,12 @@ const (
 	CommonSample, FirstCommonSample = 256, 32
 	// Their Hessian is formed again once a step by it leaves CommonLeft of Newton's decrement on them.
 	CommonLeft = 0.1
-	// NearTheEnd times the tolerance is the decrease of a round after which the next one or two may end the run.
-	NearTheEnd = 30
+	// NearTheEnd times the tolerance is the decrease of a round after which the next two or three may end the run.
+	NearTheEnd = 300
 
-	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than 40% of the way
+	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than a third of the way
 	// along the flattest direction. Those on the most curved features are shortened until the others' add up to WantedReach.
-	ShortReach, WantedReach = 0.5, 2
+	ShortReach, WantedReach = 0.4, 2
 	// At no weights a classifier's rows are up to ColdCurvature times as curved as they are a round later.
 	ColdCurvature = 4
 	// The shares are found anew once the curvatures have changed by StaleCurvature of their sum, or the ridge by a factor of StaleRidge.
