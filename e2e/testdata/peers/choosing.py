@@ -63,7 +63,7 @@ def large_counts():
         columns, x, z, kinds = table(rows, categories)
         y = draws.poisson(np.exp(z + level)) * (kinds > 3)
         write_table("data.csv", columns | {"y": y})
-        summary = as_json(f"train data.csv --loss poisson {EXACT}", ranks)
+        summary = as_json(f"train data.csv --loss poisson --l2 1e-4 {EXACT}", ranks)
         model = np.load("run/model.npz")
         w = np.append(model["coef"], model["intercept"]).astype(np.longdouble)
         x, ridge = csr_matrix(np.column_stack([x, np.ones(len(y))])), np.append(np.full(x.shape[1], 1e-4), 0)

@@ -31,8 +31,8 @@ func (s *stager) takeBatch(batch *raw.Batch) (err error) {
 	b, r := &s.batches, &s.batches.record
 	b.Start(batch)
 	b.numbers = b.Numbers(b.numbers[:0])
-	// Rows of whole numbers are left to [packed.Header.Narrow].
-	dense := s.sink == nil && s.how.transform == nil &&
+	// Rows of whole numbers are left to [packed.Header.Narrow]. A row of a tile is stored without an offset.
+	dense := s.sink == nil && s.how.transform == nil && s.in.Stated().Table.Offset() == nil &&
 		slices.ContainsFunc(b.numbers, func(x []float64) bool { return x[0] != math.Trunc(x[0]) })
 	tileRows, tiled := max(fewestRows, tileCells/len(batch.Columns)), false
 	for i, inTile := 0, tileRows; i < batch.Rows; i, inTile = i+1, inTile+1 {
