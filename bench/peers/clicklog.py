@@ -15,7 +15,6 @@ from places import WORK, cached, size
 from results import Section, quotients, ratio, spread
 
 ROWS, TEST_ROWS, COUNTS, CATEGORICALS = size(1_000_000), size(150_000), 13, 26
-PENALTIES = ("1e-4", "3e-5", "1e-5")
 # Vowpal Wabbit's penalty is for each example. Its rate matters more, so both are searched.
 VW_SETTINGS = list(itertools.product(("0.5", "0.1"), ("0", "1e-6", "1e-5")))
 VW = ["--quiet", "--loss_function", "logistic", "-b", "22"]
@@ -97,12 +96,13 @@ def compare(out: Section) -> None:
     title = f"A click log of {ROWS:,} rows, from text to model with no flags, in seconds"
     out.table(title, "localsgd, proven", "of which loading", "Vowpal Wabbit, one pass", "ratio")
     out.row(spread(ours), spread([summary["seconds"]["load"] for summary in runs["ours"]]), spread(theirs), ratio(ours, theirs))
-    out.goal("Click log: CSV to a proven optimum over one pass of Vowpal Wabbit", quotients(ours, theirs), most=2)
+    out.goal("Click log: CSV to a proven optimum over one pass of Vowpal Wabbit", quotients(ours, theirs), most=1)
 
-    our_losses = {f"--l2 {l2}": train(log_file("csv"), "--test", log_file("csv", test=True), "--l2", l2)["test"]["loss"] for l2 in PENALTIES}
+    chosen = train(log_file("csv"), "--test", log_file("csv", test=True))
+    our_losses = {f"no flags, which chose --l2 {chosen['settings']['l2']:.2g}": chosen["test"]["loss"]}
     vw_losses = {f"--learning_rate {rate} --l2 {l2}": vw_loss(rate, l2) for rate, l2 in VW_SETTINGS}
     out.table(f"The click log's held-out loss, on {TEST_ROWS:,} rows", "Program", "settings", "loss")
     for program, losses in (("localsgd", our_losses), ("Vowpal Wabbit", vw_losses)):
         for settings, loss in losses.items():
             out.row(program, f"`{settings}`", f"{loss:.5f}")
-    out.goal("Click log: the best held-out loss over Vowpal Wabbit's best", [min(our_losses.values()) / min(vw_losses.values())], most=1)
+    out.goal("Click log: the held-out loss with no flags over Vowpal Wabbit's best", [min(our_losses.values()) / min(vw_losses.values())], most=1)

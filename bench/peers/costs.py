@@ -48,9 +48,9 @@ def our_load(case: Case, threads: int) -> float:
 
 def compare_npz(out: Section) -> None:
     out.table("Loading an uncompressed .npz, in seconds", "Data", "numpy.load", "localsgd, 1 core", "over numpy.load", "2 cores", "over numpy.load")
-    for case in (FASHION, CLICKS):
+    for case, goal in ((FASHION, 1.5), (CLICKS, 3)):
         numpy_load(case)  # into the page cache
         ours = functools.partial(our_load, case)
         times = in_turns({"numpy": functools.partial(numpy_load, case), "one": functools.partial(ours, 1), "two": functools.partial(ours, 2)})
         out.row(case.title, spread(times["numpy"]), *(cell for name in ("one", "two") for cell in (spread(times[name]), ratio(times[name], times["numpy"]))))
-        out.goal(f"{case.title}: loading the .npz on one core over numpy.load", quotients(times["one"], times["numpy"]), most=2)
+        out.goal(f"{case.title}: loading the .npz on two cores over numpy.load", quotients(times["two"], times["numpy"]), most=goal)

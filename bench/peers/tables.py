@@ -31,7 +31,7 @@ def as_parquet(text: Path, categories: list[str]) -> Path:
 
 
 def our_load(path: Path) -> Summary:
-    return train(path, "--l2", 1, "--rounds", 1)
+    return train(path, "--method", "newton", "--l2", 1, "--rounds", 1)
 
 
 def their_load(library: str, path: Path, categories: list[str]) -> Summary:
@@ -42,16 +42,18 @@ def compare_file(out: Section, title: str, path: Path, categories: list[str], go
     """Returns the fingerprint of the rows."""
     path.read_bytes()  # into the page cache
     peers = {library: functools.partial(their_load, library, path, categories) for library in LIBRARIES}
+    peers |= {f"{library}, strings": functools.partial(their_load, library, path, []) for library in LIBRARIES if categories}
     runs = in_turns({"ours": functools.partial(our_load, path), **peers})
     ours, *theirs = ([each["seconds"]["load"] for each in turns] for turns in runs.values())
-    faster = min(theirs, key=np.median)
-    out.row(title, figure(path.stat().st_size / 1e6), spread(ours), *map(spread, theirs), ratio(ours, faster))
+    theirs, as_strings = theirs[: len(LIBRARIES)], theirs[len(LIBRARIES) :]
+    faster, bare = min(theirs, key=np.median), spread(min(as_strings, key=np.median)) if categories else ""
+    out.row(title, figure(path.stat().st_size / 1e6), spread(ours), *map(spread, theirs), ratio(ours, faster), bare)
     out.goal(f"{title}: loading over the faster of pyarrow and polars", quotients(ours, faster), most=goal)
     return runs["ours"][0]["requested"]["data_fingerprint"]
 
 
 def compare(out: Section) -> None:
-    out.table("Loading a table, in seconds", "Table", "MB", "localsgd", *LIBRARIES, "over the faster")
+    out.table("Loading a table, in seconds", "Table", "MB", "localsgd", *LIBRARIES, "over the faster", "the faster, with text left as strings")
     for title, text, categories, goal in (
         ("Click log", clicklog.log_file("csv"), CATEGORIES, 2.5),
         ("28 numbers", cached("numbers.csv", write_numbers), [], 3),

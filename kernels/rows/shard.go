@@ -80,8 +80,9 @@ func NewSpilled(layout Layout, rows, nonzeros int, file *spill.Mapping, start in
 }
 
 func (r *Shard) placeDense() {
+	size, items := r.layout.ValueBytes(1, 0), uint32(r.layout.Stride())
 	for i := 0; !r.layout.Sparse && i < len(r.Info); i++ {
-		r.Info[i] = Info{Offset: r.layout.ValueBytes(i, 0), Items: uint32(r.layout.Stride())}
+		r.Info[i] = Info{Offset: i * size, Items: items}
 	}
 }
 

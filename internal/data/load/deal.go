@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -46,6 +47,10 @@ func (l *loader) deal(data *Data, staged *stage, classFactors []float64, where s
 	d.writers = slices.Repeat([]rowWriter{{layout: data.Layout, transform: transform}}, l.Threads)
 
 	rank, ranks := l.comm.Rank(), l.comm.Size()
+	if ranks == 1 && d.anyThreadWrites() {
+		d.storeOwn(staged.Pieces)
+		return cmp.Or(l.disk.checkStaged(), out.finish(l.disk))
+	}
 	send, receive := make([][]byte, ranks), make([][]byte, ranks)
 	// A contiguous or uneven partition may send a whole wave from every rank to one.
 	limit := waveBytes
@@ -92,12 +97,30 @@ func (d *dealer) shardOf(r packed.Row) int {
 	return int(r.Worker) - d.data.FirstWorker
 }
 
-// queue gives a row to a thread. Only dense rows in memory have a place before they are
-// written, so any other shard is filled by one thread.
+// anyThreadWrites is true of dense rows in memory, which have a place before they are written. Any other shard is filled by one thread.
+func (d *dealer) anyThreadWrites() bool { return !d.data.Layout.Sparse && d.out.file == nil }
+
+// storeOwn needs no waves, since no row travels. The threads work far apart, so that two seldom fault in the same page.
+func (d *dealer) storeOwn(pieces []*packed.Piece) {
+	var slabs sync.Mutex
+	cluster.OnThreads(d.Threads, func(thread int) {
+		writer := d.writers[thread]
+		first, end := cluster.Share(len(pieces), thread, d.Threads)
+		for _, p := range pieces[first:end] {
+			p.Load()
+			p.Each(func(_ int64, r packed.Row) { d.storeRow(&writer, r) })
+			slabs.Lock()
+			p.Release()
+			slabs.Unlock()
+		}
+	})
+}
+
+// queue gives a row to a thread.
 func (d *dealer) queue(r packed.Row) {
 	const stretch = 64 // rows
 	thread := uint32(d.shardOf(r))
-	if !d.data.Layout.Sparse && d.out.file == nil {
+	if d.anyThreadWrites() {
 		thread += r.Position / stretch
 	}
 	thread %= uint32(len(d.queues))
@@ -115,20 +138,24 @@ func (d *dealer) eachQueued(visit func(packed.Row)) {
 func (d *dealer) store(thread int) {
 	writer := d.writers[thread] // a copy, so that the threads share no cache line
 	for _, r := range d.queues[thread] {
-		shard := d.shardOf(r)
-		if r.Worker != heldOut {
-			class := 0
-			if d.data.Schema.Task != schema.Regression {
-				class = d.data.Schema.Class(r.Label)
-			}
-			r.Weight *= d.classFactors[class]
-			if d.Folds > 0 {
-				d.out.rows[shard].Folds[r.Position] = r.Name
-			}
-		}
-		writer.write(d.out, shard, int(r.Position), r)
+		d.storeRow(&writer, r)
 	}
 	d.writers[thread], d.queues[thread] = writer, d.queues[thread][:0]
+}
+
+func (d *dealer) storeRow(writer *rowWriter, r packed.Row) {
+	shard := d.shardOf(r)
+	if r.Worker != heldOut {
+		class := 0
+		if d.data.Schema.Task != schema.Regression {
+			class = d.data.Schema.Class(r.Label)
+		}
+		r.Weight *= d.classFactors[class]
+		if d.Folds > 0 {
+			d.out.rows[shard].Folds[r.Position] = r.Name
+		}
+	}
+	writer.write(d.out, shard, int(r.Position), r)
 }
 
 // makeShards addresses every row, and makes room for those that will come here.

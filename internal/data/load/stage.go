@@ -187,12 +187,11 @@ func (s *stage) conform(to *schema.Schema) {
 	if s.OwnIndices() {
 		firstIndex = uint32(to.FirstIndex)
 	}
-	s.ForEach(len(s.Pieces), func(i int) {
-		p := s.Pieces[i]
-		p.Each(func(_ int64, r packed.Row) {
+	for _, p := range s.Pieces {
+		p.Rewrite = func(r packed.Row) {
 			r.Renumber(firstIndex)
 			r.Label, _ = conformer.Target(p.Names.Label(r.Header)) // the schema came from these labels
 			r.Name = 0
-		})
-	})
+		}
+	}
 }

@@ -117,8 +117,9 @@ const sampleKey = 3 + 1<<32
 func sampleRows(staged *packed.Stage, n int, value func(r packed.Row, k int) float64) [][]float64 {
 	const fewestRows, mostRows, mostValues = 100, 1000, 1 << 20
 	stretch := max(1, staged.Total/int64(min(max(mostValues/n, fewestRows), mostRows)))
-	mine := make([][]float64, n)
-	for _, p := range staged.Pieces {
+	drawn := make([][]float64, len(staged.Pieces)) // n values for each row
+	staged.ForEach(len(drawn), func(i int) {
+		p := staged.Pieces[i]
 		// One row is drawn from each stretch. The seed is left out, so that it changes no scale.
 		var chosen []int64
 		for s := p.FirstRow / stretch; s*stretch < p.FirstRow+p.Rows; s++ {
@@ -128,22 +129,20 @@ func sampleRows(staged *packed.Stage, n int, value func(r packed.Row, k int) flo
 			}
 		}
 		if len(chosen) == 0 {
-			continue
+			return
 		}
 		p.Each(func(row int64, r packed.Row) {
 			if len(chosen) > 0 && row == chosen[0] {
 				chosen = chosen[1:]
-				for k := range mine {
-					mine[k] = append(mine[k], value(r, k))
+				for k := range n {
+					drawn[i] = append(drawn[i], value(r, k))
 				}
 			}
 		})
-	}
+	})
 	all := make([][]float64, n)
-	for _, part := range cluster.Gather(staged.Comm, mine) {
-		for k, values := range part {
-			all[k] = append(all[k], values...)
-		}
+	for i, x := range slices.Concat(cluster.Gather(staged.Comm, slices.Concat(drawn...))...) {
+		all[i%n] = append(all[i%n], x)
 	}
 	staged.ForEach(n, func(k int) { slices.Sort(all[k]) })
 	return all

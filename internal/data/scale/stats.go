@@ -124,15 +124,17 @@ func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool
 func measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *partialStats {
 	columns := s.Features
 	if used != nil {
-		columns = used.Len()
+		if columns = used.Len(); columns == s.Features {
+			used = nil // each feature is its own place
+		}
 	}
-	// Each thread needs sums of its own, which on wide data must be earned by many values.
-	const columnsInAll, valuesEach = 1 << 19, 8
-	earned := int(staged.Bytes / 8 / valuesEach / int64(max(1, columns)))
-	threads := max(1, min(staged.Threads, max(columnsInAll/max(1, columns), earned)))
+	// Each thread needs sums of its own, which on wide data must be earned.
+	const columnsInAll = 1 << 19
+	threads := max(1, min(staged.Threads, max(columnsInAll/max(1, columns), earnedCopies(staged, columns))))
 	parts := make([]*partialStats, threads)
 	cluster.OnThreads(threads, func(thread int) {
-		part := &partialStats{used: used, ClassWeight: pages.Make[float64](max(1, len(s.Labels))), memory: pages.Map(8 * momentsWidth * columns)}
+		part := &partialStats{used: used, memory: pages.Map(8 * momentsWidth * columns)}
+		part.ClassWeight = pages.Make[float64](max(1, len(s.Labels)))
 		parts[thread], part.columns = part, momentsIn(pages.View[float64](part.memory.Data))
 		var scratch []byte
 		first, end := cluster.Share(len(staged.Pieces), thread, threads)
@@ -149,6 +151,12 @@ func measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *parti
 	return mergeParts(parts, staged.Threads)
 }
 
+// earnedCopies is how many times a rank has enough values to justify sums for so many columns.
+func earnedCopies(staged *packed.Stage, columns int) int {
+	const valueBytes, valuesEach = 8, 8
+	return int(staged.Bytes / valueBytes / valuesEach / int64(max(1, columns)))
+}
+
 // partialStats are one thread's. A column's numbers lie together, so that a sparse value costs one cache miss.
 type partialStats struct {
 	columns []simd.Moments
@@ -157,9 +165,13 @@ type partialStats struct {
 	places      []uint32
 	ClassWeight []float64
 	hash        uint64
+	touched     uint64 // keeps the loads that fetch columns from being optimised away
 	memory      *pages.Mapping
 	_           [64]byte // keeps the threads' hashes on different cache lines
 }
+
+// cachedColumns of moments fit in the second-level cache.
+const cachedColumns = 1 << 14
 
 func momentsIn(figures []float64) []simd.Moments {
 	return unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(figures))), len(figures)/momentsWidth)
@@ -172,6 +184,13 @@ func (stats *partialStats) add(r packed.Row, s *schema.Schema) {
 	}
 	stats.ClassWeight[class] += r.Weight
 	columns, index := stats.columnsOf(r)
+	// So short a loop has all of a row's cache misses under way at once.
+	if touched := uint64(0); len(columns) > cachedColumns {
+		for _, column := range index {
+			touched |= math.Float64bits(columns[column].Present)
+		}
+		stats.touched = touched
+	}
 	if r.ValueBytes == 4 {
 		simd.AddMoments(columns, packed.Values[float32](r), index)
 	} else {

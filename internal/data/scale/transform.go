@@ -71,23 +71,7 @@ func (t *Transform) ApplyDense(values []float64) {
 // Centred columns that the row lacks are filled in.
 func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row) ([]uint32, []float64) {
 	if len(t.Centred) > 0 {
-		merged, centred := spare.Index[:0], spare.Values[:0]
-		k := 0
-		for i, column := range t.Centred {
-			for ; k < len(index) && index[k] < column; k++ {
-				merged, centred = append(merged, index[k]), append(centred, values[k])
-			}
-			value := 0.0
-			if k < len(index) && index[k] == column {
-				value = values[k]
-				k++
-			}
-			if value != t.Centres[i] {
-				merged, centred = append(merged, column), append(centred, value-t.Centres[i])
-			}
-		}
-		merged, centred = append(merged, index[k:]...), append(centred, values[k:]...)
-		index, values, spare.Index, spare.Values = merged, centred, merged, centred
+		index, values = t.centreSparse(index, values, spare)
 	}
 	if t.Factor != nil {
 		for k, column := range index {
@@ -97,6 +81,30 @@ func (t *Transform) ApplySparse(index []uint32, values []float64, spare *raw.Row
 		t.wide.apply(index, values)
 	}
 	return index, values
+}
+
+func (t *Transform) centreSparse(index []uint32, values []float64, spare *raw.Row) ([]uint32, []float64) {
+	most := len(index) + len(t.Centred)
+	merged, centred := slices.Grow(spare.Index[:0], most)[:most], slices.Grow(spare.Values[:0], most)[:most]
+	k, n := 0, 0
+	for i, column := range t.Centred {
+		for ; k < len(index) && index[k] < column; k, n = k+1, n+1 {
+			merged[n], centred[n] = index[k], values[k]
+		}
+		value := 0.0
+		if k < len(index) && index[k] == column {
+			value = values[k]
+			k++
+		}
+		if value != t.Centres[i] {
+			merged[n], centred[n] = column, value-t.Centres[i]
+			n++
+		}
+	}
+	copy(centred[n:], values[k:])
+	n += copy(merged[n:], index[k:])
+	spare.Index, spare.Values = merged[:n], centred[:n]
+	return spare.Index, spare.Values
 }
 
 // ToUser rewrites a model of the transformed columns, so that it gives the same scores on the

@@ -101,7 +101,13 @@ func addFeatures(set *subset.Set, r packed.Row) {
 func stagedFeatures(staged *packed.Stage, features int, more []uint32) *subset.Set {
 	set := subset.New(features)
 	set.Add(more...)
-	staged.ForEach(len(staged.Pieces), func(i int) { staged.Pieces[i].Each(func(_ int64, r packed.Row) { addFeatures(set, r) }) })
+	if earnedCopies(staged, features) > 0 { // finding the unused ones would cost more than it saves
+		for feature := range uint32(features) {
+			set.Add(feature)
+		}
+	} else {
+		staged.ForEach(len(staged.Pieces), func(i int) { staged.Pieces[i].Each(func(_ int64, r packed.Row) { addFeatures(set, r) }) })
+	}
 	set.Number()
 	return set
 }

@@ -97,11 +97,14 @@ type BatchDecoder struct {
 	// room is the most features that a row can have.
 	room  int
 	alone raw.Cells
+	// found holds the columns' features.
+	found []uint32
 }
 
 type batchColumn struct {
 	numbers []float64
-	codes   []uint32
+	// found has what the lookup gives for each row of a column of codes.
+	found []uint32
 	*lookup
 	first uint32
 	// direct says that a plain number is the feature's value, or the label.
@@ -114,6 +117,7 @@ type batchColumn struct {
 func (d *BatchDecoder) Start(b *raw.Batch) {
 	e, cells := d.encoder, d.bindings[b.File].Cells
 	d.batch, d.features, d.others, d.room = b, d.features[:0], d.others[:0], 1
+	d.found = slices.Grow(d.found[:0], len(cells)*b.Rows)
 	d.suits = !e.totals && len(e.columns) == len(cells)
 	for i, k := range cells {
 		column := &e.columns[i]
@@ -129,7 +133,8 @@ func (d *BatchDecoder) Start(b *raw.Batch) {
 		case v.Values == nil || v.Index != nil && c.lookup == nil:
 			d.suits = false
 		case v.Index != nil:
-			c.codes = v.Index
+			d.found = appendFound(d.found, c.features, v.Index)
+			c.found = d.found[len(d.found)-b.Rows:]
 		default:
 			c.numbers = v.Numbers[v.First:][:b.Rows]
 			d.suits = d.suits && !(column.digits && anyPadded(v, b.Rows))
@@ -138,6 +143,15 @@ func (d *BatchDecoder) Start(b *raw.Batch) {
 			d.room += int(column.end - column.first)
 		}
 	}
+}
+
+// appendFound looks up a whole column, so that its cache misses overlap.
+func appendFound(found, features, codes []uint32) []uint32 {
+	column := found[len(found):][:len(codes)]
+	for i, code := range codes {
+		column[i] = features[code]
+	}
+	return found[:len(found)+len(codes)]
 }
 
 func anyPadded(v *raw.Vector, rows int) bool {
@@ -206,19 +220,20 @@ func addUsual(row *Row, columns []batchColumn, i int) (rest []batchColumn) {
 	index = index[:len(values)]
 	for ; len(columns) > 0; columns = columns[1:] {
 		c := &columns[0]
-		var code uint32
-		if uint(i) >= uint(len(c.numbers)) {
-			code = c.codes[i]
+		var feature uint32
+		if uint(i) < uint(len(c.found)) {
+			feature = c.found[i]
 		} else if number := c.numbers[i]; c.direct && !math.IsNaN(number) {
 			index[n], values[n] = c.first, number
 			if math.Float64bits(number)<<1 != 0 { // an integer test needs no branch
 				n++
 			}
 			continue
-		} else if code = raw.OtherPlace(number); c.lookup == nil || !math.IsNaN(number) {
+		} else if c.lookup != nil && math.IsNaN(number) {
+			feature = c.features[raw.OtherPlace(number)]
+		} else {
 			break
 		}
-		feature := c.features[code]
 		if feature < isOther {
 			index[n], values[n] = feature, 1
 			n++

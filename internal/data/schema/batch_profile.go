@@ -102,12 +102,16 @@ func (f *profiler) weigh(b *raw.Batch, trains func(*raw.Record) bool) weighedBat
 // tallied is a dictionary, with the rows that hold each entry.
 type tallied struct {
 	*raw.Values
-	style   cell.Style
-	tallies []Tally
+	style cell.Style
+	// plain counts the rows of weight 1. The others are in weighed, which is nil until there is one.
+	plain   []int64
+	weighed []Tally
 }
 
 func (d *Decoder) profileColumn(c *profiled, i int, batches []weighedBatch, f *profiler) {
 	var dictionaries []tallied
+	var numbers []float64
+	var codes []uint32
 	for _, b := range batches {
 		k, weights := d.bindings[b.File].Cells[i], b.forFeatures
 		if k < 0 {
@@ -120,12 +124,18 @@ func (d *Decoder) profileColumn(c *profiled, i int, batches []weighedBatch, f *p
 		n := slices.IndexFunc(dictionaries, func(t tallied) bool { return t.Values == v.Dictionary() })
 		if n < 0 {
 			n = len(dictionaries)
-			dictionaries = append(dictionaries, tallied{v.Dictionary(), b.StyleOf(k), make([]Tally, len(v.Dictionary().Numbers))})
+			dictionaries = append(dictionaries, tallied{Values: v.Dictionary(), style: b.StyleOf(k)})
+			dictionaries[n].plain = make([]int64, len(v.Dictionary().Numbers))
 		}
-		if v.Index != nil {
-			tallyCodes(dictionaries[n].tallies, v.Index, weights)
-		} else {
-			f.addNumbers(c, dictionaries[n].tallies, v.Numbers, weights)
+		switch t := &dictionaries[n]; {
+		case v.Index != nil:
+			t.addCodes(v.Index, weights)
+		case weights == nil && !c.Log && !c.isTime && !f.missing.HasNumbers():
+			numbers, codes = separate(v.Numbers, numbers, codes)
+			c.addUsualNumbers(numbers)
+			t.addCodes(codes, nil)
+		default:
+			f.addNumbers(c, t, v.Numbers, weights)
 		}
 	}
 	for _, t := range dictionaries {
@@ -138,10 +148,14 @@ const ahead = 16
 
 func (f *profiler) addEntries(c *profiled, t tallied) {
 	c.cell = 0
-	c.Spellings.Counts.reserve(min(len(t.tallies), MaxCategories))
-	for code, n := range t.tallies {
-		if code+ahead < len(t.tallies) {
+	c.Spellings.Counts.reserve(min(len(t.plain), MaxCategories))
+	for code, rows := range t.plain {
+		if code+ahead < len(t.plain) {
 			c.Spellings.expect(xxhash.Sum64(t.At(code + ahead)))
+		}
+		n := Tally{rows, rows, float64(rows)}
+		if t.weighed != nil {
+			n.add(t.weighed[code])
 		}
 		if n.Rows == 0 {
 			continue
@@ -155,7 +169,7 @@ func (f *profiler) addEntries(c *profiled, t tallied) {
 			f.addCell(c, number, &t.style, n)
 		}
 		if c.Spellings.sampled() && !wasSampled {
-			c.Spellings.Buckets.reserve(min(len(t.tallies), 1<<c.Spellings.Bits))
+			c.Spellings.Buckets.reserve(min(len(t.plain), 1<<c.Spellings.Bits))
 		}
 	}
 }
@@ -164,18 +178,60 @@ func (t *Tally) add(n Tally) {
 	t.Rows, t.Count, t.Weight = t.Rows+n.Rows, t.Count+n.Count, t.Weight+n.Weight
 }
 
-func tallyCodes(tallies []Tally, codes []uint32, weights []float64) {
-	for i, code := range codes {
-		if weights == nil {
-			tallies[code].add(Tally{1, 1, 1})
-		} else if weights[i] > 0 {
-			tallies[code].add(TallyOf(weights[i]))
+func (t *tallied) add(code uint32, weight float64) {
+	if weight == 1 {
+		t.plain[code]++
+	} else if weight > 0 {
+		if t.weighed == nil {
+			t.weighed = make([]Tally, len(t.plain))
 		}
+		t.weighed[code].add(TallyOf(weight))
+	}
+}
+
+func (t *tallied) addCodes(codes []uint32, weights []float64) {
+	for i, weight := range weights {
+		t.add(codes[i], weight)
+	}
+	for i, plain := 0, t.plain; weights == nil && i < len(codes); i++ {
+		plain[codes[i]]++
+	}
+}
+
+// separate parts a column's numbers from the codes of its other cells, without a branch on which a cell is.
+func separate(cells, numbers []float64, codes []uint32) ([]float64, []uint32) {
+	numbers, codes = slices.Grow(numbers[:0], len(cells))[:len(cells)], slices.Grow(codes[:0], len(cells))[:len(cells)]
+	n := 0
+	for i, cell := range cells {
+		numbers[n], codes[i-n] = cell, raw.OtherPlace(cell)
+		if math.Float64bits(cell)<<1 <= 0x7ff<<53 { // not NaN
+			n++
+		}
+	}
+	return numbers[:n], codes[:len(cells)-n]
+}
+
+// addUsualNumbers is addNumber and addUsualDigits for rows of weight 1, in a column that is taken as it stands.
+func (t *ColumnProfile) addUsualNumbers(numbers []float64) {
+	sum, lowest, highest, fractions := t.Sum, t.Lowest, t.Highest, t.Fractions
+	for _, number := range numbers {
+		if sum += number; number < lowest {
+			lowest = number
+		}
+		if number > highest {
+			highest = number
+		}
+		fractions = fractions || number != math.Trunc(number)
+	}
+	t.Numbers, t.Weight = t.Numbers+int64(len(numbers)), t.Weight+float64(len(numbers))
+	t.Sum, t.Lowest, t.Highest, t.Fractions = sum, lowest, highest, fractions
+	for i := 0; i < len(numbers) && !t.Quantities; i++ {
+		t.addUsualDigits(numbers[i])
 	}
 }
 
 // addNumbers counts the numbers, and tallies the other cells.
-func (f *profiler) addNumbers(c *profiled, others []Tally, numbers, weights []float64) {
+func (f *profiler) addNumbers(c *profiled, others *tallied, numbers, weights []float64) {
 	n := TallyOf(1)
 	for i, number := range numbers {
 		if weights != nil {
@@ -186,7 +242,7 @@ func (f *profiler) addNumbers(c *profiled, others []Tally, numbers, weights []fl
 		}
 		switch {
 		case math.IsNaN(number):
-			others[raw.OtherPlace(number)].add(n)
+			others.add(raw.OtherPlace(number), n.Weight)
 		case f.missing.IsNumber(number):
 			c.ColumnProfile.Missing++
 		default:

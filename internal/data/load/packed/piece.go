@@ -23,6 +23,8 @@ type Piece struct {
 	Times []float64
 	// Names are the text labels of the thread that staged it.
 	Names *LabelNames
+	// Rewrite, if set, is done to each row when it is next visited, which saves a pass over memory.
+	Rewrite func(Row)
 
 	extents []extent
 	// A spilled piece has no extents, but lies in a file. While it is being dealt, its rows are in loaded.
@@ -48,7 +50,8 @@ func (p *Piece) HeldRows() (n int) {
 // Each visits the rows, with their numbers among all rows.
 func (p *Piece) Each(visit func(row int64, r Row)) {
 	const prefetchBytes = 2048
-	row := p.FirstRow
+	row, rewrite := p.FirstRow, p.Rewrite
+	p.Rewrite = nil
 	walk := func(data []byte) {
 		for ; len(data) > 0; row++ {
 			r := At(data)
@@ -57,7 +60,9 @@ func (p *Piece) Each(visit func(row int64, r Row)) {
 			if ahead := min(size, prefetchBytes); len(data) > prefetchBytes+size {
 				simd.Prefetch(&data[prefetchBytes+size-ahead], ahead)
 			}
-			data = data[size:]
+			if data = data[size:]; rewrite != nil {
+				rewrite(r)
+			}
 			visit(row, r)
 		}
 	}

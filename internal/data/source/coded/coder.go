@@ -1,6 +1,7 @@
 package coded
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -68,7 +69,8 @@ func (c *coder) add(from *raw.Batch) error {
 		if column.Column < 0 {
 			continue
 		}
-		c.findDictionary(column, dictionaryID{column.Column, c.thread / teamThreads, from.Mark, from.DateOrders[k], v.Values != nil && v.Backslash})
+		backslash := v.Values != nil && v.Backslash
+		c.findDictionary(column, dictionaryID{column.Column, c.thread / teamThreads, from.Mark, from.DateOrders[k], backslash})
 		var err error
 		if column.Spelled || v.Shared {
 			to.Columns[k] = raw.Vector{Values: &column.Values, Index: allocate[uint32](c, from.Rows), Shared: true}
@@ -104,7 +106,8 @@ func (c *coder) code(codes []uint32, d *dictionary, v *raw.Values, places []uint
 	const stretch = 512 // whose slots stay in the first-level cache
 	for done := 0; done < len(places); done += stretch {
 		part := places[done:min(done+stretch, len(places))]
-		c.keys = appendKeys(c.keys[:0], v, part)
+		c.keys = slices.Grow(c.keys[:0], len(part))[:len(part)]
+		makeKeys(c.keys, v, part)
 		d.Lock()
 		before := d.bytes()
 		d.lookUp(codes[done:], c.keys, v, part)
@@ -151,23 +154,22 @@ func (c *coder) codeAll(codes []uint32, column *column, v *raw.Vector) error {
 // keepNumbers codes only the cells that their number does not stand for.
 func (c *coder) keepNumbers(numbers []float64, column *column, v *raw.Vector) error {
 	c.rows, c.places = c.rows[:0], c.places[:0]
+	values, empty := cmp.Or(v.Values, new(raw.Values)), math.Float64bits(raw.Other(0))
+	cells, spans := values.Numbers, values.Spans
 	for i := range numbers {
-		at := v.Place(i)
-		if at == raw.Null {
-			numbers[i] = raw.Other(0)
-			continue
+		at, number, length := v.Place(i), math.NaN(), 0
+		if at < uint32(len(cells)) {
+			number = cells[at]
 		}
-		number, length := v.Numbers[at], 0
-		if len(v.Spans) > 0 {
-			length = int(v.Spans[at].To - v.Spans[at].From)
+		if at < uint32(len(spans)) {
+			length = int(spans[at].To - spans[at].From)
 		}
-		switch {
-		case math.IsNaN(number) && length == 0:
-			number = raw.Other(0)
-		case math.IsNaN(number) || isUnusual(number, length):
+		// Empty cells and the lengths of numbers come at random, so the only branch is on what is rare.
+		bits, isNaN := math.Float64bits(number), count(math.IsNaN(number))
+		if isNaN&count(length > 0)|unusual(number, length) != 0 {
 			c.rows, c.places = append(c.rows, uint32(i)), append(c.places, at)
 		}
-		numbers[i] = number
+		numbers[i] = math.Float64frombits(bits ^ (bits^empty)&-isNaN)
 	}
 	c.codes = slices.Grow(c.codes[:0], len(c.rows))[:len(c.rows)]
 	err := c.code(c.codes, column.dictionary, v.Values, c.places)
@@ -180,9 +182,18 @@ func (c *coder) keepNumbers(numbers []float64, column *column, v *raw.Vector) er
 // leastOfLength is the least whole number that needs so many characters. Longer ones may have been rounded.
 var leastOfLength = [...]float64{0, 0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, math.Inf(1)}
 
-// isUnusual finds a whole number that is not written as its digits alone, such as 007 or 7.0: that tells codes from quantities.
-func isUnusual(number float64, length int) bool {
-	return number == math.Trunc(number) && number >= 0 && number < leastOfLength[min(length, len(leastOfLength)-1)]
+// unusual is 1 for a whole number that is not written as its digits alone, such as 007 or 7.0: that tells codes from quantities.
+func unusual(number float64, length int) uint64 {
+	least := leastOfLength[min(length, len(leastOfLength)-1)]
+	return count(number >= 0) & count(number < least) & (count(number == float64(int64(number))) | count(number >= 1<<63))
+}
+
+// count compiles to no branch.
+func count(holds bool) uint64 {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 // slab is memory for the batches of several pieces, and is given back with the last of them.

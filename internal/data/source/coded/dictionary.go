@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -25,7 +26,7 @@ type dictionary struct {
 	touched uint32
 }
 
-// key stands for a cell as it is written. In a dictionary's slot it also has the cell's number, which is 0 if the slot is free.
+// key stands for a cell as it is written. In a dictionary's slot its code is the cell's number plus 1, or 0 if that is free.
 type key struct {
 	// bits is a short text, a long one's hash, or a number that has no text. As in a model's
 	// vocabulary, two texts share all 64 bits in fewer than one column of a billion.
@@ -34,44 +35,42 @@ type key struct {
 	kind, code uint32
 }
 
-// emptyCell is the key of number 0.
-var emptyCell = key{}
+// wordBytes of text are their own key.
+const wordBytes = 8
 
-// appendKeys appends the keys of the values at some places, any of which may be [raw.Null].
-func appendKeys(keys []key, v *raw.Values, places []uint32) []key {
-	const wordBytes = 8
+// makeKeys gives the keys of the values at some places, any of which may be [raw.Null].
+func makeKeys(keys []key, v *raw.Values, places []uint32) {
 	text, spans, numbers := v.Text[:cap(v.Text)], v.Spans, v.Numbers
-	for _, at := range places {
-		var k key
-		if at != raw.Null {
-			var from, to int
-			if len(spans) > 0 {
-				from, to = int(spans[at].From), int(spans[at].To)
-			}
-			number := numbers[at]
-			if k.kind = uint32(2 * (to - from)); !math.IsNaN(number) {
-				k.kind, k.bits = k.kind+1, math.Float64bits(number)
-			}
-			switch {
-			case from == to:
-			case to-from > wordBytes:
-				k.bits = xxhash.Sum64(text[from:to])
-			case from+wordBytes <= len(text):
-				k.bits = binary.LittleEndian.Uint64(text[from:]) & (math.MaxUint64 >> (uint(64-8*(to-from)) & 63))
-			default:
-				var word [wordBytes]byte
-				copy(word[:], text[from:to])
-				k.bits = binary.LittleEndian.Uint64(word[:])
-			}
+	for i, at := range places[:len(keys)] {
+		var from, length, plain int
+		var bits uint64
+		if at < uint32(len(spans)) {
+			from, length = int(spans[at].From), int(spans[at].To-spans[at].From)
 		}
-		keys = append(keys, k)
+		if at != raw.Null && !math.IsNaN(numbers[at]) {
+			plain, bits = 1, math.Float64bits(numbers[at])
+		}
+		switch {
+		case length > wordBytes:
+			bits = xxhash.Sum64(text[from:][:length])
+		case from+wordBytes <= len(text): // empty cells come at random, so they get no branch of their own
+			mask := lowBytes[length]
+			bits = binary.LittleEndian.Uint64(text[from:])&mask | bits&(mask&1-1)
+		case length > 0:
+			var word [wordBytes]byte
+			copy(word[:], text[from:][:length])
+			bits = binary.LittleEndian.Uint64(word[:])
+		}
+		keys[i].bits, keys[i].kind = bits, uint32(2*length+plain)
 	}
-	return keys
 }
+
+var lowBytes = [wordBytes + 1]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
 func newDictionary() *dictionary {
 	d := &dictionary{Values: raw.Values{Numbers: []float64{math.NaN()}, Spans: []raw.Span{{}}}}
 	d.resize(16)
+	find(d.slots, d.shift, key{}).code = 1
 	return d
 }
 
@@ -93,9 +92,9 @@ func (d *dictionary) lookUp(codes []uint32, keys []key, v *raw.Values, places []
 	}
 	for i, k := range keys {
 		s := find(d.slots, d.shift, k)
-		if codes[i] = s.code; s.code == 0 && k != emptyCell {
-			k.code = uint32(len(d.Numbers))
-			*s, codes[i] = k, k.code
+		if codes[i] = s.code - 1; s.code == 0 {
+			codes[i] = uint32(len(d.Numbers))
+			*s = key{k.bits, k.kind, codes[i] + 1}
 			d.add(v, int(places[i]))
 		}
 	}
@@ -112,6 +111,9 @@ func find(slots []key, shift uint8, k key) *key {
 
 func (d *dictionary) add(v *raw.Values, at int) {
 	from := len(d.Text)
+	if n := len(d.Numbers); n == cap(d.Numbers) { // append would grow them by a quarter, and so copy them four times as often
+		d.Numbers, d.Spans, d.Text = slices.Grow(d.Numbers, n), slices.Grow(d.Spans, n), slices.Grow(d.Text, from)
+	}
 	d.Text = append(d.Text, v.At(at)...)
 	d.Numbers, d.Spans = append(d.Numbers, v.Numbers[at]), append(d.Spans, raw.Span{From: int32(from), To: int32(len(d.Text))})
 	// A small table is kept emptier, since a search that goes past its first slot is mispredicted.

@@ -20,6 +20,7 @@ type Grid struct {
 	ends      []int32
 	firstLine int64
 	values    []raw.Values
+	rest      []int32
 }
 
 // Cut takes the text that [Layout.Each] would, and its number of lines. It returns false if
@@ -52,6 +53,9 @@ const blockBytes = 64
 // findEnds fails at a quote that opens anywhere but at the start of a cell.
 func (g *Grid) findEnds(start int, quoted bool) bool {
 	g.ends = append(g.ends[:0], int32(start-1))
+	if !quoted {
+		g.ends, start = appendEnds(g.ends, g.text, start, g.Separator)
+	}
 	var last [blockBytes]byte
 	inside, mayOpen := uint64(0), uint64(1)
 	for at := start; at < len(g.text); at += blockBytes {
@@ -125,36 +129,27 @@ func (g *Grid) Each(b *raw.Batch, take func(*raw.Batch) error) error {
 
 func (g *Grid) findSpans(spans []raw.Span, first int) {
 	ends, width := g.ends[first:], g.Width
-	for i := range spans {
-		spans[i] = raw.Span{From: ends[i*width] + 1, To: ends[i*width+1]}
+	for i, at := 0, 0; i < len(spans); i, at = i+1, at+width {
+		spans[i].To, spans[i].From = ends[at+1], ends[at]+1
 	}
-	for i := 0; first%width == width-1 && i < len(spans); i++ {
+	if first%width < width-1 {
+		return
+	}
+	for i := range spans {
 		if s := &spans[i]; s.From < s.To && g.text[s.To-1] == '\r' {
 			s.To--
 		}
 	}
 }
 
-// readNumbers tries each cell first as what the column's first is.
 func (g *Grid) readNumbers(v *raw.Values) {
-	padded, numbers, mark := g.text[:len(g.text)+decimal.Slack], v.Numbers[:len(v.Spans)], g.markBeside(g.Mark)
-	if first := v.Spans[0]; bytes.IndexByte(padded[first.From:first.To], mark) >= 0 {
-		for i, s := range v.Spans {
-			number, end, ok := decimal.Plain(padded, int(s.From), mark)
-			if numbers[i] = number; !ok || end != int(s.To) {
-				numbers[i] = paddedNumber(padded, int(s.From), int(s.To), mark)
-			}
-		}
-		return
-	}
-	for i, s := range v.Spans {
-		from, to := int(s.From), int(s.To)
-		if hasLetter(binary.LittleEndian.Uint64(padded[from:]), to-from) || from == to {
-			numbers[i] = math.NaN()
-		} else if whole, count := decimal.Digits(padded, from); count == to-from {
-			numbers[i] = float64(int64(whole))
+	padded, mark := g.text[:len(g.text)+decimal.Slack], g.markBeside(g.Mark)
+	g.rest = decimal.ShortCells(v.Numbers, g.rest[:0], padded, v.Spans, mark)
+	for _, i := range g.rest {
+		if from, to := int(v.Spans[i].From), int(v.Spans[i].To); hasLetter(binary.LittleEndian.Uint64(padded[from:]), to-from) {
+			v.Numbers[i] = math.NaN()
 		} else {
-			numbers[i] = paddedNumber(padded, from, to, mark)
+			v.Numbers[i] = paddedNumber(padded, from, to, mark)
 		}
 	}
 }

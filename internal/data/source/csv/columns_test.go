@@ -23,8 +23,9 @@ func TestAGridHasTheCellsOfTheRecords(t *testing.T) {
 	draws, cut := rand.New(rand.NewPCG(1, 1)), 0
 	const trials = 5000
 	var grid Grid
-	for range trials {
+	for trial := range trials {
 		var lines strings.Builder
+		usual := usual[:len(usual)-trial%2*4] // text without quotes is cut in another way
 		for k := range 3 * (1 + draws.IntN(12)) {
 			if draws.IntN(40) == 0 {
 				lines.WriteString(odd[draws.IntN(len(odd))])

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"localsgd/internal/data/source/cell"
+	"localsgd/internal/data/source/decimal"
 )
 
 // Batch is some consecutive rows of a table, by columns. A reader reuses its memory.
@@ -65,8 +66,8 @@ type Values struct {
 	Quoted, Backslash bool
 }
 
-// Span is the text from From to before To.
-type Span struct{ From, To int32 }
+// Span is a cell's place in a text.
+type Span = decimal.Span
 
 // Reset makes room for n cells, and keeps the memory.
 func (v *Values) Reset(n int) {
@@ -78,7 +79,7 @@ func (v *Values) SetText(i int, text []byte) {
 	if len(v.Spans) == 0 {
 		v.Spans = append(v.Spans, make([]Span, len(v.Numbers))...)
 	}
-	v.Numbers[i], v.Spans[i], v.Text = math.NaN(), Span{int32(len(v.Text)), int32(len(text))}, text
+	v.Numbers[i], v.Spans[i], v.Text = math.NaN(), Span{From: int32(len(v.Text)), To: int32(len(text))}, text
 }
 
 // At is the text of cell i, as [Cells.At] gives it.
@@ -125,7 +126,7 @@ func (b *Batch) Finish() {
 		numbers, spans := slices.Grow(v.Numbers[:0], b.Rows)[:b.Rows], slices.Grow(v.Spans[:0], b.Rows)[:b.Rows]
 		for i, at := 0, k; i < len(numbers); i, at = i+1, at+width {
 			c := &list[at]
-			numbers[i], spans[i] = c.Number, Span{c.From, c.To}
+			numbers[i], spans[i] = c.Number, Span{From: c.From, To: c.To}
 		}
 		*v = Values{numbers, spans, b.tile.Text, b.tile.Quoted, b.tile.Backslash}
 		b.Columns = append(b.Columns, Vector{Values: v})
