@@ -96,12 +96,13 @@ func TestEveryFormatGivesTheSameModel(t *testing.T) {
 	}
 }
 
+const tightLimits = "ulimit -v 4000000; ulimit -t 1; export OPENBLAS_NUM_THREADS=1"
+
 // Too large a claim must be refused before anything is allocated, so a cap on the address
 // space, and one second of processor time, are enough. (OpenBLAS's idle threads would spend both.)
 func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
 	d := newWorkdir(t)
 	d.numpy("formats_write.py")
-	const limits = "ulimit -v 4000000; ulimit -t 1; export OPENBLAS_NUM_THREADS=1"
 	d.write("past.svm", "1 40000000000000000000:1\n")
 	d.write("lone.svm", "1 2000000000:1\n")
 	d.write("wide.svm", "1 2000000000:1\n-1 1:1\n")
@@ -112,10 +113,10 @@ func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
 		"wide.svm --data-rules 1":                "not enough memory.*2000000000 features.*wide.svm:1",
 		"terabyte.npz":                           `terabyte.npz: .*claims the shape .* 1e\+12 bytes`,
 	} {
-		d.refused(d.start(0, limits, "train --threads 2 --out run "+args).Wait(), 2, cause)
+		d.refused(d.start(0, tightLimits, "train --threads 2 --out run "+args).Wait(), 2, cause)
 	}
 	// Taken for ids, the same indices are two features.
-	if d.done(d.start(0, limits, "train --threads 2 --out run wide.svm")); len(d.weights("run")) != 3 {
+	if d.done(d.start(0, tightLimits, "train --threads 2 --out run wide.svm")); len(d.weights("run")) != 3 {
 		t.Errorf("two ids gave the weights %v", d.weights("run"))
 	}
 }

@@ -1,6 +1,7 @@
+#include "go_asm.h"
 #include "textflag.h"
 
-#define NUMBERS R8
+#define BLOCK   R8
 #define REST    DI
 #define CELLS   R9
 #define I       R10
@@ -16,15 +17,12 @@
 #define QUOTES   X8
 #define ZEROS    X9
 #define NINES    X13
-#define TENS     X12
-#define HUNDREDS X11
-#define MYRIADS  X10
 
-#define FILL(pattern, x) MOVL $pattern, AX; VMOVD AX, x; VPBROADCASTD x, x
+#define FILL(pattern, to) MOVL $pattern, AX; VMOVD AX, X0; VPBROADCASTD X0, to
 
-// func shortCellsAVX2(numbers *float64, rest *int32, text *byte, cells *Span, n int, mark byte) (left int)
-TEXT ·shortCellsAVX2(SB), NOSPLIT, $0-56
-	MOVQ         numbers+0(FP), NUMBERS
+// func alignCellsAVX2(block *cellBlock, rest *int32, text *byte, cells *Span, n int, mark byte) (left int)
+TEXT ·alignCellsAVX2(SB), NOSPLIT, $0-56
+	MOVQ         block+0(FP), BLOCK
 	MOVQ         rest+8(FP), REST
 	MOVQ         cells+24(FP), CELLS
 	XORL         I, I
@@ -35,9 +33,6 @@ TEXT ·shortCellsAVX2(SB), NOSPLIT, $0-56
 	FILL(0x22222222, QUOTES)
 	FILL(0x30303030, ZEROS)
 	FILL(0x09090909, NINES)
-	FILL(0x010a010a, TENS)
-	FILL(0x00010064, HUNDREDS)
-	FILL(0x00012710, MYRIADS)
 
 cell:
 	MOVL    (CELLS)(I*8), AT
@@ -91,33 +86,23 @@ cell:
 	ANDL $15, LENGTH
 	ANDL $15, WHOLE
 
-	// Line up the digits, and join them in twos, fours and eights.
-	SHLL       $4, WHOLE
-	ADDL       LENGTH, WHOLE
-	SHLL       $4, WHOLE
-	LEAQ       ·alignments(SB), AX
-	VPSHUFB    (AX)(WHOLE*1), X0, X0
-	VPMADDUBSW TENS, X0, X0
-	VPMADDWD   HUNDREDS, X0, X0
-	VPACKUSDW  X0, X0, X0
-	VPMADDWD   MYRIADS, X0, X0
+	// Line up the digits.
+	SHLL    $4, WHOLE
+	ADDL    LENGTH, WHOLE
+	SHLL    $4, WHOLE
+	LEAQ    ·alignments(SB), AX
+	VPSHUFB (AX)(WHOLE*1), X0, X0
+	LEAQ    (I)(I*1), AX
+	VMOVDQU X0, cellBlock_digits(BLOCK)(AX*8)
 
-	// number = sign * (high*1e8 + low) / 10^places, which rounds once.
-	VMOVQ      X0, AX
-	MOVL       AX, WHOLE
-	SHRQ       $32, AX
-	IMUL3Q     $100000000, WHOLE, WHOLE
-	ADDQ       WHOLE, AX
-	VCVTSI2SDQ AX, X0, X0
-	LEAQ       ·powersOfTen(SB), AX
-	VDIVSD     (AX)(LENGTH*8), X0, X0
-	VMOVQ      X0, AX
-	SHLQ       $63, SIGN
-	ORQ        SIGN, AX
-	MOVQ       $0x7ff8000000000001, WHOLE
-	TESTL      WRONG, WRONG
-	CMOVQNE    WHOLE, AX
-	MOVQ       AX, (NUMBERS)(I*8)
+	// The divisor is 10^places, with the sign.
+	LEAQ    ·powersOfTen(SB), AX
+	SHLQ    $63, SIGN
+	ORQ     (AX)(LENGTH*8), SIGN
+	MOVQ    $0x7ff8000000000001, AX
+	TESTL   WRONG, WRONG
+	CMOVQNE AX, SIGN
+	MOVQ    SIGN, cellBlock_numbers(BLOCK)(I*8)
 
 next:
 	INCQ I
@@ -131,3 +116,53 @@ leave:
 	MOVL I, (REST)(LEFT*4)
 	INCQ LEFT
 	JMP  next
+
+#define TENS     Y4
+#define HUNDREDS Y5
+#define MYRIADS  Y6
+#define ORDER    Y7
+#define HIGH     Y8
+
+// func divideCellsAVX2(block *cellBlock, n int)
+TEXT ·divideCellsAVX2(SB), NOSPLIT, $0-16
+	MOVQ         block+0(FP), BLOCK
+	LEAQ         cellBlock_digits(BLOCK), AT
+	XORL         I, I
+	FILL(0x010a010a, TENS)
+	FILL(0x00010064, HUNDREDS)
+	FILL(0x00012710, MYRIADS)
+	MOVQ         $0x0703050106020400, AX
+	VMOVQ        AX, X0
+	VPMOVZXBD    X0, ORDER
+	MOVQ         $0x4197d78400000000, AX // 1e8
+	VMOVQ        AX, X0
+	VBROADCASTSD X0, HIGH
+
+four:
+	// Join the digits in twos, fours and eights. The cells come out as 0, 2, 1, 3, and ORDER puts their high halves first.
+	VMOVDQU    (AT), Y0
+	VMOVDQU    32(AT), Y1
+	VPMADDUBSW TENS, Y0, Y0
+	VPMADDUBSW TENS, Y1, Y1
+	VPMADDWD   HUNDREDS, Y0, Y0
+	VPMADDWD   HUNDREDS, Y1, Y1
+	VPACKUSDW  Y1, Y0, Y0
+	VPMADDWD   MYRIADS, Y0, Y0
+	VPERMD     Y0, ORDER, Y0
+
+	// (high*1e8 + low) / divisor rounds once.
+	VEXTRACTI128 $1, Y0, X1
+	VCVTDQ2PD    X0, Y0
+	VCVTDQ2PD    X1, Y1
+	VMULPD       HIGH, Y0, Y0
+	VADDPD       Y1, Y0, Y0
+	VDIVPD       cellBlock_numbers(BLOCK)(I*8), Y0, Y0
+	VMOVUPD      Y0, cellBlock_numbers(BLOCK)(I*8)
+
+	ADDQ $64, AT
+	ADDQ $4, I
+	CMPQ I, n+8(FP)
+	JLT  four
+
+	VZEROUPPER
+	RET
