@@ -32,6 +32,17 @@ func (scalar) Outputs() int                                { return 1 }
 func (s scalar) Value(scores []float64, y float64) float64 { return s.Scalar.Value(scores[0], y) }
 func (s scalar) Gradient(scores []float64, y float64)      { scores[0] = s.Slope(scores[0], y) }
 
+// Slopes writes the derivatives of many rows' weighted losses, and spoils the scores.
+func (s scalar) Slopes(routines *simd.Elementwise, slopes, scores, labels, weights []float64) {
+	if _, isLogistic := s.Scalar.(logistic); isLogistic {
+		routines.Logistic(&slopes[0], &scores[0], &scores[0], &labels[0], &weights[0], len(slopes))
+		return
+	}
+	for i, score := range scores {
+		slopes[i] = weights[i] * s.Slope(score, labels[i])
+	}
+}
+
 func (s scalar) Derivatives(b *Batch) (sum float64) {
 	if faster, ok := s.Scalar.(interface{ Derivatives(*Batch) float64 }); ok {
 		return faster.Derivatives(b)

@@ -48,7 +48,7 @@ func TestEachMethodResumesWithinAndBetweenRounds(t *testing.T) {
 			for ; got.Status != solver.Completed; stops++ {
 				problem := sharing(data, 3, method())
 				settings.Monitor = &solver.Monitor{}
-				problem.workers[0] = stopper{problem.workers[0], settings.Monitor, 1000 * (stops + 1)}
+				problem.Workers()[0] = stopper{problem.Workers()[0], settings.Monitor, 1000 * (stops + 1)}
 				var err error
 				if got, err = Run(collective.Solo(), problem, settings); err != nil || got.Status == solver.Diverged {
 					t.Fatalf("%s, after %d stops: %v", name, stops, err)
@@ -70,7 +70,7 @@ func TestBetweenRoundsTheSharedModelIsSavedOnce(t *testing.T) {
 			Schedule: solver.Every(2), Step: 1e-4, Steps: 100, Average: average,
 			Monitor: &solver.Monitor{}, Checkpoints: &solver.Checkpoints{Path: path},
 		}
-		problem.workers[0] = stopper{problem.workers[0], settings.Monitor, 10}
+		problem.Workers()[0] = stopper{problem.Workers()[0], settings.Monitor, 10}
 		if _, err := Run(collective.Solo(), problem, settings); err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,8 @@
 package sgd
 
 import (
+	"slices"
+
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/sgd/control"
 	"localsgd/internal/solver/sgd/round"
@@ -84,34 +86,27 @@ type sumOnly struct {
 
 func (s sumOnly) State() []float64 {
 	sum := make([]float64, s.size)
-	if s.size > 0 {
-		s.worker.AddSum(sum)
-	}
+	s.worker.AddSum(sum)
 	return sum
 }
 
-func (s sumOnly) Restore(sum []float64) {
-	if s.size > 0 {
-		s.worker.SetSum(sum)
-	}
-}
+func (s sumOnly) Restore(sum []float64) { s.worker.SetSum(sum) }
 
-// sumSize is 0 if the run will never read its workers' sums.
-func (r *sgd) sumSize() int {
-	if r.averager.ofRounds != nil || r.settings.Average == Last && !r.control.Checks {
-		return 0
-	}
-	return r.facts.Size
+func (r *sgd) sumsAreRead() bool {
+	return r.averager.ofRounds == nil && (r.settings.Average != Last || r.control.Checks)
 }
 
 // snapshotOf joins a state to the run's vectors and workers.
 func (r *sgd) snapshotOf(state *sgdState) solver.Snapshot {
 	workers := solver.WorkerStates{Count: r.facts.Workers, First: r.facts.FirstWorker, Steps: r.team.Steps}
+	if state.SumsOnly {
+		workers.Steps = slices.Repeat([]int64{state.Steps}, r.team.Members)
+	}
 	for _, w := range r.team.Workers {
-		if state.SumsOnly {
-			workers.Each = append(workers.Each, sumOnly{w, r.sumSize()})
-		} else {
+		if !state.SumsOnly {
 			workers.Each = append(workers.Each, w)
+		} else if r.sumsAreRead() {
+			workers.Each = append(workers.Each, sumOnly{w, r.facts.Size})
 		}
 	}
 	s := solver.Snapshot{
@@ -162,6 +157,9 @@ func (r *sgd) resume(sumsOnly bool) (resumed bool, err error) {
 		to.History = append(to.History, control.Check(check))
 	}
 	if sumsOnly {
+		for i := range r.team.Steps {
+			r.team.Steps[i] = r.Steps
+		}
 		r.protocol.Place(r.consensus.model)
 	}
 	r.Clock.Charge(&r.Seconds.Checkpoint)

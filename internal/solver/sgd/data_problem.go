@@ -51,6 +51,7 @@ type DataProblem struct {
 	data    *load.Data
 	facts   round.Facts
 	workers []round.Worker
+	shared  *sharedRows
 	engine  *objective.Engine
 
 	interceptRate float64
@@ -106,7 +107,12 @@ func NewDataProblem(comm collective.Comm, data *load.Data, options DataOptions) 
 func (p *DataProblem) Facts() round.Facts { return p.facts }
 
 // Workers implements [Problem].
-func (p *DataProblem) Workers() []round.Worker { return p.workers }
+func (p *DataProblem) Workers() []round.Worker {
+	if p.shared != nil && p.workers == nil {
+		p.addSharers()
+	}
+	return p.workers
+}
 
 // Method implements [Problem].
 func (p *DataProblem) Method() round.Method { return p.LocalMethod }

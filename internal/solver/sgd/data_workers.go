@@ -7,21 +7,13 @@ import (
 	"localsgd/kernels/step"
 )
 
-// addWorkers makes this rank's workers. It returns the most curvature that one of their visits has, over that of the loss.
+// addWorkers makes this rank's workers, but for those that share rows, which may go in lockstep.
+// It returns the most curvature that one of their visits has, over that of the loss.
 func (p *DataProblem) addWorkers() (longest float64) {
 	if p.Shared != nil {
-		visits := p.planVisits(p.Shared)
-		shared := newSharedRows(p, visits)
-		first, end := cluster.Share(p.SharedWorkers, p.comm.Rank(), p.comm.Size())
-		p.facts.Workers, p.facts.FirstWorker = p.SharedWorkers, first
-		for number := first; number < end; number++ {
-			if p.FullBatch {
-				p.workers = append(p.workers, &exactWorker{p.newStepper(p.Shared, visits.count), shared.pass})
-				continue
-			}
-			p.workers = append(p.workers, &sharedWorker{p.newStepper(p.Shared, p.Batch), shared, uint64(number)})
-		}
-		return visits.longest
+		p.shared, p.facts.Workers = newSharedRows(p, p.planVisits(p.Shared)), p.SharedWorkers
+		p.facts.FirstWorker, _ = cluster.Share(p.SharedWorkers, p.comm.Rank(), p.comm.Size())
+		return p.shared.longest
 	}
 	for i, shard := range p.shareHeavyRows() {
 		visits := p.planVisits(shard)
@@ -37,8 +29,12 @@ func (p *DataProblem) addWorkers() (longest float64) {
 	return longest
 }
 
+func (p *DataProblem) stepConfig(batch int) step.Config {
+	return step.Config{Loss: p.Loss.Function, L2: p.L2, InterceptRate: p.interceptRate, Batch: batch, Tier: p.Tier}
+}
+
 func (p *DataProblem) newStepper(shard *rows.Shard, batch int) round.Stepper {
-	config := step.Config{Loss: p.Loss.Function, L2: p.L2, InterceptRate: p.interceptRate, Batch: batch, Tier: p.Tier}
+	config := p.stepConfig(batch)
 	if p.LocalMethod != nil {
 		return p.LocalMethod.NewStepper(shard, config)
 	}

@@ -17,10 +17,21 @@ type evalPlan struct {
 	drift, lossDrift float64
 }
 
+func (r *sgd) evaluatesAt(rounds, steps int64) (last, evaluate bool) {
+	last = steps == r.settings.Steps || rounds == r.settings.Rounds
+	return last, last || r.evaluator.due(rounds, steps, &r.facts)
+}
+
+// evaluatesRound reports whether the round under way will be evaluated.
+func (r *sgd) evaluatesRound() bool {
+	_, evaluate := r.evaluatesAt(r.Rounds+1, r.Steps+r.length)
+	return evaluate
+}
+
 // planEvaluation also measures the drift, which is gone once the workers have been given the consensus.
 func (r *sgd) planEvaluation(mean []float64) evalPlan {
-	p := evalPlan{last: r.Steps == r.settings.Steps || r.Rounds == r.settings.Rounds, check: r.control.Due(r.Steps)}
-	p.evaluate = p.last || r.evaluator.due(r.Rounds, r.Steps, &r.facts)
+	p := evalPlan{check: r.control.Due(r.Steps)}
+	p.last, p.evaluate = r.evaluatesAt(r.Rounds, r.Steps)
 	if (p.evaluate || p.check) && r.facts.Workers > 1 {
 		r.Clock.Charge(&r.Seconds.Sync)
 		p.drift = r.team.Drift(mean, r.scratch)

@@ -29,7 +29,7 @@ func newSGD(comm collective.Comm, problem Problem, settings Settings) (*sgd, err
 	if err := r.settings.resolve(r.facts, r.data != nil); err != nil {
 		return nil, err
 	}
-	r.team = round.NewTeam(comm, r.facts, problem.Workers(), settings.Threads, r.Monitor)
+	r.team = r.newTeam()
 	r.scratch = pages.Make[float64](r.facts.Size)
 	r.consensus = newConsensus(r.facts.Size, settings.Momentum != 0, cmp.Or(settings.ServerStep, 1))
 	r.protocol = r.settings.Protocol(&r.Session, r.team, problem.Method())

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"localsgd/internal/solver/sgd/round"
+	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/random"
 	"localsgd/kernels/step"
 )
@@ -31,29 +32,54 @@ func newSharedRows(p *DataProblem, visits *visitPlan) *sharedRows {
 	return s
 }
 
+// ownSharers counts this rank's workers.
+func (p *DataProblem) ownSharers() int {
+	first, end := cluster.Share(p.SharedWorkers, p.comm.Rank(), p.comm.Size())
+	return end - first
+}
+
+func (p *DataProblem) addSharers() {
+	for i := range p.ownSharers() {
+		if p.FullBatch {
+			p.workers = append(p.workers, &exactWorker{p.newStepper(p.Shared, p.shared.count), p.shared.pass})
+		} else {
+			p.workers = append(p.workers, &sharedWorker{p.newStepper(p.Shared, p.Batch), p.shared, uint64(p.facts.FirstWorker + i)})
+		}
+	}
+}
+
 func (w *sharedWorker) Advance(done int64, rates []float64) {
 	p, buffer := w.problem, w.buffers.Get().(*[]step.Visit)
 	visits := (*buffer)[:len(rates)*p.Batch]
-	w.fill(visits, uint64(done)*uint64(p.Batch))
+	w.fill(visits, w.number, uint64(done)*uint64(p.Batch))
 	w.damp(visits, rates)
 	w.Step(visits, rates)
 	w.buffers.Put(buffer)
 }
 
-func (w *sharedWorker) fill(visits []step.Visit, position uint64) {
-	p, pass, length := w.problem, w.pass, uint64(len(w.pass))
+// fill writes a worker's visits from a position on.
+func (s *sharedRows) fill(visits []step.Visit, worker, position uint64) {
+	p, pass, length := s.problem, s.pass, uint64(len(s.pass))
 	switch p.Sampling {
 	case Replace:
-		drawVisits(visits, pass, p.Seed, w.number, position)
+		if len(pass) > s.shard.Len() {
+			drawVisits(visits, pass, p.Seed, worker, position)
+			return
+		}
+		draws, gain := random.Keyed(p.Seed, worker), pass[0].Gain // the same draws, with no cache miss
+		draws.Skip(position)
+		for i := range visits {
+			visits[i] = step.Visit{Row: uint32(draws.Below(length)), Gain: gain}
+		}
 	case Cyclic: // the workers start evenly apart, or they would all take the same steps
-		position += w.number * length / uint64(p.facts.Workers)
+		position += worker * length / uint64(p.facts.Workers)
 		for i := range visits {
 			visits[i] = pass[(position+uint64(i))%length]
 		}
 	case Shuffle:
 		for i := range visits {
 			at := position + uint64(i)
-			visits[i] = pass[permute(at%length, length, random.Keyed(p.Seed, w.number, at/length))]
+			visits[i] = pass[permute(at%length, length, random.Keyed(p.Seed, worker, at/length))]
 		}
 	}
 }

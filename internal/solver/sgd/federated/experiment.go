@@ -44,6 +44,11 @@ func (e *Experiment) Participants(workers int) int {
 	return max(1, int(math.Round(e.Participation*float64(workers))))
 }
 
+// Plain reports whether all of some workers take part in each round, and are averaged equally and exactly, with no modelled clock.
+func (e *Experiment) Plain(workers int) bool {
+	return e.Shares == nil && e.Participants(workers) == workers && !e.Overlap && e.Codec == nil && e.NodeRounds <= 1 && !e.Modelled()
+}
+
 // Cluster is the modelled cluster.
 func (e *Experiment) Cluster() solver.Cluster {
 	return solver.Cluster{Link: e.Link, Stragglers: e.Stragglers, Seed: e.Seed}

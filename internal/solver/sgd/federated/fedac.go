@@ -16,7 +16,13 @@ func FedAc(localSteps int64) round.Method { return &fedAc{localSteps: localSteps
 
 type fedAc struct {
 	localSteps int64
-	steppers   []*step.AcceleratedStepper
+	steppers   []auxiliaryHolder
+}
+
+// auxiliaryHolder is a [step.AcceleratedStepper] or a [step.Lockstep].
+type auxiliaryHolder interface {
+	AddAuxiliary(dst []float64, share float64)
+	SetAuxiliary(z []float64)
 }
 
 func (m *fedAc) NewStepper(shard *rows.Shard, config step.Config) round.Stepper {
@@ -26,6 +32,12 @@ func (m *fedAc) NewStepper(shard *rows.Shard, config step.Config) round.Stepper 
 		*step.AcceleratedStepper
 		round.Unsummed
 	}{AcceleratedStepper: s}
+}
+
+func (m *fedAc) NewLockstep(shard *rows.Shard, config step.Config, workers int) *step.Lockstep {
+	s := step.NewLockstep(shard, config, step.Rule{AcceleratedSteps: m.localSteps}, workers)
+	m.steppers = append(m.steppers, s)
+	return s
 }
 
 func (m *fedAc) Traits() round.Traits { return round.Traits{Unsummed: true, RankVectors: 2} }
@@ -38,7 +50,7 @@ func (m *fedAc) Wrap(inner round.Protocol, t *round.Team) round.Protocol {
 type fedAcRounds struct {
 	round.Protocol
 	team     *round.Team
-	steppers []*step.AcceleratedStepper
+	steppers []auxiliaryHolder
 	// both is the mean of the auxiliary sequences, and then the round's usual message.
 	both, auxiliary []float64
 }

@@ -20,6 +20,10 @@ func (minibatch) NewStepper(shard *rows.Shard, config step.Config) round.Stepper
 	}{DeferredStepper: step.NewDeferred(shard, config)}
 }
 
+func (minibatch) NewLockstep(shard *rows.Shard, config step.Config, workers int) *step.Lockstep {
+	return step.NewLockstep(shard, config, step.Rule{Deferred: true}, workers)
+}
+
 func (minibatch) Traits() round.Traits { return round.Traits{Unsummed: true} }
 
 // Wrap adds nothing: the mean of the workers' steps is the step along the mean gradient.

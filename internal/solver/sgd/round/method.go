@@ -21,6 +21,12 @@ type Method interface {
 	Traits() Traits
 }
 
+// A Lockstepper is a method whose workers keep nothing of their own between rounds.
+type Lockstepper interface {
+	// NewLockstep is called in place of NewStepper, for each group of this rank's workers in turn.
+	NewLockstep(shard *rows.Shard, config step.Config, workers int) *step.Lockstep
+}
+
 // Traits are what a run must know of its method.
 type Traits struct {
 	// Curvature is what the method adds to the objective's in a local step.

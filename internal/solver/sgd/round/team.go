@@ -17,6 +17,8 @@ type Team struct {
 	Comm    collective.Comm
 	Facts   Facts
 	Workers []Worker
+	// Members counts the workers, of whom Workers may hold each [Group] as one.
+	Members int
 	// Steps are those that each has taken. They differ only in a paused round.
 	Steps   []int64
 	Threads int
@@ -44,7 +46,7 @@ const threadCost = 3e5
 
 // NewTeam returns workers that all take part, with equal weights.
 func NewTeam(comm collective.Comm, facts Facts, workers []Worker, threads int, monitor *solver.Monitor) *Team {
-	t := &Team{Comm: comm, Facts: facts, Workers: workers, Participants: facts.Workers, monitor: monitor}
+	t := &Team{Comm: comm, Facts: facts, Workers: workers, Members: len(workers), Participants: facts.Workers, monitor: monitor}
 	t.Steps, t.Threads = make([]int64, len(t.Workers)), max(1, min(threads, len(t.Workers)))
 	t.chunk = ChunkSteps(t.Facts.Batch)
 	for range t.Threads {
@@ -59,7 +61,7 @@ func ChunkSteps(batch int) int64 { return int64(max(1, 1024/batch)) }
 
 // Advance takes the workers to the end of the round, unless a pause is asked for.
 func (t *Team) Advance(p Plan) (finished bool) {
-	if t.Threads == 1 || float64(p.To-p.From)*t.Facts.StepCost*float64(len(t.Workers)) < threadCost {
+	if t.Threads == 1 || float64(p.To-p.From)*t.Facts.StepCost*float64(t.Members) < threadCost {
 		t.advanceShare(p, 0, 1)
 	} else {
 		cluster.OnThreads(t.Threads, func(thread int) { t.advanceShare(p, thread, t.Threads) })
@@ -214,7 +216,13 @@ func (t *Team) SumOver(scratch []float64, measure func(worker int, model []float
 }
 
 // Drift is the sum of the workers' squared distances from the mean.
-func (t *Team) Drift(mean, scratch []float64) float64 {
+func (t *Team) Drift(mean, scratch []float64) (sum float64) {
+	if t.Members > len(t.Workers) {
+		for _, group := range t.Workers {
+			sum += group.(Group).Drift(mean)
+		}
+		return sum
+	}
 	return t.SumOver(scratch, func(_ int, model []float64) float64 {
 		floats.Sub(model, mean)
 		return floats.Dot(model, model)

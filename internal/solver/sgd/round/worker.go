@@ -21,6 +21,12 @@ type Worker interface {
 	Advance(done int64, rates []float64)
 }
 
+// A Group stands in a [Team] for several workers. Its Model is the sum of theirs.
+type Group interface {
+	// Drift is the sum of their squared distances from a model.
+	Drift(model []float64) float64
+}
+
 // Facts are what the round loop needs to know of a problem. All ranks hold the same.
 type Facts struct {
 	// Size is the length of a model, of which the first Penalised numbers bear L2.
