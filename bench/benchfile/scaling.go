@@ -180,6 +180,16 @@ func (s *Scaling) Derive(target float64) {
 	}
 }
 
+// ProjectToTarget is the model's time to the target for a run of a size, with a rank and a core for each worker.
+// It is NaN if the run did not reach the target, or if there is no [Scaling.Link].
+func (s *Scaling) ProjectToTarget(size *Size, run *Run) float64 {
+	link, steps := s.Link(), run.stepsTo(s.Target)
+	if link == nil || steps < 0 {
+		return math.NaN()
+	}
+	return link.Costs.Predict(size.Workers, int64(math.Ceil(steps)), run.LocalSteps)
+}
+
 // baseline is the steps a second of one worker, in the fastest run with the fewest
 // workers. A slower run, such as the one with the same N, would flatter the others.
 func (s *Scaling) baseline() (rate float64) {
