@@ -73,3 +73,16 @@ func TestTheComparisonOfMethodsIsAValidSweep(t *testing.T) {
 	d.expect(d.localsgd(0, "sweep", d.copyIn("examples/methods-by-skew.toml"), "--out", "out", "--max-ranks", "1", "--dry-run"),
 		"--method=scaffold", "/optima/")
 }
+
+// It runs on other data, with a part of its grid.
+func TestYuanAndMasComparisonDrawsFourMethods(t *testing.T) {
+	d := newWorkdir(t)
+	d.write("a9a", d.read("train.svm"))
+	spec := d.copyIn("examples/fedac-a9a.toml")
+	d.expect(d.localsgd(0, "sweep", spec, "--out", "planned", "--slurm", "--dry-run"), "sbatch")
+	smaller := strings.NewReplacer("[16, 256, 1024, 8192]", "[16]", "[1, 16, 64, 256]", "[1, 16]", `"4096"`, `"64"`,
+		"[0.05, 0.1, 0.2, 0.5]", "[0.01, 0.1]", "target = 1e-3", "")
+	d.write("small.toml", smaller.Replace(d.read(spec)))
+	d.localsgd(0, "sweep", "small.toml", "--out", "out", "--max-ranks", "1")
+	d.expect(d.read("out/plots/error-against-n.csv"), "Local SGD", "Mini-batch SGD", "Accelerated mini-batch", "FedAc")
+}

@@ -75,7 +75,7 @@ func figures(s *rundir.Summary) []figure {
 		{"seconds_load", text(&s.Seconds.Load)}, {"seconds_compute", text(&s.Seconds.Compute)},
 		{"seconds_sync", text(&s.Seconds.Sync)}, {"seconds_evaluate", text(&s.Seconds.Evaluate)},
 		{"seconds_checkpoint", text(&s.Seconds.Checkpoint)}, {"seconds_total", text(&s.Seconds.Total)},
-		{"oversubscribed", text(&s.Oversubscribed)}, {"emulated", strconv.FormatBool(s.Workers > s.Ranks)},
+		{"oversubscribed", text(&s.Oversubscribed)}, {"emulated", strconv.FormatBool(s.Emulated || s.Workers > s.Ranks)},
 		{"converged", text(s.Converged)}, {"job_id", s.Provenance.JobID}, {"version", s.Provenance.Version},
 		{"data_fingerprint", s.Provenance.Fingerprint}, {"method", s.Method}, {"gap_bound", text(s.GapBound)}, {"passes", text(passes)},
 		{"test_baseline_loss", text(test.BaselineLoss)}, {"test_auc", text(test.AUC)}, {"test_pr_auc", text(test.PRAUC)},

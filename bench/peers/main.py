@@ -31,6 +31,7 @@ import plot
 import results
 import search
 import sgd_ranks
+import shared_workers
 import spill
 import steps
 import tables
@@ -57,6 +58,7 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "growth": growth.compare_sizes,
     "bytes": forms.compare,
     "steps": steps.compare,
+    "shared": shared_workers.compare,
     "against": against.compare,
 }
 EXTRA: dict[str, Callable[[Section], None]] = {
@@ -68,8 +70,12 @@ EXTRA: dict[str, Callable[[Section], None]] = {
 }
 SECTIONS = DEFAULT | EXTRA
 # The variables without which a section is left out, and what they name.
-NEEDS = {"train:news20": [NEWS20.variable], "against": [NEWS20.variable, "AGAINST"]}
-MEANINGS = {NEWS20.variable: "news20.bz2 from LIBSVM's data sets, which may not be passed on", "AGAINST": "another build of localsgd"}
+NEEDS = {"shared": ["A9A"], "train:news20": [NEWS20.variable], "against": [NEWS20.variable, "AGAINST"]}
+MEANINGS = {
+    NEWS20.variable: "news20.bz2 from LIBSVM's data sets, which may not be passed on",
+    "A9A": "a9a from LIBSVM's data sets",
+    "AGAINST": "another build of localsgd",
+}
 
 
 def describe_machine() -> str:

@@ -4,12 +4,12 @@
 # part of results.json, results.md and accuracy.svg, under .cache/bench.
 #
 # By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall)
-#              lasso cv cores file python clicklog messages round npz tables spill memory growth bytes steps against
+#              lasso cv cores file python clicklog messages round npz tables spill memory growth bytes steps shared against
 # If named:    text softmax-steps link sgd-ranks automatic
 #              prepare, which makes the data and optima, and searches what settings.json lacks
 #
 # NEWS20    the file news20.bz2 of LIBSVM's data sets; without it that case is left out
-# A9A       for "cv": the file a9a of the same data sets; without it that case is left out
+# A9A       for "cv" and "shared": the file a9a of the same data sets; without it that case is left out
 # AGAINST   for "against": another build of localsgd
 # DATA      for "automatic": a directory with a9a, w8a, cocoa_small_train.dat and abalone.train_*
 # LOCALSGD  the build to measure (default bin/localsgd)

@@ -26,6 +26,10 @@ func (s *sweepPage) target() []Block {
 	if s.results.Target == 0 {
 		return nil
 	}
+	if s.countRuns(func(r *sweepdir.Run) bool { return r.Completed() && math.IsNaN(r.Suboptimality()) }) > 0 {
+		return []Block{Caution("F* is not known for all runs, so the target cannot be judged. " +
+			"A sweep finds it after its runs; repeat the sweep command, without --slurm if no job is left.")}
+	}
 	tuned := s.tunedFor(sweepdir.FewestRounds)
 	costs := slices.DeleteFunc(slices.Clone(targetCosts), func(cost costAxis) bool {
 		return least(tuned.points, func(p *point) float64 { return p.toTarget(cost).mean }) == nil

@@ -58,7 +58,7 @@ func (cut slice) few() slice {
 
 // title names all that the points of a panel share.
 func (cut slice) title(panel []*point) string {
-	return strings.TrimSuffix("P = "+format.Count(panel[0].any.Workers)+", "+panel[0].place(cut.others...), ", ")
+	return strings.TrimSuffix(fmt.Sprintf("P = %d, %s", panel[0].any.Workers, panel[0].place(cut.others...)), ", ")
 }
 
 // evenly picks at most some of a list, its ends included.

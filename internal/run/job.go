@@ -70,6 +70,7 @@ type Job struct {
 	tier   kernels.Tier
 	dir    *rundir.Dir
 	past   earlier
+	shares *solver.Sharing
 	// workersOpen says that neither the Config nor an earlier run fixes the workers.
 	workersOpen bool
 }

@@ -133,13 +133,23 @@ func (j *Job) summarise(result *solver.Result, loadTime time.Duration) *rundir.S
 		}
 		*means[i] = spread.Mean
 	}
-	cores := 0
-	for _, host := range j.Layout.Hosts() {
-		_, cpus := j.Layout.OnHost(host)
-		cores += cpus
-	}
-	s.Oversubscribed = j.Layout.Oversubscribed() || c.Workers > min(cores, j.comm.Size()*j.Config.Threads)
+	s.Oversubscribed, s.Emulated = j.sharing().Cores, j.sharing().Ranks
 	return s
+}
+
+// sharing follows the loading. It is this job's, until a checkpoint adds that of earlier ones.
+func (j *Job) sharing() *solver.Sharing {
+	if j.shares == nil {
+		cores, workers := 0, j.Config.Workers
+		for _, host := range j.Layout.Hosts() {
+			_, cpus := j.Layout.OnHost(host)
+			cores += cpus
+		}
+		j.shares = &solver.Sharing{
+			Cores: j.Layout.Oversubscribed() || workers > min(cores, j.comm.Size()*j.Config.Threads), Ranks: workers > j.comm.Size(),
+		}
+	}
+	return j.shares
 }
 
 // resolvedSettings gives every setting's value, with what each auto came to.

@@ -88,7 +88,7 @@ func (j *Job) checkpoints() *solver.Checkpoints {
 		output = j.dir.Output
 	}
 	return &solver.Checkpoints{
-		Data: j.Task.encoding, Output: output,
+		Data: j.Task.encoding, Output: output, Sharing: j.sharing(),
 		Path: j.past.Checkpoint, Every: *j.Config.CheckpointEvery, Resume: j.Config.Resume, Identity: j.identity(), BytesSent: &j.comm.Sent,
 		Failed: func(err error) { j.Warn(err.Error() + "; training goes on, and will keep trying") },
 	}

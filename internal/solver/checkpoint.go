@@ -39,11 +39,20 @@ type Checkpoints struct {
 	// BytesSent, if not nil, is a count of the run's traffic that is saved and restored with
 	// it. A checkpoint's own messages are taken off again.
 	BytesSent *int64
+	// Sharing, if not nil, is saved with the run, and gains what the checkpoint has.
+	Sharing *Sharing
 	// Failed, if set, hears of a periodic checkpoint that could not be written. The run
 	// goes on, and it is told again only after one has succeeded.
 	Failed func(error)
 
 	failing bool
+}
+
+// Sharing says what the workers had to share in any part of a run, since its times cover all parts.
+type Sharing struct {
+	// Cores says that there were fewer cores than workers, and Ranks fewer ranks.
+	Cores bool `json:"cores"`
+	Ranks bool `json:"ranks"`
 }
 
 // tolerate takes the result of a periodic checkpoint.
@@ -116,7 +125,8 @@ type manifest struct {
 	// Spread are the vectors that lie in blocks.
 	Spread map[string]shape `json:"spread,omitempty"`
 	// BytesSent is rank 0's.
-	BytesSent int64 `json:"bytes_sent"`
+	BytesSent int64    `json:"bytes_sent"`
+	Sharing   *Sharing `json:"sharing,omitempty"`
 }
 
 func workerMember(worker int) string { return fmt.Sprintf("worker-%d", worker) }
@@ -141,6 +151,7 @@ func (c *Checkpoints) save(comm collective.Comm, take func() Snapshot) error {
 	}
 	m := manifest{Format: checkpointFormat, Method: s.Method, Identity: c.Identity, State: s.State, Schedule: s.Schedule, BytesSent: sent}
 	workers := s.Workers
+	m.Sharing = c.Sharing
 	m.Workers, m.Steps = workers.Count, slices.Concat(cluster.Gather(comm, workers.Steps)...)
 	parts := s.parts()
 	m.Spread = map[string]shape{}

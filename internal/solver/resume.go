@@ -36,6 +36,9 @@ func (c *Checkpoints) Load(comm collective.Comm, into Snapshot) (found bool, err
 	if err != nil {
 		return false, err
 	}
+	if now, before := c.Sharing, m.Sharing; now != nil && before != nil {
+		now.Cores, now.Ranks = now.Cores || before.Cores, now.Ranks || before.Ranks
+	}
 	stored := contents{comm, c.Path, m, map[string][]blocks.Block{}}
 	for _, block := range index {
 		stored.blocks[block.Name] = append(stored.blocks[block.Name], block)

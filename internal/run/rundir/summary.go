@@ -78,6 +78,8 @@ type Summary struct {
 	Spread  Seconds[Spread]  `json:"seconds_spread"`
 	// Oversubscribed says that workers shared cores, so the times are not a cluster's.
 	Oversubscribed bool `json:"oversubscribed"`
+	// Emulated says that workers shared ranks. Both marks stay when a run is resumed.
+	Emulated bool `json:"emulated,omitempty"`
 
 	Data *Data `json:"data,omitempty"`
 	// Settings are as resolved, and Requested as given.
