@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -70,6 +71,17 @@ func TestTheDefaultsPredictNewRows(t *testing.T) {
 	}
 }
 
+// The seasons are those of the southern hemisphere, and the rows too few for a weight a month.
+func TestAFewYearsOfDaysShowTheSeasons(t *testing.T) {
+	d := newWorkdir(t)
+	d.writeRows("data.csv", "date,y", 3*365, func(i int, draws *rand.Rand) []any {
+		day := time.Date(2020, 1, 1+i, 0, 0, 0, 0, time.UTC)
+		return []any{day.Format(time.DateOnly), math.Cos(2*math.Pi*float64(i-30)/365) + draws.NormFloat64()/10}
+	})
+	d.succeed(0, "train data.csv --time date --holdout 0.3 --out run")
+	d.between("next year's R²", *d.summary("run").Test.R2, 0.9, 1)
+}
+
 func TestARareOutcomeKeepsItsRate(t *testing.T) {
 	d := defaultsWorkdir(t)
 	d.succeed(0, "train rare.csv.gz --out run")
@@ -111,12 +123,14 @@ func TestAnAnchorKeepsItsModelsUnits(t *testing.T) {
 func TestOnlyTrainingRowsTeachAndByTheirWeights(t *testing.T) {
 	d := defaultsWorkdir(t)
 	for _, name := range []string{"zero_weight_scale", "zero_weight_mean"} {
-		d.succeed(0, "train "+name+".csv --weight w --out "+name)
+		d.succeed(0, "train "+name+".csv --weight w --l2 1e-4 --out "+name)
 		d.between(name+": the slope", d.weights(name)[0], 1.99, 2.02)
 	}
-	d.succeed(0, "train weight_vs_repeat_a.csv --weight w --l2 0.01 --tol 1e-8 --out weighted")
-	d.succeed(0, "train weight_vs_repeat_b.csv --ignore w --l2 0.01 --tol 1e-8 --out repeated")
-	d.near("weighted", d.weights("repeated"), 1e-4)
+	for _, scale := range []string{"auto", "standard"} {
+		d.succeed(0, "train weight_vs_repeat_a.csv --weight w --l2 0.1 --tol 1e-8 --force --out weighted --scale "+scale)
+		d.succeed(0, "train weight_vs_repeat_b.csv --ignore w --l2 0.1 --tol 1e-8 --force --out repeated --scale "+scale)
+		d.near("weighted", d.weights("repeated"), 1e-4)
+	}
 	d.succeed(0, "train hold.csv --holdout 0.2 --out plain")
 	d.succeed(0, "train hold_row6.csv --holdout 0.2 --out spoilt")
 	d.identical("plain", "spoilt")

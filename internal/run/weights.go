@@ -1,6 +1,7 @@
 package run
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -31,15 +32,29 @@ func (j *Job) userWeights(result *solver.Result) *solver.Weights {
 	return w
 }
 
-// describeWeights adds the figures about the weights to a summary.
+// describeWeights adds the figures about the weights to a summary, and to the model.
 func (j *Job) describeWeights(s *rundir.Summary, w *solver.Weights) {
 	nonzeros := []float64{float64(floats.Count(isNonzero, w.Values))}
 	j.comm.Allreduce(nonzeros, collective.Sum)
 	s.NonzeroWeights = new(int(nonzeros[0]))
 	if j.Task.deviations != nil {
-		largest := metrics.LargestWeights(w.Table, j.Task.deviations.Of(j.comm, w.Features))
+		deviations := j.Task.deviations.Of(j.comm, w.Features)
+		j.Task.Meta.TermSpread = j.termSpread(w, deviations)
+		largest := metrics.LargestWeights(w.Table, deviations)
 		s.LargestWeights = metrics.Effects(&j.Task.Meta.Schema, slices.Concat(cluster.Gather(j.comm, largest)...))
 	}
+}
+
+// termSpread is as in [modelfile.Meta], for the output where it is largest.
+func (j *Job) termSpread(w *solver.Weights, deviations []float64) float64 {
+	variances := make([]float64, len(w.Intercepts))
+	for i, deviation := range deviations {
+		for k, weight := range w.At(i) {
+			variances[k] += weight * deviation * weight * deviation
+		}
+	}
+	j.comm.Allreduce(variances, collective.Sum)
+	return math.Exp2(math.Ceil(math.Log2(min(floats.Max(variances), math.MaxFloat64)) / 2))
 }
 
 func isNonzero(weight float64) bool { return weight != 0 }

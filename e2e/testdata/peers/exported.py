@@ -211,7 +211,7 @@ def calendar():
         return table | {"y": labels("softmax", np.sin(seconds / 5000))}, inputs
 
     for days, period in [(1, 1), (7, 7), (30, None), (360, 365.25), (900, None)]:
-        write_table("data.csv", columns(1.7e9 // 3600 * 3600, days, 400)[0])
+        write_table("data.csv", columns(1.7e9 // 3600 * 3600, days, 1500 if days > 400 else 400)[0])
         graph = Graph(train("data.csv", "--label y --loss softmax --l2 0.01 --time row"))
         stored = json.loads(localsgd("export", graph.model))
         assert stored["table"]["columns"][0]["trend"].get("period") == period and "read_at - sent" in stored["feature_names"]

@@ -136,22 +136,24 @@ func TestDatesGetTheCyclesThatTheySpan(t *testing.T) {
 	}
 	const day = 24 * time.Hour
 	for name, c := range map[string]struct {
-		rows                    int
-		cell                    func(int) any
-		hours, weekdays, months int
+		rows                           int
+		cell                           func(int) any
+		hours, weekdays, months, waves int
 	}{
-		"a day":        {96, every(time.Hour / 4), 24, 0, 0},
-		"two weeks":    {336, every(time.Hour), 24, 7, 0},
-		"daily":        {400, every(day), 0, 7, 12},
-		"weekly":       {40, every(7 * day), 0, 0, 0},
-		"monthly":      {48, func(i int) any { return start.AddDate(0, i, 0).Format(time.DateOnly) }, 0, 0, 12},
-		"a few rows":   {12, every(31 * time.Hour), 0, 0, 0},
-		"Unix seconds": {96, func(i int) any { return start.Unix() + 900*int64(i) }, 24, 0, 0},
-		"milliseconds": {96, func(i int) any { return start.UnixMilli() + 900_000*int64(i) }, 24, 0, 0},
+		"a day":         {96, every(time.Hour / 4), 24, 0, 0, 0},
+		"two weeks":     {336, every(time.Hour), 24, 7, 0, 0},
+		"daily":         {400, every(day), 0, 7, 0, 6},
+		"years of days": {1300, every(day), 0, 7, 12, 0},
+		"weekly":        {40, every(7 * day), 0, 0, 0, 0},
+		"monthly":       {48, func(i int) any { return start.AddDate(0, i, 0).Format(time.DateOnly) }, 0, 0, 12, 0},
+		"a few rows":    {12, every(31 * time.Hour), 0, 0, 0, 0},
+		"Unix seconds":  {96, func(i int) any { return start.Unix() + 900*int64(i) }, 24, 0, 0, 0},
+		"milliseconds":  {96, func(i int) any { return start.UnixMilli() + 900_000*int64(i) }, 24, 0, 0, 0},
 	} {
 		names := strings.Join(featuresOf(t, schema.Choice{}, "ts", c.rows, c.cell), " ")
-		equal(t, name, []int{strings.Count(names, "hour(ts)="), strings.Count(names, "weekday(ts)="), strings.Count(names, "month(ts)=")},
-			[]int{c.hours, c.weekdays, c.months})
+		count := func(prefix string) int { return strings.Count(names, prefix) }
+		equal(t, name, []int{count("hour(ts)="), count("weekday(ts)="), count("month(ts)="), count("month(ts) ")},
+			[]int{c.hours, c.weekdays, c.months, c.waves})
 		equal(t, name+", --numeric", featuresOf(t, schema.Choice{Numeric: []string{"ts"}}, "ts", c.rows, c.cell), []string{"ts"})
 	}
 }

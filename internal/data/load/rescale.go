@@ -22,7 +22,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		scaling.Kept = l.Scales.Carry(l.initial, s)
 	}
 	wide := scale.IsWide(data.Layout)
-	stats := scale.Measure(&staged.Stage, s, nil, wide)
+	stats := scale.Measure(&staged.Stage, s, nil, wide, scaling.Rules)
 	defer func() { stats.Release() }()
 	data.Fingerprint = stats.Fingerprint
 	l.review(staged, s)
@@ -42,7 +42,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		if err := l.plan.HoldOut(&staged.Stage); err != nil {
 			return nil, err
 		}
-		stats = scale.Measure(&staged.Stage, s, data.shift, wide)
+		stats = scale.Measure(&staged.Stage, s, data.shift, wide, scaling.Rules)
 	}
 	// Rows that are not trained on may have been filled with a mean that the profile found.
 	if l.Known == nil && s.Table != nil && (staged.Missing == 0 || l.Columns.Rules.AllRowsAlike) {

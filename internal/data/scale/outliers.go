@@ -95,7 +95,7 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 	if len(suspects) == 0 {
 		return
 	}
-	samples := sampleRows(staged, len(suspects), func(r packed.Row, k int) float64 { return r.Value(stats.feature(suspects[k])) })
+	samples := sampleRows(staged, len(suspects), stats.weighs, func(r packed.Row, k int) float64 { return r.Value(stats.feature(suspects[k])) })
 	bulks := make([]bulk, len(suspects))
 	staged.ForEach(len(suspects), func(k int) { bulks[k] = bulkOf(samples[k], stats.common(suspects[k])) })
 	for k, column := range suspects {
@@ -107,14 +107,14 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 
 // LabelSpread is the deviation of a sample of the labels, without their outliers. All ranks call it together.
 func LabelSpread(staged *packed.Stage) float64 {
-	return bulkOf(sampleRows(staged, 1, func(r packed.Row, _ int) float64 { return r.Label })[0], true).spread
+	return bulkOf(sampleRows(staged, 1, true, func(r packed.Row, _ int) float64 { return r.Label })[0], true).spread
 }
 
 // sampleKey keeps these draws apart from those of package partition.
 const sampleKey = 3 + 1<<32
 
-// sampleRows gives every rank n values, each sorted, of the same random training rows.
-func sampleRows(staged *packed.Stage, n int, value func(r packed.Row, k int) float64) [][]float64 {
+// sampleRows gives every rank n values, each sorted, of the same random training rows. If it weighs, it leaves out those of no weight.
+func sampleRows(staged *packed.Stage, n int, weighs bool, value func(r packed.Row, k int) float64) [][]float64 {
 	const fewestRows, mostRows, mostValues = 100, 1000, 1 << 20
 	stretch := max(1, staged.Total/int64(min(max(mostValues/n, fewestRows), mostRows)))
 	drawn := make([][]float64, len(staged.Pieces)) // n values for each row
@@ -134,7 +134,7 @@ func sampleRows(staged *packed.Stage, n int, value func(r packed.Row, k int) flo
 		p.Each(func(row int64, r packed.Row) {
 			if len(chosen) > 0 && row == chosen[0] {
 				chosen = chosen[1:]
-				for k := range n {
+				for k := 0; k < n && (r.Weight > 0 || !weighs); k++ {
 					drawn[i] = append(drawn[i], value(r, k))
 				}
 			}
@@ -191,7 +191,7 @@ func (stats *Stats) worstOutlier(staged *packed.Stage) *Outlier {
 	staged.ForEach(len(staged.Pieces), func(i int) {
 		p := staged.Pieces[i]
 		p.Each(func(row int64, r packed.Row) {
-			if value := r.Value(feature); math.Abs(value-b.centre) > mine[i].Distance && p.Trains(row) {
+			if value := r.Value(feature); math.Abs(value-b.centre) > mine[i].Distance && p.Trains(row) && r.Weight > 0 {
 				mine[i] = Outlier{Value: value, Distance: math.Abs(value - b.centre), Span: p.Span, Line: int64(r.Worker)}
 			}
 		})

@@ -19,10 +19,13 @@ import (
 
 // Stats describe the training rows of all ranks.
 type Stats struct {
+	// rows counts them. Weights are scaled to add up to that.
 	rows float64
-	// For each column: how many values are not zero, their sum, the sum of their
-	// squares and the largest magnitude.
+	// For each column: how many values are not zero, their sum and the sum of their
+	// squares, all by the rows' weights, and the largest magnitude.
 	present, sum, squares, largest []float64
+	// weighs is false under the rules of the releases, which gave every row the weight 1 here.
+	weighs bool
 	// The columns are all the features, unless the data is wide. They are then those that features lists, rising.
 	wide        bool
 	features    []uint32
@@ -88,20 +91,20 @@ func (stats *Stats) KeepMeans(s *schema.Table) {
 
 // Measure finds the statistics and the fingerprint of staged rows that follow the schema.
 // shift is what has been applied to them, or nil. All ranks call it together.
-func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool) *Stats {
+func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool, rules schema.Rules) *Stats {
 	comm := staged.Comm
 	stats := &Stats{
 		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift, words: wordRanges(s.Table),
-		comm: comm, rank: comm.Rank(), ranks: comm.Size(),
+		comm: comm, rank: comm.Rank(), ranks: comm.Size(), weighs: !rules.AllRowsAlike,
 	}
 	var own *partialStats
 	if wide {
 		always := alwaysShared(s, shift)
 		used := stagedFeatures(staged, s.Features, always)
-		own = measureOwn(staged, s, used)
+		own = stats.measureOwn(staged, s, used)
 		stats.keepOwn(scatter.Table{Width: momentsWidth, Features: used.Members(), Values: pages.View[float64](own.memory.Data)}, always)
 	} else {
-		own = measureOwn(staged, s, nil)
+		own = stats.measureOwn(staged, s, nil)
 		stats.allocate(s.Features)
 		for column := range own.columns {
 			stats.set(column, &own.columns[column])
@@ -110,8 +113,6 @@ func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool
 		comm.Allreduce(stats.largest, collective.Max)
 	}
 	own.memory.Release()
-	stats.ClassWeight = own.ClassWeight
-	comm.Allreduce(stats.ClassWeight, collective.Sum)
 	var hash uint64
 	for _, h := range cluster.Gather(comm, own.hash) {
 		hash += h
@@ -121,7 +122,8 @@ func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool
 }
 
 // measureOwn measures this rank's rows, with a column for each feature that is used, or for all if that is nil.
-func measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *partialStats {
+// It sets the classes' weights.
+func (stats *Stats) measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *partialStats {
 	columns := s.Features
 	if used != nil {
 		if columns = used.Len(); columns == s.Features {
@@ -143,12 +145,21 @@ func measureOwn(staged *packed.Stage, s *schema.Schema, used *subset.Set) *parti
 				r = r.Widened(staged.Bits, &scratch)
 				part.hash += r.Hash(row)
 				if p.Trains(row) {
-					part.add(r, s)
+					part.add(r, s, stats.weighs)
 				}
 			})
 		}
 	})
-	return mergeParts(parts, staged.Threads)
+	own := mergeParts(parts, staged.Threads)
+	stats.ClassWeight = own.ClassWeight
+	stats.comm.Allreduce(stats.ClassWeight, collective.Sum)
+	if factor := stats.rows / floats.Sum(stats.ClassWeight); stats.weighs && factor != 1 {
+		for i := range own.columns {
+			m := &own.columns[i]
+			m.Present, m.Sum, m.Squares = factor*m.Present, factor*m.Sum, factor*m.Squares
+		}
+	}
+	return own
 }
 
 // earnedCopies is how many times a rank has enough values to justify sums for so many columns.
@@ -177,7 +188,7 @@ func momentsIn(figures []float64) []simd.Moments {
 	return unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(figures))), len(figures)/momentsWidth)
 }
 
-func (stats *partialStats) add(r packed.Row, s *schema.Schema) {
+func (stats *partialStats) add(r packed.Row, s *schema.Schema, weighs bool) {
 	class := 0
 	if s.Task != schema.Regression {
 		class = s.Class(r.Label)
@@ -191,10 +202,30 @@ func (stats *partialStats) add(r packed.Row, s *schema.Schema) {
 		}
 		stats.touched = touched
 	}
+	weight := 1.0
+	if weighs {
+		weight = r.Weight
+	}
 	if r.ValueBytes == 4 {
-		simd.AddMoments(columns, packed.Values[float32](r), index)
+		addWeighted(columns, packed.Values[float32](r), index, weight)
 	} else {
-		simd.AddMoments(columns, packed.Values[float64](r), index)
+		addWeighted(columns, packed.Values[float64](r), index, weight)
+	}
+}
+
+// addWeighted is [simd.AddMoments] for a row of any weight.
+func addWeighted[T simd.Float](columns []simd.Moments, values []T, index []uint32, weight float64) {
+	if weight == 1 {
+		simd.AddMoments(columns, values, index)
+		return
+	}
+	for k, value := range values {
+		if index != nil {
+			k = int(index[k])
+		}
+		if x := float64(value); x != 0 && weight > 0 {
+			addMoments(&columns[k], &simd.Moments{Present: weight, Sum: weight * x, Squares: weight * x * x, Largest: math.Abs(x)})
+		}
 	}
 }
 

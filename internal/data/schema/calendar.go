@@ -71,12 +71,21 @@ type Calendar struct {
 	Hours    []int `json:"hours,omitempty"`
 	Weekdays []int `json:"weekdays,omitempty"`
 	Months   []int `json:"months,omitempty"`
+	// Waves is the number of the year's harmonics that have a sine and a cosine of the month. They follow the levels.
+	Waves int `json:"waves,omitempty"`
+}
+
+// Wave is the value in a month of the feature with some place among those of the waves.
+func Wave(place, month int) float64 {
+	const h = 0.8660254037844386 // the sines are listed so that they are the same on any processor
+	sines := [12]float64{0, 0.5, h, 1, h, 0.5, 0, -0.5, -h, -1, -h, -0.5}
+	return sines[((place/2+1)*month+3*(place%2))%12]
 }
 
 // Levels has them by [Cycle], in the order of the features.
 func (c *Calendar) Levels() [cycles][]int { return [...][]int{c.Hours, c.Weekdays, c.Months} }
 
-func (c *Calendar) size() int { return len(c.Hours) + len(c.Weekdays) + len(c.Months) }
+func (c *Calendar) size() int { return len(c.Hours) + len(c.Weekdays) + len(c.Months) + 2*c.Waves }
 
 func (c *Calendar) valid() bool {
 	for cycle, levels := range c.Levels() {
@@ -86,7 +95,7 @@ func (c *Calendar) valid() bool {
 			}
 		}
 	}
-	return true
+	return c.Waves >= 0 && 2*c.Waves < Month.Size()
 }
 
 // HourSlack, in hours, makes up for the rounding of a full hour as a fraction of a day.
@@ -109,6 +118,9 @@ func (c *Calendar) addTo(row *Row, first uint32, days float64) {
 			row.add(first+uint32(place), 1)
 		}
 		first += uint32(len(levels))
+	}
+	for place := range 2 * c.Waves {
+		row.add(first+uint32(place), Wave(place, at[Month]))
 	}
 }
 
@@ -160,15 +172,20 @@ func (t *times) merge(other times) {
 // shows reports whether the times can show a cycle: they must span it, with a few rows for each level.
 // Part of a day will do, since many things happen only by day.
 func (t *times) shows(cycle Cycle) bool {
-	const rowsALevel, monthEnds = 2, 4
+	const rowsALevel = 2
 	levels := bits.OnesCount32(t.Levels[cycle])
 	switch {
 	case levels < 2 || t.Count <= fewRows || t.Count < int64(rowsALevel*levels):
 		return false
-	case cycle == Weekday && bits.OnesCount32(t.DaysOfMonth) <= monthEnds: // the dates stand for months
+	case cycle == Weekday && t.standForMonths():
 		return false
 	}
 	return cycle == Hour || t.Last-t.First+1 >= 0.9*periods[cycle]
+}
+
+func (t *times) standForMonths() bool {
+	const monthEnds = 4
+	return bits.OnesCount32(t.DaysOfMonth) <= monthEnds
 }
 
 // settle gives a column of dates its calendar and the bounds of its trend.
@@ -184,6 +201,11 @@ func (t *times) settle(c *Column) {
 				*levels = append(*levels, level)
 			}
 		}
+	}
+	// The mean of under a hundred rows is off by over a tenth of their spread. Seasons change smoothly, so neighbouring months then share.
+	const rowsAMonth, waves = 100, 3
+	if months := len(c.Calendar.Months); months > 2*waves && t.Count < int64(rowsAMonth*months) && !t.standForMonths() {
+		c.Calendar.Months, c.Calendar.Waves = nil, waves
 	}
 	// A slope is told from a cycle only by the part of the cycle that is seen twice.
 	const leastCycles = 1.125

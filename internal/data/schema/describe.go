@@ -56,7 +56,7 @@ func (s *Table) Describe() (notes []string) {
 func (c *Column) describeCalendar() string {
 	var parts []string
 	for cycle, levels := range c.Calendar.Levels() {
-		if len(levels) > 0 {
+		if len(levels) > 0 || Cycle(cycle) == Month && c.Calendar.Waves > 0 {
 			parts = append(parts, Cycle(cycle).String())
 		}
 	}

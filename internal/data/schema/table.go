@@ -173,6 +173,9 @@ func (s *Table) FeatureNames() (names []string) {
 					names = append(names, c.CycleName(Cycle(cycle))+"="+Cycle(cycle).levelName(level))
 				}
 			}
+			for place := range 2 * c.Calendar.Waves {
+				names = append(names, fmt.Sprintf("%s %s%d", c.CycleName(Month), [...]string{"sin", "cos"}[place%2], place/2+1))
+			}
 		case c.hasVocabulary():
 			for _, category := range c.Categories {
 				names = append(names, c.Name+"="+strings.ReplaceAll(category, PairSeparator, ":"))

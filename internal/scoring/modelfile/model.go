@@ -39,6 +39,9 @@ type Meta struct {
 	Scale schema.Scaling `json:"scale"`
 	// Scales is nil if they were not, and in a model of format 1 or 2.
 	Scales *schema.Scales `json:"scales,omitempty"`
+	// TermSpread is the root of the summed variances of a score's terms, as a power of two. If it far
+	// exceeds the scores then terms cancel, and the rounding of an input matters.
+	TermSpread float64 `json:"term_spread,omitempty"`
 	schema.Schema
 }
 

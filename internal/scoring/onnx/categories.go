@@ -31,15 +31,15 @@ func (v *categories) add(name string) {
 
 // patterns match each category's spellings in any letter case, unless the column keeps that. No text matches two of them.
 func (v *categories) patterns(c column, codes [][]float64, truths bool) (patterns []string) {
-	spellings := speller{}
+	spellings, keepsCase := speller{}, c.Case == schema.CaseKeep
 	for i, name := range v.names {
 		pattern := nothing
-		if v.byKey[cell.Key(name)] == i+1 && c.Case != schema.CaseKeep {
+		if v.byKey[cell.Key(name)] == i+1 && !keepsCase {
 			pattern = spellings.pattern(name)
 		}
 		for _, code := range slices.Sorted(slices.Values(codes[i])) {
 			pattern += "|" + numberPattern(code)
-			if word := map[float64]string{0: "false", 1: "true"}[code]; truths && word != "" && v.byKey[word] == 0 {
+			if word := map[float64]string{0: "false", 1: "true"}[code]; truths && word != "" && (v.byKey[word] == 0 || keepsCase) {
 				pattern += "|" + spellings.pattern(word)
 			}
 		}

@@ -2,6 +2,9 @@ package onnx
 
 import (
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/data/schema"
 )
@@ -26,9 +29,20 @@ func (e *exporter) addTime(c column, missingNumbers []float64) string {
 	feature := c.first + 1
 	for cycle, levels := range c.Calendar.Levels() {
 		if len(levels) > 0 {
-			e.addLevels(schema.Cycle(cycle), levels, feature, filled, skipped)
+			e.addLevels(schema.Cycle(cycle), filled, skipped, func(level int, weights []float64) {
+				if place := slices.Index(levels, level); place >= 0 {
+					copy(weights, e.weights(feature+place))
+				}
+			})
 		}
 		feature += len(levels)
+	}
+	if c.Calendar.Waves > 0 {
+		e.addLevels(schema.Month, filled, skipped, func(month int, weights []float64) {
+			for place := range 2 * c.Calendar.Waves {
+				floats.AddScaled(weights, schema.Wave(place, month), e.weights(feature+place))
+			}
+		})
 	}
 	if c.Marked {
 		e.addProduct(e.cast(missing, float64Type), e.weights(c.mark()))
@@ -53,12 +67,12 @@ func (e *exporter) hold(at string, t *schema.Trend) string {
 	return e.op("Min", e.op("Max", at, e.double(t.From)), e.double(t.Until))
 }
 
-// addLevels adds the weights of each time's level in a cycle. The levels' features start at first.
-func (e *exporter) addLevels(cycle schema.Cycle, levels []int, first int, days, skipped string) {
+// addLevels adds the weights of each time's level in a cycle. They are 0 until fill sets them.
+func (e *exporter) addLevels(cycle schema.Cycle, days, skipped string, fill func(level int, weights []float64)) {
 	outputs := e.model.Outputs()
 	rows := make([]float64, (cycle.Size()+1)*outputs)
-	for place, level := range levels {
-		copy(rows[level*outputs:], e.weights(first+place))
+	for level := range cycle.Size() {
+		fill(level, rows[level*outputs:][:outputs])
 	}
 	level := e.op("Where", skipped, e.double(float64(cycle.Size())), e.level(cycle, days))
 	e.addRowOf(doubles(rows, cycle.Size()+1, outputs), e.cast(level, int64Type))

@@ -30,7 +30,7 @@ func (e *exporter) addMatrix(wide bool) {
 }
 
 // cancels reports whether rounding a typical row to 32 bits could move its prediction by half
-// of 1e-5. Without the features' means, the intercept shows how large the other terms are.
+// of 1e-5. Without the features' means, the intercept shows how large the other terms are on average.
 func (e *exporter) cancels(means []float64) bool {
 	const rounding, tolerance = 0x1p-24, 5e-6
 	m := e.model
@@ -45,7 +45,7 @@ func (e *exporter) cancels(means []float64) bool {
 		} else if m.Task == schema.Regression && m.Link == "" {
 			unit = max(1, math.Abs(score))
 		}
-		if rounding*size > tolerance*unit {
+		if rounding*(size+m.TermSpread) > tolerance*unit {
 			return true
 		}
 	}

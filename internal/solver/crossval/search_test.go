@@ -77,7 +77,7 @@ func TestListsAreCrossedAndEachFoldStartsColdOnce(t *testing.T) {
 // threeWeights are 0, 1 and -3.
 type threeWeights struct{}
 
-func (threeWeights) Nonzeros() int { return 2 }
+func (threeWeights) Nonzeros() int     { return 2 }
 func (threeWeights) Largest(int) []int { return []int{2, 1} }
 
 func (threeWeights) At(places []int) (weights []float64) {
