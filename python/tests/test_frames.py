@@ -22,7 +22,7 @@ def column(values, dtype=None):
 
 CATEGORIES = {
     "words": column(["NA", "null", "None", "?", 'a, "b"', "# c", "Ünï", "two\nlines", None]),
-    "codes": column(["007", "7", "7.0", "12"]),
+    "codes": column(["007", "7", "7.5", "12"]),
     "mixed": column(["NA", "x", "y", 1]),
     "strings": column(["x", "y", None], "string"),
     "numbers": column([10, 20, 2**60, 2**60 + 1], "category"),
@@ -65,7 +65,7 @@ def encoded():
 
 class Frames(Case):
     def test_every_dtype_is_read_as_what_it_is(self):
-        ours, x = LocalSGDRegressor(**EXACT).fit(FRAME, Y), encoded()
+        ours, x = LocalSGDRegressor(mark_missing=False, numeric=list(DATES), **EXACT).fit(FRAME, Y), encoded()
         want = Ridge().fit(x, Y).predict(x)
         self.assertEqual((len(ours.coef_), len(ours.coef_names_), ours.n_features_in_), (x.shape[1], x.shape[1], FRAME.shape[1]))
         self.assertLessEqual({"words=NA", "codes=007", "codes=7", "numbers=10", "zoned"}, set(ours.coef_names_))
@@ -74,6 +74,14 @@ class Frames(Case):
         # A service builds its rows from plain values, and pandas then guesses other dtypes.
         for row in range(6):
             self.near(ours.predict(pd.DataFrame([{name: cells[row] for name, cells in FRAME.items()}])), want[row : row + 1])
+
+    def test_dates_codes_and_missing_cells_are_read_as_the_command_reads_them(self):
+        hours = np.arange(480)
+        frame = pd.DataFrame({"when": pd.Timestamp("2025-03-03") + hours * DAY / 24, "ad_id": hours * 7 % 5, "x": np.where(hours % 7, 1, np.nan)})
+        y = (hours % 24 == 9) + 2.0 * (frame.ad_id == 2) + 3 * frame.x.isna()
+        ours = LocalSGDRegressor(l2="auto", scale="auto", time="when").fit(frame[:400], y[:400])
+        self.assertLessEqual({"hour(when)=9", "weekday(when)=Monday", "ad_id=2", "x (missing)"}, set(ours.coef_names_))
+        self.near(ours.predict(frame[400:]), y[400:], 0.01)
 
     def test_pages_and_rows_without_values(self):
         count = 20_001

@@ -118,7 +118,7 @@ class Failures(Case):
             model = LocalSGDClassifier(tol=1e-8, flags={"method": "newton", "rounds": 1}).fit(X, Y)
         self.assertFalse(model.summary_["converged"])
         with self.assertWarnsRegex(UserWarning, "huber-delta") as caught:
-            LocalSGDRegressor(loss="huber").fit(X, 1e3 * X[:, 4])
+            LocalSGDRegressor(loss="huber", huber_delta=1).fit(X, 1e3 * X[:, 4])
         self.assertEqual((caught.warnings[0].category, caught.filename), (UserWarning, __file__))
 
     def test_a_missing_program(self):
