@@ -130,6 +130,8 @@ def converted_data(old: Path) -> None:
     for name, arguments in (DATA | {"dense": "dense.svm --precision 32", "classes": "classes.svm"}).items():
         run(old, "convert", *arguments.split(), "--out", f"{name}.npz")
         ranks, flags = 2 if name in ("sparse", "table") else 1, f"{name}.npz {GIVEN} --scale standard"
+        if name == "classes":  # the releases guessed it, and the changelog says to give it
+            flags += " --loss squared"
         expect_same_model(train(old, flags, f"converted-{name}-old", ranks), train(NEW, flags, f"converted-{name}-new", ranks))
     run(NEW, "convert", "table.csv", "--like", "table.npz", "--out", "like.npz")
     predict = ["predict", "converted-table-old/model.npz"]
