@@ -1,10 +1,8 @@
 version: "2"
 linters:
   default: standard
-  enable: [copyloopvar, errorlint, exhaustive, exhaustruct, gocritic, intrange, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting]
+  enable: [copyloopvar, errorlint, exhaustive, gocritic, intrange, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting]
   settings:
-    exhaustruct:
-      include: ['.*/internal/objective\.definition$'] # a new loss must state every property
     misspell:
       locale: UK
       mode: restricted

@@ -3,7 +3,10 @@ package loss
 import "math"
 
 // Huber is (z-y)^2/2 within HuberDelta of the label, and linear beyond.
-const Huber, HuberDelta = "huber", "huber-delta"
+const (
+	Huber      = "huber"
+	HuberDelta = "huber-delta"
+)
 
 type huber struct{ delta float64 }
 

@@ -8,7 +8,12 @@ import (
 )
 
 // Tweedie is half the unit deviance of a mean exp(z), for a TweediePower from 1, which is Poisson, to 2, which is Gamma.
-const Tweedie, TweediePower, Poisson, Gamma = "tweedie", "tweedie-power", "poisson", "gamma"
+const (
+	Tweedie      = "tweedie"
+	TweediePower = "tweedie-power"
+	Poisson      = "poisson"
+	Gamma        = "gamma"
+)
 
 func newPoisson(Options) Loss { return newTweedie(Options{Parameter: 1}) }
 func newGamma(Options) Loss   { return newTweedie(Options{Parameter: 2}) }
