@@ -254,6 +254,32 @@ def newton_checkpoints(old: Path) -> None:
             expect(math.isclose(after, before, rel_tol=1e-5), f"{broken} went on from {after}, and had reached {before}")
 
 
+def former_defaults(old: Path) -> None:
+    """a run finishes with the features, scales and penalty that it began with, where the defaults have changed"""
+    draws, lines = random.Random(5), ["day,ad_id,gene,income,weight,patient,grade,y"]
+    for row in range(300):
+        gene, income, ad = draws.choice(["AA", "Aa", "aa", "bb"]), draws.choice(["", draws.randrange(9000)]), draws.randrange(9)
+        y = 1000 * (gene.count("b") + ad + draws.gauss(0, 1))
+        lines.append(f"2024-{1 + row % 12:02}-{1 + row % 28:02},{ad},{gene},{income},{draws.randrange(4)},{row // 5},{1 + row % 3},{y:.1f}")
+    Path("messy.csv").write_text("\n".join(lines))
+    train(old, "messy.csv --label y --scale none", "former-start")
+    for name, flags in {
+        "holdout": "--label y --weight weight --holdout 0.2",
+        "huber": "--label y --loss huber",
+        "groups": "--label y --group patient --l2 1,0.1,0.01 --folds 2 --holdout 0.2",
+        "grades": "--label grade --l1 1e-3",
+        "counts": "--label ad_id --loss poisson --std-errors",
+        "anchor": "--init former-start/model.npz --anchor 0.1",
+    }.items():
+        arguments = f"messy.csv {flags} --workers 2 --tol {NEWTON_TOL}"
+        unbroken, broken = train(old, arguments, f"former-{name}-unbroken"), Path(f"former-{name}")
+        advance(old, arguments, str(broken))
+        train(NEW, f"{arguments} --resume", str(broken))
+        want, got = summary(unbroken), summary(broken)
+        same = got["data"]["features"] == want["data"]["features"] and got["settings"]["l2"] == want["settings"]["l2"]
+        expect(same and math.isclose(got["objective"], want["objective"], rel_tol=2 * NEWTON_TOL), f"{broken} solved another problem")
+
+
 def finish_sweep(old: Path, name: str, arguments: str) -> list[tuple[Path, Path]]:
     """Stops a released sweep in the second of its three runs, and finishes it. Gives each run after its unbroken twin."""
     spec = f"{name}.toml"
@@ -284,7 +310,7 @@ def sweeps(old: Path) -> None:
 
 Check = Callable[[Path], None]
 COMMON: list[Check] = [stored_models, converted_data, sgd_checkpoints, sweeps]
-RELEASES: dict[str, list[Check]] = {"5a5e9d8": [*COMMON, automatic_sgd], "0e073ea": [*COMMON, newton_checkpoints]}
+RELEASES: dict[str, list[Check]] = {"5a5e9d8": [*COMMON, automatic_sgd], "0e073ea": [*COMMON, newton_checkpoints, former_defaults]}
 
 
 def build(source: Path, binary: Path) -> None:

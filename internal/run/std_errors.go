@@ -23,7 +23,9 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 			"and this model has %s; leave out columns with --ignore, or leave out --std-errors",
 			format.Count(inference.MaxCoefficients), format.Count(task.size))
 	}
-	task.inference = &inference.Problem{Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight, Asked: j.Config.Covariance}
+	task.inference = &inference.Problem{
+		Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight, Asked: j.Config.Covariance,
+	}
 	return j.checkMemory(memory.Need{
 		Shared: float64(data.Layout.Bytes(int(data.Rows), int(data.Nonzeros))), Each: inference.Bytes(task.size),
 		What: fmt.Sprintf("the Hessians of --std-errors, for %d coefficients", task.size),

@@ -226,7 +226,12 @@ def calendar():
 
 def spellings():
     """Letter cases that stay apart, codes in another format, and names with spaces."""
-    old = {"Measles ": ["AA", "Aa", "aa", "BB", "Bb", "é", "É"], " dose": ["0.1", "0.30000001192092896", "2"], "flag": ["True", "False"], "ad_id": ["0", "1", "77"]}
+    old = {
+        "Measles ": ["AA", "Aa", "aa", "BB", "Bb", "é", "É"],
+        " dose": ["0.1", "0.30000001192092896", "2"],
+        "flag": ["True", "False"],
+        "ad_id": ["0", "1", "77"],
+    }
     new = {
         "Measles ": ["aA", " AA", "Aa\u00a0", "bb", "bB ", "E\u0301", "e\u0301", "c"],
         " dose": ["0.10000000149011612", "0.3", "2.0", "0.2"],

@@ -95,7 +95,9 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 	if len(suspects) == 0 {
 		return
 	}
-	samples := sampleRows(staged, len(suspects), stats.weighs, func(r packed.Row, k int) float64 { return r.Value(stats.feature(suspects[k])) })
+	samples := sampleRows(staged, len(suspects), stats.weighs, func(r packed.Row, k int) float64 {
+		return r.Value(stats.feature(suspects[k]))
+	})
 	bulks := make([]bulk, len(suspects))
 	staged.ForEach(len(suspects), func(k int) { bulks[k] = bulkOf(samples[k], stats.common(suspects[k])) })
 	for k, column := range suspects {

@@ -66,15 +66,16 @@ func (d *Decoder) bindTable(file *raw.Columns, request *Request) (b *binding, no
 	if request.Known != nil && request.Known.Table == nil && request.Choice.Offset+request.Choice.Exposure != "" {
 		return nil, nil, errors.New("--offset and --exposure cannot be used, since the model was trained without them")
 	}
-	if request.Resumes && d.stated.Table != nil {
+	switch {
+	case request.Resumes && d.stated.Table != nil:
 		b, err = request.Choice.matchResumed(d.stated.Table, file)
 		request.Choice = request.Choice.ForTest()
-	} else if d.stated.Table != nil {
+	case d.stated.Table != nil:
 		b, err = match(d.stated.Table, file, request.Choice)
 		if err == nil && request.Known != nil {
 			err = request.Choice.checkAgainst(d.stated.Table, b)
 		}
-	} else {
+	default:
 		features := 0
 		if request.Known != nil {
 			features = request.Known.Features

@@ -98,7 +98,7 @@ func (c *Calendar) valid() bool {
 	return c.Waves >= 0 && 2*c.Waves < Month.Size()
 }
 
-// HourSlack, in hours, makes up for the rounding of a full hour as a fraction of a day.
+// HourSlack is in hours, and makes up for the rounding of a full hour as a fraction of a day.
 const HourSlack = 1e-7
 
 const secondsADay = 24 * 60 * 60

@@ -38,7 +38,8 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Dialect is what the user said of how the files are written.
 	Dialect raw.Dialect `json:"dialect,omitzero"`
-	// Crosses are made from two columns: the pairs of their categories, or the days between their dates. Their features follow those of Columns.
+	// Crosses are made from two columns: the pairs of their categories, or the days between their dates.
+	// Their features follow those of Columns.
 	Crosses []Column `json:"crosses,omitempty"`
 	// MissingWords, if there are any, replace the usual spellings of a missing cell.
 	MissingWords []string `json:"missing_words,omitempty"`

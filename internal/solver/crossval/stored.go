@@ -79,7 +79,8 @@ func (s *Search) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	*s = Search{
-		Folds: stored.Folds, Metric: stored.Metric, Open: stored.Open, Followed: stored.Followed, alongL1: stored.AlongL1, classes: stored.Classes,
+		Folds: stored.Folds, Metric: stored.Metric, Open: stored.Open, Followed: stored.Followed,
+		alongL1: stored.AlongL1, classes: stored.Classes,
 	}
 	if last := stored.Last; last != nil {
 		s.last = &Step{Path: last.Path, Fold: last.Fold, Penalty: Penalty{last.L1, last.L2}}

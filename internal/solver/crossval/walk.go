@@ -199,7 +199,7 @@ func (s *Search) nextValue(p *path, c curve, folds [][]*Fit) (value float64, mor
 	}
 	// Where the penalty does not matter, a larger one has nothing to offer either.
 	flat := c.best < last && p.values[c.best] == w.guess && math.Abs(c.losses[c.best+1]-c.losses[c.best]) < gain*c.losses[c.best]
-	if untried(beside(c.best, 1)) && !(flat && w.automatic) {
+	if untried(beside(c.best, 1)) && (!flat || !w.automatic) {
 		return beside(c.best, 1), true
 	}
 	if s.Metric != Loss && last > 0 { // its best may lie beyond that of the loss

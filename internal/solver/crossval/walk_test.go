@@ -53,7 +53,7 @@ func TestAWalkKeepsItsGuessWhereThePenaltyDoesNotMatter(t *testing.T) {
 func TestANarrowWalkCrossesAPlateau(t *testing.T) {
 	narrow := large
 	narrow.Features, narrow.Narrow, narrow.Quadratic = 30, true, true
-	r := finish(beginWalk(true, narrow), func(decades float64) float64 { return min(0.9, 0.1+0.1*math.Pow(decades+11, 2)) })
+	r := finish(beginWalk(true, narrow), func(decades float64) float64 { return min(0.9, 0.1+0.1*(decades+11)*(decades+11)) })
 	if got := r.Points[r.Best].L2; got != 1e-11 {
 		t.Errorf("chose %v", got)
 	}

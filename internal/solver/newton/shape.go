@@ -33,9 +33,10 @@ func describe(spec *objective.Spec, features int) (crossval.Shape, constantModel
 		spec.Loss.BestIntercept(constant, 0.5/sums[count])
 		spec.AllowForOffsets(constant)
 	}
+	typical := sums[length] / sums[weight]
 	shape := crossval.Shape{
 		Rows: sums[count], Features: float64(features), Outputs: float64(len(constant)), Values: sums[items] / sums[count],
-		SquaredNorm: math.Pow(sums[length]/sums[weight], 2), Dispersion: 1,
+		SquaredNorm: typical * typical, Dispersion: 1,
 		Evidence: sums[weight] * sums[weight] / sums[squaredWeight],
 		Narrow:   (features+1)*len(constant) <= tuning.WidestHessian, Quadratic: spec.Loss.Quadratic(),
 	}
