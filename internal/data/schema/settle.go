@@ -254,6 +254,9 @@ func (d *Decoder) settleCategories(c *Column, t *ColumnProfile, guessed bool) (v
 	identifies := longTailed && t.identifies()
 	if guessed {
 		v.err, v.sentences = checkUnits(c, categories), longTailed && t.sentences()
+		if !d.choice.Rules.NoDoubts {
+			v.err = cmp.Or(v.err, t.checkMark(c))
+		}
 		if identifies {
 			c.Role, c.Identifier, c.Codes = RoleIgnored, true, false
 			return v
@@ -302,24 +305,4 @@ func bucketsOf(counts *keyTable, least int64) (buckets []uint32, rare bool) {
 	}
 	slices.Sort(buckets)
 	return buckets, len(buckets) < counts.Len
-}
-
-// checkUnits refuses quantities such as "12 kg", which would make poor categories.
-func checkUnits(c *Column, categories []category) error {
-	units := map[string]int{}
-	for _, category := range categories {
-		number := strings.TrimLeft(category.spelling, "+-")
-		unit := strings.TrimLeft(number, "0123456789.,")
-		if unit == number || unit == "" || strings.ContainsAny(unit, "0123456789") {
-			continue
-		}
-		unit = strings.TrimSpace(unit)
-		units[unit]++
-		if units[unit] > max(fewValues, len(categories)/2) {
-			return fmt.Errorf("the column %q holds numbers with a unit, such as %q; remove the unit from the cells, make them "+
-				"categories with --categorical, or leave the column out with --ignore",
-				c.Name, category.spelling)
-		}
-	}
-	return nil
 }

@@ -167,6 +167,7 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 		"lacks the marker":         saved(t, "a", stream[:len(stream)-8]),
 		"a:3: the line is not one": saved(t, "a", record+record+`{"x":1,"y"`),
 		`a:2: the record has the`:  saved(t, "a", record+`{"x":1,"x":2}`),
+		"a:1: the line is not one": saved(t, "a", "// exported\n"+record+record),
 		"holds an array here":      saved(t, "a", record+`{"x":[1]}`),
 		"JSON is cut short":        saved(t, "a", "["+record+","+record),
 		"no list of records":       saved(t, "a", `{"x":{"0":1,"1":2},"y":{"0":3,"1":4}}`),

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 )
 
 var (
@@ -17,8 +18,15 @@ var (
 	startOfOther    = regexp.MustCompile(`\A\x{feff}?\s*\[\s*(\[\s*["\d-]|\]\s*\z)`)
 )
 
-// AreLines reports whether text starts with a record.
-func AreLines(head []byte) bool { return startOfRecord.Match(head) }
+// AreLines reports whether text starts with a record. One on the next few lines counts too,
+// so that a comment above the records is refused, and they are not cut at their commas.
+func AreLines(head []byte) bool {
+	const examined = 4
+	lines := bytes.SplitN(head, []byte{'\n'}, examined+1)
+	return startOfRecord.Match(head) || slices.ContainsFunc(lines[:min(examined, len(lines))], func(line []byte) bool {
+		return startOfRecord.Match(line) && json.Valid(line)
+	})
+}
 
 // IsDocument reports whether text starts with an array of records, or with one that takes several lines.
 func IsDocument(head []byte) bool { return startOfDocument.Match(head) }

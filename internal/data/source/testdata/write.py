@@ -66,6 +66,7 @@ def write_formats() -> None:
     sheet["B1"], book.epoch = "Members by town", openpyxl.utils.datetime.CALENDAR_MAC_1904
     hidden = book.create_sheet("hidden", 0)
     hidden["A1"], hidden.sheet_state = "no table", "hidden"
+    book.create_sheet("notes", 0)["A1"] = "Exported on Monday"
     book.save(to / "styled.xlsx")
 
 

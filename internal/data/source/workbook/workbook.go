@@ -31,7 +31,7 @@ func Is(archive *zip.Reader) bool {
 	return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" })
 }
 
-// Sheet is the first visible sheet that has cells.
+// Sheet is the first visible sheet that has several columns, or failing that one. A sheet of notes seldom has more.
 type Sheet struct {
 	CSV []byte
 	// Note names it, if there are others.
@@ -62,15 +62,23 @@ func Read(file *io.SectionReader) (s Sheet, err error) {
 		visible, _ := book.GetSheetVisible(name)
 		return !visible
 	})
-	for i, name := range names {
-		if s.CSV, err = readSheet(book, name); err != nil || s.CSV != nil {
-			if others := names[i+1:]; len(others) > 0 {
-				s.Note = fmt.Sprintf("the sheet %q is read, and not %q; to read another, move it to the front", name, others)
-			}
+	chosen := ""
+	for _, name := range names {
+		text, width, err := readSheet(book, name)
+		if err != nil {
+			return s, err
+		}
+		if width > 1 || width == 1 && s.CSV == nil {
+			s.CSV, chosen = text, name
+		}
+		if width > 1 {
 			break
 		}
 	}
-	return s, err
+	if others := slices.DeleteFunc(names, func(name string) bool { return name == chosen }); chosen != "" && len(others) > 0 {
+		s.Note = fmt.Sprintf("the sheet %q is read, and not %q; to read another, move it to the front", chosen, others)
+	}
+	return s, nil
 }
 
 // verify checks the sizes and checksums of the parts. The library takes a part that fails for one that ends.
@@ -134,13 +142,13 @@ func simplifyFormats(book *excelize.File) {
 	}
 }
 
-// readSheet returns nil for a sheet without cells.
-func readSheet(book *excelize.File, name string) ([]byte, error) {
+// readSheet also counts the columns.
+func readSheet(book *excelize.File, name string) ([]byte, int, error) {
 	stored, err := book.Rows(name)
 	shown, errShown := book.Rows(name)
 	properties, errProperties := book.GetWorkbookProps()
 	if err := errors.Join(err, errShown, errProperties); err != nil {
-		return nil, damaged(err)
+		return nil, 0, damaged(err)
 	}
 	from1904 := properties.Date1904 != nil && *properties.Date1904
 	var rows [][]string
@@ -149,7 +157,7 @@ func readSheet(book *excelize.File, name string) ([]byte, error) {
 		row, err := stored.Columns(excelize.Options{RawCellValue: true})
 		looks, errShown := shown.Columns()
 		if err := errors.Join(err, errShown); err != nil {
-			return nil, damaged(err)
+			return nil, 0, damaged(err)
 		}
 		for k := range min(len(row), len(looks)) {
 			row[k] = cellText(row[k], looks[k], from1904)
@@ -157,17 +165,17 @@ func readSheet(book *excelize.File, name string) ([]byte, error) {
 		}
 		const cellBytes = 16 // of a string's header
 		if rows, width = append(rows, row), max(width, len(row)); size+len(rows)*width*cellBytes > 2*MaxBytes {
-			return nil, errTooLarge
+			return nil, 0, errTooLarge
 		}
 	}
 	if err := stored.Error(); err != nil {
-		return nil, damaged(err)
+		return nil, 0, damaged(err)
 	}
 	return toCSV(rows, width)
 }
 
 // toCSV leaves out the margin of empty columns at the left.
-func toCSV(rows [][]string, width int) ([]byte, error) {
+func toCSV(rows [][]string, width int) ([]byte, int, error) {
 	margin := width
 	for _, row := range rows {
 		if first := slices.IndexFunc(row, func(text string) bool { return text != "" }); first >= 0 {
@@ -175,7 +183,7 @@ func toCSV(rows [][]string, width int) ([]byte, error) {
 		}
 	}
 	if margin == width {
-		return nil, nil
+		return nil, 0, nil
 	}
 	var text bytes.Buffer
 	out, line := csv.NewWriter(&text), make([]string, width)
@@ -184,7 +192,7 @@ func toCSV(rows [][]string, width int) ([]byte, error) {
 		_ = out.Write(line[margin:]) // Error has it
 	}
 	out.Flush()
-	return text.Bytes(), out.Error()
+	return text.Bytes(), width - margin, out.Error()
 }
 
 var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
