@@ -48,6 +48,9 @@ func TestArraysArePackedAsOtherRowsAre(t *testing.T) {
 				if k >= from && draws.Float64() < density {
 					value = map[npz.Type]float64{npz.Float32: float64(draws.Float32() + 1),
 						npz.Float64: -math.Pow(10, -60*draws.Float64()), npz.Int32: float64(1 + k)}[kind]
+					if i%5 == 0 {
+						value = 1
+					}
 					values, indices = append(values, value), append(indices, float64(k))
 				}
 				plain.Values = append(plain.Values, value)

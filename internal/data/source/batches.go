@@ -5,12 +5,14 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"localsgd/collective"
 	"localsgd/internal/data/source/arrow"
 	"localsgd/internal/data/source/columnar"
 	"localsgd/internal/data/source/parquet"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/sys/cluster"
 )
 
 // A decoder holds the rows that a cursor has given it, and a thread's memory for them.
@@ -56,14 +58,15 @@ func openArrow(handle *os.File, size int64, hints raw.Hints) (*columnar.Table, f
 
 // batchFormat is the format of Parquet or Arrow files. Ranks share them by rows, so even one row group is shared.
 type batchFormat struct {
-	files  []File
-	hints  raw.Hints
-	open   opener
-	tables []columnar.Table
+	threads int
+	files   []File
+	hints   raw.Hints
+	open    opener
+	tables  []columnar.Table
 }
 
-func openBatches(comm collective.Comm, files []File, hints raw.Hints, open opener) (_ format, err error) {
-	f := &batchFormat{files: files, hints: hints, open: open}
+func openBatches(comm collective.Comm, threads int, files []File, hints raw.Hints, open opener) (_ format, err error) {
+	f := &batchFormat{threads: threads, files: files, hints: hints, open: open}
 	f.tables, err = describe(comm, files, func(i int) (columnar.Table, error) {
 		t, err := f.openTable(i)
 		if err != nil {
@@ -85,15 +88,33 @@ func (f *batchFormat) headers() (headers []raw.Header) {
 	return headers
 }
 
+// sample shares its few rows between the threads, since each column has a whole page and its dictionary to decode.
 func (f *batchFormat) sample(file int, visit Visitor) bool {
 	const rows = 256
-	r := &batchReader{batchFormat: f, tasks: []cutTask{{file: file, to: min(rows, f.tables[file].Rows)}}}
+	r := &batchReader{batchFormat: f}
 	defer r.Close()
-	if f.tables[file].Rows == 0 {
-		return true
+	for thread := range f.threads {
+		if from, to := cluster.Share(min(rows, f.tables[file].Rows), thread, f.threads); from < to {
+			r.tasks = append(r.tasks, cutTask{file: file, from: from, to: to})
+		}
 	}
-	_, err := r.Next(new(Scratch), visit)
-	return err == nil
+	var turn sync.Mutex
+	inTurn := func(record *raw.Record) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return visit(record)
+	}
+	var failed atomic.Bool
+	cluster.OnThreads(f.threads, func(int) {
+		var err error
+		for scratch := new(Scratch); err == nil; {
+			_, err = r.Next(scratch, inTurn)
+		}
+		if !errors.Is(err, io.EOF) {
+			failed.Store(true)
+		}
+	})
+	return !failed.Load()
 }
 
 func (f *batchFormat) read(rank, ranks int) Reader {

@@ -58,9 +58,9 @@ func openFormat(comm collective.Comm, threads int, files []File, hints raw.Hints
 	case kind == tableKind, kind == undecided && (hints.Table || hints.Header != ""):
 		return openCSV(comm, threads, files, hints)
 	case kind == parquetKind:
-		return openBatches(comm, files, hints, openParquet)
+		return openBatches(comm, threads, files, hints, openParquet)
 	case kind == arrowKind:
-		return openBatches(comm, files, hints, openArrow)
+		return openBatches(comm, threads, files, hints, openArrow)
 	case kind == jsonKind:
 		return openJSON(comm, threads, files, hints)
 	case kind == npzKind:

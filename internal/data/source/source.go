@@ -68,7 +68,7 @@ func (in *Input) Described(comm collective.Comm) (files []int) {
 	return files
 }
 
-// Sample visits some of a file's first records, and reports whether it could.
+// Sample visits some of a file's first records, in any order, and reports whether it could.
 func (in *Input) Sample(file int, visit Visitor) bool {
 	f, ok := in.format.(sampler)
 	return ok && f.sample(file, visit)
