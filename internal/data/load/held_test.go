@@ -51,7 +51,10 @@ func TestAHeldTableLoadsAsOneThatIsReadAgain(t *testing.T) {
 	const trials = 120
 	for trial := range trials {
 		text := messyTable(draws, 150)
-		choices := []schema.Choice{{}, {Weight: "w"}, {Group: "g"}, {Categorical: []string{"a"}}, {CompleteRows: true}, {HashBits: 4}}
+		choices := []schema.Choice{
+			{}, {Weight: "w"}, {Offset: "w"}, {Time: "w"}, {Group: "g"}, {Categorical: []string{"a"}}, {Log: []string{"w"}},
+			{CompleteRows: true}, {HashBits: 4}, {Missing: []string{"-999"}},
+		}
 		options := Options{Paths: saved(t, text), Columns: choices[draws.IntN(len(choices))], Holdout: float64(trial%2) / 4}
 		var results [2][]any
 		for i, c := range []cut{whole, {1 + trial%3, 1 + trial%5, 900}} {
@@ -79,11 +82,13 @@ func TestNumbersByColumnsLoadAsRecordsDo(t *testing.T) {
 		fmt.Fprintf(&text, "%s,%v,%d,%d\r\n", rare, draws.NormFloat64()*float64(i%3), draws.IntN(2), i%2)
 	}
 	paths := saved(t, "a,b,c,y\r\n"+text.String())
-	for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
-		got, err := whole.load(t, Options{Paths: paths, Precision: precision})
+	for i, choice := range []schema.Choice{{}, {}, {Weight: "c"}, {Offset: "c"}, {Time: "c"}, {Group: "c"}} {
+		options := Options{Paths: paths, Precision: []rows.Precision{rows.Float32, rows.Float64}[i%2], Columns: choice}
+		got, err := whole.load(t, options)
 		check(t, err)
 		// Any number that means missing has every cell looked at by itself.
-		want, err := whole.load(t, Options{Paths: paths, Precision: precision, Columns: schema.Choice{Missing: []string{"-999"}}})
+		options.Columns.Missing = []string{"-999"}
+		want, err := whole.load(t, options)
 		check(t, err)
 		equal(t, "rows", []any{got.Fingerprint, got.Nonzeros, got.shards}, []any{want.Fingerprint, want.Nonzeros, want.shards})
 	}
