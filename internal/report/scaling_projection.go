@@ -46,8 +46,10 @@ func (s scalingPage) projection() []Block {
 	blocks := []Block{Caution(caution)}
 	if reached {
 		blocks = append(blocks, &plot.Chart{
-			Name: "projection", Title: "Modelled time to the target", Series: curves, Note: "Where a point is missing, the target was not reached.",
-			X: plot.Axis{Label: "ranks", Log: true, Ticks: plot.TicksAt(ticks...), Cover: ticks}, Y: plot.Axis{Label: inModelled.label, Log: true},
+			Name: "projection", Title: "Modelled time to the target", Series: curves,
+			Note: "Where a point is missing, the target was not reached.",
+			X:    plot.Axis{Label: "ranks", Log: true, Ticks: plot.TicksAt(ticks...), Cover: ticks},
+			Y:    plot.Axis{Label: inModelled.name, Log: true},
 		})
 	}
 	return append(blocks, table, stepTimes(s.Scaling, header))
