@@ -20,7 +20,7 @@ import (
 type newtonMethod struct{ *Job }
 
 func (m newtonMethod) plan(options *load.Options) {
-	options.Centre, options.Footprint = true, newton.Footprint(m.Config.Threads)
+	options.Centre, options.KeepPacked, options.Footprint = true, true, newton.Footprint(m.Config.Threads)
 	if m.Config.Anchor > 0 {
 		options.Footprint.RankVectors += 2 // the model, and the solver's copy
 	}

@@ -53,21 +53,21 @@ func (m *Matrix) ReadsModels() bool { return m.Sparse && m.Outputs == 1 }
 func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
 	m.check(&b, scores, v)
 	defer runtime.KeepAlive(b.Shard)
-	width, count := b.Width(), b.Rows()
+	width, count, routines := b.Width(), b.Rows(), b.Layout().Routines(m.set)
 	switch {
 	case !m.Sparse:
 		m.multiplyDense(scores, &b, v)
 	case m.Outputs == 1:
-		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
+		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), b.Layout().ItemBytes()
 		for i := range count {
 			row, after, later := b.row(i), b.row(i+FeatureLead), b.row(i+ahead)
-			scores[i] = m.Routines.SparseDot(&v[0], b.Address(row), int(row.Items),
+			scores[i] = routines.SparseDot(&v[0], b.Address(row), int(row.Items),
 				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*itemBytes)
 		}
 	default:
 		group := make([]float64, m.FeatureStep)
 		for i := range count {
-			m.OverGroups(m.Routines.GatherGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
+			m.OverGroups(routines.GatherGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
 			for output, score := range group[:m.Outputs] {
 				scores[output*width+i] = score
 			}
@@ -83,15 +83,15 @@ func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
 func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 	m.check(&b, factors, v)
 	defer runtime.KeepAlive(b.Shard)
-	width, count := b.Width(), b.Rows()
+	width, count, routines := b.Width(), b.Rows(), b.Layout().Routines(m.set)
 	switch {
 	case !m.Sparse:
 		m.addDense(v, &b, factors)
 	case m.Outputs == 1:
-		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), m.ItemBytes()
+		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), b.Layout().ItemBytes()
 		for i := range count {
 			row, after, later := b.row(i), b.row(i+FeatureLead), b.row(i+ahead)
-			m.Routines.SparseAdd(&v[0], b.Address(row), int(row.Items),
+			routines.SparseAdd(&v[0], b.Address(row), int(row.Items),
 				b.Address(after), fetch*int(after.Items), b.Address(later), int(later.Items)*itemBytes, factors[i])
 		}
 	default:
@@ -100,7 +100,7 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 			for output := range m.Outputs {
 				group[output] = factors[output*width+i]
 			}
-			m.OverGroups(m.Routines.ScatterGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
+			m.OverGroups(routines.ScatterGroup, b.Shard, b.row(i), v, m.FeatureStep, group)
 		}
 	}
 }

@@ -19,9 +19,10 @@ func SumSquares(sums []float32, shard *rows.Shard, weights []float32) {
 
 func sumSquares[T simd.Float](sums []float32, shard *rows.Shard, weights []float32) {
 	const least, most = 1e-30, 1e25 // so that a feature that the rows have gets a sum which is above 0, and finite
+	var unpacked []simd.Entry[T]
 	for i, weight := range weights {
 		shard.Reach(i)
-		for _, e := range rows.Items[simd.Entry[T]](shard, &shard.Info[i]) {
+		for _, e := range rows.Entries(shard, &shard.Info[i], &unpacked) {
 			square := weight*float32(e.Value*e.Value) + least
 			if !(square < most) {
 				square = most
@@ -42,10 +43,11 @@ func SquaredNorms(norms []float32, shard *rows.Shard, factors []float32) {
 }
 
 func squaredNorms[T simd.Float](norms []float32, shard *rows.Shard, factors []float32) {
+	var unpacked []simd.Entry[T]
 	for i := range shard.Info {
 		shard.Reach(i)
 		var sum T
-		for _, e := range rows.Items[simd.Entry[T]](shard, &shard.Info[i]) {
+		for _, e := range rows.Entries(shard, &shard.Info[i], &unpacked) {
 			sum += T(factors[e.Pair/2]) * e.Value * e.Value
 		}
 		norms[i] = float32(sum)

@@ -54,7 +54,14 @@ func (r *Shard) Widen(to []float64, row *Info) {
 }
 
 // Dot is a sparse row's product with weights that lie step apart, summed in order.
-func (r *Shard) Dot(row *Info, weights []float64, step int) float64 {
+func (r *Shard) Dot(row *Info, weights []float64, step int) (sum float64) {
+	if r.packing != nil {
+		for k := range int(row.Items) {
+			pair, value := r.packing.At(r.Address(row), k)
+			sum += value * weights[int(pair/2)*step]
+		}
+		return sum
+	}
 	if r.layout.Precision == Float32 {
 		return dot(Items[simd.Entry[float32]](r, row), weights, step)
 	}

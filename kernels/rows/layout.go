@@ -15,12 +15,16 @@ const (
 // Form is a way to store values. All but Floats take fewer bytes than the precision, and lose nothing.
 type Form uint8
 
-// The forms, each of which holds what the ones after it hold.
+// The forms.
 const (
 	Floats Form = iota
 	// Int16 and Uint8 are for dense rows of whole numbers.
 	Int16
 	Uint8
+	// Counts, Ones and ShortOnes are for sparse rows; see [simd.Packing] and [Layout.Packed].
+	Counts
+	Ones
+	ShortOnes
 )
 
 // Layout says how rows are stored.
@@ -30,7 +34,7 @@ type Layout struct {
 	// Sparse rows store an index with each non-zero; dense rows store every value.
 	Sparse bool
 	Form   Form
-	// Scaling is set for the forms of whole numbers, and for no other; see [Layout.Scaled].
+	// Scaling is set for the dense forms of whole numbers, and for no other; see [Layout.Scaled].
 	Scaling *Scaling
 }
 
@@ -55,6 +59,8 @@ func (l Layout) ValueBytes(rows, nonzeros int) int {
 // ItemBytes is the size of a dense value, or of a sparse index and value.
 func (l Layout) ItemBytes() int {
 	switch {
+	case l.packing() != nil:
+		return l.packing().Bytes
 	case l.Sparse:
 		return int(l.Precision) / 4
 	case l.Form == Uint8:
@@ -70,7 +76,8 @@ func (l Layout) Stride() int {
 	return max(1, (l.Features+simd.Padding-1)/simd.Padding) * simd.Padding
 }
 
-// Room is the size of a shard's Data: whole cache lines, with a spare byte that gives an empty last row an address.
+// Room is the size of a shard's Data: whole cache lines, with spare bytes.
+// They give an empty last row an address and let a short entry be read as a word.
 func (l Layout) Room(rows, nonzeros int) int {
 	return (l.ValueBytes(rows, nonzeros) + cacheLine) &^ (cacheLine - 1)
 }
@@ -79,7 +86,14 @@ const cacheLine = 64
 
 // Routines picks those of a set that read rows of this layout. Dense ones must come through a [Reader].
 func (l Layout) Routines(set *simd.Set) simd.Routines {
-	if l.Precision == Float32 {
+	switch {
+	case l.Form == Counts:
+		return set.Counts
+	case l.Form == Ones:
+		return set.Ones
+	case l.Form == ShortOnes:
+		return set.ShortOnes
+	case l.Precision == Float32:
 		return set.F32
 	}
 	return set.F64

@@ -17,9 +17,10 @@ func (r *Shard) Features(to []uint32, first, end int) []uint32 {
 }
 
 func features[T simd.Float](r *Shard, to []uint32, first, end int) []uint32 {
+	var unpacked []simd.Entry[T]
 	for i := first; i < end; i++ {
 		r.Reach(i)
-		entries := Items[simd.Entry[T]](r, &r.Info[i])
+		entries := Entries(r, &r.Info[i], &unpacked)
 		to = slices.Grow(to, len(entries))[:len(to)+len(entries)]
 		own := to[len(to)-len(entries):]
 		for k := range own {
@@ -32,6 +33,9 @@ func features[T simd.Float](r *Shard, to []uint32, first, end int) []uint32 {
 // BeginRenumbering gives the shard another number of features, of which the first few may be leading ones.
 // All rows must then go through [Shard.Renumber] before any is read by a kernel.
 func (r *Shard) BeginRenumbering(features, leading int) {
+	if r.packing != nil && features > r.packing.MostFeatures {
+		panic("rows: packed entries do not hold so many features")
+	}
 	r.layout.Features, r.leading, r.Leading = features, uint32(leading), nil
 	if leading > 0 {
 		r.Leading = make([]uint16, r.Len())
@@ -50,10 +54,10 @@ func (r *Shard) Renumber(features []uint32, first, end int) {
 }
 
 func renumber[T simd.Float](r *Shard, features []uint32, first, end int) {
-	var others []simd.Entry[T]
+	var unpacked, others []simd.Entry[T]
 	for i := first; i < end; i++ {
 		r.Reach(i)
-		entries, leading := Items[simd.Entry[T]](r, &r.Info[i]), 0
+		entries, leading := Entries(r, &r.Info[i], &unpacked), 0
 		others = slices.Grow(others[:0], len(entries))[:len(entries)]
 		for k, feature := range features[:len(entries)] { // no branch, since the kind cannot be predicted
 			entry := simd.Entry[T]{Pair: 2 * feature, Value: entries[k].Value}
@@ -61,6 +65,9 @@ func renumber[T simd.Float](r *Shard, features []uint32, first, end int) {
 			leading += int((feature - r.leading) >> 31)
 		}
 		copy(entries[leading:], others)
+		for k := 0; r.packing != nil && k < len(entries); k++ {
+			r.packing.Put(r.Address(&r.Info[i]), k, entries[k].Pair/2, float64(entries[k].Value))
+		}
 		if features = features[len(entries):]; r.Leading != nil {
 			r.Leading[i] = uint16(leading)
 		}

@@ -18,8 +18,8 @@ type ScaledRow struct {
 func (s *ScaledRow) Set(from *Shard, row *Info, factors []float32) {
 	s.entries, s.Row.Items = slices.Grow(s.entries[:0], int(row.Items)+1)[:row.Items], row.Items
 	s.Shard.Data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s.entries))), 1)
-	if from.layout.Precision == Float32 {
-		scaleEntries(s.entries, Items[simd.Entry[float32]](from, row), factors)
+	if from.layout.Precision == Float32 || from.packing != nil {
+		scaleEntries(s.entries, Entries(from, row, &s.entries), factors)
 	} else {
 		scaleEntries(s.entries, Items[simd.Entry[float64]](from, row), factors)
 	}

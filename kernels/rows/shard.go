@@ -30,6 +30,7 @@ type Shard struct {
 
 	layout    Layout
 	itemBytes int
+	packing   *simd.Packing
 	leading   uint32         // how many features are leading ones
 	memory    *pages.Mapping // holds Info and Data, unless they are spilled
 	used      int            // bytes of Data that sparse rows have taken
@@ -62,10 +63,13 @@ func New(layout Layout, rows, nonzeros int) *Shard {
 	if whole := layout.Form == Uint8 || layout.Form == Int16; whole != (layout.Scaling != nil) || whole && layout.Sparse {
 		panic("rows: dense whole numbers need a scaling, and nothing else takes one")
 	}
+	if p := layout.packing(); p != nil && (!layout.Sparse || layout.Features > p.MostFeatures) {
+		panic("rows: packed entries are for sparse rows, and do not hold so many features")
+	}
 	room := layout.Room(rows, nonzeros)
 	r := &Shard{layout: layout, itemBytes: layout.ItemBytes(), memory: pages.Map(room + cacheLine + rows*InfoBytes)}
 	r.Data, r.Info = r.memory.Data[:room], unsafe.Slice((*Info)(unsafe.Pointer(&r.memory.Data[room])), rows)
-	r.placeDense()
+	r.prepare()
 	return r
 }
 
@@ -75,11 +79,13 @@ func NewSpilled(layout Layout, rows, nonzeros int, file *spill.Mapping, start in
 	room := layout.Room(rows, nonzeros)
 	r := &Shard{layout: layout, itemBytes: layout.ItemBytes(), Info: make([]Info, rows), Data: file.Data[start:][:room], out: out}
 	r.Spilled = &spill.Rows{Mapping: file, Start: start, ItemBytes: layout.ItemBytes(), BlockRows: max(1, spill.BlockBytes*rows/room)}
-	r.placeDense()
+	r.prepare()
 	return r
 }
 
-func (r *Shard) placeDense() {
+// prepare gives dense rows their places.
+func (r *Shard) prepare() {
+	r.packing = r.layout.packing()
 	size, items := r.layout.ValueBytes(1, 0), uint32(r.layout.Stride())
 	for i := 0; !r.layout.Sparse && i < len(r.Info); i++ {
 		r.Info[i] = Info{Offset: i * size, Items: items}
@@ -135,6 +141,8 @@ func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float
 		to = unsafe.SliceData(r.staged)
 	}
 	switch {
+	case r.packing != nil:
+		storePacked(r.packing, to, index, values)
 	case r.layout.Scaling != nil:
 		r.layout.storeWhole(to, index, values)
 	case r.layout.Precision == Float32:
@@ -177,6 +185,13 @@ func store[T simd.Float](layout Layout, to *byte, index []uint32, values []float
 func (r *Shard) Row(i int, index []uint32, values []float64) ([]uint32, []float64) {
 	defer runtime.KeepAlive(r)
 	r.Reach(i)
+	if r.packing != nil {
+		for k := range int(r.Info[i].Items) {
+			pair, value := r.packing.At(r.Address(&r.Info[i]), k)
+			index, values = append(index, pair/2), append(values, value)
+		}
+		return index, values
+	}
 	if r.layout.Precision == Float32 {
 		return load[float32](r, &r.Info[i], index, values)
 	}

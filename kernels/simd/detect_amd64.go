@@ -10,6 +10,18 @@ var (
 		dotsAVX2I16, addRowsAVX2I16, inSinglesI16, toSinglesI16, throughSinglesI16, toDoublesI16, contractI16,
 		stepAVX2I16, quadraticStepAVX2I16,
 	}
+	onesAVX2 = Routines{
+		SparseStep: sparseStepOnes, GatherGroup: gatherGroupOnes, ScatterGroup: scatterGroupOnes,
+		SparseDot: sparseDotOnes, SparseAdd: sparseAddOnes, SparseQuadraticStep: sparseQuadraticStepOnes,
+	}
+	shortOnesAVX2 = Routines{
+		SparseStep: sparseStepShortOnes, GatherGroup: gatherGroupShortOnes, ScatterGroup: scatterGroupShortOnes,
+		SparseDot: sparseDotShortOnes, SparseAdd: sparseAddShortOnes, SparseQuadraticStep: sparseQuadraticStepShortOnes,
+	}
+	countsAVX2 = Routines{
+		SparseStep: sparseStepCounts, GatherGroup: gatherGroupCounts, ScatterGroup: scatterGroupCounts,
+		SparseDot: sparseDotCounts, SparseAdd: sparseAddCounts, SparseQuadraticStep: sparseQuadraticStepCounts,
+	}
 )
 
 // withoutStep is for AVX-512, whose step on floats adds in another order.
@@ -32,6 +44,7 @@ func detectAVX2() *Set {
 			dotsAVX2F64, addRowsAVX2F64, sparseDotF64, sparseAddF64, quadraticStepAVX2F64, sparseQuadraticStepF64,
 		},
 		Uint8: uint8AVX2, Int16: int16AVX2,
+		Ones: onesAVX2, ShortOnes: shortOnesAVX2, Counts: countsAVX2,
 		Elementwise: Elementwise{
 			columnDotsAVX2F32, addColumnsAVX2F32, maximaAVX2, exponentialsAVX2, logisticAVX2, addProductsAVX2, scaleDifferencesAVX2, widenAVX2, narrowAVX2, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,
@@ -53,6 +66,7 @@ func detectAVX512() *Set {
 			dotsAVX512F64, addRowsAVX512F64, sparseDotF64, sparseAddF64, quadraticStepAVX512F64, sparseQuadraticStepF64,
 		},
 		Uint8: withoutStep(uint8AVX2), Int16: withoutStep(int16AVX2),
+		Ones: onesAVX2, ShortOnes: shortOnesAVX2, Counts: countsAVX2,
 		Elementwise: Elementwise{
 			columnDotsAVX512F32, addColumnsAVX512F32, maximaAVX512, exponentialsAVX512, logisticAVX512, addProductsAVX512, scaleDifferencesAVX512, widenAVX512, narrowAVX512, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,

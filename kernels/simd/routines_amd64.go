@@ -81,24 +81,6 @@ func addRowsAVX512F32(v *float64, n int, block *Block)
 func quadraticStepAVX512F32(v *float32, gradient *float32, n int, block *Block)
 
 //go:noescape
-func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
-
-//go:noescape
-func sparseDotF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
-
-//go:noescape
-func sparseAddF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
-
-//go:noescape
-func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-
-//go:noescape
-func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
-
-//go:noescape
-func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
-
-//go:noescape
 func stepAVX2F64(v *float64, u *float64, n int, block *Block)
 
 //go:noescape
@@ -123,6 +105,24 @@ func addRowsAVX512F64(v *float64, n int, block *Block)
 func quadraticStepAVX512F64(v *float32, gradient *float32, n int, block *Block)
 
 //go:noescape
+func sparseStepF32(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+
+//go:noescape
+func sparseDotF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
+
+//go:noescape
+func sparseAddF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
+
+//go:noescape
+func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+
+//go:noescape
+func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
 func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 
 //go:noescape
@@ -139,6 +139,60 @@ func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float
 
 //go:noescape
 func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func sparseStepOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+
+//go:noescape
+func sparseDotOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
+
+//go:noescape
+func sparseAddOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
+
+//go:noescape
+func sparseQuadraticStepOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+
+//go:noescape
+func gatherGroupOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupOnes(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func sparseStepShortOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+
+//go:noescape
+func sparseDotShortOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
+
+//go:noescape
+func sparseAddShortOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
+
+//go:noescape
+func sparseQuadraticStepShortOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+
+//go:noescape
+func gatherGroupShortOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupShortOnes(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func sparseStepCounts(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
+
+//go:noescape
+func sparseDotCounts(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
+
+//go:noescape
+func sparseAddCounts(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
+
+//go:noescape
+func sparseQuadraticStepCounts(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+
+//go:noescape
+func gatherGroupCounts(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
+
+//go:noescape
+func scatterGroupCounts(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
 
 //go:noescape
 func stepAVX2U8(v *float64, u *float64, n int, block *Block)

@@ -99,14 +99,17 @@ const (
 type Set struct {
 	F32, F64     Routines
 	Uint8, Int16 WholeRoutines
+	// These have only the sparse routines, for the packings of the same names.
+	Ones, ShortOnes, Counts Routines
 	Elementwise
 }
 
 // Portable runs on any processor.
-var Portable = &Set{portable[float32](), portable[float64](), portableWhole[uint8](), portableWhole[int16](), Elementwise{
-	dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32], convert[float32, float64], countZeros,
-	magnitudeRange, addMoments[float32], addMoments[float32],
-}}
+var Portable = &Set{portable[float32](), portable[float64](), portableWhole[uint8](), portableWhole[int16](),
+	Ones.portable(), ShortOnes.portable(), Counts.portable(), Elementwise{
+		dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32], convert[float32, float64], countZeros,
+		magnitudeRange, addMoments[float32], addMoments[float32],
+	}}
 
 func portable[T Float]() Routines {
 	return Routines{

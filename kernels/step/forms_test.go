@@ -48,6 +48,47 @@ func wholeTwins(random *rand.Rand, layout rows.Layout, centred, scaled bool) twi
 	})
 }
 
+// packedTwins have rows of any length, and now and then an empty one.
+func packedTwins(random *rand.Rand, layout rows.Layout) twins {
+	return newTwins(layout, func() ([]uint32, []float64) {
+		index, values := []uint32{}, []float64{}
+		for _, feature := range random.Perm(layout.Features)[:random.IntN(layout.Features+1)] {
+			value := 1
+			if layout.Form == rows.Counts {
+				value = []int{1, 255, 1 + random.IntN(255)}[random.IntN(3)]
+			}
+			index, values = append(index, uint32(feature)), append(values, float64(value))
+		}
+		return index, values
+	})
+}
+
+func TestPackedEntriesHoldTheLastFeatureAndRefuseOtherValues(t *testing.T) {
+	for _, c := range []struct {
+		features int
+		most     uint32
+		want     rows.Form
+	}{
+		{1<<16 - 64, 1, rows.ShortOnes}, {1 << 16, 1, rows.Ones}, {1<<31 - 64, 1, rows.Ones},
+		{1<<23 - 64, 255, rows.Counts}, {1 << 23, 2, rows.Floats}, {10, 256, rows.Floats},
+	} {
+		layout := rows.Layout{Features: c.features, Precision: rows.Float32, Sparse: true}.Packed(c.most)
+		shard, index, values := rows.New(layout, 2, 3), []uint32{uint32(c.features - 1), 0}, []float64{float64(c.most), 1}
+		shard.Set(0, 1, 1, index, values)
+		if gotIndex, got := shard.Row(0, nil, nil); layout.Form != c.want || !slices.Equal(gotIndex, index) || !slices.Equal(got, values) {
+			t.Errorf("%+v: form %d gives %v at %v", c, layout.Form, got, gotIndex)
+		}
+		func() {
+			defer func() {
+				if refused := recover() != nil; refused != (c.want != rows.Floats) {
+					t.Errorf("%+v: a half is refused: %v", c, refused)
+				}
+			}()
+			shard.Set(1, 1, 1, []uint32{0}, []float64{0.5})
+		}()
+	}
+}
+
 func eachForm(t *testing.T, test func(t *testing.T, pair twins)) {
 	random := rand.New(rand.NewPCG(4, 4))
 	for _, precision := range []rows.Precision{rows.Float32, rows.Float64} {
@@ -55,6 +96,10 @@ func eachForm(t *testing.T, test func(t *testing.T, pair twins)) {
 			for _, form := range []rows.Form{rows.Uint8, rows.Int16} {
 				layout := rows.Layout{Features: features, Precision: precision, Form: form}
 				t.Run(fmt.Sprint(layout), func(t *testing.T) { test(t, wholeTwins(random, layout, i%3 > 0, i%2 > 0)) })
+			}
+			for _, form := range []rows.Form{rows.Counts, rows.Ones, rows.ShortOnes} {
+				layout := rows.Layout{Features: features, Precision: precision, Form: form, Sparse: true}
+				t.Run(fmt.Sprint(layout), func(t *testing.T) { test(t, packedTwins(random, layout)) })
 			}
 		}
 	}

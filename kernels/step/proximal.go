@@ -45,6 +45,8 @@ func (p *ProximalStepper) Start(set *WorkingSet, q Quadratic) {
 // Step is as [QuadraticStepper.Step].
 func (p *ProximalStepper) Step(shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
 	ahead := shard.Lookahead()
+	var singles []simd.Entry[float32]
+	var doubles []simd.Entry[float64]
 	for len(rates) > 0 {
 		n := min(len(rates), queueLength)
 		p.enqueue(shard, visits, n, curvature)
@@ -52,9 +54,9 @@ func (p *ProximalStepper) Step(shard *rows.Shard, visits []uint32, curvature mat
 			shard.Prefetch(&p.queue[j+ahead])
 			simd.Prefetch(soon(shard, visits, j), 1)
 			if p.m.Precision == rows.Float32 {
-				selectMembers[float32](p, shard, &p.queue[j])
+				selectMembers(p, shard, &p.queue[j], &singles)
 			} else {
-				selectMembers[float64](p, shard, &p.queue[j])
+				selectMembers(p, shard, &p.queue[j], &doubles)
 			}
 			p.time += rate
 			p.visit(rate*p.queue[j].Weight, curvature.Probabilities, visits[j])
@@ -65,14 +67,14 @@ func (p *ProximalStepper) Step(shard *rows.Shard, visits []uint32, curvature mat
 }
 
 // selectMembers keeps the part of a row that lies in the working set.
-func selectMembers[T simd.Float](p *ProximalStepper, shard *rows.Shard, row *rows.Info) {
+func selectMembers[T simd.Float](p *ProximalStepper, shard *rows.Shard, row *rows.Info, unpacked *[]simd.Entry[T]) {
 	set, stride := p.set, uint32(p.set.stride())
 	if cap(p.places) < int(row.Items) {
 		p.places, p.values = make([]uint32, row.Items), make([]float32, row.Items)
 	}
 	places, values, n := p.places[:row.Items], p.values[:row.Items], 0
 	if p.m.Sparse {
-		for _, e := range rows.Items[simd.Entry[T]](shard, row) { // no branch, since membership cannot be predicted
+		for _, e := range rows.Entries(shard, row, unpacked) { // no branch, since membership cannot be predicted
 			word, bit := &set.words[e.Pair/128], e.Pair/2%64
 			places[n], values[n] = stride*word.place(bit), float32(e.Value)
 			n += int(word.members >> bit & 1)

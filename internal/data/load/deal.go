@@ -239,9 +239,26 @@ func (w *rowWriter) write(out *unfilledRows, shard, position int, r packed.Row) 
 	index, values := w.row.Index, w.row.Values
 	if w.layout.Sparse {
 		index, values = w.transform.ApplySparse(index, values, &w.spare)
+		if w.packs() {
+			index, values = withoutZeros(index, values)
+		}
 		rows.Set(position, r.Label, r.Weight, index, values)
 		return
 	}
 	w.transform.ApplyDense(values)
 	rows.Set(position, r.Label, r.Weight, nil, values)
+}
+
+func (w *rowWriter) packs() bool { return w.layout.Form != rows.Floats }
+
+// withoutZeros drops those that a file spelt out, since an entry without a value stands for 1.
+func withoutZeros(index []uint32, values []float64) ([]uint32, []float64) {
+	kept := 0
+	for k, value := range values {
+		if value != 0 {
+			index[kept], values[kept] = index[k], value
+			kept++
+		}
+	}
+	return index[:kept], values[:kept]
 }

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"math"
+
 	"localsgd/internal/data/load/packed"
 	"localsgd/kernels/rows"
 )
@@ -15,6 +17,9 @@ func isSparse(features int, staged *stage) bool {
 func (l *loader) chooseLayout(features int, staged *stage) rows.Layout {
 	layout := rows.Layout{Features: features, Precision: l.Precision, Sparse: !l.Dense && isSparse(features, staged)}
 	if layout.Sparse {
+		if most, whole := map[packed.Numbers]uint32{packed.Ones: 1, packed.Bytes: math.MaxUint8}[staged.Holding(packed.Bytes)]; whole {
+			return layout.Packed(most)
+		}
 		return layout
 	}
 	switch staged.Holding(packed.Int16s) {
@@ -34,6 +39,10 @@ func (data *Data) scaledLayout() rows.Layout {
 		return data.Layout
 	case data.shift != nil: // the rows have been staged again, and are no longer whole
 		return data.Layout.Plain()
+	case data.Layout.Sparse && (data.afterShift.Rescales() || data.afterShift.Centred != nil):
+		return data.Layout.Plain()
+	case data.Layout.Sparse:
+		return data.Layout
 	}
 	var centres []float64
 	for feature := 0; data.afterShift.Centred != nil && feature < data.Layout.Features; feature++ {

@@ -69,3 +69,33 @@ func TestAnArrayOfBytesGivesTheRowsOfItsFloats(t *testing.T) {
 	}
 	equal(t, "the rows", all[0], all[1])
 }
+
+func TestSparseWholeNumbersArePackedUnlessTheyAreTransformed(t *testing.T) {
+	defer takenAsWide()()
+	plain, centred := Options{Scale: scale.None}, Options{Scale: scale.None, Intercept: true, Centre: true}
+	kept := centred
+	kept.KeepPacked = true
+	for name, c := range map[string]struct {
+		// last is an entry that a single row has.
+		last    string
+		options Options
+		want    rows.Form
+	}{
+		"indicators": {"99:1", plain, rows.ShortOnes}, "a zero that is spelt out": {"99:0", plain, rows.ShortOnes},
+		"many features": {"70000:1", plain, rows.Ones}, "counts": {"99:255", plain, rows.Counts},
+		"a large count": {"99:256", plain, rows.Floats}, "a negative one": {"99:-1", plain, rows.Floats},
+		"scaled": {"99:2", Options{Scale: scale.MaxAbs}, rows.Floats}, "centred": {"99:1", centred, rows.Floats},
+		"left uncentred": {"99:1", kept, rows.ShortOnes},
+	} {
+		var text string
+		for i := range 40 {
+			text += fmt.Sprintf("%d 1:1 %d:1\n", i%2, 2+2*i)
+		}
+		c.options.Paths, c.options.Workers = saved(t, text+"1 1:1 "+c.last+"\n"), 2
+		got := mustLoad(t, c.options)
+		equal(t, name, got.Layout.Form, c.want)
+		if c.options.Dense = true; c.want != rows.Floats && !c.options.Centre {
+			equal(t, name+": the rows", got.shards, mustLoad(t, c.options).shards)
+		}
+	}
+}

@@ -86,6 +86,8 @@ type Options struct {
 	Memory memory.Limit
 	// Spill is the directory for the rows beyond that, or empty for $TMPDIR.
 	Spill string
+	// KeepPacked says that the method gains less from centring wide indicators and counts than from their smaller rows.
+	KeepPacked bool
 	// Footprint is what the training method will hold beside the rows.
 	Footprint memory.Footprint
 }

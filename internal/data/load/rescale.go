@@ -10,6 +10,7 @@ import (
 	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/sys/fault"
+	"localsgd/kernels/rows"
 )
 
 // rescale measures the staged rows, and chooses the units of their features and each class's factor
@@ -53,6 +54,10 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 	}
 	data.Deviations, data.MeanWeight, data.TotalWeight = stats.Deviations(), 1/classFactors[0], floats.Sum(stats.ClassWeight)
 	data.Used = stats.Used()
+	if data.Layout.Sparse && data.Layout.Form != rows.Floats && s.Table != nil { // features that were merged have their values added
+		data.Layout = l.chooseLayout(s.Features, staged)
+	}
+	scaling.Packed = l.KeepPacked && wide && data.Layout.Form != rows.Floats && !l.Columns.Rules.CentresCounts
 	if l.resumed != nil {
 		data.afterShift = scaling.Restore(l.resumed.Transform, &staged.Stage, stats)
 	} else {

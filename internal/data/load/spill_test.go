@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestSpilledRowsAreTheRowsInMemory(t *testing.T) {
 	}
 	for name, options := range map[string]Options{
 		"dense":  {Paths: saved(t, dense), Dense: true, Holdout: 0.2, Scale: scale.MaxAbs},
-		"sparse": {Paths: saved(t, sparse.String(), sparse.String(), sparse.String()), TestPaths: saved(t, "0 3:1\n1\n")},
+		"sparse": {Paths: saved(t, slices.Repeat([]string{sparse.String()}, 8)...), TestPaths: saved(t, "0 3:1\n1\n")},
 	} {
 		options.Workers, options.Partition = 3, partition.Random
 		want, err := whole.load(t, options)

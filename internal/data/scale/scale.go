@@ -33,6 +33,8 @@ type Options struct {
 	Intercept bool
 	// Centre asks for centring even where no column is rescaled.
 	Centre bool
+	// Packed says that the rows are wide indicators or counts, which take half the room or less unless they are centred.
+	Packed bool
 	Rules  schema.Rules
 	// Kept, if not nil, gives the factors that an earlier model's features keep.
 	Kept func(feature int) (factor float64, known bool)
@@ -104,12 +106,26 @@ func (o *Options) Choose(stats *Stats, sparse bool) (t Transform) {
 	default:
 		o.Note("the columns are rescaled (%s); --l2 applies to the rescaled weights, and the saved model is in the original units", scaling)
 	}
+	if o.Packed && scaling == None && !stats.anyFarFromZero() {
+		return t
+	}
 	for column := range stats.sum {
 		if o.centres(scaling) && (!sparse || stats.common(column)) {
 			t.addCentre(stats.feature(column), RoundSum(stats.centre(column)))
 		}
 	}
 	return t
+}
+
+// anyFarFromZero reports whether most of some common quantity's square is its mean's, as with ages in years.
+func (stats *Stats) anyFarFromZero() bool {
+	const far = 2
+	for column := range stats.sum {
+		if stats.common(column) && !stats.indicator(column) && math.Abs(stats.mean(column)) > far*stats.deviation(column) {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *Options) setFactors(t *Transform, stats *Stats) {

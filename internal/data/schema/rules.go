@@ -26,6 +26,8 @@ type Rules struct {
 	PlainColumns bool
 	// NoDoubts guesses the label, the loss and what is missing, even where the file leaves them open.
 	NoDoubts bool
+	// CentresCounts centres the common columns of wide indicators and counts, and so stores those rows as floats.
+	CentresCounts bool
 }
 
 // RulesOf gives the rules for the value of data-rules that a run or a sweep has stored.
@@ -35,7 +37,7 @@ func RulesOf(version int) (r Rules) {
 		r.NoGrowth, r.UniqueLabels, r.NoSpreadTests = true, true, true
 	}
 	if version > 0 {
-		r.AllRowsAlike, r.PlainColumns, r.NoDoubts = true, true, true
+		r.AllRowsAlike, r.PlainColumns, r.NoDoubts, r.CentresCounts = true, true, true, true
 	}
 	return r
 }

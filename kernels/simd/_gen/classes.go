@@ -35,23 +35,16 @@ func byVectors(body func(name string, vectors int)) {
 
 // eachFeature runs body with the address of each entry's part of the model, and
 // the entry's value in every lane.
-func eachFeature(label string, p precision, body func(at, value reg.Register)) {
+func eachFeature(label string, p entryForm, body func(at, value reg.Register)) {
 	entries, n, model, step := pointer("x"), pointer("n"), pointer("model"), pointer("pairBytes")
 	TESTQ(n, n)
 	JZ(LabelRef(label + "End"))
 	Label(label)
-	at, value := GP64(), YMM()
-	MOVL(Mem{Base: entries}, at.As32())
+	at := p.pair(Mem{Base: entries})
 	IMULQ(step, at)
 	ADDQ(model, at)
-	if stored := (Mem{Base: entries, Disp: int(p)}); p == 4 {
-		VBROADCASTSS(stored, value.AsX())
-		VCVTPS2PD(value.AsX(), value)
-	} else {
-		VBROADCASTSD(stored, value)
-	}
-	body(at, value)
-	ADDQ(U8(2*int(p)), entries)
+	body(at, entryValue{Mem{Base: entries}, p}.doublesIn(YMM()))
+	ADDQ(U8(p.size), entries)
 	DECQ(n)
 	JNZ(LabelRef(label))
 	Label(label + "End")
@@ -59,7 +52,7 @@ func eachFeature(label string, p precision, body func(at, value reg.Register)) {
 
 func vectorAt(base reg.Register, k int) Mem { return Mem{Base: base, Disp: 8 * groupLanes * k} }
 
-func gatherGroup(p precision) {
+func gatherGroup(p entryForm) {
 	TEXT("gatherGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)")
 	Pragma("noescape")
 	byVectors(func(name string, vectors int) {
@@ -76,7 +69,7 @@ func gatherGroup(p precision) {
 	})
 }
 
-func scatterGroup(p precision) {
+func scatterGroup(p entryForm) {
 	TEXT("scatterGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)")
 	Pragma("noescape")
 	byVectors(func(name string, vectors int) {

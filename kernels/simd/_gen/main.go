@@ -54,13 +54,8 @@ func main() {
 			blockAddRows("addRows", t, p, blockPass.prefetchInOrder)
 			quadraticStep(t, p)
 		}
-		sparseStep(p)
-		sparseDots(p)
-		sparseAddRows(p)
-		sparseQuadraticStep(p)
-		gatherGroup(p)
-		scatterGroup(p)
 	}
+	sparseRoutines()
 	wholeRoutines(tiers[0], uint8s)
 	wholeRoutines(tiers[0], int16s)
 	countZeros()

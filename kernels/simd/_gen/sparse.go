@@ -8,7 +8,7 @@ import (
 
 // sparseStep needs AVX2 and FMA only: a weight and its running sum fill one
 // 128-bit register, and gathers are no faster than single loads.
-func sparseStep(p precision) {
+func sparseStep(p entryForm) {
 	TEXT("sparseStep"+p.String(), NOSPLIT,
 		"func(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r, q float64) float64")
 	Pragma("noescape")
@@ -40,54 +40,4 @@ func sparseStep(p precision) {
 		PREFETCHT0(Mem{Base: pairs, Index: pairAt, Scale: 8})
 	})
 	RET()
-}
-
-// eachEntry runs body on n entries, each a position and a value of p bytes apiece.
-func eachEntry(label string, p precision, entries, n reg.Register, body func(k int, pairAt reg.Register, value entryValue)) {
-	size := 2 * int(p)
-	loop := func(name string, count int) {
-		CMPQ(n, U8(count))
-		JL(LabelRef(name + "End"))
-		Label(name)
-		for k := range count {
-			index := GP64()
-			MOVL(Mem{Base: entries, Disp: k * size}, index.As32())
-			body(k, index, entryValue{Mem{Base: entries, Disp: k*size + int(p)}, p})
-		}
-		ADDQ(U8(count*size), entries)
-		SUBQ(U8(count), n)
-		CMPQ(n, U8(count))
-		JGE(LabelRef(name))
-		Label(name + "End")
-	}
-	loop(label+"Blocks", unroll)
-	loop(label+"Tail", 1)
-}
-
-// entryValue is where an entry's value lies. Its methods load it into every lane.
-type entryValue struct {
-	at Mem
-	p  precision
-}
-
-func (e entryValue) doubles() reg.VecVirtual {
-	value := XMM()
-	if e.p == 4 {
-		VBROADCASTSS(e.at, value)
-		VCVTPS2PD(value, value)
-	} else {
-		VMOVDDUP(e.at, value)
-	}
-	return value
-}
-
-func (e entryValue) singles() reg.VecVirtual {
-	value := XMM()
-	if e.p == 4 {
-		VBROADCASTSS(e.at, value)
-	} else {
-		VMOVDDUP(e.at, value)
-		VCVTPD2PSX(value, value)
-	}
-	return value
 }

@@ -10,7 +10,7 @@ import (
 func featureAt(vector, pairAt reg.Register) Mem { return Mem{Base: vector, Index: pairAt, Scale: 4} }
 
 // fetchAhead prefetches the bytes of the later row, and the features of the row after this one.
-func fetchAhead(p precision, vector reg.Register) {
+func fetchAhead(p entryForm, vector reg.Register) {
 	prefetchBytes(pointer("later"), pointer("laterBytes"))
 	eachEntry("fetch", p, pointer("after"), pointer("afterN"), func(_ int, pairAt reg.Register, _ entryValue) {
 		PREFETCHT0(featureAt(vector, pairAt))
@@ -25,7 +25,7 @@ func zeroXMMs() (sums [unroll]reg.VecVirtual) {
 	return sums
 }
 
-func sparseDots(p precision) {
+func sparseDots(p entryForm) {
 	TEXT("sparseDot"+p.String(), NOSPLIT, "func(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64")
 	Pragma("noescape")
 	v := pointer("v")
@@ -41,7 +41,7 @@ func sparseDots(p precision) {
 	RET()
 }
 
-func sparseAddRows(p precision) {
+func sparseAddRows(p entryForm) {
 	TEXT("sparseAdd"+p.String(), NOSPLIT, "func(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)")
 	Pragma("noescape")
 	v, factor := pointer("v"), Load(Param("factor"), XMM())
@@ -54,7 +54,7 @@ func sparseAddRows(p precision) {
 	RET()
 }
 
-func sparseQuadraticStep(p precision) {
+func sparseQuadraticStep(p entryForm) {
 	TEXT("sparseQuadraticStep"+p.String(), NOSPLIT, "func(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, "+
 		"later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)")
 	Pragma("noescape")
