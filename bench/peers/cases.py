@@ -9,6 +9,7 @@ from pathlib import Path
 import scipy.sparse
 
 import datasets
+import go_source
 import rows
 from places import PATIENCE, QUICK, cached
 from problems import L2, Model, Problem
@@ -83,4 +84,7 @@ CLICKS = Case("clicks", "Clicks", datasets.clicks, 16, l2=1e-5)
 FASHION10 = Case("fashion10", "Ten-class Fashion-MNIST", datasets.fashion_classes, 20, "softmax")
 NEWS20 = Case("news20", "news20", datasets.news20, 25, "softmax", variable="NEWS20")
 TALL = Case("tall", "Tall table", datasets.tall_table, 6)
-CASES = {case.name: case for case in (FASHION, CLICKS, FASHION10, NEWS20, TALL)}
+TOKENS = Case("tokens", "Go tokens", go_source.tokens, 20, l2=1 / go_source.TOKEN_ROWS)
+LINES = Case("lines", "Go lines", go_source.lines, 12, l2=1 / go_source.LINE_ROWS)
+FOLDERS = Case("folders", "Go folders", go_source.folders, 25, "softmax", l2=1 / go_source.FOLDER_ROWS)
+CASES = {case.name: case for case in (FASHION, CLICKS, FASHION10, NEWS20, TALL, TOKENS, LINES, FOLDERS)}

@@ -28,6 +28,7 @@ import lasso
 import link
 import messages
 import plot
+import ranks
 import results
 import search
 import sgd_ranks
@@ -46,6 +47,9 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "lasso": lasso.compare,
     "cv": cross_validation.compare,
     "cores": cores.compare,
+    "ranks:rounds": ranks.compare_rounds,
+    "ranks:two": ranks.compare_two,
+    "ranks:memory": ranks.compare_memory,
     "file": file_to_model.compare,
     "python": estimator.compare,
     "clicklog": clicklog.compare,
@@ -122,7 +126,7 @@ def measure(name: str, section: Callable[[Section], None]) -> bool:
 
 
 def main(words: list[str]) -> None:
-    known = [*SECTIONS, "train", "prepare"]
+    known = [*SECTIONS, "train", "ranks", "prepare"]
     if unknown := set(words) - set(known):
         sys.exit(f"there is no section {', '.join(unknown)}; choose from {', '.join(known)}")
     warnings.filterwarnings("ignore", module="sklearn")  # it is told to stop early

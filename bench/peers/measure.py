@@ -52,7 +52,7 @@ def on_cores(count: int) -> Command:
 
 
 def mpirun(ranks: int) -> Command:
-    return ["mpirun", "-n", ranks]
+    return ["mpirun", "-n", ranks, *["--oversubscribe"] * (ranks > len(os.sched_getaffinity(0)))]
 
 
 def train(*arguments: object, launcher: Command = (), out: Path = RUN, binary: Path = BINARY, limit: float = 600) -> Summary:

@@ -3,7 +3,8 @@
 # Times localsgd beside its peers; see docs/performance.md. Each section replaces its own
 # part of results.json, results.md and accuracy.svg, under .cache/bench.
 #
-# By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall)
+# By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall, :tokens, :lines, :folders)
+#              ranks (or ranks:rounds, :two, :memory)
 #              lasso cv cores file python clicklog messages round npz tables spill memory growth bytes steps shared against
 # If named:    text softmax-steps link sgd-ranks automatic
 #              prepare, which makes the data and optima, and searches what settings.json lacks
