@@ -1,6 +1,6 @@
 package objective
 
-import "gonum.org/v1/gonum/floats"
+import "localsgd/internal/sys/scatter"
 
 // Anchor adds Strength/2 times the squared distance of the weights from those of a model.
 //
@@ -8,8 +8,8 @@ import "gonum.org/v1/gonum/floats"
 // the model, so that what solves a ridge, and proves its gap, does the same for this.
 type Anchor struct {
 	Strength float64
-	// Weights are laid out as in package kernels, without the intercepts.
-	Weights []float64
+	// Weights are this rank's part of the model's. Only Newton rounds read them.
+	Weights scatter.Table
 }
 
 // Centre returns the share of the anchor's weights about which the ridge is centred.
@@ -18,15 +18,4 @@ func (s *Spec) Centre() float64 {
 		return 0
 	}
 	return s.Anchor.Strength / s.L2
-}
-
-// ridge is the penalty's squares, with the anchor's.
-func (s *Spec) ridge(weights []float64) float64 {
-	a := &s.Anchor
-	ridge := (s.L2 - a.Strength) / 2 * floats.Dot(weights, weights)
-	if a.Strength > 0 {
-		distance := floats.Distance(weights, a.Weights, 2)
-		ridge += a.Strength / 2 * distance * distance
-	}
-	return ridge
 }

@@ -123,7 +123,7 @@ func (e *Engine) SumOverRanks(totals ...*Totals) {
 // Penalty is the part of the objective that reads no row.
 func (e *Engine) Penalty(model []float64) float64 {
 	weights := model[:e.Penalised]
-	penalty := e.ridge(weights)
+	penalty := e.L2 / 2 * floats.Dot(weights, weights)
 	if e.L1 > 0 {
 		penalty += e.L1 * floats.Norm(weights, 1)
 	}
@@ -189,7 +189,6 @@ func (e *Engine) Gradient(dst, model []float64) (value float64) {
 	value = e.average(dst, sums.Loss) + e.Penalty(model)
 	e.Project(dst)
 	floats.AddScaled(dst[:e.Penalised], e.L2, model[:e.Penalised])
-	floats.AddScaled(dst[:len(e.Anchor.Weights)], -e.Anchor.Strength, e.Anchor.Weights)
 	return value
 }
 

@@ -89,14 +89,13 @@ func (j *Job) dataTask() (*Task, error) {
 	task.Dataset = j.newDataset(data, LossOf(&meta))
 	if initial != nil {
 		task.Dataset.Start = j.startFrom(initial, data)
-		task.start = task.Dataset.Start.Whole(j.comm, meta.Features)
 	}
 	task.Notes, task.fileBytes = data.Notes, modelfile.Bytes(task.size, task.size)
 	if data.Used != nil && initial == nil {
 		task.fileBytes = modelfile.Bytes(task.size, int(data.Used.ByAll)*meta.Outputs())
 	}
 	if c.Anchor > 0 {
-		task.Dataset.Anchor = objective.Anchor{Strength: c.Anchor, Weights: task.start[:meta.Features*meta.Outputs()]}
+		task.Dataset.Anchor = objective.Anchor{Strength: c.Anchor, Weights: task.Dataset.Start.Table}
 		task.Dataset.L2 += c.Anchor
 	}
 	j.method().adopt(task, data)

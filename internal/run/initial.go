@@ -103,3 +103,11 @@ func (j *Job) widen(m *modelfile.Model, grown *schema.Schema) scatter.Table {
 	widened.Values = tableOf(m).Fetch(j.comm, origins, 0)
 	return widened
 }
+
+// wholeStart is the first model or nil, for work in which every rank holds all the weights.
+func (j *Job) wholeStart(task *Task) []float64 {
+	if start := task.Dataset.Start; start != nil {
+		return start.Whole(j.comm, task.Meta.Features)
+	}
+	return task.start
+}

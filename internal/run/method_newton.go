@@ -22,7 +22,7 @@ type newtonMethod struct{ *Job }
 func (m newtonMethod) plan(options *load.Options) {
 	options.Centre, options.KeepPacked, options.Footprint = true, true, newton.Footprint(m.Config.Threads)
 	if m.Config.Anchor > 0 {
-		options.Footprint.RankVectors += 2 // the model, and the solver's copy
+		options.Footprint.OwnedVectors += 2 // the model, and the solver's copy
 	}
 	m.planFolds(options)
 	// A launcher says how many workers there are to be. Without one, the cores do.
@@ -126,7 +126,7 @@ func (j *Job) NewtonSettings() newton.Settings {
 	c := j.Config
 	return newton.Settings{
 		Goal:     newton.Goal{Tol: c.Tol, Rounds: c.Rounds, AllRounds: c.Rounds > 0 && !c.Given("tol")},
-		Schedule: fixedSchedule(c.Schedule), EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.start, Cluster: modelledCluster(c),
+		Schedule: fixedSchedule(c.Schedule), EvalEvery: evalInterval(c.EvalEvery), Start: j.Task.Dataset.Start, Cluster: modelledCluster(c),
 		Checkpoints: j.checkpoints(), Monitor: j.Monitor, Consume: !c.StdErrors,
 	}
 }

@@ -72,7 +72,7 @@ func (m sgdMethod) adopt(task *Task, data *load.Data) {
 		task.Notes = append(task.Notes, fmt.Sprintf("--kernel %s takes single rows; batches of dense rows go through BLAS", c.Kernel))
 	}
 	task.Problem = m.newProblem(data, task.Dataset.Loss, task.shared)
-	if c.Start == "normal" {
+	if task.start = m.wholeStart(task); c.Start == "normal" {
 		task.start = normalStart(task.Problem.Facts(), uint64(*c.Seed))
 	}
 }
@@ -97,7 +97,9 @@ func (m sgdMethod) train() (*solver.Result, error) {
 
 func (m sgdMethod) checkRoomForProof() error {
 	c, task := m.Config, m.Task
-	need := newton.Footprint(c.Threads).Need(float64(task.size), task.Meta.Outputs(), task.Data.Rows, task.Dataset.Workers, m.comm.Size())
+	footprint := newton.Footprint(c.Threads)
+	footprint.Used = task.used
+	need := footprint.Need(float64(task.size), task.Meta.Outputs(), task.Data.Rows, task.Dataset.Workers, m.comm.Size())
 	need.What = "the proof"
 	return m.checkMemory(need, m.comm.Size())
 }

@@ -39,7 +39,7 @@ type Task struct {
 	warnings []string
 	// unproven says why Local SGD's result has no proof, if memory was short.
 	unproven error
-	// start is the first model, or nil.
+	// start is the first model of Local SGD, or nil.
 	start []float64
 	// shared holds all ranks' rows under --partition shared.
 	shared *rows.Shard

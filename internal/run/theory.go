@@ -112,7 +112,7 @@ func (j *Job) scheduleByTheory() error {
 // estimateConstants solves a data set's problem, if there is room.
 func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*theory.Constants, error) {
 	footprint := newton.Footprint(j.Config.Threads)
-	footprint.RankVectors = max(footprint.RankVectors, float64(theory.EstimateVectors+2*j.Config.Threads))
+	footprint.RankVectors = max(0, float64(theory.EstimateVectors+2*j.Config.Threads)-footprint.LocalVectors-footprint.OwnedVectors)
 	need := footprint.Need(float64((meta.Features+1)*meta.Outputs()), meta.Outputs(), j.Task.Data.Rows, j.Task.Dataset.Workers, j.comm.Size())
 	need.What = "finding the theory's constants"
 	if err := j.checkMemory(need, j.comm.Size()); err != nil {
@@ -123,5 +123,5 @@ func (j *Job) estimateConstants(shards []*rows.Shard, meta *modelfile.Meta) (*th
 	return theory.Objective{
 		Comm: j.comm, Shards: shards, Loss: LossOf(meta), L2: meta.L2, Intercept: meta.Intercept, Threads: j.Config.Threads,
 		Progress: progress,
-	}.Estimate(j.Task.start), nil
+	}.Estimate(j.wholeStart(j.Task)), nil
 }

@@ -21,12 +21,13 @@ func Certify(data solver.Dataset, result *solver.Result, tol float64, rounds int
 		return Point{Objective: value, Excess: max(0, value-at.Objective) + at.Excess}.Gap()
 	}
 	team := direction.Team{Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: data.Seed, Uneven: data.Uneven}
-	numbering := renumber(&data, result.Model)
+	model := solver.ShareOf(data.Comm, result.Model, data.Loss.Outputs())
+	numbering := renumber(&data, model)
 	if numbering != nil {
 		defer numbering.Restore()
 	}
 	s := New(objective.NewEngine(data.Spec), numbering, team, Goal{Tol: tol / 10})
-	s.Start(result.Model)
+	s.Start(model)
 	for {
 		at := s.Measure()
 		most, least := gapOf(at), value/at.Objective-1

@@ -19,7 +19,7 @@ type Settings struct {
 	// EvalEvery never changes the model.
 	EvalEvery solver.EvalInterval
 	// Start is the first model, or nil.
-	Start   []float64
+	Start   *solver.Weights
 	Cluster solver.Cluster
 	// Consume lets the run leave sparse rows renumbered, and so give no whole model; see [solver.Result].
 	Consume bool

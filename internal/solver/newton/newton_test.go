@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"localsgd/collective"
 	"localsgd/internal/objective/loss"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
@@ -128,7 +129,7 @@ func TestAStartFarOutOnTheFlatOfTheLossComesBack(t *testing.T) {
 		for i := range start {
 			start[i] = 1e3 * r.NormFloat64()
 		}
-		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: start})
+		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: solver.ShareOf(collective.Solo(), start, p.outputs())})
 		checkProven(t, result, 1e-4)
 		checkClaims(t, p, result, p.optimum())
 	}

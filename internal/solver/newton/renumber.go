@@ -11,7 +11,7 @@ import (
 
 // renumber gives wide sparse rows a numbering of this rank's own. It returns nil for others.
 // The features of a first model count as used, so that those which no row has still get an owner.
-func renumber(data *solver.Dataset, start []float64) *spread.Numbering {
+func renumber(data *solver.Dataset, start *solver.Weights) *spread.Numbering {
 	layout, outputs := data.Shards[0].Layout(), data.Loss.Outputs()
 	limits := spread.Limits{All: tuning.WidestHessian/outputs - 1}
 	if outputs <= tuning.MostCommonOutputs {
@@ -22,7 +22,7 @@ func renumber(data *solver.Dataset, start []float64) *spread.Numbering {
 	}
 	var extra []uint32
 	if start != nil {
-		own := solver.ShareOf(data.Comm, start, outputs).Table
+		own := start.Table
 		extra = own.Where(func(i int) bool { return slices.ContainsFunc(own.At(i), func(w float64) bool { return w != 0 }) }).Features
 	}
 	defer runtime.GC() // so that the solver's vectors take the memory that this needed

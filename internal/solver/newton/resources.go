@@ -5,13 +5,15 @@ import (
 	"localsgd/internal/sys/memory"
 )
 
-// Footprint is what a rank with some threads holds beside the rows. A row has its kept
-// scores, those of the moves, its curvature, label and weight, and a visit. A rank has the weights, the moves,
-// the gradient and the result, and each thread a sum and a stepper.
+// Footprint is what a rank with some threads holds beside the rows.
+//
+// A row has its kept scores, those of the moves, its curvatures and norm, label and weight, and a visit. For the features
+// that it owns a rank has the weights, the moves and the result. For all that its rows use it has the gradient, their
+// numbers, shares and messages, and on each thread a sum and a stepper.
 func Footprint(threads int) memory.Footprint {
 	return memory.Footprint{
-		RankVectors: 2.5 + tuning.MostMoves/2 + 2*float64(threads), WorkerBytes: 1 << 10,
-		RowBytes: 28, ScoreBytes: 12 + 4*tuning.MostMoves,
+		OwnedVectors: 2 + tuning.MostMoves/2, LocalVectors: 3.5 + 3*float64(threads), WorkerBytes: 1 << 10,
+		RowBytes: 36, ScoreBytes: 12 + 4*tuning.MostMoves,
 	}
 }
 

@@ -83,10 +83,10 @@ func New(engine *objective.Engine, numbering *spread.Numbering, team direction.T
 }
 
 // Start begins at a model, or with nil at no weights, and makes the intercepts optimal.
-func (s *Solver) Start(model []float64) {
+func (s *Solver) Start(model *solver.Weights) {
 	if model != nil {
-		s.ownPart(s.Weights, model)
-		copy(s.Intercepts, model[len(model)-len(s.Intercepts):])
+		s.ownPart(s.Weights, model.Table)
+		copy(s.Intercepts, model.Intercepts)
 		s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
 		s.Passes++
 	} else {
@@ -108,7 +108,7 @@ func (s *Solver) guessIntercepts() {
 // StartAtBest is [Solver.Start], but passes over a model that is worse than no weights. Under a log
 // link one distant row can give an earlier model an objective of 1e80. Rounding hides the way
 // back from there, and any decrease would pass for an exact fit.
-func (s *Solver) StartAtBest(model []float64) {
+func (s *Solver) StartAtBest(model *solver.Weights) {
 	if model == nil {
 		s.Start(nil)
 		return
@@ -195,14 +195,10 @@ func (s *Solver) wholeWeights() []float64 {
 	return whole
 }
 
-// ownPart fills this rank's part of a vector from the weights of a whole model.
-func (s *Solver) ownPart(own, model []float64) {
-	needed, outputs := s.Layout.Needed(), s.Outputs
-	values := make([]float64, 0, len(needed.Features)*outputs)
-	for _, feature := range needed.Features {
-		values = append(values, model[int(feature)*outputs:][:outputs]...)
-	}
-	spread.Import(needed, own, values)
+// ownPart fills this rank's part of a vector from weights that are split among the ranks in any way.
+func (s *Solver) ownPart(own []float64, weights scatter.Table) {
+	needed, comm := s.Layout.Needed(), s.Engine.Comm
+	spread.Import(needed, own, weights.AtHomes(comm, nil).Fetch(comm, needed.Features, 0))
 }
 
 // Model returns this rank's part of it.

@@ -21,6 +21,10 @@ func onRanks(t *testing.T, p *problem, count, workers int, settings newton.Setti
 		data, each := p.dataset(workers, 1), workers/count
 		data.Comm, data.FirstWorker = comm, each*comm.Rank()
 		data.Shards = data.Shards[data.FirstWorker:][:each]
+		settings := settings
+		if whole := settings.Start; whole != nil {
+			settings.Start = solver.ShareOf(comm, whole.Whole(collective.Solo(), p.features), p.outputs())
+		}
 		result, err := newton.Run(data, settings)
 		if err != nil {
 			t.Error(err)
@@ -108,7 +112,7 @@ func TestAStartingWeightThatNoRowUsesGoesToZero(t *testing.T) {
 				p.features, p.l1 = p.features+50, l1
 				start := make([]float64, p.features+1)
 				start[p.features-1], start[p.features-40] = 0.5, -0.5
-				result := onRanks(t, p, count, 3, newton.Settings{Goal: newton.Goal{Tol: 1e-6}, Start: start})
+				result := onRanks(t, p, count, 3, newton.Settings{Goal: newton.Goal{Tol: 1e-6}, Start: solver.ShareOf(collective.Solo(), start, 1)})
 				if checkProven(t, result, 1e-6); floats.Norm(result.Model[p.features-50:p.features], 2) > 0.04 {
 					t.Errorf("they are %v", result.Model[p.features-50:p.features])
 				}

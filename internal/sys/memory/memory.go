@@ -60,7 +60,7 @@ func (l *Limit) tighten(bytes, used float64, source string) {
 }
 
 // Program is about what a rank holds with no data: its code, and the MPI library's state.
-const Program = 40e6
+const Program = 60e6
 
 // Buffers are what loading holds for a while. Each thread reads into its own, and rows travel in waves.
 func Buffers(threads int) float64 {
