@@ -36,11 +36,11 @@ func TestFaultsInTheDataLeaveEarlierResults(t *testing.T) {
 		spoil   func(workdir)
 		message string
 	}{
-		"missing on one rank": {func(d workdir) { d.check(os.Remove(d.path("1/data.svm"))) }, "rank 1.*data.svm.*no such file"},
+		"missing on one rank": {func(d workdir) { d.check(os.Remove(d.path("1/data.svm"))) }, "data.svm: on rank 1.*no such file"},
 		"unreadable on one rank": {func(d workdir) { // root can read anything but a link to itself
 			d.check(os.Remove(d.path("1/data.svm")))
 			d.check(os.Symlink("data.svm", d.path("1/data.svm")))
-		}, "rank 1.*data.svm: cannot read"},
+		}, "data.svm: on rank 1.*must be able to read"},
 		"shorter on one rank":   {func(d workdir) { d.write("1/data.svm", rows[:len(rows)/2]) }, "rank 1 sees different contents"},
 		"different on one rank": {func(d workdir) { d.write("1/data.svm", strings.Replace(rows, "7", "8", 1)) }, "rank 1 sees different contents"},
 		"a truncated archive":   {everywhere(packed.String()[:packed.Len()/2]), "data.svm.*(truncated|cut short)"},

@@ -110,6 +110,7 @@ func TestTimePutsTheRowsInOrder(t *testing.T) {
 	same := saved(t, "t,x,y\n1,1,0\n1,2,1\n1,3,0\n1,4,1\n")
 	mustRefuse(t, Options{Paths: same, Holdout: 0.5, Columns: schema.Choice{Time: "t"}}, "all have the same --time")
 	mustRefuse(t, Options{Paths: same, Columns: schema.Choice{Time: "t", Group: "x"}}, "--group and --time")
+	mustRefuse(t, Options{Paths: saved(t, "t,y\nnoon,0\nlate,1\n"), Columns: schema.Choice{Time: "t"}}, `is "noon"; give --time a column`)
 	mustRefuse(t, Options{Paths: saved(t, "t,y\n1,0\n,1\n"), Columns: schema.Choice{Time: "t"}}, "a:3: .*--time is missing")
 }
 

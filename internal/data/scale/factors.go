@@ -97,7 +97,7 @@ func (o *Options) Scales(comm collective.Comm, t *Transform, features int) *sche
 		scales.Partial = len(scales.Features) > max(most, len(t.Centred))
 	}
 	if scales.Partial {
-		scales.Features, scales.Factors = t.Centred, t.numbers().Of(comm, t.Centred)
+		scales.Features, scales.Factors = append([]uint32{}, t.Centred...), t.numbers().Of(comm, t.Centred)
 	}
 	return scales
 }

@@ -92,5 +92,8 @@ func (d *Decoder) timeOf(r *raw.Cells, k int, missing *cell.Missing) (float64, e
 	if number, notNumber := cell.Number(text, r.Mark); notNumber == nil {
 		return number, nil
 	}
+	if !cell.ReadMoment(text).OK() {
+		return 0, fmt.Errorf("the row's cell in the column of --time is %q; give --time a column of dates or numbers", text)
+	}
 	return 0, fmt.Errorf("--time: %w", err)
 }
