@@ -53,7 +53,7 @@ func TestTheRoundsLargeMessagesAreNotCopied(t *testing.T) {
 		t.Run(method, func(t *testing.T) {
 			d := newWorkdir(t)
 			d.compileShim("watch_pages.c", "watch.so")
-			d.succeed(0, "generate --rows 40000 --dim 40000 --nonzeros 8 --out data.svm")
+			d.succeed(0, "generate --rows 100000 --dim 300000 --nonzeros 12 --out data.svm")
 			sent := func(rounds int) (bytes, copied int) {
 				got := d.start(2, "[ $rank = 1 ] || "+watchPages, fmt.Sprint("train data.svm --out run --force ", flags, " --rounds ", rounds)).Wait()
 				if _, err := fmt.Sscanf(regexp.MustCompile(`bytes \d+ \d+`).FindString(got.Stderr), "bytes %d %d", &bytes, &copied); err != nil || got.Code != 0 {
@@ -63,7 +63,8 @@ func TestTheRoundsLargeMessagesAreNotCopied(t *testing.T) {
 			}
 			few, fewCopied := sent(2)
 			many, manyCopied := sent(6)
-			if fewCopied == 0 || many-few < 1e6 || 100*(manyCopied-fewCopied) > many-few {
+			// The small messages of a Newton round, which are copied, add up to some 40 KB.
+			if fewCopied == 0 || many-few < 1e6 || 20*(manyCopied-fewCopied) > many-few {
 				t.Errorf("four more rounds gave MPI %d bytes, of which %d were copies", many-few, manyCopied-fewCopied)
 			}
 		})

@@ -39,13 +39,6 @@ func Dgemv(tA blas.Transpose, m, n int,
 	linked.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
 }
 
-// Dtrsv solves a triangular system.
-func Dtrsv(ul blas.Uplo, tA blas.Transpose, d blas.Diag, n int, a []float64, lda int, x []float64, incX int) {
-	hold()
-	defer release()
-	linked.Dtrsv(ul, tA, d, n, a, lda, x, incX)
-}
-
 // Dgemm multiplies two matrices.
 func Dgemm(tA, tB blas.Transpose, m, n, k int,
 	alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int,

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"unsafe"
 
+	"localsgd/internal/sys/pages"
 	"localsgd/kernels/blas"
 	"localsgd/kernels/rows"
 
@@ -35,7 +36,7 @@ const batchRows = 128
 // NewHessian returns a sum of no rows.
 func (m *Matrix) NewHessian() *Hessian {
 	h := &Hessian{m: m, Size: (m.Features + 1) * m.Outputs}
-	h.sums = make([]float64, h.Size*h.Size)
+	h.sums = pages.Make[float64](h.Size * h.Size)
 	if !m.Sparse {
 		h.batch = make([]float64, batchRows*(m.Features+1))
 	}

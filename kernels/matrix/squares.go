@@ -7,6 +7,9 @@ import (
 	"localsgd/kernels/simd"
 )
 
+// LeastSquare is added to each, so that a feature that the rows have gets a sum above 0.
+const LeastSquare = 1e-30
+
 // SumSquares adds each value's square to its feature's sum, for a shard of sparse rows. Each row has a weight.
 func SumSquares(sums []float32, shard *rows.Shard, weights []float32) {
 	if shard.Layout().Precision == rows.Float32 {
@@ -18,12 +21,12 @@ func SumSquares(sums []float32, shard *rows.Shard, weights []float32) {
 }
 
 func sumSquares[T simd.Float](sums []float32, shard *rows.Shard, weights []float32) {
-	const least, most = 1e-30, 1e25 // so that a feature that the rows have gets a sum which is above 0, and finite
+	const most = 1e25 // so that the sums are finite
 	var unpacked []simd.Entry[T]
 	for i, weight := range weights {
 		shard.Reach(i)
 		for _, e := range rows.Entries(shard, &shard.Info[i], &unpacked) {
-			square := weight*float32(e.Value*e.Value) + least
+			square := weight*float32(e.Value*e.Value) + LeastSquare
 			if !(square < most) {
 				square = most
 			}

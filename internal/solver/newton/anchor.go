@@ -30,3 +30,20 @@ func (s *Solver) ridgeAt(square float64) float64 {
 	centre := s.Engine.Centre()
 	return s.Engine.L2 / 2 * (square + centre*(1-centre)*s.anchorSquare)
 }
+
+// settleRowless gives the weights that no row has their optimum, which the penalties alone decide.
+func (s *Solver) settleRowless() {
+	l2 := s.Engine.L2
+	s.Layout.EachRowless(func(i int) {
+		centre := 0.0
+		if s.Anchor != nil {
+			centre = s.Engine.Centre() * s.Anchor[i]
+		}
+		switch {
+		case s.Penalty != nil && l2 > 0:
+			s.Weights[i] = s.Penalty.Prox(l2*centre, l2)
+		case s.Penalty != nil || l2 > 0:
+			s.Weights[i] = centre
+		}
+	})
+}

@@ -137,6 +137,7 @@ func (s *Solver) keptObjective() float64 {
 
 // Measure makes a pass over the rows for the gradient, and returns what that shows of the model.
 func (s *Solver) Measure() Point {
+	s.settleRowless()
 	partial, sums := s.Scores.Gradient(s.Intercepts, s.InterceptSquare)
 	s.Passes++
 	if s.Engine.Progress != nil {

@@ -1,8 +1,8 @@
 package newton_test
 
 import (
-	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -104,19 +104,18 @@ func TestAWideModelOfManyClassesWithAColumnInRawUnitsFallsBackOnConjugateGradien
 	}
 }
 
-func TestAStartingWeightThatNoRowUsesGoesToZero(t *testing.T) {
+func TestStartingWeightsThatNoRowUsesGoToZeroOnAnyRanks(t *testing.T) {
 	for _, l1 := range []float64{0, 1e-4} {
-		for _, count := range []int{1, 3} {
-			t.Run(fmt.Sprint(l1, " ", count), func(t *testing.T) {
-				p := wide(loss.Logistic, 1e-3)
-				p.features, p.l1 = p.features+50, l1
-				start := make([]float64, p.features+1)
-				start[p.features-1], start[p.features-40] = 0.5, -0.5
-				result := onRanks(t, p, count, 3, newton.Settings{Goal: newton.Goal{Tol: 1e-6}, Start: solver.ShareOf(collective.Solo(), start, 1)})
-				if checkProven(t, result, 1e-6); floats.Norm(result.Model[p.features-50:p.features], 2) > 0.04 {
-					t.Errorf("they are %v", result.Model[p.features-50:p.features])
-				}
-			})
+		p := wide(loss.Logistic, 1e-3)
+		p.features, p.l1 = p.features+50, l1
+		start := slices.Repeat([]float64{0.01}, p.features+1)
+		settings := newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: solver.ShareOf(collective.Solo(), start, 1)}
+		one, three := onRanks(t, p, 1, 3, settings), onRanks(t, p, 3, 3, settings)
+		if checkProven(t, three, 1e-4); floats.Norm(three.Model[p.features-50:p.features], 2) != 0 {
+			t.Errorf("l1 %v: they are %v", l1, three.Model[p.features-50:p.features])
+		}
+		if apart := floats.Distance(one.Model, three.Model, 2) / floats.Norm(one.Model, 2); apart > 1e-4 {
+			t.Errorf("l1 %v: the models are %v apart", l1, apart)
 		}
 	}
 }

@@ -70,6 +70,18 @@ func (l *Layout) Len() int { return l.end - l.first }
 // Own is this rank's part of a vector.
 func Own[T simd.Float](l *Layout, whole []T) []T { return whole[l.first:l.end] }
 
+// EachRowless visits the places in this rank's part of the weights whose features no row has, and so no worker.
+func (l *Layout) EachRowless(visit func(place int)) {
+	if l.split != byUse {
+		return
+	}
+	for _, feature := range l.Numbering.Rowless {
+		for output := range l.matrix.Outputs {
+			visit(l.matrix.Index(int(feature), output) - l.first)
+		}
+	}
+}
+
 // Sum adds up all ranks' vectors, and returns this rank's part of the sum, in place. If
 // the values are known to fit single precision, they travel in it.
 func (l *Layout) Sum(whole []float64, single bool) []float64 {

@@ -2,6 +2,7 @@ package spread
 
 import (
 	"math/bits"
+	"slices"
 
 	"localsgd/collective"
 	"localsgd/internal/sys/cluster"
@@ -24,6 +25,8 @@ type Numbering struct {
 	Common   int
 	// Used counts the features of all ranks.
 	Used int
+	// Rowless lists the features that this rank owns, and that no rank's rows have.
+	Rowless []uint32
 
 	comm   collective.Comm
 	shards []*rows.Shard
@@ -34,8 +37,6 @@ type Numbering struct {
 	// The owned features end at ownEnd, and the ghosts start at firstGhost.
 	ownEnd, firstGhost int
 	exchange           *collective.Exchange
-	// extra has the numbers of the features that count as used by the first shard, whether its rows have them or not.
-	extra []uint32
 	// held has the features of each shard, once they are known. meanGhosts is how many a worker would then have if it were a rank.
 	held       [][]uint32
 	meanGhosts float64
@@ -47,7 +48,7 @@ type Limits struct{ Most, All int }
 // Renumber changes the shards in place. Extra features count as used by this rank. All ranks call it together.
 func Renumber(comm collective.Comm, shards []*rows.Shard, extra []uint32, limits Limits, threads int) *Numbering {
 	n := &Numbering{comm: comm, shards: shards, whole: shards[0].Layout().Features, threads: max(1, threads)}
-	used := usedBy(shards, extra, n.threads)
+	used, absent := usedBy(shards, extra, n.threads)
 	features, counts := used.Members(), n.sampleCounts(used)
 	found := findOwners(comm, n.whole, features, counts, limits)
 	n.Common, n.Used = len(found.common), found.used
@@ -56,9 +57,7 @@ func Renumber(comm collective.Comm, shards []*rows.Shard, extra []uint32, limits
 	n.exchange = collective.NewExchange(comm, n.Features[n.firstGhost:], ghostCounts, func(feature uint32) uint32 {
 		return places[used.Place(feature)]
 	})
-	for _, feature := range extra {
-		n.extra = append(n.extra, places[used.Place(feature)])
-	}
+	n.findRowless(absent, func(feature uint32) uint32 { return places[used.Place(feature)] })
 	leading := n.Common
 	if n.AllCommon() {
 		leading = 0
@@ -98,7 +97,7 @@ func (n *Numbering) Restore() { Restore(n.shards, n.Features, n.whole, n.threads
 // Compact renumbers a shard by the features that it uses, and lists them. It sends no message.
 func Compact(shard *rows.Shard, threads int) (features []uint32) {
 	shards := []*rows.Shard{shard}
-	used := usedBy(shards, nil, threads)
+	used, _ := usedBy(shards, nil, threads)
 	rewrite(shards, used.Len(), 0, threads, func(features []uint32) {
 		for i, feature := range features {
 			features[i] = uint32(used.Place(feature))
@@ -188,12 +187,32 @@ func (n *Numbering) place(features []uint32, within order, found owners) (places
 	return places, ghostCounts
 }
 
-func usedBy(shards []*rows.Shard, extra []uint32, threads int) *subset.Set {
-	used := subset.New(shards[0].Layout().Features)
-	used.Add(extra...)
+// usedBy also lists the extra features that the shards lack.
+func usedBy(shards []*rows.Shard, extra []uint32, threads int) (used *subset.Set, absent []uint32) {
+	used = subset.New(shards[0].Layout().Features)
 	eachBlock(shards, threads, func(_ matrix.Block, features []uint32) { used.AddTogether(features) })
+	absent = slices.DeleteFunc(slices.Clone(extra), used.Has)
+	used.Add(absent...)
 	used.Number()
-	return used
+	return used, absent
+}
+
+// findRowless counts the ranks whose rows have each feature, given those of this rank's features that its rows lack.
+func (n *Numbering) findRowless(absent []uint32, number func(feature uint32) uint32) {
+	anywhere := []float64{float64(len(absent))}
+	if n.comm.Allreduce(anywhere, collective.Sum); anywhere[0] == 0 || n.AllCommon() {
+		return
+	}
+	ranks := slices.Repeat([]float32{1}, len(n.Features))
+	for _, feature := range absent {
+		ranks[number(feature)] = 0
+	}
+	collective.Add(n.exchange, ranks, ranks[n.firstGhost:], 1)
+	for feature := n.Common; feature < n.ownEnd; feature++ {
+		if ranks[feature] == 0 {
+			n.Rowless = append(n.Rowless, uint32(feature))
+		}
+	}
 }
 
 func rewrite(shards []*rows.Shard, count, leading, threads int, change func(features []uint32)) {

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/kernels/matrix"
 )
 
 // scaling gives the factor on a feature's steps, from its diagonal. The zero value gives 1.
@@ -26,7 +27,7 @@ func (l *Layout) scalingFor(diagonals []float64, d Diagonal) scaling {
 	sums, counts := histogram[:bins], histogram[bins:]
 	for _, diagonal := range diagonals[l.first/l.matrix.FeatureStep : n.ownEnd] {
 		bin := math.Float32bits(float32(diagonal)) >> 23 % bins
-		if sums[bin] += diagonal; diagonal > leastSum*float64(d.Workers)*n.rows { // some row gives it curvature
+		if sums[bin] += diagonal; diagonal > 2*matrix.LeastSquare*n.rows { // some row gives it curvature
 			counts[bin]++
 		}
 	}

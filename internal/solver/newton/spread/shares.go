@@ -46,9 +46,6 @@ func (d *Diagonal) rowWeights(dst []float32, shard int, info []rows.Info) []floa
 // leastShare, of an even one, keeps the inverse of a share far from overflow.
 const leastShare = 1e-12
 
-// leastSum gives a feature that no row has to the worker that holds it all the same.
-const leastSum = 1e-30
-
 // Shares finds the part of each of this rank's workers in the diagonal. All ranks call it together.
 func (l *Layout) Shares(d Diagonal, shares []step.Shares) []step.Shares {
 	n := l.Numbering
@@ -69,7 +66,7 @@ func (l *Layout) Shares(d Diagonal, shares []step.Shares) []step.Shares {
 	eachShard(func(own *step.Shares, shard int, squares []float32) {
 		matrix.SumSquares(squares, n.shards[shard], d.rowWeights(own.Norms, shard, n.shards[shard].Info))
 		for i, feature := range own.Features {
-			own.Parts[i], squares[feature] = max(squares[feature], leastSum), 0
+			own.Parts[i], squares[feature] = squares[feature], 0
 		}
 	})
 	totals, scales := l.addUp(shares), scaling{}
@@ -135,9 +132,6 @@ func (n *Numbering) findHeld(workers int) {
 func (n *Numbering) heldBy(shard int) []uint32 {
 	held := subset.New(len(n.Features))
 	eachBlock(n.shards[shard:shard+1], 1, func(_ matrix.Block, features []uint32) { held.Add(features...) })
-	if shard == 0 {
-		held.Add(n.extra...)
-	}
 	held.Number()
 	return held.Members()
 }
