@@ -87,10 +87,12 @@ def counts():
     compare(table, y, "--loss poisson --exposure years", glm(y, x, sm.families.Poisson(), exposure=years), years=years)
     y = draws.poisson(5 * np.exp(score + draws.normal(size=ROWS)))
     table.assign(y=y).to_csv("data.csv", index=False)
-    got, summary = train("data.csv --l2 0 --loss poisson")
+    got, summary = train("data.csv --loss poisson --covariance model")
     fitted = glm(y, x, sm.families.Poisson())
     agree(got, fitted)
-    assert f"vary {fitted.pearson_chi2 / fitted.df_resid:.3g} times as much" in summary["std_errors"]["warnings"][0], summary
+    about = train("data.csv --loss poisson")[1]["std_errors"]
+    assert (summary["std_errors"]["covariance"], about["covariance"]) == ("information", "quasi")
+    close("dispersion", about["dispersion"], fitted.pearson_chi2 / fitted.df_resid, 1e-6)
 
 
 def amounts():
@@ -138,7 +140,8 @@ def awkward_categories():
 
     table.assign(plan=table.plan.replace("team", ""), y=y).to_csv("data.csv", index=False)
     x = design(table)
-    agree(train("data.csv --l2 0")[0], glm(y, x.rename(columns={"plan=team": "plan (missing)"}), sm.families.Binomial()))
+    for flag in ("--mark-missing", "--no-mark-missing"):
+        agree(train(f"data.csv {flag}")[0], glm(y, x.rename(columns={"plan=team": "plan (missing)"}), sm.families.Binomial()))
 
     # No customer in Rome leaves. The other coefficients are those of the other rows.
     rome = (table.town == "rome").to_numpy()
@@ -179,7 +182,7 @@ def by_formula():
     assert "p-values are not valid tests" in warning and summary["gap_bound"] < 1e-12, summary
 
     x = design(table).to_numpy()
-    got = train("data.csv --l2 0 --loss huber", 2)[0].loc[design(table).columns]
+    got = train("data.csv --loss huber --huber-delta 1", 2)[0].loc[design(table).columns]
     residuals = y - x @ got.coef.to_numpy()
     slopes, inside = np.clip(residuals, -1, 1), x[abs(residuals) <= 1]
     assert abs(x.T @ slopes).max() < 1e-7
