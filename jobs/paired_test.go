@@ -81,7 +81,7 @@ func TestYuanAndMasComparisonDrawsFourMethods(t *testing.T) {
 	spec := d.copyIn("examples/fedac-a9a.toml")
 	d.expect(d.localsgd(0, "sweep", spec, "--out", "planned", "--slurm", "--dry-run"), "sbatch")
 	smaller := strings.NewReplacer("[16, 256, 1024, 8192]", "[16]", "[1, 16, 64, 256]", "[1, 16]", `"4096"`, `"64"`,
-		"[0.05, 0.1, 0.2, 0.5]", "[0.01, 0.1]", "target = 1e-3", "")
+		"[0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2]", "[0.01, 0.1]", "target = 1e-3", "")
 	d.write("small.toml", smaller.Replace(d.read(spec)))
 	d.localsgd(0, "sweep", "small.toml", "--out", "out", "--max-ranks", "1")
 	d.expect(d.read("out/plots/error-against-n.csv"), "Local SGD", "Mini-batch SGD", "Accelerated mini-batch", "FedAc")
