@@ -90,13 +90,7 @@ func (c *conjugate) SolveAccurately(wanted float64) (Direction, float64) {
 
 // start is for a gradient of length 1.
 func (c *conjugate) start() *dense.ConjugateGradients {
-	e, n := c.e, c.e.Layout.Len()
-	h := &hessianOperator{e, make([]float64, n+e.Scores.Outputs), make([]float64, e.Scores.Len)}
-	h.collect(h.inverse)(e.Scores.HessianDiagonal())
-	floats.AddConst(e.Engine.L2, h.inverse[:n])
-	for i, diagonal := range h.inverse {
-		h.inverse[i] = dense.InverseOrZero(diagonal)
-	}
+	e, h := c.e, c.e.newHessianOperator()
 	b := make([]float64, len(h.inverse))
 	for i, g := range spread.Own(e.Layout, e.Gradient) {
 		b[i] = -float64(g)
@@ -109,6 +103,17 @@ func (c *conjugate) start() *dense.ConjugateGradients {
 type hessianOperator struct {
 	e              *Equation
 	inverse, whole []float64
+}
+
+func (e *Equation) newHessianOperator() *hessianOperator {
+	n := e.Layout.Len()
+	h := &hessianOperator{e, make([]float64, n+e.Scores.Outputs), make([]float64, e.Scores.Len)}
+	h.collect(h.inverse)(e.Scores.HessianDiagonal())
+	floats.AddConst(e.Engine.L2, h.inverse[:n])
+	for i, diagonal := range h.inverse {
+		h.inverse[i] = dense.InverseOrZero(diagonal)
+	}
+	return h
 }
 
 // collect returns a function that writes the mean of a pass's sums over all rows to dst.

@@ -52,6 +52,49 @@ func (c *coordinate) minimise() []float64 {
 		q.point[unknown], q.gradient[unknown], q.penalties[unknown] = e.Weights[index], e.ExactGradient[index], e.Penalty
 		q.hessian[unknown][unknown] += e.Engine.L2
 	})
+	start, unsettled := q.copied(), q.residual()
+	if q.descend(); q.residual() > max(tuning.SettledResidual*unsettled, tuning.RoundedResidual) {
+		other := q.copied()
+		other.solveByInteriorPoints()
+		other.solveOnSupport()
+		if other.descend(); other.valueFrom(&start) < q.valueFrom(&start) {
+			q = other
+		}
+	}
+	direction := make([]float64, e.Scores.Len)
+	eachWeight(e.Scores.Matrix, func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
+	return direction
+}
+
+func (q penalisedQuadratic) copied() penalisedQuadratic {
+	q.point, q.gradient = slices.Clone(q.point), slices.Clone(q.gradient)
+	return q
+}
+
+// valueFrom is the change of the objective since an earlier point.
+func (q *penalisedQuadratic) valueFrom(start *penalisedQuadratic) (change float64) {
+	for j, p := range q.penalties {
+		change += (q.point[j] - start.point[j]) * (q.gradient[j] + start.gradient[j]) / 2
+		if p != nil {
+			change += p.Value(q.point[j]) - p.Value(start.point[j])
+		}
+	}
+	return change
+}
+
+// residual is the most by which a weight's gradient misses its penalty's slopes, as a share of their range.
+func (q *penalisedQuadratic) residual() (most float64) {
+	for j, p := range q.penalties {
+		if p != nil {
+			below, above := p.Slopes(q.point[j])
+			least, greatest := penalty.Limits(p)
+			most = max(most, max(q.gradient[j]+below, -q.gradient[j]-above)/(greatest-least))
+		}
+	}
+	return most
+}
+
+func (q *penalisedQuadratic) descend() {
 	total := 0.0
 	for range tuning.CoordinateTurns {
 		gain := 0.0
@@ -64,9 +107,6 @@ func (c *coordinate) minimise() []float64 {
 		}
 		total += q.solveOnSupport()
 	}
-	direction := make([]float64, e.Scores.Len)
-	eachWeight(e.Scores.Matrix, func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
-	return direction
 }
 
 // sweep minimises over each coordinate in turn, and returns a lower bound on the gain.

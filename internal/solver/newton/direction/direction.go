@@ -24,7 +24,9 @@ type Accurate interface {
 }
 
 // kinds are the ways, in order of preference. Each returns nil for an equation that it does not suit.
-var kinds = []func(*Equation) Way{newExact, newCoordinate, newConjugate, newProximalSteps, newLossSteps, newSharedSteps, newQuadraticSteps}
+var kinds = []func(*Equation) Way{
+	newExact, newCoordinate, newConjugate, newAccelerated, newProximalSteps, newLossSteps, newSharedSteps, newQuadraticSteps,
+}
 
 // Ways returns those that suit an equation. The last of them pays in any round.
 func Ways(e *Equation) (ways []Way) {

@@ -108,6 +108,11 @@ const (
 	// Coordinate descent makes Sweeps between two Newton steps on the free weights, up to
 	// CoordinateTurns times, and stops once they gain CoordinateGain of the total.
 	Sweeps, CoordinateTurns, CoordinateGain = 10, 20, 1e-6
+	// Interior points take over if that leaves SettledResidual of the gradient's excess over the
+	// penalty's slopes, unless it is within RoundedResidual of their range.
+	SettledResidual, RoundedResidual = 0.1, 1e-7
+	// Each of at most InteriorSteps goes InteriorReach of the way to a bound, until InteriorGap of their first gap is left.
+	InteriorSteps, InteriorReach, InteriorGap = 60, 0.99, 1e-10
 )
 
 // Conjugate gradients.
@@ -120,6 +125,12 @@ const (
 	// A round stops once a product gains SmallGain of what the earlier ones did on average
 	// (Nash's rule), or after MostProducts, so that the quadratic is renewed.
 	SmallGain, MostProducts = 0.1, 500
+	// With a penalty it stops once the squared residual has fallen to SmallResidual. A step that meets more
+	// curvature than it allowed for is taken again, allowing for BoundMargin times that.
+	SmallResidual, BoundMargin = 1e-4, 1.5
+	// Any other lets the next allow for BoundDecay of that, since the few weights off their kinks may be far flatter than all.
+	// These steps gain less than conjugate ones, and a round takes up to ProximalProducts times as many.
+	BoundDecay, ProximalProducts = 0.9, 4
 	// Newton's decrement needs a residual of Accuracy, within AccurateProducts. One that is
 	// Hopeless times the tolerance after a tenth of them needs no more digits.
 	Accuracy, AccurateProducts, Hopeless = 1e-4, 1000, 100
