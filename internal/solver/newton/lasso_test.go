@@ -38,6 +38,5 @@ func TestALassoOnStandardisedRareWordsTakesFewRounds(t *testing.T) {
 		result := onRanks(t, p, ranks, ranks, newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 150}})
 		checkProven(t, result, 1e-4)
 		checkClaims(t, p, result, result.Final.Objective)
-		t.Log(result.Rounds, result.Schedule)
 	}
 }
