@@ -39,8 +39,8 @@ func Proof(data solver.Dataset, settings newton.Settings, repeats int) (*benchfi
 		if err != nil {
 			return nil, err
 		}
-		proof.Proven, proof.Rounds, proof.Passes, proof.GapBound = result.Verdict == solver.Proven, result.Rounds, result.Passes, result.GapBound
-		if !proof.Proven {
+		proof.Rounds, proof.Passes, proof.GapBound = result.Rounds, result.Passes, result.GapBound
+		if proof.Proven = result.Verdict == solver.Proven; !proof.Proven {
 			return proof, nil
 		}
 		if run > 0 || repeats == 0 { // the first warms up

@@ -46,7 +46,8 @@ func (s *Scaling) requests() (requests []Request) {
 		return requests
 	}
 	for _, size := range s.Sizes {
-		r := Request{Ranks: size.Workers, Seconds: math.Inf(1), Modelled: size.Oversubscribed || s.GivenLink != "", RankBytes: size.RankBytes}
+		r := Request{Ranks: size.Workers, Seconds: math.Inf(1), RankBytes: size.RankBytes}
+		r.Modelled = size.Oversubscribed || s.GivenLink != ""
 		for _, run := range size.Runs {
 			if seconds := s.secondsToTarget(&size, &run); seconds > 0 && seconds < r.Seconds {
 				r.Seconds, r.LocalSteps = seconds, run.LocalSteps

@@ -32,7 +32,8 @@ func (s scalingPage) allocation() []Block {
 		if r.RankBytes > 0 {
 			bytes = memory.Format(r.RankBytes)
 		}
-		table.Add(format.Count(r.Ranks), format.Duration(r.Seconds), source, format.Percent(r.Efficiency, 0), format.Number(r.CoreHours, 2), bytes)
+		table.Add(format.Count(r.Ranks), format.Duration(r.Seconds), source,
+			format.Percent(r.Efficiency, 0), format.Number(r.CoreHours, 2), bytes)
 	}
 	return []Block{table}
 }
