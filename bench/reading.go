@@ -9,8 +9,8 @@ import (
 	"localsgd/kernels/step"
 )
 
-// readRows is the least that any step must do: it loads each visited row's label, and one byte from each of its cache lines.
-// Both are prefetched far enough ahead that only memory's throughput limits it.
+// readRows does no arithmetic: it loads each visited row's label, and one byte from each of its cache lines.
+// Both are prefetched well ahead.
 func readRows(shard *rows.Shard, visits []step.Visit) {
 	const cacheLine = 64
 	ahead, itemBytes := 2*shard.Lookahead(), shard.Layout().ItemBytes()
