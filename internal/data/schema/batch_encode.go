@@ -137,7 +137,7 @@ func (d *BatchDecoder) Start(b *raw.Batch) {
 			c.found = d.found[len(d.found)-b.Rows:]
 		default:
 			c.numbers = v.Numbers[v.First:][:b.Rows]
-			d.suits = d.suits && !(column.digits && anyPadded(v, b.Rows))
+			d.suits = d.suits && (!column.digits || !anyPadded(v, b.Rows))
 		}
 		if d.features, d.room = append(d.features, c), d.room+1; !column.isText {
 			d.room += int(column.end - column.first)

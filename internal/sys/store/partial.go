@@ -167,11 +167,12 @@ func resolve(path string) (target string, isStream bool, err error) {
 		}
 		path = filepath.Join(dir, base)
 		info, err := os.Lstat(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			return path, false, nil
-		} else if err != nil {
+		case err != nil:
 			return "", false, err
-		} else if info.Mode()&fs.ModeSymlink == 0 || strings.HasPrefix(dir, "/proc/") {
+		case info.Mode()&fs.ModeSymlink == 0 || strings.HasPrefix(dir, "/proc/"):
 			return path, !info.Mode().IsRegular(), nil
 		}
 		if path, err = os.Readlink(path); err != nil {

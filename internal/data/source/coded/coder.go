@@ -231,7 +231,7 @@ func allocate[T uint32 | int64 | float64](c *coder, n int) []T {
 	}
 	if used := c.piece.slabs; len(used) == 0 || used[len(used)-1] != c.slab {
 		c.slab.users.Add(1)
-		c.piece.slabs = append(used, c.slab)
+		c.piece.slabs = append(c.piece.slabs, c.slab)
 	}
 	c.slab.used += size
 	return unsafe.Slice((*T)(unsafe.Pointer(&c.slab.Data[c.slab.used-size])), n)

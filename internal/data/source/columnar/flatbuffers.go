@@ -72,8 +72,12 @@ func (n Node) checkFields(children, metadata, depth int, budget *int) {
 
 // The fields of a message, and the kinds of its header.
 const (
-	MessageKind, MessageHeader, MessageBodyBytes = 1, 2, 3
-	SchemaKind, DictionaryKind, BatchKind        = 1, 2, 3
+	MessageKind      = 1
+	MessageHeader    = 2
+	MessageBodyBytes = 3
+	SchemaKind       = 1
+	DictionaryKind   = 2
+	BatchKind        = 3
 )
 
 // Continuation comes before the length of a message, except in the earliest files.
@@ -94,7 +98,7 @@ func ReadSchema(message []byte) (_ *arrow.Schema, err error) {
 	return r.Schema(), nil
 }
 
-// Recover, when deferred, turns a panic into an error. The libraries panic on damaged bytes.
+// Recover turns a panic into an error, if it is deferred. The libraries panic on damaged bytes.
 func Recover(err *error, word func(cause string) error) {
 	if cause := recover(); cause != nil {
 		*err = word(fmt.Sprint(cause))

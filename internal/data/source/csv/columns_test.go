@@ -38,7 +38,7 @@ func TestAGridHasTheCellsOfTheRecords(t *testing.T) {
 		}
 		cut++
 		var rows []string
-		add := func(r *raw.Record) error {
+		add := func(r *raw.Record) error { //nolint:unparam // a visitor's form
 			for k, c := range r.Cells.List {
 				rows = append(rows, fmt.Sprintf("%d %q %v", r.Line, r.Cells.At(k), c.Number))
 			}

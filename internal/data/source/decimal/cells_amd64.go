@@ -3,7 +3,7 @@ package decimal
 // cellBlock holds some cells between two short loops. In one long loop, few cells would be under way at once.
 type cellBlock struct {
 	// digits has each cell's, after leading zeros.
-	digits [blockCells][16]byte
+	digits [blockCells][16]byte //nolint:unused // the assembly uses it
 	// numbers has what they are to be divided by, which is NaN for a word, and then the quotients.
 	numbers [blockCells]float64
 }

@@ -160,8 +160,7 @@ func (p *page) decodeRows(d *decoder, levels, data []byte, encoding format.Encod
 	present, err := p.countPresent(d, levels, rows)
 	switch {
 	case err != nil:
-	case present > 0 && (encoding == format.PlainDictionary ||
-		encoding == format.RLEDictionary): //nolint:staticcheck // older writers' name
+	case present > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary): //nolint:staticcheck // an older name
 		err = p.readIndex(data, present)
 	case present > 0 && p.physical == format.Boolean:
 		p.from = columnar.Booleans
