@@ -24,10 +24,11 @@ const (
 
 func layoutOf(shape benchfile.Shape, precision rows.Precision) rows.Layout {
 	layout := rows.Layout{Features: shape.Features, Precision: precision, Sparse: shape.Sparse()}
+	if shape.Values == benchfile.Ones {
+		return layout.Packed(1)
+	}
 	if shape.Values == benchfile.Bytes {
 		layout.Form = rows.Uint8
-	} else if shape.Values == benchfile.Ones {
-		return layout.Packed(1)
 	}
 	return layout
 }

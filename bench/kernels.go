@@ -54,7 +54,8 @@ func timeTable(shape benchfile.Shape, precision rows.Precision, repeats int) ben
 	for _, tier := range kernels.Tiers() {
 		if tier != kernels.BLAS || !shape.Sparse() { // which has no sparse step
 			table.Tiers = append(table.Tiers, benchfile.KernelTier{Tier: string(tier)})
-			steppers = append(steppers, step.New(rows, step.Config{Loss: loss.New(loss.Logistic, loss.Options{}), L2: 1e-4, InterceptRate: 1, Tier: tier}))
+			steppers = append(steppers, step.New(rows,
+				step.Config{Loss: loss.New(loss.Logistic, loss.Options{}), L2: 1e-4, InterceptRate: 1, Tier: tier}))
 		}
 	}
 	figures := readings{}

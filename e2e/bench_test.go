@@ -77,7 +77,8 @@ func TestBenchWeakUnderALauncherMeasuresThatJobAndOneRank(t *testing.T) {
 	d.check(json.Unmarshal([]byte(d.succeed(2, "bench weak --rows 300 --dim 50 --nonzeros 5 --json"+brief).Stdout), &results))
 	for i, rows := range []string{"300 rows", "600 rows"} {
 		size := results.Scaling.Sizes[i]
-		if size.Ranks != i+1 || !strings.Contains(size.Data, rows) || size.Quality != benchfile.TestLoss || size.Runs[1].Steps != 1200 || size.Runs[1].Rounds != 4 {
+		if size.Ranks != i+1 || !strings.Contains(size.Data, rows) || size.Quality != benchfile.TestLoss || size.Runs[1].Steps != 1200 ||
+			size.Runs[1].Rounds != 4 {
 			t.Errorf("got %+v", size)
 		}
 	}

@@ -90,7 +90,8 @@ func TestContinuingLearnsNewCategories(t *testing.T) {
 	d.write("old.csv", "town,y\nOslo,1\nRio,2\n")
 	d.write("new.csv", "town,y\nLima,9\nOslo,1\nRio,2\n")
 	d.succeed(0, "train old.csv --loss squared --l2 1e-7 --out old")
-	d.mentions(d.succeed(0, "train new.csv --init old/model.npz --l2 1e-4 --out new").Stderr, `(?s)new categories.*"town" \(1\).*trained with --l2 1e-07, and this run has 0.0001`)
+	d.mentions(d.succeed(0, "train new.csv --init old/model.npz --l2 1e-4 --out new").Stderr,
+		`(?s)new categories.*"town" \(1\).*trained with --l2 1e-07, and this run has 0.0001`)
 	d.mentions(d.succeed(0, "predict new/model.npz new.csv").Stdout, `^8\.99.*\n1\.00.*\n2\.00`)
 	if said := d.succeed(0, "train new.csv --init old/model.npz --l2 1e-7 --out same").Stderr; strings.Contains(said, "trained with") {
 		t.Errorf("a note on a penalty that is the same:\n%s", said)

@@ -215,7 +215,8 @@ func TestTheAutomaticPenaltyIsTheSameOnAnyRanksAndCanBeRepeated(t *testing.T) {
 			d.writeRows("data.csv", "day,site,x,w,kind,class,count", 400, func(i int, draws *rand.Rand) []any {
 				x := draws.NormFloat64()
 				kind := []string{"a", "b", "c"}[int(min(2, math.Abs(x+draws.NormFloat64())))]
-				return []any{i / 10, fmt.Sprint("s", draws.IntN(40)), x, draws.ExpFloat64(), kind, x+draws.NormFloat64() > 2, int(math.Exp(x) * draws.ExpFloat64())}
+				return []any{i / 10, fmt.Sprint("s", draws.IntN(40)), x, draws.ExpFloat64(), kind, x+draws.NormFloat64() > 2,
+					int(math.Exp(x) * draws.ExpFloat64())}
 			})
 			train := "train data.csv " + flags
 			d.succeed(0, train+" --out one")
@@ -241,7 +242,8 @@ func TestTimeValidatesForward(t *testing.T) {
 		d.succeed(0, "train data.csv --holdout 0.2 --force --out forward --time day --l2 "+search)
 		mixed, forward := d.summary("mixed"), d.summary("forward")
 		if *mixed.Test.R2 < 0.3 || *forward.Test.R2 > 0.1 || forward.Settings["l2"].(float64) < 10*mixed.Settings["l2"].(float64) {
-			t.Errorf("%s: R² %v at l2 %v, and forward %v at %v", search, *mixed.Test.R2, mixed.Settings["l2"], *forward.Test.R2, forward.Settings["l2"])
+			t.Errorf("%s: R² %v at l2 %v, and forward %v at %v", search, *mixed.Test.R2, mixed.Settings["l2"], *forward.Test.R2,
+				forward.Settings["l2"])
 		}
 	}
 }

@@ -117,7 +117,7 @@ func (d workdir) sortedRows(flags string) float64 {
 
 func TestScaffoldMendsSortedShards(t *testing.T) {
 	d := newWorkdir(t)
-	optimum, gaps := d.sortedRows(""), map[string]float64{}
+	optimum, gaps := d.sortedRows("--l2 1e-4"), map[string]float64{}
 	for _, method := range []string{"sgd", "scaffold"} {
 		d.succeed(2, "train data.svm --workers 8 --partition contiguous --schedule 128 --step safe --steps 16384 --method "+method+" --out "+method)
 		gaps[method] = *d.summary(method).Objective - optimum

@@ -41,11 +41,12 @@ func TestFaultsInTheDataLeaveEarlierResults(t *testing.T) {
 			d.check(os.Remove(d.path("1/data.svm")))
 			d.check(os.Symlink("data.svm", d.path("1/data.svm")))
 		}, "data.svm: on rank 1.*must be able to read"},
-		"shorter on one rank":   {func(d workdir) { d.write("1/data.svm", rows[:len(rows)/2]) }, "rank 1 sees different contents"},
-		"different on one rank": {func(d workdir) { d.write("1/data.svm", strings.Replace(rows, "7", "8", 1)) }, "rank 1 sees different contents"},
-		"a truncated archive":   {everywhere(packed.String()[:packed.Len()/2]), "data.svm.*(truncated|cut short)"},
-		"an empty file":         {everywhere(""), "data.svm.*(empty|no rows)"},
-		"one class":             {everywhere("1 1:1\n1 1:2\n1 2:1\n"), "only one class"},
+		"shorter on one rank": {func(d workdir) { d.write("1/data.svm", rows[:len(rows)/2]) }, "rank 1 sees different contents"},
+		"different on one rank": {func(d workdir) { d.write("1/data.svm", strings.Replace(rows, "7", "8", 1)) },
+			"rank 1 sees different contents"},
+		"a truncated archive": {everywhere(packed.String()[:packed.Len()/2]), "data.svm.*(truncated|cut short)"},
+		"an empty file":       {everywhere(""), "data.svm.*(empty|no rows)"},
+		"one class":           {everywhere("1 1:1\n1 1:2\n1 2:1\n"), "only one class"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newWorkdir(t)

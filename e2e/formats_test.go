@@ -107,11 +107,11 @@ func TestAbsurdSizesAreRefusedAtOnce(t *testing.T) {
 	d.write("lone.svm", "1 2000000000:1\n")
 	d.write("wide.svm", "1 2000000000:1\n-1 1:1\n")
 	for args, cause := range map[string]string{
-		"past.svm":                               `past.svm:1: the index in "40000000000000000000:1" is past the limit`,
-		"lone.svm":                               "only one class",
-		"lone.svm --loss squared --data-rules 1": "not enough memory.*2000000000 features.*lone.svm:1",
-		"wide.svm --data-rules 1":                "not enough memory.*2000000000 features.*wide.svm:1",
-		"terabyte.npz":                           `terabyte.npz: .*claims the shape .* 1e\+12 bytes`,
+		"past.svm": `past.svm:1: the index in "40000000000000000000:1" is past the limit`,
+		"lone.svm": "only one class",
+		"lone.svm --loss squared --data-rules 1 --method sgd": "not enough memory.*2000000000 features.*lone.svm:1",
+		"wide.svm --data-rules 1 --method sgd":                "not enough memory.*2000000000 features.*wide.svm:1",
+		"terabyte.npz":                                        `terabyte.npz: .*claims the shape .* 1e\+12 bytes`,
 	} {
 		d.refused(d.start(0, tightLimits, "train --threads 2 --out run "+args).Wait(), 2, cause)
 	}

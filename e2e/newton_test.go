@@ -151,7 +151,7 @@ func TestHowTheMethodIsChosen(t *testing.T) {
 		"--max-sync 0.5": {"sgd", 0.01}, "--steps 10": {"sgd", 0.01}, "--epochs 1": {"sgd", 0.01}, "--rounds 2": {"sgd", 0.01},
 	} {
 		plan := map[string]string{"newton": "Newton rounds", "sgd": "Local SGD"}[want.method]
-		d.matches(d.succeed(0, "train data.svm --out run --force "+flags).Stderr, "\nplan +"+plan)
+		d.matches(d.succeed(0, "train data.svm --out run --force "+flags).Stderr, "\nplan +(a search for l2[^;]*; )?"+plan)
 		if s := d.summary("run"); s.Method != want.method || s.Settings["method"] != want.method || s.Settings["tol"] != want.tol {
 			t.Errorf("%q: method %s, and the settings %v", flags, s.Method, s.Settings)
 		}
@@ -161,7 +161,7 @@ func TestHowTheMethodIsChosen(t *testing.T) {
 		"data.svm --method newton --epochs 2":             "--epochs belongs to --method sgd",
 		"data.svm --method newton --schedule oneshot":     "--schedule oneshot belongs to --method sgd",
 		"data.svm --method newtn":                         "auto, newton, sgd",
-		"--method newton --synthetic logistic --rounds 3": "does not go with --synthetic.*need rows that stay",
+		"--method newton --synthetic logistic --rounds 3": "does not go with --synthetic.*only plain Local SGD draws fresh samples",
 	} {
 		d.refused(d.run(0, "train "+flags), fault.BadInput, message)
 	}

@@ -88,7 +88,8 @@ func TestFitImportsNoPlotting(t *testing.T) {
 
 func TestDependenciesPointOneWay(t *testing.T) {
 	deps := listed(t, "Deps")
-	for name, banned := range map[string]string{"localsgd/internal/solver/sgd/control": "localsgd/internal/solver/sgd", "localsgd/fit": "localsgd/internal/cli"} {
+	for name, banned := range map[string]string{"localsgd/internal/solver/sgd/control": "localsgd/internal/solver/sgd",
+		"localsgd/fit": "localsgd/internal/cli"} {
 		if len(deps[name]) == 0 || deps[banned] == nil {
 			t.Errorf("%s or %s is gone", name, banned)
 		}

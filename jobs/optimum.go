@@ -15,7 +15,8 @@ import (
 
 // routeFlags, like the settings of Local SGD, change how a run nears its optimum or what
 // it tells on the way, but not the optimum.
-var routeFlags = []string{"seed", "method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers", "start"}
+var routeFlags = []string{"seed", "method", "tol", "workers", "partition", "eval-every", "test", "std-errors", "link", "stragglers",
+	"start"}
 
 // planOptima lists a Newton run for each objective, from which the report measures the others.
 // An objective gets none if there is nothing to prove it with, or if its one setting proves itself.

@@ -188,7 +188,8 @@ func TestAnAllocationIsMeasuredWhereItCanBe(t *testing.T) {
 func TestWithoutProofsAnAllocationIsForLocalSGD(t *testing.T) {
 	run := Run{LocalSteps: 10, Steps: 100, Status: solver.Completed, Seconds: exactly(8), Curve: []Reading{{0, 3}, {100, 1}}}
 	costs := Costs{Ranks: 2, Bytes: 4, Step: exactly(0.1), Restart: exactly(0.5)}
-	s := Scaling{Plan: Plan{Steps: 200, LocalSteps: []int64{10}}, Sizes: []Size{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Runs: []Run{run}}}}
+	s := Scaling{Plan: Plan{Steps: 200, LocalSteps: []int64{10}},
+		Sizes: []Size{{Workers: 2, Job: Job{Ranks: 2}, Costs: costs, Runs: []Run{run}}}}
 	s.Derive(2)
 	near(t, "half of the measured run", s.Allocation[0].Seconds, 4)
 	s.GivenLink = "1s,8bit"

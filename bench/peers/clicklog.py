@@ -105,4 +105,5 @@ def compare(out: Section) -> None:
     for program, losses in (("localsgd", our_losses), ("Vowpal Wabbit", vw_losses)):
         for settings, loss in losses.items():
             out.row(program, f"`{settings}`", f"{loss:.5f}")
-    out.goal("Click log: the held-out loss with no flags over Vowpal Wabbit's best", [min(our_losses.values()) / min(vw_losses.values())], most=1)
+    out.goal("Click log: the held-out loss with no flags over Vowpal Wabbit's best",
+        [min(our_losses.values()) / min(vw_losses.values())], most=1)

@@ -30,7 +30,8 @@ def compare(out: Section) -> None:
     for (title, own), used in zip(runs.items(), peaks, strict=True):
         out.row(title, spread(each(own, "training")), spread(each(own, "wall")), figure(used / 1e6), f"{max(each(own, 'gap')):.1e}")
     floats, whole = runs.values()
-    out.row("floats over bytes", *(ratio(each(floats, part), each(whole, part)) for part in ("training", "wall")), ratio(peaks[:1], peaks[1:]), "")
+    out.row("floats over bytes", *(ratio(each(floats, part), each(whole, part)) for part in ("training", "wall")),
+        ratio(peaks[:1], peaks[1:]), "")
     out.goal("Training on Fashion-MNIST: floats over bytes", quotients(each(floats, "training"), each(whole, "training")), least=1.5)
     out.goal("The peak memory on Fashion-MNIST: bytes over floats", [peaks[1] / peaks[0]], most=0.5)
     out.goal("The gap of the model from bytes, over the tolerance", [gap / TOLERANCE for gap in each(whole, "gap")], most=1)

@@ -14,7 +14,8 @@ LINK = "2us,100gbit"
 MODELLED = ("--method", "newton", "--link", LINK)
 WORKERS = (1, 8, 64, 512)
 # The most rounds that are wanted with each of WORKERS, at l2 = 1/rows.
-ROUNDS = ((TOKENS, (9, 11, 18, 30)), (LINES, (10, 13, 20, 28)), (dataclasses.replace(CLICKS, name="clicks-per-row", l2=TOKENS.l2), (8, 10, 20, 25)))
+ROUNDS = ((TOKENS, (9, 11, 18, 30)), (LINES, (10, 13, 20, 28)),
+    (dataclasses.replace(CLICKS, name="clicks-per-row", l2=TOKENS.l2), (8, 10, 20, 25)))
 # The least speed-up that is wanted of a second rank.
 SECOND_RANK = ((TOKENS, 1.8), (LINES, 1.6), (NEWS20, 1.3), (FOLDERS, 1.3))
 

@@ -52,7 +52,8 @@ def ours(path: Path, step: float, kernel: str, *more: str) -> float:
 def compare(out: Section) -> None:
     out.table(
         "A logistic step with L2 and averaging, in ns a row",
-        *["Rows", "scikit-learn", "localsgd", "faster", "AVX2 alone", "faster", "BLAS-1", "reading", "over reading", "objective: theirs, ours"],
+        *["Rows", "scikit-learn", "localsgd", "faster", "AVX2 alone", "faster", "BLAS-1", "reading", "over reading",
+            "objective: theirs, ours"],
     )
     for count, features, nonzeros, lead in SHAPES:
         compare_case(out, gaussian(size(count), features, nonzeros), lead=lead)

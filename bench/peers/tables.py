@@ -27,7 +27,8 @@ def write_numbers(path: Path) -> None:
 def as_parquet(text: Path, categories: list[str]) -> Path:
     """The same table, as pyarrow writes it by default."""
     options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(categories, pa.string()), strings_can_be_null=True)
-    return cached(f"{text.stem}.parquet", lambda path: pyarrow.parquet.write_table(pyarrow.csv.read_csv(text, convert_options=options), path))
+    return cached(f"{text.stem}.parquet",
+        lambda path: pyarrow.parquet.write_table(pyarrow.csv.read_csv(text, convert_options=options), path))
 
 
 def our_load(path: Path) -> Summary:
@@ -53,7 +54,8 @@ def compare_file(out: Section, title: str, path: Path, categories: list[str], go
 
 
 def compare(out: Section) -> None:
-    out.table("Loading a table, in seconds", "Table", "MB", "localsgd", *LIBRARIES, "over the faster", "the faster, with text left as strings")
+    out.table("Loading a table, in seconds", "Table", "MB", "localsgd", *LIBRARIES, "over the faster",
+        "the faster, with text left as strings")
     for title, text, categories, goal in (
         ("Click log", clicklog.log_file("csv"), CATEGORIES, 2.5),
         ("28 numbers", cached("numbers.csv", write_numbers), [], 3),

@@ -55,7 +55,8 @@ func checkedFlag(command *cobra.Command, name, kind, initial, usage string, pars
 
 // choiceFlag takes one of some words, the first by default.
 func choiceFlag[T ~string](command *cobra.Command, target *T, name, usage string, choices ...string) {
-	syntaxFlag(command, name, choices[0], usage+": "+strings.Join(choices, ", "), settings.OneOf(choices...), func(text string) { *target = T(text) })
+	syntaxFlag(command, name, choices[0], usage+": "+strings.Join(choices, ", "), settings.OneOf(choices...),
+		func(text string) { *target = T(text) })
 }
 
 // The ranges of numberFlag.

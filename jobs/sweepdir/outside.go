@@ -62,7 +62,8 @@ func (r *Results) readOutside(dir string, o Outside) ([]*Run, error) {
 		header[i] = strings.ToLower(strings.Trim(name, "# ")) // NumPy makes its header a comment
 	}
 	if err != nil || !slices.Contains(header, "round") || !slices.Contains(header, "objective") {
-		return nil, fault.Input("%s:1: the first line must name the columns, with commas between them, and among them round and objective", o.Trace)
+		return nil, fault.Input("%s:1: the first line must name the columns, with commas between them, and among them round and objective",
+			o.Trace)
 	}
 	var runs []*Run
 	known, traces := map[string]*Run{}, map[*Run][]Point{}

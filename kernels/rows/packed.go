@@ -15,9 +15,9 @@ func (l Layout) packing() *simd.Packing {
 		return simd.Ones
 	case ShortOnes:
 		return simd.ShortOnes
-	default:
-		return nil
+	case Floats, Int16, Uint8:
 	}
+	return nil
 }
 
 // Packed returns a sparse layout in the smallest form that holds whole numbers from 1 to most.

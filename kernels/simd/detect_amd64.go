@@ -46,7 +46,8 @@ func detectAVX2() *Set {
 		Uint8: uint8AVX2, Int16: int16AVX2,
 		Ones: onesAVX2, ShortOnes: shortOnesAVX2, Counts: countsAVX2,
 		Elementwise: Elementwise{
-			columnDotsAVX2F32, addColumnsAVX2F32, maximaAVX2, exponentialsAVX2, logisticAVX2, addProductsAVX2, scaleDifferencesAVX2, widenAVX2, narrowAVX2, countZerosAVX2,
+			columnDotsAVX2F32, addColumnsAVX2F32, maximaAVX2, exponentialsAVX2, logisticAVX2, addProductsAVX2, scaleDifferencesAVX2, widenAVX2,
+			narrowAVX2, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,
 		},
 	}
@@ -68,7 +69,8 @@ func detectAVX512() *Set {
 		Uint8: withoutStep(uint8AVX2), Int16: withoutStep(int16AVX2),
 		Ones: onesAVX2, ShortOnes: shortOnesAVX2, Counts: countsAVX2,
 		Elementwise: Elementwise{
-			columnDotsAVX512F32, addColumnsAVX512F32, maximaAVX512, exponentialsAVX512, logisticAVX512, addProductsAVX512, scaleDifferencesAVX512, widenAVX512, narrowAVX512, countZerosAVX2,
+			columnDotsAVX512F32, addColumnsAVX512F32, maximaAVX512, exponentialsAVX512, logisticAVX512, addProductsAVX512,
+			scaleDifferencesAVX512, widenAVX512, narrowAVX512, countZerosAVX2,
 			magnitudeRangeAVX2, addMomentsAVX2, scatterMomentsAVX2,
 		},
 	}

@@ -57,7 +57,8 @@ type Routines struct {
 	// QuadraticStep is [quadraticStep].
 	QuadraticStep func(v, g *float32, n int, block *Block)
 	// SparseQuadraticStep is [sparseQuadraticStep].
-	SparseQuadraticStep func(cells *Cell, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)
+	SparseQuadraticStep func(cells *Cell, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int,
+		soon *byte, factor float32) (onV, onG float32)
 }
 
 // Elementwise routines work on arrays of n numbers, a positive multiple of [Padding].
@@ -107,7 +108,8 @@ type Set struct {
 // Portable runs on any processor.
 var Portable = &Set{portable[float32](), portable[float64](), portableWhole[uint8](), portableWhole[int16](),
 	Ones.portable(), ShortOnes.portable(), Counts.portable(), Elementwise{
-		dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32], convert[float32, float64], countZeros,
+		dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32],
+		convert[float32, float64], countZeros,
 		magnitudeRange, addMoments[float32], addMoments[float32],
 	}}
 

@@ -97,7 +97,8 @@ func (s *Stepper) addSparse(queued []rows.Info, onV, onU float64) {
 	for i := range queued {
 		row, gradient := &queued[i], s.scores[i*s.outputs:][:s.outputs]
 		if s.outputs == 1 {
-			s.routines.SparseStep(&s.vu.data[0], s.shard.Address(row), int(row.Items), nil, 0, nil, 0, s.shard.Address(row), 0, nil, onV*gradient[0], onU*gradient[0])
+			s.routines.SparseStep(&s.vu.data[0], s.shard.Address(row), int(row.Items), nil, 0, nil, 0, s.shard.Address(row), 0, nil,
+				onV*gradient[0], onU*gradient[0])
 			continue
 		}
 		clear(s.factors)

@@ -86,7 +86,8 @@ func (d *denseStorage) solve(s *QuadraticStepper, gain *[simd.BlockRows]float64,
 	s.intercept[0] = intercept - square*(c0+c1+c2+c3)
 }
 
-func (d *denseStorage) solveOutputs(s *QuadraticStepper, gain *[simd.BlockRows]float64, inverseScale float64, visits []uint32, probabilities []float32) {
+func (d *denseStorage) solveOutputs(s *QuadraticStepper, gain *[simd.BlockRows]float64, inverseScale float64, visits []uint32,
+	probabilities []float32) {
 	for k := range gain {
 		for output := range d.blocks {
 			b := &d.blocks[output]

@@ -77,7 +77,8 @@ class Frames(Case):
 
     def test_dates_codes_and_missing_cells_are_read_as_the_command_reads_them(self):
         hours = np.arange(480)
-        frame = pd.DataFrame({"when": pd.Timestamp("2025-03-03") + hours * DAY / 24, "ad_id": hours * 7 % 5, "x": np.where(hours % 7, 1, np.nan)})
+        frame = pd.DataFrame({"when": pd.Timestamp("2025-03-03") + hours * DAY / 24, "ad_id": hours * 7 % 5,
+            "x": np.where(hours % 7, 1, np.nan)})
         y = (hours % 24 == 9) + 2.0 * (frame.ad_id == 2) + 3 * frame.x.isna()
         ours = LocalSGDRegressor(l2="auto", scale="auto", time="when").fit(frame[:400], y[:400])
         self.assertLessEqual({"hour(when)=9", "weekday(when)=Monday", "ad_id=2", "x (missing)"}, set(ours.coef_names_))

@@ -269,7 +269,8 @@ def released():
     Graph(REPOSITORY / "e2e/testdata/v1/table/finished/model.npz").agrees("new.csv", {"X": X})
     towns = draws.choice(["oslo", "Rio", "Lima", ""], 50).tolist()
     write_table("new.csv", {"@x": cells(X[:, 0]), "day": ["1970-01-03"] * 50, "town": towns})
-    Graph(REPOSITORY / "internal/scoring/modelfile/testdata/v1/table.npz").agrees("new.csv", {"@x": X[:, 0], "day": [2] * 50, "town": towns})
+    Graph(REPOSITORY / "internal/scoring/modelfile/testdata/v1/table.npz").agrees("new.csv",
+        {"@x": X[:, 0], "day": [2] * 50, "town": towns})
 
 
 def manual():

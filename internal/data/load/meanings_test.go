@@ -35,8 +35,10 @@ func TestCodesAndIdentifiersAreKnownByNameAndValues(t *testing.T) {
 	for name, kept := range map[string]bool{"id": false, "account_no": false, "instant": false, "day": true, "age": true, "x": true} {
 		equal(t, name, slices.Contains(featuresOf(t, schema.Choice{}, name+",z", 60, withGap), name), kept)
 	}
-	equal(t, "prices", featuresOf(t, schema.Choice{}, "paid,z", 60, func(i int) any { return fmt.Sprint(1000*i, ",0.5") }), []string{"paid", "z"})
-	equal(t, "seasons", len(featuresOf(t, schema.Choice{}, "c", 156, func(i int) any { return fmt.Sprintf("20%02d-%02d", 3+i%13, 4+i%13) })), 13)
+	equal(t, "prices", featuresOf(t, schema.Choice{}, "paid,z", 60, func(i int) any { return fmt.Sprint(1000*i, ",0.5") }),
+		[]string{"paid", "z"})
+	equal(t, "seasons", len(featuresOf(t, schema.Choice{}, "c", 156,
+		func(i int) any { return fmt.Sprintf("20%02d-%02d", 3+i%13, 4+i%13) })), 13)
 }
 
 func TestLetterCase(t *testing.T) {
@@ -100,12 +102,13 @@ func TestOpenLabelsAreRefused(t *testing.T) {
 	}
 	counts := slices.Concat(slices.Repeat([]any{0, 1}, 12), []any{2, 2, 2, 2, 2, 3, 3, 4})
 	for cause, options := range map[string]Options{
-		`"region" or "churned"; choose one with --label`:   table("churned,x,region", 60, flagFirst),
-		`"region" or "bought"`:                             table("bought,x,region", 60, flagFirst),
-		`"class" or "survived"`:                            table("class,x,survived", 60, flagLast),
-		`"class" or "lived"`:                               table("class,x,lived", 60, flagLast),
-		`"label" or "target"`:                              table("target,x,label", 60, flagLast),
-		`"column 3" or "column 1"`:                         table("0,0.5,7.5", 60, func(i int) []any { return []any{i % 2, 0.5, float64(i) / 7} }),
+		`"region" or "churned"; choose one with --label`: table("churned,x,region", 60, flagFirst),
+		`"region" or "bought"`:                           table("bought,x,region", 60, flagFirst),
+		`"class" or "survived"`:                          table("class,x,survived", 60, flagLast),
+		`"class" or "lived"`:                             table("class,x,lived", 60, flagLast),
+		`"label" or "target"`:                            table("target,x,label", 60, flagLast),
+		`"column 3" or "column 1"`: table("0,0.5,7.5", 60,
+			func(i int) []any { return []any{i % 2, 0.5, float64(i) / 7} }),
 		`--loss softmax if they are classes, or --loss sq`: table("x,label", 60, labelled(1, 2, 3)),
 		`15 rows have the label "NA"; give --missing ''`:   table("x,label", 60, labelled("ASIA", "NA", "EU", "SA")),
 	} {
@@ -195,7 +198,8 @@ func TestANewDateIsReadAsTheTrainingDatesWere(t *testing.T) {
 	alone, err := streamed(paths[1:2], schema.Choice{}, known)
 	check(t, err)
 	equal(t, "the third of April", alone[0].Values[0], 92.0)
-	if _, err := streamed(paths[2:], schema.Choice{}, known); err == nil || !strings.Contains(err.Error(), `c:3: column "d": "04/13/1970" is not day-first`) {
+	if _, err := streamed(paths[2:], schema.Choice{}, known); err == nil ||
+		!strings.Contains(err.Error(), `c:3: column "d": "04/13/1970" is not day-first`) {
 		t.Errorf("the odd date: %v", err)
 	}
 	known.Table.Revision = 0

@@ -105,7 +105,8 @@ type hugeValue struct {
 }
 
 func (e hugeValue) Error() string {
-	return fmt.Sprintf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", e.feature, e.value, maxMagnitude)
+	return fmt.Sprintf("feature %d: %v is past the limit of %v; if it stands for a missing value, leave it out", e.feature, e.value,
+		maxMagnitude)
 }
 
 // NameColumn rewords a fault from [Row.CheckForTraining] that lies in a column of a table.

@@ -64,7 +64,8 @@ func TestEveryKindsDerivativesAndBoundsAgreeWithDifferencesOfItsValue(t *testing
 			loss.Gradient(gradient, label)
 			same := func(a, b, share float64) bool { return math.Abs(a-b) <= share*(1+math.Abs(b)) }
 			if !same(value, at(0), 1e-12) || !floats.EqualApprox(slope, gradient, 1e-12) ||
-				!same(floats.Dot(slope, v), (at(1e-4)-at(-1e-4))/(2e-4*h), 1e-5) || len(z) == 1 && !same(second[0], loss.Curvature(z[0], label), 1e-12) {
+				!same(floats.Dot(slope, v), (at(1e-4)-at(-1e-4))/(2e-4*h), 1e-5) || len(z) == 1 &&
+				!same(second[0], loss.Curvature(z[0], label), 1e-12) {
 				t.Fatalf("%s at %v: the batch has %v, %v and %v, and the row %v and %v", name, z, value, slope, second, at(0), gradient)
 			}
 			curvature := floats.Dot(second, floats.MulTo(slices.Clone(v), v, v))

@@ -161,7 +161,8 @@ func TestFiguresCountRowsByWeight(t *testing.T) {
 		[]float64{3, 0.75, 0.75, (3*near + far) / 4}; !floats.EqualApprox(got, want, 1e-12) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	f = (&Model{Meta: Meta{Loss: loss.Squared, Schema: schema.Schema{Task: schema.Regression}}}).NewFigures(loss.New(loss.Squared, loss.Options{}).Value)
+	f = (&Model{Meta: Meta{Loss: loss.Squared, Schema: schema.Schema{Task: schema.Regression}}}).NewFigures(loss.New(loss.Squared,
+		loss.Options{}).Value)
 	f.Add([]float64{1}, 4, 1)
 	f.Add([]float64{1}, 0, 7)
 	if f.RMSE() != math.Sqrt2 || f.Loss() != 1 || !math.IsNaN(f.AUC()) {

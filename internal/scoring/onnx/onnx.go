@@ -103,7 +103,8 @@ func (e *exporter) addProperty(name string, value any) {
 // finite fails the run where predict refuses a row, since a NaN score would still give a
 // label. ONNX has no assertion, but an index out of bounds is an error that names its node.
 func (e *exporter) finite(scores string) string {
-	const complaint = "an input is infinite, or is NaN where no mean stands in, or is an exposure that is not above 0, or a Unix time in another unit"
+	const complaint = "an input is infinite, or is NaN where no mean stands in, " +
+		"or is an exposure that is not above 0, or a Unix time in another unit"
 	bad := e.cast(e.op("IsNaN", e.op("Sub", scores, scores)), int64Type)
 	return e.op("Add", scores, e.named(complaint, "Gather", e.constant(doubles([]float64{0}, 1)), bad))
 }

@@ -65,7 +65,8 @@ func TestHardProblemsAreProvenAndTheBoundHolds(t *testing.T) {
 					checkClaims(t, p, result, optimum)
 				}
 
-				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}), optimum)
+				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}),
+					optimum)
 			})
 		}
 	}
@@ -74,7 +75,8 @@ func TestHardProblemsAreProvenAndTheBoundHolds(t *testing.T) {
 func TestLocalStepsProveInAFewRounds(t *testing.T) {
 	for _, name := range []string{"correlated", "skewed weights", "rare classes", "no intercept", "words in classes"} {
 		p := problems[name](seeded(1))
-		result := run(t, p.dataset(1, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 12}, Schedule: solver.Every(int64(8 * len(p.rows)))})
+		result := run(t, p.dataset(1, 1),
+			newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 12}, Schedule: solver.Every(int64(8 * len(p.rows)))})
 		if result.Verdict != solver.Proven {
 			t.Errorf("%s: %s after %d rounds", name, result.Verdict, result.Rounds)
 		}
@@ -115,7 +117,8 @@ func TestOneVeryLongRowIsNotVisitedAllTheTime(t *testing.T) {
 func TestThreadsChangeOnlyTheRounding(t *testing.T) {
 	r := seeded(5)
 	p := counts(r, 40_000, 3000, always(6)).labelled(r, loss.Logistic, 1e-4, 0, 2)
-	one, three := run(t, p.dataset(3, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-6}}), run(t, p.dataset(3, 3), newton.Settings{Goal: newton.Goal{Tol: 1e-6}})
+	one, three := run(t, p.dataset(3, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-6}}),
+		run(t, p.dataset(3, 3), newton.Settings{Goal: newton.Goal{Tol: 1e-6}})
 	checkOptimal(t, p, three, 1e-6)
 	if distance := floats.Distance(one.Model, three.Model, 2) / floats.Norm(one.Model, 2); distance > 1e-7 || one.Rounds != three.Rounds {
 		t.Errorf("the models are %v apart, after %d and %d rounds", distance, one.Rounds, three.Rounds)
@@ -129,7 +132,8 @@ func TestAStartFarOutOnTheFlatOfTheLossComesBack(t *testing.T) {
 		for i := range start {
 			start[i] = 1e3 * r.NormFloat64()
 		}
-		result := run(t, p.dataset(2, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: solver.ShareOf(collective.Solo(), start, p.outputs())})
+		result := run(t, p.dataset(2, 1),
+			newton.Settings{Goal: newton.Goal{Tol: 1e-4}, Start: solver.ShareOf(collective.Solo(), start, p.outputs())})
 		checkProven(t, result, 1e-4)
 		checkClaims(t, p, result, p.optimum())
 	}
@@ -207,7 +211,8 @@ func TestTheLassoMeetsTheConditionsForItsOptimum(t *testing.T) {
 				result := run(t, p.dataset(8, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
 				checkProven(t, result, 1e-4)
 				checkClaims(t, p, result, optimum)
-				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}), optimum)
+				checkClaims(t, p, run(t, p.dataset(4, 1), newton.Settings{Goal: newton.Goal{Tol: 1e-4, Rounds: 25}, Schedule: solver.Every(500)}),
+					optimum)
 			})
 		}
 	}

@@ -47,7 +47,8 @@ func (m pathModel) Largest(n int) (places []int) {
 	// An entry is a weight's size and its place. Ties go by place, so that the ranks do not matter.
 	var top [][2]float64
 	note := func(entry [2]float64) {
-		at, _ := slices.BinarySearchFunc(top, entry, func(a, b [2]float64) int { return cmp.Or(cmp.Compare(b[0], a[0]), cmp.Compare(a[1], b[1])) })
+		at, _ := slices.BinarySearchFunc(top, entry,
+			func(a, b [2]float64) int { return cmp.Or(cmp.Compare(b[0], a[0]), cmp.Compare(a[1], b[1])) })
 		if at < n {
 			top = slices.Insert(top, at, entry)[:min(n, len(top)+1)]
 		}

@@ -225,7 +225,8 @@ func Days(text []byte, order DateOrder) (float64, error) {
 			"leave it empty, or train with the column in --categorical",
 			decimal.Quote(text))
 	case order == "":
-		return 0, fmt.Errorf("%s could have the day or the month first, and the training data does not show which; give --dates dmy or --dates mdy",
+		return 0, fmt.Errorf("%s could have the day or the month first, and the training data does not show which; "+
+			"give --dates dmy or --dates mdy",
 			decimal.Quote(text))
 	}
 	return 0, fmt.Errorf("%s is not %s, as the training data's dates are or as --dates says; write dates like 2024-12-31, "+

@@ -16,7 +16,8 @@ import (
 type Diagonal struct {
 	// Workers counts those of all ranks.
 	Workers int
-	// Curvatures has one for each row of each shard, to which Floor times the shard's mean is added. If it is nil, rows count by their weights.
+	// Curvatures has one for each row of each shard, to which Floor times the shard's mean is added. If it is nil, rows count by
+	// their weights.
 	Curvatures [][]float32
 	Floor      float64
 	// WantedTrace, if positive, asks for scales that bring the trace down to it, as far as they can without slowing features

@@ -6,18 +6,24 @@ package tuning
 // coefficients are fitted to the timings of the benchmarks, and are right to a factor of about two.
 const (
 	// A round of local steps costs this for each row, and for each of a row's scores.
-	RowWork, ScoreWork = 40, 20
+	RowWork   = 40
+	ScoreWork = 20
 	// It costs this for each stored value, and again for each value and output.
-	DenseValueWork, DenseOutputWork   = 0.3, 0.2
-	SparseValueWork, SparseOutputWork = 3, 0.5
+	DenseValueWork   = 0.3
+	DenseOutputWork  = 0.2
+	SparseValueWork  = 3
+	SparseOutputWork = 0.5
 	// It costs this for each weight, and again for each weight of each worker.
-	WeightWork, WorkerWeightWork = 10, 2
+	WeightWork       = 10
+	WorkerWeightWork = 2
 
 	// A Hessian costs this for each row, and for each product of two values. BLAS makes those of dense rows.
-	SparseHessianRowWork, DenseHessianRowWork = 20, 10
-	DenseProductWork                          = 1.0 / 16
+	SparseHessianRowWork = 20
+	DenseHessianRowWork  = 10
+	DenseProductWork     = 1.0 / 16
 	// Its message costs this for each entry, and its factorisation this for each entry and unknown.
-	EntryWork, FactorWork = 8, 0.01
+	EntryWork  = 8
+	FactorWork = 0.01
 
 	// ThreadWork pays for waking a thread.
 	ThreadWork = 2e5
@@ -29,7 +35,8 @@ const (
 const (
 	// FewestRows in a shard, and FewestValues for each weight, let it say enough about the
 	// Hessian. Smaller shards cost more in rounds than they save in time.
-	FewestRows, FewestValues = 4096, 4
+	FewestRows   = 4096
+	FewestValues = 4
 	// FewestSteps keep a round on a tiny shard from being all communication.
 	FewestSteps = 64
 	// FewestToSpread weights a rank make a message's latency negligible.
@@ -48,12 +55,15 @@ const (
 
 	// One row may have MostVisits of a shard's visits, or on a small shard TimesMeanVisits the mean,
 	// so that an outlier does not set the step for all. Its visits may cost RowPasses over the shard.
-	MostVisits, TimesMeanVisits, RowPasses = 1.0 / 64, 8, 2
+	MostVisits      = 1.0 / 64
+	TimesMeanVisits = 8
+	RowPasses       = 2
 	// CapTurns let those caps, which depend on the total that they lower, settle.
 	CapTurns = 40
 
 	// In a proximal step the common size, and the sizes of the rare features together, each take a part of the jump.
-	CommonJump, RareJump = 0.8, 0.5
+	CommonJump = 0.8
+	RareJump   = 0.5
 	// RareReach bounds the sum of a rare feature's steps, in units of its own inverse curvature.
 	RareReach = 4
 )
@@ -68,7 +78,8 @@ const (
 	CountedValues = 1 << 20
 	// CommonSample rows for each unknown also hold the rarest of the common features.
 	// While the curvatures still change much from round to round, FirstCommonSample doubled each round will do.
-	CommonSample, FirstCommonSample = 256, 32
+	CommonSample      = 256
+	FirstCommonSample = 32
 	// Their Hessian is formed again once a step by it leaves CommonLeft of Newton's decrement on them.
 	CommonLeft = 0.1
 	// NearTheEnd times the tolerance is the decrease of a round after which the next two or three may end the run.
@@ -76,11 +87,13 @@ const (
 
 	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than a third of the way
 	// along the flattest direction. Those on the most curved features are shortened until the others' add up to WantedReach.
-	ShortReach, WantedReach = 0.4, 2
+	ShortReach  = 0.4
+	WantedReach = 2
 	// At no weights a classifier's rows are up to ColdCurvature times as curved as they are a round later.
 	ColdCurvature = 4
 	// The shares are found anew once the curvatures have changed by StaleCurvature of their sum, or the ridge by a factor of StaleRidge.
-	StaleCurvature, StaleRidge = 0.2, 4
+	StaleCurvature = 0.2
+	StaleRidge     = 4
 	// A row counts with CurvatureFloor of the mean beside its own. Its steps are divided by its worker's shares, and
 	// would be far too long if it gained curvature on a feature of which that worker had next to nothing.
 	CurvatureFloor = 0.1
@@ -96,10 +109,12 @@ const (
 	CheapShare = 1.0 / 16
 	// A sample's error is about the root of unknowns over rows. So AmpleSample rows for each unknown
 	// gain a digit a round, and LeastSample rows still do better than local steps.
-	AmpleSample, LeastSample = 64, 8
+	AmpleSample = 64
+	LeastSample = 8
 	// A costly Hessian must seem to save Payback times its work, since the rounds that remain are a guess.
 	// All of them together may cost CostlyShare times the rounds so far, which bounds the loss if it is wrong.
-	Payback, CostlyShare = 3, 2
+	Payback     = 3
+	CostlyShare = 2
 	// GradientsKept are enough to see a rate through the gradient's ups and downs.
 	GradientsKept = 4
 	// SlowestRate stands in for that of a gradient which does not fall.
@@ -107,33 +122,44 @@ const (
 
 	// Coordinate descent makes Sweeps between two Newton steps on the free weights, up to
 	// CoordinateTurns times, and stops once they gain CoordinateGain of the total.
-	Sweeps, CoordinateTurns, CoordinateGain = 10, 20, 1e-6
+	Sweeps          = 10
+	CoordinateTurns = 20
+	CoordinateGain  = 1e-6
 	// Interior points take over if that leaves SettledResidual of the gradient's excess over the
 	// penalty's slopes, unless it is within RoundedResidual of their range.
-	SettledResidual, RoundedResidual = 0.1, 1e-7
+	SettledResidual = 0.1
+	RoundedResidual = 1e-7
 	// Each of at most InteriorSteps goes InteriorReach of the way to a bound, until InteriorGap of their first gap is left.
-	InteriorSteps, InteriorReach, InteriorGap = 60, 0.99, 1e-10
+	InteriorSteps = 60
+	InteriorReach = 0.99
+	InteriorGap   = 1e-10
 )
 
 // Conjugate gradients.
 const (
 	// FirstTrial is the round, a power of two, before which most runs have ended. A trial lasts
 	// TrialRounds, so that the search has some of its moves to combine.
-	FirstTrial, TrialRounds = 32, 3
+	FirstTrial  = 32
+	TrialRounds = 3
 	// A run within NearlyThere times its tolerance ends before a trial could pay.
 	NearlyThere = 100
 	// A round stops once a product gains SmallGain of what the earlier ones did on average
 	// (Nash's rule), or after MostProducts, so that the quadratic is renewed.
-	SmallGain, MostProducts = 0.1, 500
+	SmallGain    = 0.1
+	MostProducts = 500
 	// With a penalty it stops once the squared residual has fallen to SmallResidual. A step that meets more
 	// curvature than it allowed for is taken again, allowing for BoundMargin times that.
-	SmallResidual, BoundMargin = 1e-4, 1.5
+	SmallResidual = 1e-4
+	BoundMargin   = 1.5
 	// Any other lets the next allow for BoundDecay of that, since the few weights off their kinks may be far flatter than all.
 	// These steps gain less than conjugate ones, and a round takes up to ProximalProducts times as many.
-	BoundDecay, ProximalProducts = 0.9, 4
+	BoundDecay       = 0.9
+	ProximalProducts = 4
 	// Newton's decrement needs a residual of Accuracy, within AccurateProducts. One that is
 	// Hopeless times the tolerance after a tenth of them needs no more digits.
-	Accuracy, AccurateProducts, Hopeless = 1e-4, 1000, 100
+	Accuracy         = 1e-4
+	AccurateProducts = 1000
+	Hopeless         = 100
 )
 
 // The search.
@@ -141,11 +167,14 @@ const (
 	// MostMoves are searched along, the new direction included. Each costs 4 bytes a weight and a score.
 	MostMoves = 8
 	// The factors are good enough once a step predicts SearchGain of the decrease so far, or after SearchSteps.
-	SearchGain, SearchSteps = 2e-3, 12
+	SearchGain  = 2e-3
+	SearchSteps = 12
 	// The intercepts must be optimal for the proof, and a last Newton step from InterceptGain takes them to rounding.
-	InterceptGain, InterceptSteps = 1e-10, 60
+	InterceptGain  = 1e-10
+	InterceptSteps = 60
 	// With many classes a step is found by conjugate gradients, to a residual of SearchAccuracy, and that last one to InterceptAccuracy.
-	SearchAccuracy, InterceptAccuracy = 0.03, 1e-5
+	SearchAccuracy    = 0.03
+	InterceptAccuracy = 1e-5
 	// NoiseMargin times a move's squared error is the ridge that keeps the search from fitting it.
 	NoiseMargin = 100
 	// Dependent is the pivot below which a move adds nothing to the others that rounding would not.
@@ -165,11 +194,14 @@ const (
 	// collinear columns. An objective that has Risen by this share shows it.
 	Risen = 1e-6
 	// Any problem may take FewestRounds, and a small one a minute's LeastWork, up to MostRounds.
-	FewestRounds, LeastWork, MostRounds = 500, 6e10, 20_000
+	FewestRounds = 500
+	LeastWork    = 6e10
+	MostRounds   = 20_000
 	// PassesInARound turns the passes of conjugate gradients into rounds, for that cap.
 	PassesInARound = 3
 	// NegligibleDecrement cannot hide a column with a value that is less than 1e11 times the others.
 	NegligibleDecrement = 1e-11
 	// Below these shares of the first objective, the residuals are the rounding of 32-bit and of 64-bit values.
-	ExactFit32, ExactFit64 = 1e-13, 1e-24
+	ExactFit32 = 1e-13
+	ExactFit64 = 1e-24
 )
