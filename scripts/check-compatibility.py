@@ -129,7 +129,8 @@ def converted_data(old: Path) -> None:
     """converted data trains the same models"""
     for name, arguments in (DATA | {"dense": "dense.svm --precision 32", "classes": "classes.svm"}).items():
         run(old, "convert", *arguments.split(), "--out", f"{name}.npz")
-        ranks, flags = 2 if name in ("sparse", "table") else 1, f"{name}.npz {GIVEN} --scale standard"
+        # The table's rows have weights, which the releases left out of the means and deviations.
+        ranks, flags = 2 if name in ("sparse", "table") else 1, f"{name}.npz {GIVEN} --scale {'maxabs' if name == 'table' else 'standard'}"
         if name == "classes":  # the releases guessed it, and the changelog says to give it
             flags += " --loss squared"
         expect_same_model(train(old, flags, f"converted-{name}-old", ranks), train(NEW, flags, f"converted-{name}-new", ranks))

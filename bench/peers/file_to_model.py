@@ -48,14 +48,14 @@ def spark(_: str, limit: float, level: str) -> Fit:
 
 def compare(out: Section) -> None:
     def ours(launcher: Command) -> float:
-        return required(verified(FASHION, train(FASHION.text(), launcher=launcher)))["wall"]
+        return required(verified(FASHION, train(FASHION.text(), "--l2", FASHION.l2, launcher=launcher)))["wall"]
 
     FASHION.text().read_bytes()  # into the page cache
     times = in_turns({"no launcher": functools.partial(ours, []), "`mpirun -n 2`": functools.partial(ours, mpirun(2))})
     reference = times["no launcher"]
     out.table("Fashion-MNIST, from text to a gap of 1e-4", "Program", "seconds", "over localsgd")
     for name, seconds in times.items():
-        out.row(f"localsgd, no flags, {name}", spread(seconds), ratio(seconds, reference))
+        out.row(f"localsgd, only `--l2`, {name}", spread(seconds), ratio(seconds, reference))
 
     limit = 30 * PATIENCE
     for name, keys, fit in [("LIBLINEAR", ["primal", "dual"], liblinear), ("Spark MLlib", ["spark"], spark)]:
@@ -78,7 +78,7 @@ def liblinear_load() -> float:
 
 
 def our_load(ranks: int) -> float:
-    return train(FASHION.text(), "--method", "newton", "--rounds", 1, "--threads", 1, launcher=mpirun(ranks))["seconds_spread"]["load"]["max"]
+    return train(FASHION.text(), "--method", "newton", "--l2", 1, "--rounds", 1, "--threads", 1, launcher=mpirun(ranks))["seconds_spread"]["load"]["max"]
 
 
 def compare_loading(out: Section) -> None:

@@ -40,7 +40,7 @@ def solve(*arguments: object) -> Summary:
     """Adds the peak resident size, in bytes."""
     for file in WORK.glob("peak-*"):
         file.unlink()
-    summary = required(train(*arguments, launcher=[sys.executable, "-S", "-c", PEAK]))
+    summary = required(train(*arguments, "--l2", 1e-4, launcher=[sys.executable, "-S", "-c", PEAK]))
     return {**summary, "total": summary["seconds"]["total"], "peak": 1024 * int(next(WORK.glob("peak-*")).read_text())}
 
 
