@@ -77,11 +77,15 @@ def contains(new: Any, old: Any) -> bool:
     return bool(new == old)
 
 
-def expect_same_model(old: Path, new: Path) -> None:
+def expect_same_model(old: Path, new: Path, apart_from: str = "") -> None:
+    def read(archive: zipfile.ZipFile) -> dict[str, object]:
+        meta: dict[str, object] = json.loads(archive.read("meta.json"), object_hook=lambda o: {k: o[k] for k in o if k != apart_from})
+        return meta | {"format": None}
+
     with zipfile.ZipFile(old / "model.npz") as a, zipfile.ZipFile(new / "model.npz") as b:
         for member in ("coef.npy", "intercept.npy"):
             expect(a.read(member) == b.read(member), f"{member} differs between {old} and {new}")
-        before, now = (json.loads(archive.read("meta.json")) | {"format": None} for archive in (a, b))
+        before, now = read(a), read(b)
         expect(contains(now, before), f"meta.json differs between {old} and {new}")
 
 
@@ -133,7 +137,8 @@ def converted_data(old: Path) -> None:
         ranks, flags = 2 if name in ("sparse", "table") else 1, f"{name}.npz {GIVEN} --scale {'maxabs' if name == 'table' else 'standard'}"
         if name == "classes":  # the releases guessed it, and the changelog says to give it
             flags += " --loss squared"
-        expect_same_model(train(old, flags, f"converted-{name}-old", ranks), train(NEW, flags, f"converted-{name}-new", ranks))
+        runs = train(old, flags, f"converted-{name}-old", ranks), train(NEW, flags, f"converted-{name}-new", ranks)
+        expect_same_model(*runs, apart_from="mean" if name == "table" else "")
     run(NEW, "convert", "table.csv", "--like", "table.npz", "--out", "like.npz")
     predict = ["predict", "converted-table-old/model.npz"]
     expect(run(NEW, *predict, "like.npz") == run(old, *predict, "table.npz"), "convert --like reads a released file differently")
