@@ -2,12 +2,14 @@ package matrix_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/kernels/matrix"
+	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 	"localsgd/kernels/step"
 )
@@ -104,4 +106,41 @@ func TestSumsOfSquaresAreThoseOfThePlainLoop(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPackedRowsAreRenumberedAndSquaredAsFloatsAre(t *testing.T) {
+	const features, leading = 70_000, 35_000
+	floating := rows.Layout{Features: features, Precision: rows.Float32, Sparse: true}
+	for _, most := range []uint32{1, 255} {
+		var results [][]float32
+		for _, layout := range []rows.Layout{floating, floating.Packed(most)} {
+			shard, random := rows.New(layout, testRows, testRows*12), rand.New(rand.NewPCG(3, 4))
+			for i := range testRows {
+				index, values := []uint32{}, []float64{}
+				for k := range i % 12 {
+					index, values = append(index, uint32(k*5000+random.IntN(9))), append(values, float64(1+random.Uint32N(most)))
+				}
+				shard.Set(i, 0, 1, index, values)
+			}
+			numbers := shard.Features(nil, 0, testRows)
+			for k := range numbers {
+				numbers[k] = features - 1 - numbers[k]
+			}
+			shard.BeginRenumbering(features, leading)
+			shard.Renumber(numbers, 0, testRows)
+			sums, norms := make([]float32, features), make([]float32, testRows)
+			matrix.SumSquares(sums, shard, slices.Repeat([]float32{0.5}, testRows))
+			matrix.SquaredNorms(norms, shard, slices.Repeat([]float32{1, 2}, features/2))
+			for _, feature := range shard.Features(nil, 0, testRows) {
+				norms = append(norms, float32(feature), sums[feature])
+			}
+			results = append(results, append(norms, float32(shard.Leading[11])))
+			if _, packed := shard.Words(); packed != (layout != floating) {
+				t.Fatalf("%v is not the form to be tested", layout)
+			}
+		}
+		if !slices.Equal(results[0], results[1]) {
+			t.Errorf("values up to %d: %v, want %v", most, results[1], results[0])
+		}
+	}
 }

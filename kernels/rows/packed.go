@@ -2,6 +2,7 @@ package rows
 
 import (
 	"slices"
+	"unsafe"
 
 	"localsgd/kernels/simd"
 )
@@ -55,4 +56,13 @@ func Entries[T simd.Float](r *Shard, row *Info, buffer *[]simd.Entry[T]) []simd.
 		entries[k] = simd.Entry[T]{Pair: pair, Value: T(value)}
 	}
 	return entries
+}
+
+// Words reports whether the shard's entries are packed in 4 bytes each.
+func (r *Shard) Words() (simd.Words, bool) { return r.packing.Words() }
+
+// RowWords returns the entries of such a shard's row, in place.
+func (r *Shard) RowWords(i int) []uint32 {
+	r.Reach(i)
+	return unsafe.Slice((*uint32)(unsafe.Pointer(r.Address(&r.Info[i]))), r.Info[i].Items)
 }

@@ -10,10 +10,25 @@ import (
 // Features appends those of the sparse rows [first, end), entry by entry.
 func (r *Shard) Features(to []uint32, first, end int) []uint32 {
 	defer runtime.KeepAlive(r)
+	if w, packed := r.Words(); packed {
+		return r.wordFeatures(w, to, first, end)
+	}
 	if r.layout.Precision == Float32 {
 		return features[float32](r, to, first, end)
 	}
 	return features[float64](r, to, first, end)
+}
+
+func (r *Shard) wordFeatures(w simd.Words, to []uint32, first, end int) []uint32 {
+	for i := first; i < end; i++ {
+		words := r.RowWords(i)
+		to = slices.Grow(to, len(words))[:len(to)+len(words)]
+		own := to[len(to)-len(words):][:len(words)]
+		for k, word := range words {
+			own[k] = w.Feature(word)
+		}
+	}
+	return to
 }
 
 func features[T simd.Float](r *Shard, to []uint32, first, end int) []uint32 {
@@ -45,12 +60,32 @@ func (r *Shard) BeginRenumbering(features, leading int) {
 // Renumber replaces what [Shard.Features] lists, in place, and moves each row's leading features to its front.
 // Threads may renumber different rows at once.
 func (r *Shard) Renumber(features []uint32, first, end int) {
-	if r.layout.Precision == Float32 {
+	switch w, packed := r.Words(); {
+	case packed:
+		r.renumberWords(w, features, first, end)
+	case r.layout.Precision == Float32:
 		renumber[float32](r, features, first, end)
-	} else {
+	default:
 		renumber[float64](r, features, first, end)
 	}
 	runtime.KeepAlive(r)
+}
+
+func (r *Shard) renumberWords(w simd.Words, features []uint32, first, end int) {
+	var others []uint32
+	for i := first; i < end; i++ {
+		words, leading, limit := r.RowWords(i), 0, r.leading
+		others = slices.Grow(others[:0], len(words))[:len(words)]
+		for k, feature := range features[:len(words)] {
+			word := w.With(words[k], feature)
+			words[leading], others[k-leading] = word, word
+			leading += int((feature - limit) >> 31)
+		}
+		copy(words[leading:], others)
+		if features = features[len(words):]; r.Leading != nil {
+			r.Leading[i] = uint16(leading)
+		}
+	}
 }
 
 func renumber[T simd.Float](r *Shard, features []uint32, first, end int) {

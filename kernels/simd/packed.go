@@ -31,6 +31,33 @@ func (p *Packing) At(x *byte, k int) (pair uint32, value float64) {
 	return 2 * (word & p.featureBits >> (p.shift % 32)), float64(word&p.valueBits | p.implied)
 }
 
+// Words reads the entries of a packing of 4 bytes, in loops that cannot afford to unpack them.
+type Words struct{ shift, valueBits, implied uint32 }
+
+// Words reports false for a packing of another size, or none.
+func (p *Packing) Words() (Words, bool) {
+	if p == nil || p.Bytes != 4 {
+		return Words{}, false
+	}
+	return Words{p.shift, p.valueBits, p.implied}, true
+}
+
+// Feature is that of an entry.
+func (w Words) Feature(word uint32) uint32 { return word >> (w.shift % 32) }
+
+// Square is that of an entry's value.
+func (w Words) Square(word uint32) float32 { return byteSquares[uint8(word&w.valueBits|w.implied)] }
+
+// With gives an entry another feature.
+func (w Words) With(word, feature uint32) uint32 { return feature<<(w.shift%32) | word&w.valueBits }
+
+var byteSquares = func() (squares [256]float32) {
+	for value := range squares {
+		squares[value] = float32(value * value)
+	}
+	return squares
+}()
+
 // Put stores entry k of a row. It reports whether the value was kept.
 func (p *Packing) Put(x *byte, k int, feature uint32, value float64) bool {
 	bits := uint32(value) & p.valueBits
