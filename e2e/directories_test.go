@@ -20,6 +20,6 @@ func TestOneRankListsADirectoryAndEachOpensOnlyItsShare(t *testing.T) {
 		}
 	}
 	d.succeed(0, "train data --out whole"+fixedPlan)
-	d.done(d.start(ranks, "cd $rank", "train data --out ../shared"+fixedPlan))
-	d.near("shared", d.weights("whole"), 1e-12)
+	d.done(d.start(ranks, "cd $rank", "train data --out ../listed"+fixedPlan))
+	d.near("listed", d.weights("whole"), 1e-12)
 }
