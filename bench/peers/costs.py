@@ -53,4 +53,5 @@ def compare_npz(out: Section) -> None:
         ours = functools.partial(our_load, case)
         times = in_turns({"numpy": functools.partial(numpy_load, case), "one": functools.partial(ours, 1), "two": functools.partial(ours, 2)})
         out.row(case.title, spread(times["numpy"]), *(cell for name in ("one", "two") for cell in (spread(times[name]), ratio(times[name], times["numpy"]))))
-        out.goal(f"{case.title}: loading the .npz on two cores over numpy.load", quotients(times["two"], times["numpy"]), most=goal)
+        for name, cores in (("one", "one core"), ("two", "two cores")):
+            out.goal(f"{case.title}: loading the .npz on {cores} over numpy.load", quotients(times[name], times["numpy"]), most=goal)
