@@ -41,13 +41,10 @@ const CommonHessianName = "common-hessian"
 // form sums A at the last gradient, over a sample of the rows.
 func (c *commonSolver) form() {
 	e, shape := c.e, c.leading.Shape()
-	size, density := shape.Unknowns(), math.Inf(1)
+	size := shape.Unknowns()
 	rows := min(e.Rows, float64(size*min(tuning.CommonSample, tuning.FirstCommonSample<<min(e.Round, 8))))
-	if rows < e.Rows {
-		density = rows / e.Rows * dense.InverseOrZero(e.meanShare())
-	}
 	c.factor = nil
-	c.hessian = e.sumHessian(shape, density, max(1, min(e.Scores.Threads(), tuning.HessianCopies/(size*size))))
+	c.hessian = e.sumHessian(shape, rows, max(1, min(e.Scores.Threads(), tuning.HessianCopies/(size*size))))
 	e.Passes += rows / e.Rows
 }
 
@@ -127,9 +124,7 @@ func (c *commonSolver) solve(solution, right []float64) float64 {
 	defer e.timeUnshared(time.Now())
 	size := shape.Unknowns()
 	if c.factor == nil || c.l2 != e.Engine.L2 {
-		upper := slices.Clone(c.hessian)
-		eachWeight(shape, func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
-		c.factor, c.l2 = dense.FactorDamped(upper, size), e.Engine.L2
+		c.factor, c.l2 = factorWithRidge(shape, c.hessian, e.Engine.L2), e.Engine.L2
 	}
 	unknowns := make([]float64, size)
 	eachWeight(shape, func(unknown, index int) { unknowns[unknown] = right[index] })

@@ -1,7 +1,6 @@
 package direction
 
 import (
-	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -37,13 +36,11 @@ func (x *exact) SolveAccurately(float64) (Direction, float64) {
 }
 
 func (x *exact) solve(plan Plan) []float64 {
-	e, size := x.e, x.e.Scores.Unknowns()
+	e := x.e
 	formed := x.form(plan)
 	defer e.timeUnshared(time.Now())
 	if formed || x.factor == nil || x.l2 != e.Engine.L2 {
-		upper := slices.Clone(e.hessian)
-		eachWeight(e.Scores.Matrix, func(unknown, _ int) { upper[unknown*(size+1)] += e.Engine.L2 })
-		x.factor, x.l2 = dense.FactorDamped(upper, size), e.Engine.L2
+		x.factor, x.l2 = factorWithRidge(e.Scores.Matrix, e.hessian, e.Engine.L2), e.Engine.L2
 	}
 	unknowns := x.descent()
 	x.factor.Solve(unknowns)

@@ -2,6 +2,7 @@ package direction
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -37,27 +38,26 @@ func (h *withHessian) State() (any, map[string]*[]float64) {
 const HessianName = "loss-hessian"
 
 // form sums the losses' Hessian at the last gradient over the rows of a plan, if it has any.
-// Fewer than all are drawn by their share of its trace.
 func (h *withHessian) form(plan Plan) (formed bool) {
 	e, rows := h.e, plan.Effort
 	if rows == 0 {
 		return false
 	}
 	h.invest(plan)
-	size, density := e.Scores.Unknowns(), math.Inf(1)
-	if rows < e.Rows {
-		density = rows / e.Rows * dense.InverseOrZero(e.meanShare())
-	}
+	size := e.Scores.Unknowns()
 	worthwhile := int(h.work(rows) / float64(e.Engine.Comm.Size()) / tuning.ThreadWork)
 	e.hessian = nil // so that the new one can take its memory
-	e.hessian = e.sumHessian(e.Scores.Matrix, density, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
+	e.hessian = e.sumHessian(e.Scores.Matrix, rows, max(1, min(e.Engine.Threads, tuning.HessianCopies/(size*size), worthwhile)))
 	e.Passes += min(1, rows/e.Rows)
 	return true
 }
 
-// sumHessian is the mean over all ranks' rows, of which each is drawn with a chance of density times its share.
-func (e *Equation) sumHessian(m *matrix.Matrix, density float64, threads int) []float64 {
-	size := m.Unknowns()
+// sumHessian is the mean over all ranks' rows, from about so many of them. Fewer than all are drawn by their share of its trace.
+func (e *Equation) sumHessian(m *matrix.Matrix, rows float64, threads int) []float64 {
+	size, density := m.Unknowns(), math.Inf(1)
+	if rows < e.Rows {
+		density = rows / e.Rows * dense.InverseOrZero(e.meanShare())
+	}
 	sums := objective.SumHessians(e.Engine.Comm, m, threads, func(h *matrix.Hessian, thread int) {
 		for i := range e.Scores.Shards {
 			e.addShard(h, i, thread, threads, density)
@@ -122,4 +122,11 @@ func eachWeight(m *matrix.Matrix, visit func(unknown, index int)) {
 			visit(output*(m.Features+1)+feature, m.Index(feature, output))
 		}
 	}
+}
+
+// factorWithRidge factors the losses' Hessian with a ridge on its weights, and leaves that Hessian as it is.
+func factorWithRidge(m *matrix.Matrix, hessian []float64, l2 float64) *dense.Cholesky {
+	upper, size := slices.Clone(hessian), m.Unknowns()
+	eachWeight(m, func(unknown, _ int) { upper[unknown*(size+1)] += l2 })
+	return dense.FactorDamped(upper, size)
 }
