@@ -78,7 +78,8 @@ def liblinear_load() -> float:
 
 
 def our_load(ranks: int) -> float:
-    return train(FASHION.text(), "--method", "newton", "--l2", 1, "--rounds", 1, "--threads", 1, launcher=mpirun(ranks))["seconds_spread"]["load"]["max"]
+    summary = train(FASHION.text(), "--method", "newton", "--l2", 1, "--rounds", 1, "--threads", 1, launcher=mpirun(ranks))
+    return summary["seconds_spread"]["load"]["max"]
 
 
 def compare_loading(out: Section) -> None:

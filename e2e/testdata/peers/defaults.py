@@ -23,12 +23,15 @@ def real_tables():
             test = draws.random(len(y)) < 0.25
             for path, rows in ("train.csv", ~test), ("test.csv", test):
                 write_table(path, {f"x{j}": column for j, column in enumerate(x[rows].T)} | {"y": y[rows]})
-            ours += as_json(f"train train.csv --test test.csv --force --out run --loss {'cross-entropy' if classes else 'squared'}")["test"]["loss"]
-            linear = LogisticRegressionCV(Cs=np.logspace(-2, 3, 6), scoring="neg_log_loss",
-                max_iter=500) if classes else RidgeCV(np.logspace(-3, 4, 22))
+            loss = "cross-entropy" if classes else "squared"
+            ours += as_json(f"train train.csv --test test.csv --force --out run --loss {loss}")["test"]["loss"]
+            classifier = LogisticRegressionCV(Cs=np.logspace(-2, 3, 6), scoring="neg_log_loss", max_iter=500)
+            linear = classifier if classes else RidgeCV(np.logspace(-3, 4, 22))
             peer = make_pipeline(StandardScaler(), linear).fit(x[~test], y[~test])
-            theirs += metrics.log_loss(y[test],
-                peer.predict_proba(x[test])) if classes else np.mean((peer.predict(x[test]) - y[test]) ** 2) / 2
+            if classes:
+                theirs += metrics.log_loss(y[test], peer.predict_proba(x[test]))
+            else:
+                theirs += np.mean((peer.predict(x[test]) - y[test]) ** 2) / 2
         assert ours < 1.1 * theirs, (name, ours, theirs)
 
 
