@@ -30,6 +30,8 @@ type Config struct {
 	// The rest of the objective, and what is made of the fit.
 
 	L1           Value
+	Monotone     []string
+	Bounds       []string
 	StdErrors    bool
 	Covariance   string
 	Positive     string

@@ -40,6 +40,9 @@ func (t *trainRun) announce() {
 	if job.Config.Anchor > 0 {
 		objective += fmt.Sprintf(", anchor %g", job.Config.Anchor)
 	}
+	if data := task.Dataset; data != nil && len(data.Bounds) > 0 {
+		objective += ", bounds on " + counted(len(data.Bounds), "weight")
+	}
 	if task.Data != nil && task.Data.Centred {
 		objective += ", centred"
 	}

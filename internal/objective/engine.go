@@ -8,6 +8,7 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective/loss"
+	"localsgd/internal/objective/penalty"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
 	"localsgd/kernels"
@@ -24,8 +25,9 @@ type Spec struct {
 	Loss   loss.Loss
 	// L1 adds so many times the sum of the weights' sizes. Only package newton minimises with it.
 	L1, L2 float64
-	// Anchor, too, is for package newton.
+	// Anchor and Bounds, too, are for package newton. Every rank has all bounds, in the order of their features. They need one output.
 	Anchor Anchor
+	Bounds []penalty.Bound
 	// Intercept is false if the intercepts are held at zero.
 	Intercept bool
 

@@ -98,6 +98,9 @@ func (j *Job) dataTask() (*Task, error) {
 		task.Dataset.Anchor = objective.Anchor{Strength: c.Anchor, Weights: task.Dataset.Start.Table}
 		task.Dataset.L2 += c.Anchor
 	}
+	if err := j.planBounds(task, data, initial); err != nil {
+		return nil, err
+	}
 	j.method().adopt(task, data)
 	task.Data, task.deviations = describeData(j.source.names(), data), data.Deviations
 	task.Data.Shards = j.describeShards(data)

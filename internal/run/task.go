@@ -6,6 +6,7 @@ import (
 	"localsgd/fit/config"
 	"localsgd/internal/data/scale"
 	"localsgd/internal/objective/loss"
+	"localsgd/internal/objective/penalty"
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/inference"
@@ -51,6 +52,8 @@ type Task struct {
 	encoding func() ([]byte, error)
 	// used counts the features that the rows have. It is nil unless the data is wide.
 	used *memory.Used
+	// bounds are in the user's units.
+	bounds []penalty.Bound
 	// deviations are those of the features, or nil.
 	deviations *scale.Numbers
 	// inference is set if standard errors are wanted.

@@ -29,6 +29,7 @@ func (j *Job) userWeights(result *solver.Result) *solver.Weights {
 		w = solver.ShareOf(j.comm, result.Model, j.Task.Meta.Outputs())
 	}
 	j.Task.transform.ToUser(j.comm, w.Table, w.Intercepts)
+	restoreBounds(j.Task.bounds, w.Table)
 	return w
 }
 

@@ -233,7 +233,7 @@ func TestTheProximalStepperThresholdsAfterEveryStep(t *testing.T) {
 				w[k][j], weights[e.Index(j, k)] = 0, 0
 			}
 		}
-		lasso := func(float64) (at, below, above float64) { return 0, -l1, l1 }
+		lasso := func(int, float64) (at, below, above float64) { return 0, -l1, l1 }
 		set, steps := step.NewWorkingSet(e.Matrix, weights, v, lasso), make([]float64, testFeatures)
 		set.L2, set.InterceptStep = l2, interceptStep
 		for member, feature := range set.Features() {

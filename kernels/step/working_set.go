@@ -35,7 +35,7 @@ const (
 
 // NewWorkingSet takes the weights w and the gradient of the smooth part there. A feature is a
 // member unless its weights rest on their kinks, with a gradient that the slopes there hold.
-func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(w float64) (at, below, above float64)) *WorkingSet {
+func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(i int, w float64) (at, below, above float64)) *WorkingSet {
 	s := &WorkingSet{m: m, words: make([]word, m.Features/64+1)}
 	for feature := range m.Features {
 		word := &s.words[feature/64]
@@ -45,7 +45,7 @@ func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(w float6
 		member := false
 		for output := range m.Outputs {
 			at := m.Index(feature, output)
-			kink, below, above := kinkOf(w[at])
+			kink, below, above := kinkOf(at, w[at])
 			member = member || w[at] != kink || gradient[at]+below > 0 || gradient[at]+above < 0
 		}
 		if !member {
@@ -55,7 +55,7 @@ func NewWorkingSet(m *matrix.Matrix, w, gradient []float64, kinkOf func(w float6
 		s.features, s.start = append(s.features, uint32(feature)), append(s.start, 0, 0, 1)
 		for output := range m.Outputs {
 			at := m.Index(feature, output)
-			kink, below, above := kinkOf(w[at])
+			kink, below, above := kinkOf(at, w[at])
 			s.start = append(s.start, 0, float32(gradient[at]+above), float32(gradient[at]+below), float32(kink-w[at]))
 		}
 	}

@@ -32,4 +32,8 @@ func (l lasso) Slopes(w float64) (below, above float64) {
 	return slope, slope
 }
 
-func (lasso) Kinks() []float64 { return []float64{0} }
+var atZero = []float64{0}
+
+func (lasso) Kinks() []float64 { return atZero }
+
+func (lasso) Nearest(w float64) float64 { return w }

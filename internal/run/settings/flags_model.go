@@ -41,6 +41,14 @@ var modelGroup = &Group{Title: "The model", Settings: []Setting{
 		NoSynthetic: "it is for plain Local SGD", Unless: []string{"0"},
 	},
 	{
+		Name: "monotone", Traits: NewtonOnly | BenchSets | ReadsData,
+		Help: "let the score only rise with a column, or only fall: `COLUMN:up|down`; may be repeated",
+	},
+	{
+		Name: "bounds", Traits: NewtonOnly | BenchSets | ReadsData,
+		Help: "hold a column's weight, in its own units, within `COLUMN:LOW:HIGH`; an empty end is open; may be repeated",
+	},
+	{
 		Name: "std-errors", Traits: NewtonOnly | BenchSets,
 		Help:        "finish the fit in 64 bits and write coefficients.csv, with standard errors",
 		NoSynthetic: "it has no rows to find them from",

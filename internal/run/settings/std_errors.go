@@ -15,7 +15,7 @@ func (v *Values) checkStdErrors() error {
 		return fault.Input("--std-errors counts a weight as so many rows, and those of --class-weight balanced are not; " +
 			"leave it out, and move the decision with predict --threshold")
 	}
-	for _, penalty := range []string{"l1", "anchor"} {
+	for _, penalty := range []string{"l1", "anchor", "monotone", "bounds"} {
 		if v.Given(penalty) && v.Text(penalty) != "0" {
 			return fault.Input("--std-errors has no valid formula under --%s; leave out one", penalty)
 		}

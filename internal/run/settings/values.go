@@ -44,7 +44,7 @@ func Resolve(c config.Config, data []string) (*Values, error) {
 		v.texts[s.Name], v.given[s.Name] = text, true
 	}
 	err := cmp.Or(v.checkSynthetic(), v.checkCombination(), v.chooseMethod(), v.checkCrossValidation(), v.checkExperiments(),
-		v.checkBaselines(), v.checkStdErrors())
+		v.checkBaselines(), v.checkStdErrors(), v.checkConstraints())
 	if err != nil {
 		return nil, err
 	}

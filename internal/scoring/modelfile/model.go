@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"localsgd/internal/data/npz"
 	"localsgd/internal/data/schema"
@@ -33,6 +34,9 @@ type Meta struct {
 	TweediePower float64 `json:"tweedie_power,omitempty"`
 	L2           float64 `json:"l2"`
 	L1           float64 `json:"l1,omitempty"`
+	// Monotone and Bounds are the values of those flags, which the weights keep to.
+	Monotone []string `json:"monotone,omitempty"`
+	Bounds   []string `json:"bounds,omitempty"`
 	// Intercept is false if the intercepts were held at zero.
 	Intercept bool `json:"fit_intercept"`
 	// Scale says how the columns were rescaled when the penalty was applied.
@@ -43,6 +47,18 @@ type Meta struct {
 	// exceeds the scores then terms cancel, and the rounding of an input matters.
 	TermSpread float64 `json:"term_spread,omitempty"`
 	schema.Schema
+}
+
+// ConstraintFlags spells Monotone and Bounds as on a command line.
+func (m *Meta) ConstraintFlags() string {
+	var words []string
+	for _, text := range m.Monotone {
+		words = append(words, "--monotone", text)
+	}
+	for _, text := range m.Bounds {
+		words = append(words, "--bounds", text)
+	}
+	return strings.Join(words, " ")
 }
 
 // CheckLoss refuses a model whose loss needs another task than the model's. Scoring needs

@@ -41,8 +41,10 @@ func (s *Solver) settleRowless() {
 		}
 		switch {
 		case s.Penalty != nil && l2 > 0:
-			s.Weights[i] = s.Penalty.Prox(l2*centre, l2)
-		case s.Penalty != nil || l2 > 0:
+			s.Weights[i] = s.Penalty.At(i).Prox(l2*centre, l2)
+		case s.Penalty != nil:
+			s.Weights[i] = s.Penalty.At(i).Nearest(0)
+		case l2 > 0:
 			s.Weights[i] = centre
 		}
 	})

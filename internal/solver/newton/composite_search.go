@@ -33,7 +33,8 @@ func (c *composite) search() {
 // searchAlong minimises over a factor of at most longest on one move, and the intercepts, by
 // proximal Newton steps. It leaves what it took in the move, and returns the decrease.
 func (c *composite) searchAlong(along *move, longest float64) float64 {
-	r := ray{c.newSubspace([]*move{along}), newLine(c.Layout, c.Penalty, c.Weights, along.Weights), longest}
+	line := newLine(c.Layout, c.Penalty, c.Weights, along.Weights)
+	r := ray{c.newSubspace([]*move{along}), line, min(longest, line.longest)}
 	at := r.expand(slices.Concat([]float64{0}, c.Intercepts))
 	if math.IsNaN(at.value) {
 		along.discard()
@@ -44,16 +45,17 @@ func (c *composite) searchAlong(along *move, longest float64) float64 {
 	at = descend(r, at, tuning.SearchSteps, func(value float64) float64 { return tuning.SearchGain * (start - value) })
 	copy(c.Intercepts, at.point[1:])
 	r.take(at.point[:1])
-	kinks := c.Penalty.Kinks()
 	for i, moved := range along.Weights {
 		if moved == 0 {
 			continue
 		}
 		// A weight may be on its kink but for the move's rounding.
-		if kink := penalty.NearestKink(kinks, c.Weights[i]); math.Abs(c.Weights[i]-kink) < 4*singleError*math.Abs(float64(moved)) {
+		kink := penalty.NearestKink(c.Penalty.At(i).Kinks(), c.Weights[i])
+		if math.Abs(c.Weights[i]-kink) < 4*singleError*math.Abs(float64(moved)) {
 			c.Weights[i] = kink
 		}
 	}
+	c.Penalty.Confine(c.Weights)
 	return dense.Finite(start - at.value)
 }
 

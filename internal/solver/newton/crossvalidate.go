@@ -95,7 +95,10 @@ func (r *loop) newSelection(plan crossval.Plan, folds *folds, shape crossval.Sha
 	if plan.Walks() {
 		s.Search.BeginWalk(plan, shape, folds.splits)
 	} else if s.Search.Open {
+		bounds := r.data.Bounds // which would hide the gradient
+		r.data.Bounds = nil
 		r.renew(crossval.Penalty{})
+		r.data.Bounds = bounds
 		r.fit.Start(nil)
 		s.Search.Begin(r.fit.Steepest())
 		s.Passes = r.fit.Passes

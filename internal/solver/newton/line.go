@@ -15,27 +15,38 @@ type line struct {
 	layout *spread.Layout
 	// value and slope are those at 0.
 	value, slope float64
+	// longest is the factor at which the first weight reaches its bound.
+	longest float64
 	// kinks are where this rank's weights meet one of the penalty's, and the slope rises.
 	kinks []kink
 }
 
 type kink struct{ at, rise float64 }
 
-func newLine(layout *spread.Layout, p penalty.Penalty, weights []float64, direction []float32) *line {
-	l, sums, kinks := &line{layout: layout}, make([]float64, 2), p.Kinks()
+func newLine(layout *spread.Layout, penalties *penalty.Set, weights []float64, direction []float32) *line {
+	l, sums, free := &line{layout: layout, longest: math.Inf(1)}, make([]float64, 2), penalties.Unbounded()
 	for i, single := range direction {
 		d, w := float64(single), weights[i]
 		if d == 0 {
 			continue
 		}
-		below, above := p.Slopes(w)
-		sums[0], sums[1] = sums[0]+p.Value(w), sums[1]+max(d*below, d*above)
-		for _, place := range kinks {
+		// Up to its bound, a weight's penalty is that of any other.
+		below, above := free.Slopes(w)
+		sums[0], sums[1] = sums[0]+free.Value(w), sums[1]+max(d*below, d*above)
+		for _, place := range free.Kinks() {
 			if at := (place - w) / d; at > 0 {
-				below, above := p.Slopes(place)
+				below, above := free.Slopes(place)
 				l.kinks = append(l.kinks, kink{at, (above - below) * math.Abs(d)})
 			}
 		}
+		if penalties.HasBounds() {
+			l.longest = min(l.longest, (penalties.At(i).Nearest(math.Copysign(math.Inf(1), d))-w)/d)
+		}
+	}
+	if penalties.HasBounds() {
+		negated := []float64{-l.longest}
+		layout.Combine(negated, collective.Max)
+		l.longest = max(0, -negated[0])
 	}
 	layout.Combine(sums, collective.Sum)
 	l.value, l.slope = sums[0], sums[1]

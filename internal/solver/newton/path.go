@@ -7,7 +7,6 @@ import (
 
 	"localsgd/collective"
 	"localsgd/internal/objective"
-	"localsgd/internal/objective/penalty"
 	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
 	"localsgd/kernels/simd"
@@ -18,7 +17,8 @@ import (
 // goes much of the way to the next optimum before any row is read.
 func (s *Solver) ChangePenalty(l1, l2 float64) {
 	s.Engine.L1, s.Engine.L2 = l1, l2
-	s.Penalty, s.Round, s.lows, s.Passes = penalty.New(penalty.Strengths{L1: l1}), 0, lows{}, 0
+	s.Round, s.lows, s.Passes = 0, lows{}, 0
+	s.setPenalty()
 	s.Search()
 	s.lastDecrease = math.MaxFloat64
 }

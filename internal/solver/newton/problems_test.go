@@ -12,6 +12,7 @@ import (
 	"localsgd/collective"
 	"localsgd/internal/objective"
 	"localsgd/internal/objective/loss"
+	"localsgd/internal/objective/penalty"
 	"localsgd/internal/solver"
 	"localsgd/kernels/rows"
 )
@@ -20,6 +21,7 @@ import (
 type problem struct {
 	loss           string
 	l1, l2         float64
+	bounds         []penalty.Bound
 	features       int
 	classes        int
 	sparse, noBias bool
@@ -176,7 +178,7 @@ func (p *problem) dataset(workers, threads int) solver.Dataset {
 	layout := rows.Layout{Features: p.features, Precision: rows.Float32, Sparse: p.sparse}
 	spec := objective.Spec{
 		Comm: collective.Solo(), Loss: loss.New(p.loss, loss.Options{Classes: p.classes, Parameter: 1}),
-		L1: p.l1, L2: p.l2, Intercept: !p.noBias, Threads: threads,
+		Bounds: p.bounds, L1: p.l1, L2: p.l2, Intercept: !p.noBias, Threads: threads,
 	}
 	for worker := range workers {
 		count, values := 0, 0

@@ -20,10 +20,11 @@ func renumber(data *solver.Dataset, start *solver.Weights) *spread.Numbering {
 	if !layout.Sparse || layout.Features <= limits.All {
 		return nil
 	}
-	var extra []uint32
+	extra := excludingZero(data.Bounds)
 	if start != nil {
 		own := start.Table
-		extra = own.Where(func(i int) bool { return slices.ContainsFunc(own.At(i), func(w float64) bool { return w != 0 }) }).Features
+		weighted := own.Where(func(i int) bool { return slices.ContainsFunc(own.At(i), func(w float64) bool { return w != 0 }) })
+		extra = append(extra, weighted.Features...)
 	}
 	defer runtime.GC() // so that the solver's vectors take the memory that this needed
 	return spread.Renumber(data.Comm, data.Shards, extra, limits, data.Threads)

@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/objective"
-	"localsgd/internal/objective/penalty"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton/direction"
 	"localsgd/internal/solver/newton/spread"
@@ -69,13 +68,13 @@ func New(engine *objective.Engine, numbering *spread.Numbering, team direction.T
 	}
 	s := &Solver{Goal: goal, Equation: direction.Equation{
 		Team: team, Facts: direction.Measure(engine, scores, features, team.Workers), Engine: engine, Scores: scores,
-		Penalty: penalty.New(penalty.Strengths{L1: engine.L1}),
 	}}
+	s.Layout = spread.New(engine.Comm, scores.Matrix, numbering, engine.Threads, s.FitsHessian())
+	s.placeBounds()
 	s.form = smooth{s}
-	if s.Penalty != nil {
+	if s.setPenalty(); s.Penalty != nil {
 		s.form = &composite{Solver: s}
 	}
-	s.Layout = spread.New(engine.Comm, scores.Matrix, numbering, engine.Threads, s.FitsHessian())
 	s.Weights, s.Gradient = pages.Make[float64](s.Layout.Len()), pages.Make[float32](scores.Len)
 	s.Intercepts, s.ways = make([]float64, scores.Outputs), direction.Ways(&s.Equation)
 	s.takeAnchor()
@@ -87,10 +86,13 @@ func (s *Solver) Start(model *solver.Weights) {
 	if model != nil {
 		s.ownPart(s.Weights, model.Table)
 		copy(s.Intercepts, model.Intercepts)
-		s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
-		s.Passes++
 	} else {
 		s.guessIntercepts()
+	}
+	if model != nil || len(excludingZero(s.Engine.Bounds)) > 0 {
+		s.Penalty.Confine(s.Weights)
+		s.Scores.Refresh(s.wholeWeights(), s.Intercepts)
+		s.Passes++
 	}
 	s.Search()
 	s.lastDecrease, s.Cold = math.MaxFloat64, model == nil
@@ -129,7 +131,7 @@ func (s *Solver) StartAtBest(model *solver.Weights) {
 func (s *Solver) keptObjective() float64 {
 	value := []float64{s.newSubspace(nil).expand(s.Intercepts).value}
 	if s.Penalty != nil {
-		value[0] += s.Layout.Total(1, func(first, end int, sums, _ []float64) { sums[0] += penalty.Sum(s.Penalty, s.Weights[first:end]) })[0]
+		value[0] += s.Layout.Total(1, func(first, end int, sums, _ []float64) { sums[0] += s.Penalty.Sum(s.Weights[first:end]) })[0]
 	}
 	s.Layout.Share(value)
 	return value[0]

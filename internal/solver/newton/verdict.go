@@ -48,7 +48,7 @@ func (s *Solver) target() float64 {
 	return max(s.Tol, solver.SmallestGap(s.Scores.Precision))
 }
 
-func (s *Solver) unpenalised() bool { return s.Engine.L2 == 0 && s.Penalty == nil }
+func (s *Solver) unpenalised() bool { return s.Engine.L2 == 0 && s.Engine.L1 == 0 }
 
 // remaining is as in [direction.Progress]. Without a penalty there is no gap to go by, so the
 // gradient must fall as far as the tolerance.

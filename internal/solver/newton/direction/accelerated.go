@@ -24,13 +24,25 @@ func newAccelerated(e *Equation) Way {
 type trial struct{ change, product []float64 }
 
 func (a *accelerated) Solve(plan Plan) Direction {
+	d, _ := a.minimise(int(plan.Effort*tuning.ProximalProducts), tuning.SmallResidual)
+	return d
+}
+
+// SolveAccurately is for bounds with no other penalty.
+func (a *accelerated) SolveAccurately(float64) (Direction, float64) {
+	return a.minimise(tuning.ProximalProducts*tuning.AccurateProducts, tuning.Accuracy*tuning.Accuracy)
+}
+
+// minimise stops once the squared residual has fallen to a share. It returns the smooth terms' decrease, or infinity if that took too long.
+func (a *accelerated) minimise(products int, share float64) (d Direction, decrease float64) {
 	h := a.e.newHessianOperator()
 	vector := func() []float64 { return make([]float64, len(h.inverse)) }
 	at, ahead, next := trial{vector(), vector()}, trial{vector(), vector()}, trial{vector(), vector()}
 	step, scaled, work := vector(), vector(), vector()
 	// bound is that on the scaled Hessian's eigenvalues, as far as the steps have met them.
 	bound, run, first := 1.0, 0.0, 0.0
-	for range int(plan.Effort * tuning.ProximalProducts) {
+	decrease = math.Inf(1)
+	for range products {
 		a.proximalStep(next.change, ahead, h.inverse, bound)
 		h.Multiply(next.product, next.change)
 		floats.SubTo(step, next.change, ahead.change)
@@ -52,11 +64,13 @@ func (a *accelerated) Solve(plan Plan) Direction {
 		floats.AddScaledTo(ahead.product, next.product, momentum, floats.SubTo(work, next.product, at.product))
 		at, next = next, at
 		residual := bound * bound * square
-		if first = max(first, residual); !(residual > tuning.SmallResidual*first) {
+		if first = max(first, residual); !(residual > share*first) {
+			clear(work[copy(work, a.e.ExactGradient):])
+			decrease = -h.Dot(at.change, work) - h.Dot(at.change, at.product)/2
 			break
 		}
 	}
-	return a.e.solved(at.change[:len(a.e.Weights)])
+	return a.e.solved(at.change[:len(a.e.Weights)]), decrease
 }
 
 // proximalStep sets the change that one step from another gives.
@@ -67,7 +81,7 @@ func (a *accelerated) proximalStep(change []float64, from trial, inverse []float
 		case inverse[i] == 0:
 		case i < len(e.Weights):
 			w := e.Weights[i]
-			change[i] = e.Penalty.Prox(curvature*(w+from.change[i])-e.ExactGradient[i]-from.product[i], curvature) - w
+			change[i] = e.Penalty.At(i).Prox(curvature*(w+from.change[i])-e.ExactGradient[i]-from.product[i], curvature) - w
 		default: // an intercept, whose gradient is 0
 			change[i] = from.change[i] - from.product[i]/curvature
 		}

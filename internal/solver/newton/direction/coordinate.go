@@ -29,19 +29,32 @@ type penalisedQuadratic struct {
 	hessian [][]float64
 	// point is w + d, and gradient the smooth part's there.
 	point, gradient []float64
-	// penalties are nil for the intercepts.
+	// penalties are nil for the intercepts, and for any other unknown that has no kink.
 	penalties []penalty.Penalty
+	// l1 is the slope of the penalties within their bounds.
+	l1 float64
 }
 
 func (c *coordinate) Solve(plan Plan) Direction {
 	c.form(plan)
-	return c.e.solved(c.minimise())
+	direction, _ := c.minimise()
+	return c.e.solved(direction)
 }
 
-func (c *coordinate) minimise() []float64 {
+// SolveAccurately is for bounds with no other penalty.
+func (c *coordinate) SolveAccurately(float64) (Direction, float64) {
+	c.form(Plan{Effort: c.e.Rows})
+	direction, decrease := c.minimise()
+	shared := []float64{decrease}
+	c.e.Layout.Share(shared)
+	return c.e.solved(direction), shared[0]
+}
+
+func (c *coordinate) minimise() (direction []float64, decrease float64) {
 	e, size := c.e, c.e.Scores.Unknowns()
 	defer e.timeUnshared(time.Now())
 	q := penalisedQuadratic{point: make([]float64, size), gradient: make([]float64, size), penalties: make([]penalty.Penalty, size)}
+	q.l1 = e.Engine.L1
 	for j := range size {
 		q.hessian = append(q.hessian, slices.Clone(e.hessian[j*size:][:size]))
 		for k := range j {
@@ -49,8 +62,11 @@ func (c *coordinate) minimise() []float64 {
 		}
 	}
 	eachWeight(e.Scores.Matrix, func(unknown, index int) {
-		q.point[unknown], q.gradient[unknown], q.penalties[unknown] = e.Weights[index], e.ExactGradient[index], e.Penalty
+		q.point[unknown], q.gradient[unknown] = e.Weights[index], e.ExactGradient[index]
 		q.hessian[unknown][unknown] += e.Engine.L2
+		if p := e.Penalty.At(index); len(p.Kinks()) > 0 {
+			q.penalties[unknown] = p
+		}
 	})
 	start, unsettled := q.copied(), q.residual()
 	if q.descend(); q.residual() > max(tuning.SettledResidual*unsettled, tuning.RoundedResidual) {
@@ -61,9 +77,9 @@ func (c *coordinate) minimise() []float64 {
 			q = other
 		}
 	}
-	direction := make([]float64, e.Scores.Len)
+	direction = make([]float64, e.Scores.Len)
 	eachWeight(e.Scores.Matrix, func(unknown, index int) { direction[index] = q.point[unknown] - e.Weights[index] })
-	return direction
+	return direction, -q.valueFrom(&start)
 }
 
 func (q penalisedQuadratic) copied() penalisedQuadratic {
@@ -83,12 +99,12 @@ func (q *penalisedQuadratic) valueFrom(start *penalisedQuadratic) (change float6
 }
 
 // residual is the most by which a weight's gradient misses its penalty's slopes, as a share of their range.
+// Bounds alone have none, and it is then 0.
 func (q *penalisedQuadratic) residual() (most float64) {
 	for j, p := range q.penalties {
-		if p != nil {
+		if p != nil && q.l1 > 0 {
 			below, above := p.Slopes(q.point[j])
-			least, greatest := penalty.Limits(p)
-			most = max(most, max(q.gradient[j]+below, -q.gradient[j]-above)/(greatest-least))
+			most = max(most, max(q.gradient[j]+below, -q.gradient[j]-above)/(2*q.l1))
 		}
 	}
 	return most

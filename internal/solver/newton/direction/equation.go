@@ -32,8 +32,10 @@ type Equation struct {
 	Engine *objective.Engine
 	Scores *objective.Scores
 	Layout *spread.Layout
-	// Penalty is nil for a smooth objective.
-	Penalty penalty.Penalty
+	// Penalty is that of this rank's part of the weights, and nil for a smooth objective.
+	Penalty *penalty.Set
+	// OwnBounds and WholeBounds place the bounds in that part and in a whole vector, as [penalty.NewSet] takes them.
+	OwnBounds, WholeBounds []int32
 
 	// Weights is this rank's part of the model.
 	Weights, Intercepts []float64

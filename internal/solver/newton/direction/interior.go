@@ -40,7 +40,7 @@ func (p *pair) stiffness() float64 {
 }
 
 // solveByInteriorPoints leaves the weights near the optimum, with those that belong on a kink put there.
-// It does nothing if a penalty has several kinks.
+// It does nothing if a weight has a bound.
 func (q *penalisedQuadratic) solveByInteriorPoints() {
 	m, margin := interior{penalisedQuadratic: q}, 0.0
 	for j, p := range q.penalties {
@@ -51,6 +51,9 @@ func (q *penalisedQuadratic) solveByInteriorPoints() {
 		}
 		kink := p.Kinks()[0]
 		below, above := p.Slopes(kink)
+		if math.IsInf(above-below, 0) {
+			return
+		}
 		m.pairs = append(m.pairs, pair{j, kink, below, above, pairMove{slope: (below + above) / 2}})
 		margin += math.Abs(q.point[j]-kink) / float64(len(q.point))
 	}

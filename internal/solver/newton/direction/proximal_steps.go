@@ -32,7 +32,19 @@ func newProximalSteps(e *Equation) Way {
 
 func (p *proximalSteps) State() (any, map[string]*[]float64) { return p.keeper.savedShares, nil }
 
+// Solve cuts the direction off at the bounds, since the steps see only one kink of each weight.
 func (p *proximalSteps) Solve(plan Plan) Direction {
+	e, d := p.e, p.steps(plan)
+	for i := 0; i < len(d.Own) && e.Penalty.HasBounds(); i++ {
+		to := e.Weights[i] + d.Scale*d.Own[i]
+		if within := e.Penalty.At(i).Nearest(to); within != to {
+			d.Own[i] = (within - e.Weights[i]) / d.Scale
+		}
+	}
+	return d
+}
+
+func (p *proximalSteps) steps(plan Plan) Direction {
 	e := p.e
 	curvature, share := e.meanCurvature()
 	all := p.workingSet()
@@ -62,12 +74,13 @@ func (p *proximalSteps) Solve(plan Plan) Direction {
 // workingSet shows the steps each weight's nearest kink. The search minds the others.
 func (p *proximalSteps) workingSet() *step.WorkingSet {
 	e := p.e
-	kinks := e.Penalty.Kinks()
+	const steep = 1e30 // stands for a bound, since a step of no length times an infinite slope is not a number
+	whole := e.Penalty.For(e.WholeBounds)
 	return step.NewWorkingSet(e.Scores.Matrix, e.Layout.Whole(e.Weights), e.Layout.Whole(e.ExactGradient),
-		func(w float64) (at, below, above float64) {
-			at = penalty.NearestKink(kinks, w)
-			below, above = e.Penalty.Slopes(at)
-			return at, below, above
+		func(i int, w float64) (at, below, above float64) {
+			at = penalty.NearestKink(whole.At(i).Kinks(), w)
+			below, above = whole.At(i).Slopes(at)
+			return at, max(-steep, below), min(steep, above)
 		})
 }
 
