@@ -27,6 +27,9 @@ type Model struct {
 	stored          *stored.Model
 	classes         []string
 	vectors, libsvm *scorer
+	// reasons is the number that a prediction gets, from the explainer.
+	reasons   int
+	explainer *stored.Explainer
 }
 
 // Prediction is what a model says of one row.
@@ -44,6 +47,16 @@ type Prediction struct {
 	// Missing counts the cells that were filled in. Unseen counts the categories and
 	// features that the training data lacked, which were left out.
 	Missing, Unseen int
+	// Reasons is nil unless the model is from [Model.WithReasons].
+	Reasons []Reason
+}
+
+// Reason is a column, and how far it moves a row's score from that of the training data's mean row.
+// With softmax, the score is the predicted class's.
+type Reason struct {
+	// Column names a table's column or cross, or gives the index that a feature had in the training data.
+	Column string
+	Effect float64
 }
 
 // Load reads the model.npz of a run.
@@ -60,9 +73,26 @@ func newModel(file *stored.Model, err error) (*Model, error) {
 	for _, label := range file.Labels {
 		m.classes = append(m.classes, label.String())
 	}
-	m.vectors = m.newScorer(raw.Header{Name: "the vector", Matrix: &raw.Matrix{Features: file.Features}})
+	return m.withScorers(), nil
+}
+
+func (m *Model) withScorers() *Model {
+	m.vectors = m.newScorer(raw.Header{Name: "the vector", Matrix: &raw.Matrix{Features: m.Features()}})
 	m.libsvm = m.newScorer(raw.Header{Name: "the LIBSVM row"})
-	return m, nil
+	return m
+}
+
+// WithReasons returns the same model, whose predictions also name the k columns that move the score
+// most, the largest first, as predict --reasons does. There are fewer if fewer have any effect.
+func (m *Model) WithReasons(k int) (*Model, error) {
+	if k < 1 {
+		return nil, fmt.Errorf("the number of reasons is %d; give 1 or more", k)
+	}
+	explainer, err := m.stored.NewExplainer()
+	if err != nil {
+		return nil, err
+	}
+	return (&Model{stored: m.stored, classes: m.classes, reasons: k, explainer: explainer}).withScorers(), nil
 }
 
 // Classes lists the labels of a classifier, as the training data had them. Of two, the
@@ -155,6 +185,11 @@ func (s *scorer) predict(record *raw.Record) (Prediction, error) {
 	m := s.model.stored
 	p := Prediction{Scores: make([]float64, m.Outputs()), Missing: row.Missing, Unseen: row.Unseen + dropped}
 	m.Score(p.Scores, &row.Row)
+	if e := s.model.explainer; e != nil {
+		for _, effect := range e.Reasons(nil, &row.Row, m.Output(p.Scores), s.model.reasons) {
+			p.Reasons = append(p.Reasons, Reason{e.Name(effect.Term), effect.Size})
+		}
+	}
 	if m.Task == schema.Regression {
 		p.Value = m.Link.Mean(p.Scores[0])
 		return p, nil

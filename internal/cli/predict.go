@@ -46,6 +46,7 @@ Where rows have labels, the loss and the accuracy and AUC, or the RMSE, go to st
 error. Memory does not grow with the data.`,
 		Example: `  localsgd predict run/model.npz test.svm > predictions.txt
   localsgd predict run/model.npz customers.csv --proba --keep id,name
+  localsgd predict run/model.npz applicants.csv --reasons 3
   mpirun -n 8 localsgd predict run/model.npz clicks/ --out predictions.txt`,
 		Args: needs("a model and a data file", 2, 0),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -64,6 +65,9 @@ error. Memory does not grow with the data.`,
 	numberFlag(command, &p.job.Threshold, "threshold", "", "probability above which a row is positive (default 0.5)", settings.Fraction,
 		nil)
 	flags.StringArrayVar(&p.job.Keep, "keep", nil, "print CSV with a header: these `columns`, and then the prediction; may be repeated")
+	numberFlag(command, &p.job.Reasons, "reasons", "",
+		"print CSV with a header: after the prediction, so many columns that move the score most from the mean row's, and by how much",
+		wholeFrom(1, 10_000), nil)
 	flags.StringVar(&p.out, "out", "", "`file` to write in place of standard output")
 	flags.BoolVar(&p.force, "force", false, "replace --out even if predict did not write it")
 	addColumnFlags(command, &p.job.Columns)

@@ -102,7 +102,7 @@ func (j *Job) dataTask() (*Task, error) {
 		return nil, err
 	}
 	j.method().adopt(task, data)
-	task.Data, task.deviations = describeData(j.source.names(), data), data.Deviations
+	task.Data, task.means, task.deviations = describeData(j.source.names(), data), data.Means, data.Deviations
 	task.Data.Shards = j.describeShards(data)
 	task.About = aboutShape(task.Data) + aboutLabels(task.Data, &meta)
 	task.constants = func() (*theory.Constants, error) { return j.estimateConstants(data.Shards, &meta) }

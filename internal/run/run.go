@@ -235,5 +235,5 @@ func (j *Job) checkSameNames() error {
 		return nil
 	}
 	now := &j.Task.Meta
-	return cmp.Or(differs("class", stored.ClassNames(), now.ClassNames()), differs("feature", stored.FeatureNames(), now.FeatureNames()))
+	return cmp.Or(differs("class", stored.ClassNames(), now.ClassNames()), differs("feature", stored.FeatureKeys(), now.FeatureKeys()))
 }

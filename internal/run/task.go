@@ -54,8 +54,10 @@ type Task struct {
 	used *memory.Used
 	// bounds are in the user's units.
 	bounds []penalty.Bound
-	// deviations are those of the features, or nil.
-	deviations *scale.Numbers
+	// mean is set once the model is trained, unless means is nil.
+	mean *modelfile.Mean
+	// means and deviations are those of the features, or nil.
+	means, deviations *scale.Numbers
 	// inference is set if standard errors are wanted.
 	inference *inference.Problem
 	// transform turned the user's features into the problem's.

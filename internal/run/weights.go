@@ -43,7 +43,28 @@ func (j *Job) describeWeights(s *rundir.Summary, w *solver.Weights) {
 		j.Task.Meta.TermSpread = j.termSpread(w, deviations)
 		largest := metrics.LargestWeights(w.Table, deviations)
 		s.LargestWeights = metrics.Effects(&j.Task.Meta.Schema, slices.Concat(cluster.Gather(j.comm, largest)...))
+		j.Task.mean = j.meanRow(w)
 	}
+}
+
+// meanRow is as in [modelfile.Mean]. It leaves out the features without a weight.
+func (j *Job) meanRow(w *solver.Weights) *modelfile.Mean {
+	means, table := j.Task.means.Of(j.comm, w.Features), j.Task.Meta.Table
+	if table == nil {
+		row := scatter.Table{Width: 1, Features: w.Features, Values: means}.Where(func(i int) bool {
+			return means[i] != 0 && slices.ContainsFunc(w.At(i), isNonzero)
+		}).Gathered(j.comm)
+		return &modelfile.Mean{Features: row.Features, Values: row.Values}
+	}
+	terms, outputs := table.Terms(), len(w.Intercepts)
+	sums := make([]float64, len(terms)*outputs)
+	for i, feature := range w.Features {
+		if term := terms.Of(feature); term < len(terms) {
+			floats.AddScaled(sums[term*outputs:][:outputs], means[i], w.At(i))
+		}
+	}
+	j.comm.Allreduce(sums, collective.Sum)
+	return &modelfile.Mean{Terms: sums}
 }
 
 // termSpread is as in [modelfile.Meta], for the output where it is largest.
@@ -63,7 +84,7 @@ func isNonzero(weight float64) bool { return weight != 0 }
 // gatherModel gives every rank the weights that are not 0.
 func (j *Job) gatherModel(w *solver.Weights) *modelfile.Model {
 	all := w.Where(func(i int) bool { return slices.ContainsFunc(w.At(i), isNonzero) }).Gathered(j.comm)
-	return &modelfile.Model{Meta: j.Task.Meta, Listed: subset.Of(all.Features), Weights: append(all.Values, w.Intercepts...)}
+	return &modelfile.Model{Meta: j.Task.Meta, Mean: j.Task.mean, Listed: subset.Of(all.Features), Weights: append(all.Values, w.Intercepts...)}
 }
 
 // save writes the run directory, if there is one. The weights are nil if the run has no model.
@@ -76,6 +97,6 @@ func (j *Job) save(o *Outcome, w *solver.Weights, files []rundir.File) error {
 	}
 	return w.Stream(j.comm, func(read scatter.Reader) error {
 		source := &modelfile.Source{Nonzeros: *o.Summary.NonzeroWeights, Read: read}
-		return write(&modelfile.Model{Meta: j.Task.Meta, Weights: w.Intercepts, Source: source})
+		return write(&modelfile.Model{Meta: j.Task.Meta, Mean: j.Task.mean, Weights: w.Intercepts, Source: source})
 	})
 }

@@ -113,8 +113,8 @@ class Frames(Case):
         frame = frame.assign(t=column(["Buy now", "now"]), c=column([1, 90]))
         ours = LocalSGDRegressor(cross=[("a", "b")], numeric="n", text=["t"], log="c", missing=[-9], mark_missing=True).fit(frame, Y)
         self.assertEqual(
-            [name.partition("#")[0] for name in ours.coef_names_],
-            ["a=1", "a=2", "b=u", "b=v", "n", "n (missing)", "t", "t", "t", "log(c)", "a:b=1:u", "a:b=1:v", "a:b=2:u", "a:b=2:v"],
+            [name for name in ours.coef_names_],
+            ["a=1", "a=2", "b=u", "b=v", "n", "n (missing)", "t=buy", "t=buy now", "t=now", "log(c)", "a:b=1:u", "a:b=1:v", "a:b=2:u", "a:b=2:v"],
         )
 
     def test_an_exposure(self):

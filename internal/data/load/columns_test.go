@@ -68,7 +68,7 @@ func TestKindsOfColumn(t *testing.T) {
 			{0, 1}, {0, 1}, {1}}},
 		// XXH64 of "a" ends in 5b, and of "abc" in 99.
 		"--hash": {flags{HashBits: 8}, "t\nabc\na", "t\n A\nnew", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {1}, {}}},
-		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t#91", "t#153"},
+		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t=a", "t=abc"},
 			[][]float64{{0, 1}, {1}, {third, third}, {}}},
 		"--cross": {flags{Cross: []string{"t:n"}}, "t,n\na,1\nb,2\nb,NA", "n,t\n1.0,A\n1,b",
 			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1},
@@ -240,7 +240,7 @@ func TestContinuingAddsCategories(t *testing.T) {
 	known := mustLoad(t, Options{Paths: paths[:1], Columns: schema.Choice{MinCount: 2, Text: []string{"w"}}}).Schema
 	before := known.FeatureNames()
 	got := mustLoad(t, Options{Paths: paths[1:], Known: &known})
-	equal(t, "features", got.Schema.FeatureNames(), []string{"t=b", "t=a", "t (rare)", "n", "w#461209", "w#814683"})
+	equal(t, "features", got.Schema.FeatureNames(), []string{"t=b", "t=a", "t (rare)", "n", "w=abc", "w=a"})
 	equal(t, "rows", got.rows(), []stored{dense(1, 0, 1, 0, 4, 0, 1), dense(-1, 1, 0, 0, 5, 1), dense(-1, 0, 1, 0, 6, 0, 1),
 		dense(1, 0, 0, 1, 7, 1)})
 	equal(t, "the features that they start from", known.Origins(&got.Schema), []int{0, 1, 1, 2, 3, -1})

@@ -124,7 +124,7 @@ func (l *reader) lookAhead(in *input) *schema.Outlook {
 		sampledAll = sampledAll && (n < enoughFiles || in.Outlook(sample).Plain) &&
 			in.Sample(file, func(r *raw.Record) error { return add(r, true) })
 	}
-	outlook := in.Outlook(l.mergeRanks(sample))
+	outlook := in.Outlook(mergeRanks(l.comm, sample, l.mergeProfiles))
 	outlook.Plain = !slices.Contains(cluster.Gather(l.comm, sampledAll), false) && outlook.Plain
 	return outlook
 }
@@ -146,6 +146,9 @@ func (l *reader) profile(in *input, outlook *schema.Outlook) error {
 		return fault.Input("%s: %w", in.Files[0].Name, err)
 	}
 	l.notes = append(l.notes, notes...)
+	if in.HasWords() {
+		l.nameWords(in, all)
+	}
 	return nil
 }
 
@@ -153,15 +156,24 @@ func (l *reader) forEach(n int, work func(i int)) { cluster.ForEach(n, l.threads
 
 func (l *reader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile {
 	if in.held.Table != nil {
-		return l.mergeRanks(in.ProfileBatches(outlook, in.held.Batches(), in.training.has, l.forEach))
+		return mergeRanks(l.comm, in.ProfileBatches(outlook, in.held.Batches(), in.training.has, l.forEach), l.mergeProfiles)
 	}
+	return overRecords(l, in, l.mergeProfiles, func() (*schema.Profile, source.Visitor) {
+		part, add := in.NewProfile(outlook)
+		return part, func(r *raw.Record) error { return add(r, in.training.has(r)) }
+	})
+}
+
+func (l *reader) mergeProfiles(into, from *schema.Profile) { into.Merge(from, l.forEach) }
+
+// overRecords has each thread of each rank sum up its share of the records in a part, and merges all the parts.
+func overRecords[T any](l *reader, in *input, merge func(into, from T), newPart func() (T, source.Visitor)) T {
 	pieces := in.Read(l.comm.Rank(), l.comm.Size())
 	defer pieces.Close()
-	parts := make([]*schema.Profile, l.threads)
+	parts := make([]T, l.threads)
 	cluster.OnThreads(l.threads, func(thread int) {
-		part, add := in.NewProfile(outlook)
+		part, visit := newPart()
 		parts[thread] = part
-		visit := func(r *raw.Record) error { return add(r, in.training.has(r)) }
 		// The pass that stages the rows reports any fault, with its line.
 		for scratch := new(source.Scratch); ; {
 			if _, err := pieces.Next(scratch, visit); errors.Is(err, io.EOF) {
@@ -170,19 +182,19 @@ func (l *reader) profileOnce(in *input, outlook *schema.Outlook) *schema.Profile
 		}
 	})
 	for _, part := range parts[1:] {
-		parts[0].Merge(part, l.forEach)
+		merge(parts[0], part)
 	}
-	return l.mergeRanks(parts[0])
+	return mergeRanks(l.comm, parts[0], merge)
 }
 
-// mergeRanks adds up every rank's profile in a tree, so that no rank holds more than two.
-func (l *reader) mergeRanks(mine *schema.Profile) *schema.Profile {
-	comm, rank := l.comm, l.comm.Rank()
+// mergeRanks adds up every rank's part in a tree, so that no rank holds more than two.
+func mergeRanks[T any](comm collective.Comm, mine T, merge func(into, from T)) T {
+	rank := comm.Rank()
 	for step := 1; step < comm.Size(); step *= 2 {
 		if rank%(2*step) == step {
 			cluster.Send(comm, mine, rank-step)
 		} else if rank%(2*step) == 0 && rank+step < comm.Size() {
-			mine.Merge(cluster.Receive[*schema.Profile](comm, rank+step), l.forEach)
+			merge(mine, cluster.Receive[T](comm, rank+step))
 		}
 	}
 	return cluster.FromRoot(comm, mine)

@@ -106,8 +106,8 @@ type Data struct {
 
 	// Scales are the transform's factors as a model keeps them, or nil.
 	Scales *schema.Scales
-	// Deviations are the features' standard deviations over the training rows, in the user's units.
-	Deviations *scale.Numbers
+	// Means and Deviations are the features' over the training rows, in the user's units.
+	Means, Deviations *scale.Numbers
 	// Used counts the features that the rows have. It is nil unless the data is wide.
 	Used *memory.Used
 	// MeanWeight is what the rows' weights were divided by, unless the classes were balanced.

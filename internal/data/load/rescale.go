@@ -53,7 +53,7 @@ func (l *loader) rescale(data *Data, staged *stage) (classFactors []float64, err
 		return nil, err
 	}
 	data.Deviations, data.MeanWeight, data.TotalWeight = stats.Deviations(), 1/classFactors[0], floats.Sum(stats.ClassWeight)
-	data.Used = stats.Used()
+	data.Used, data.Means = stats.Used(), stats.Means(s.Table == nil)
 	if data.Layout.Sparse && data.Layout.Form != rows.Floats && s.Table != nil { // features that were merged have their values added
 		data.Layout = l.chooseLayout(s.Features, staged)
 	}

@@ -78,6 +78,18 @@ func (stats *Stats) Deviations() *Numbers {
 	return stats.numbers(0, func(column int) float64 { return float64(float32(stats.deviation(column))) })
 }
 
+// Means gives the mean row, in the user's units. With sparse, a feature of wide data that fewer than one row
+// in a thousand have counts as 0, which leaves at most a thousand times the values of a row.
+func (stats *Stats) Means(sparse bool) *Numbers {
+	const rare = 1e-3
+	return stats.numbers(0, func(column int) float64 {
+		if sparse && stats.wide && stats.present[column] < rare*stats.rows {
+			return stats.origin(column)
+		}
+		return stats.origin(column) + RoundSum(stats.mean(column))
+	})
+}
+
 // KeepMeans gives a table's complete columns the means that new data may need for its
 // missing cells. The other columns have had theirs since the table was profiled.
 func (stats *Stats) KeepMeans(s *schema.Table) {

@@ -166,7 +166,7 @@ func ParseTable(text []byte, features int) (*Table, error) {
 }
 
 func sameFeatures(a, b *Table) bool {
-	return a == b || a != nil && b != nil && slices.Equal(a.FeatureNames(), b.FeatureNames())
+	return a == b || a != nil && b != nil && slices.Equal(a.featureKeys(), b.featureKeys())
 }
 
 // checkPositional refuses a file of bare numbers for a model that needs a table's text.

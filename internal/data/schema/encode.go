@@ -267,7 +267,7 @@ func (e *encoder) addCross(row *Row, r *raw.Cells, b *binding, c *columnEncoder)
 // addWords adds the counts of a text's words and pairs, scaled to unit length. Those that
 // have no feature count towards the length too, as if their weight were zero.
 func addWords(row *Row, c *columnEncoder, text []byte) error {
-	buckets := row.buckets(text, c.bits)
+	buckets := bucketsFor(row.hash(text), c.bits)
 	found, squares := buckets[:0], 0
 	for i := 0; i < len(buckets); {
 		bucket, count := buckets[i], 0

@@ -65,24 +65,41 @@ func appendPair(to, a, b []byte) []byte {
 // tokenizer finds the words of a text. It reuses its memory.
 type tokenizer struct {
 	key, pair []byte
+	words     [][]byte
 	hashes    []uint64
+	counts    []uint32
 }
 
-// buckets returns, sorted and with repeats, the bucket of each word and of each two
-// neighbouring words. A word is a run of letters, digits and underscores, in lower case.
-func (t *tokenizer) buckets(text []byte, bits int) []uint64 {
-	t.key, t.hashes = cell.AppendKey(t.key[:0], text), t.hashes[:0]
-	var last []byte
+// hash returns that of each word, and then of each two neighbouring words. A word is a run of
+// letters, digits and underscores, in lower case.
+func (t *tokenizer) hash(text []byte) []uint64 {
+	t.key, t.words, t.hashes = cell.AppendKey(t.key[:0], text), t.words[:0], t.hashes[:0]
 	for word, rest := nextWord(t.key); word != nil; word, rest = nextWord(rest) {
-		t.hashes = append(t.hashes, bucket(xxhash.Sum64(word), bits))
-		if last != nil {
-			t.pair = append(append(append(t.pair[:0], last...), ' '), word...)
-			t.hashes = append(t.hashes, bucket(xxhash.Sum64(t.pair), bits))
-		}
-		last = word
+		t.words = append(t.words, word)
 	}
-	slices.Sort(t.hashes)
+	for i := range 2*len(t.words) - 1 {
+		t.hashes = append(t.hashes, xxhash.Sum64(t.spell(i)))
+	}
 	return t.hashes
+}
+
+// spell gives the word or pair whose hash is at a place.
+func (t *tokenizer) spell(i int) []byte {
+	if i < len(t.words) {
+		return t.words[i]
+	}
+	i -= len(t.words)
+	t.pair = append(append(append(t.pair[:0], t.words[i]...), ' '), t.words[i+1]...)
+	return t.pair
+}
+
+// bucketsFor replaces hashes by their buckets, sorted and with repeats.
+func bucketsFor(hashes []uint64, bits int) []uint64 {
+	for i, hash := range hashes {
+		hashes[i] = bucket(hash, bits)
+	}
+	slices.Sort(hashes)
+	return hashes
 }
 
 // unspaced scripts put no spaces between words, so each of their characters counts as one.

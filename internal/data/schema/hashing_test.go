@@ -32,7 +32,7 @@ func TestWords(t *testing.T) {
 			want = append(want, xxhash.Sum64String(term)%(1<<20))
 		}
 		slices.Sort(want)
-		if got := new(tokenizer).buckets([]byte(text), 20); !slices.Equal(got, want) {
+		if got := bucketsFor(new(tokenizer).hash([]byte(text)), 20); !slices.Equal(got, want) {
 			t.Errorf("%q has the buckets %v, not %v", text, got, want)
 		}
 	}

@@ -33,6 +33,8 @@ func TallyOf(weight float64) Tally {
 type ColumnProfile struct {
 	// Spellings counts the words. Free text has only its Buckets.
 	Spellings spellings
+	// WordCounts counts the words and pairs of free text.
+	WordCounts wordSketch
 	// Verbatim says that numbers and dates go into Spellings too.
 	Verbatim bool
 
@@ -114,6 +116,7 @@ func (d *Decoder) NewProfile(outlook *Outlook) (*Profile, func(r *raw.Record, tr
 	return p, func(r *raw.Record, trains bool) error {
 		if counter == nil || counter.file != r.File {
 			counter = d.newProfiler(p, r.File)
+			counter.sample = outlook == nil
 		}
 		counter.add(&r.Cells, trains)
 		return nil
@@ -137,6 +140,7 @@ func (t *ColumnProfile) merge(other *ColumnProfile) {
 	t.Weight, t.DashWeight = t.Weight+other.Weight, t.DashWeight+other.DashWeight
 	t.Highest, t.Fractions = max(t.Highest, other.Highest), t.Fractions || other.Fractions
 	t.UnixTimes.merge(other.UnixTimes)
+	t.WordCounts.merge(other.WordCounts)
 	for k := range t.Days {
 		t.Days[k], t.Votes[k] = t.Days[k]+other.Days[k], t.Votes[k]+other.Votes[k]
 		t.Times[k].merge(other.Times[k])

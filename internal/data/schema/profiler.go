@@ -21,6 +21,8 @@ type profiler struct {
 	choice                *Choice
 	// The features are grouped by how their cells are counted.
 	values, verbatim, words, crosses []profiled
+	// sample says that the records are only the first few, which name no buckets.
+	sample bool
 
 	tokenizer
 }
@@ -78,21 +80,31 @@ func isMissing(missing *cell.Missing, r *raw.Cells, k int) bool {
 
 // add counts a record. Like training, it passes over one that has no label.
 func (f *profiler) add(r *raw.Cells, trains bool) {
-	if f.labelCell >= 0 && isMissing(&f.missing, r, f.labelCell) {
+	if !f.hasLabel(r) {
 		return
 	}
 	if f.label != nil {
 		f.addValue(f.label, r, TallyOf(1))
 	}
-	weight := 1.0
-	if k := f.weightCell; k >= 0 {
-		if weight = r.List[k].Number; !r.List[k].Plain() {
-			weight, _ = cell.Number(r.At(k), r.Mark) // reading the rows refuses a bad one
-		}
-	}
-	if trains && weight > 0 {
+	if weight := f.weight(r); trains && weight > 0 {
 		f.addFeatures(r, TallyOf(weight))
 	}
+}
+
+func (f *profiler) hasLabel(r *raw.Cells) bool {
+	return f.labelCell < 0 || !isMissing(&f.missing, r, f.labelCell)
+}
+
+func (f *profiler) weight(r *raw.Cells) float64 {
+	k := f.weightCell
+	switch {
+	case k < 0:
+		return 1
+	case r.List[k].Plain():
+		return r.List[k].Number
+	}
+	weight, _ := cell.Number(r.At(k), r.Mark) // reading the rows refuses a bad one
+	return weight
 }
 
 func (f *profiler) addFeatures(r *raw.Cells, n Tally) {
@@ -181,7 +193,11 @@ func (f *profiler) addWords(c *profiled, r *raw.Cells, n Tally) {
 		return
 	}
 	c.Words += n.Rows
-	for _, bucket := range slices.Compact(f.buckets(r.At(c.cell), c.Spellings.Bits)) {
+	hashes := f.hash(r.At(c.cell))
+	if !f.sample {
+		c.WordCounts.add(hashes, n.Count)
+	}
+	for _, bucket := range slices.Compact(bucketsFor(hashes, c.Spellings.Bits)) {
 		c.Spellings.Buckets.add(bucket, uint64(n.Count))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"localsgd/internal/data/source/cell"
@@ -77,6 +76,8 @@ type Column struct {
 	// With HashBits, the features are the Buckets that the training data used.
 	HashBits int      `json:"hash_bits,omitempty"`
 	Buckets  []uint32 `json:"buckets,omitempty"`
+	// BucketNames has the commonest word or pair of each of the first Buckets of free text, or "".
+	BucketNames []string `json:"bucket_names,omitempty"`
 	// MinCount is the count below which a category or word got no feature of its own.
 	// Pooled says that there were such categories, and that they share one with any new ones.
 	MinCount int64 `json:"min_count,omitempty"`
@@ -181,8 +182,8 @@ func (s *Table) FeatureNames() (names []string) {
 			for _, category := range c.Categories {
 				names = append(names, c.Name+"="+strings.ReplaceAll(category, PairSeparator, ":"))
 			}
-			for _, bucket := range c.Buckets {
-				names = append(names, c.Name+"#"+strconv.FormatUint(uint64(bucket), 10))
+			for place := range c.Buckets {
+				names = append(names, c.bucketName(place))
 			}
 		}
 		if c.Pooled {
@@ -250,7 +251,7 @@ func (s *Table) validateColumn(c *Column, isCross bool) error {
 	case !c.isFeature() && !c.isOffset() && c.Role != RoleLabel && c.Role != RoleWeight && c.Role != RoleIgnored:
 		return fmt.Errorf("has the unknown role %q", c.Role)
 	case c.HashBits < 0 || c.HashBits > MaxHashBits || c.HashBits > 0 && len(c.Categories) > 0 || c.HashBits == 0 &&
-		(len(c.Buckets) > 0 || c.Role == RoleWords):
+		(len(c.Buckets) > 0 || c.Role == RoleWords), len(c.BucketNames) > len(c.Buckets):
 		return fmt.Errorf("cannot have %d hash bits with %d categories and %d buckets", c.HashBits, len(c.Categories), len(c.Buckets))
 	case c.Log && c.Role != RoleNumber || c.Pooled && c.Role != RoleText || c.Marked && !c.isFeature(),
 		c.Role != RoleDate && (c.Calendar.size() > 0 || c.Ticks != 0), c.Trend != nil && !c.IsValue(), !c.Calendar.valid(), c.Ticks < 0,

@@ -65,5 +65,8 @@ func (m *Model) read(archive *npz.Archive, keep func(feature uint32) bool) error
 	if err != nil {
 		return fmt.Errorf("%s: %w", npz.MetaName, err)
 	}
+	if err := m.readMean(archive); err != nil {
+		return err
+	}
 	return m.readWeights(archive, keep)
 }

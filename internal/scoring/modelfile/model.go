@@ -20,6 +20,8 @@ type Model struct {
 	Weights []float64
 	// Listed, if not nil, has the features that Weights holds. The others' weights are 0.
 	Listed *subset.Set
+	// Mean is nil in a model of a release before 0.3.0.
+	Mean *Mean
 	// Source is set for a model that can only be written, since other ranks hold it. Weights then has the intercepts alone.
 	Source *Source
 }

@@ -47,18 +47,21 @@ func (m *Model) Dense() *Model {
 		copy(weights[int(feature)*outputs:], m.Weights[place*outputs:][:outputs])
 	}
 	copy(weights[m.Features*outputs:], m.Intercepts())
-	return &Model{Meta: m.Meta, Weights: weights}
+	return &Model{Meta: m.Meta, Mean: m.Mean, Weights: weights}
 }
 
 // readOutput is [Source.Read].
 func (m *Model) readOutput(weights []float64, first, output int) {
-	outputs := m.Outputs()
 	for i := range weights {
-		weights[i] = 0
-		if place := m.Place(uint32(first + i)); place >= 0 {
-			weights[i] = m.Weights[place*outputs+output]
-		}
+		weights[i] = m.weight(uint32(first+i), output)
 	}
+}
+
+func (m *Model) weight(feature uint32, output int) float64 {
+	if place := m.Place(feature); place >= 0 {
+		return m.Weights[place*m.Outputs()+output]
+	}
+	return 0
 }
 
 // coefficients are the weights of one output, without its intercept.
@@ -106,11 +109,7 @@ func (m *Model) readWeights(archive *npz.Archive, keep func(feature uint32) bool
 	if err != nil {
 		return err
 	}
-	intercept, err := openArray(archive, "intercept", int64(outputs))
-	if err != nil {
-		return err
-	}
-	intercepts, err := intercept.ReadAll()
+	intercepts, err := readArray(archive, "intercept", int64(outputs))
 	if err != nil {
 		return err
 	}
@@ -128,6 +127,14 @@ func (m *Model) readWeights(archive *npz.Archive, keep func(feature uint32) bool
 		return errors.New("a weight is not finite")
 	}
 	return nil
+}
+
+func readArray(archive *npz.Archive, name string, shape ...int64) ([]float64, error) {
+	array, err := openArray(archive, name, shape...)
+	if err != nil {
+		return nil, err
+	}
+	return array.ReadAll()
 }
 
 func openArray(archive *npz.Archive, name string, shape ...int64) (*npz.Array, error) {

@@ -39,7 +39,7 @@ func Bytes(weights, nonzeros int) int {
 	return 8 * weights
 }
 
-// Write stores the model as an .npz archive: coef (outputs x features), intercept and meta.json.
+// Write stores the model as an .npz archive: coef (outputs x features), intercept, the [Mean] and meta.json.
 func (m *Model) Write(w io.Writer) error {
 	meta := m.Meta
 	meta.Format = format
@@ -51,17 +51,28 @@ func (m *Model) Write(w io.Writer) error {
 	if err := m.writeWeights(archive); err != nil {
 		return err
 	}
-	intercept, err := npz.Create(archive, "intercept", npz.Header{Type: npz.Float64, Shape: []int64{int64(m.Outputs())}})
-	if err != nil {
+	if err := writeArray(archive, "intercept", npz.Float64, pages.Bytes(m.Intercepts()), m.Outputs()); err != nil {
 		return err
 	}
-	if _, err := intercept.Write(pages.Bytes(m.Intercepts())); err != nil {
+	if err := m.writeMean(archive); err != nil {
 		return err
 	}
 	if err := store.AddMember(archive, npz.MetaName, text); err != nil {
 		return err
 	}
 	return archive.Close()
+}
+
+func writeArray(archive *zip.Writer, name string, of npz.Type, data []byte, shape ...int) error {
+	header := npz.Header{Type: of}
+	for _, size := range shape {
+		header.Shape = append(header.Shape, int64(size))
+	}
+	member, err := npz.Create(archive, name, header)
+	if err == nil {
+		_, err = member.Write(data)
+	}
+	return err
 }
 
 func (m *Model) writeWeights(archive *zip.Writer) error {

@@ -37,6 +37,9 @@ type Job struct {
 	Scores bool
 	// Threshold, unless it is 0, is the probability above which a row is positive.
 	Threshold float64
+	// Reasons is the number of columns to name for each row. With any, the output is CSV with a header.
+	Reasons   int
+	explainer *modelfile.Explainer
 }
 
 // Result is what rank 0 has found.
@@ -48,6 +51,13 @@ type Result struct {
 // Check refuses what the model, which has the given name, cannot do.
 func (j *Job) Check(name string) error {
 	m := j.Model
+	if j.Reasons > 0 {
+		var err error
+		if j.explainer, err = m.NewExplainer(); err != nil {
+			return fault.Input("%s: %w, or leave out --reasons", name, err)
+		}
+		j.Reasons = min(j.Reasons, j.explainer.Len())
+	}
 	if j.Scores && (j.Proba || j.Threshold > 0) {
 		return fault.Input("--scores prints the scores in place of labels or probabilities; leave out --proba and --threshold")
 	}
@@ -98,7 +108,7 @@ func (j *Job) Run(comm collective.Comm, out io.Writer) (*Result, error) {
 	if flushErr := cluster.OnRoot(comm, lines.Flush); err == nil {
 		err = flushErr
 	}
-	if j.Proba && len(j.Keep) == 0 {
+	if j.Proba && !j.hasHeader() {
 		result.Notes = append(result.Notes, "each line holds the probability of "+strings.Join(j.scoredClasses(), ", "))
 	}
 	return result, err
@@ -114,8 +124,10 @@ func (j *Job) classes() (names []string) {
 // scoredClasses are those that have a probability printed.
 func (j *Job) scoredClasses() []string { return j.classes()[len(j.Model.Labels)-j.Model.Outputs():] }
 
+func (j *Job) hasHeader() bool { return len(j.Keep) > 0 || j.explainer != nil }
+
 func (j *Job) header(kept []string) (line []byte) {
-	if len(j.Keep) == 0 {
+	if !j.hasHeader() {
 		return nil
 	}
 	own := []string{"prediction"}
@@ -133,6 +145,9 @@ func (j *Job) header(kept []string) (line []byte) {
 	case j.Scores:
 		own = ofClasses("score_")
 	}
+	for k := range j.Reasons {
+		own = append(own, "reason_"+strconv.Itoa(k+1), "effect_"+strconv.Itoa(k+1))
+	}
 	for _, name := range slices.Concat(kept, own) {
 		line = append(appendCell(line, []byte(name)), ',')
 	}
@@ -145,8 +160,12 @@ func (j *Job) newAdder(figures *modelfile.Figures) func(*batch, *load.StreamRow)
 	for i, name := range classes {
 		classes[i] = string(appendCell(nil, []byte(name)))
 	}
+	var reasons []modelfile.Effect
 	return func(b *batch, row *load.StreamRow) {
 		m.Score(scores, &row.Row.Row)
+		if j.Reasons > 0 {
+			reasons = j.explainer.Reasons(reasons, &row.Row.Row, m.Output(scores), j.Reasons)
+		}
 		class := m.Class(scores)
 		var outcome modelfile.Outcome
 		if row.Known {
@@ -175,8 +194,20 @@ func (j *Job) newAdder(figures *modelfile.Figures) func(*batch, *load.StreamRow)
 		} else {
 			b.Text = append(b.Text, classes[class]...)
 		}
-		b.Text = append(b.Text, '\n')
+		b.Text = append(j.appendReasons(b.Text, reasons), '\n')
 	}
+}
+
+// appendReasons leaves the cells empty where fewer columns move the score than were asked for.
+func (j *Job) appendReasons(line []byte, reasons []modelfile.Effect) []byte {
+	for _, reason := range reasons {
+		line = appendCell(append(line, ','), []byte(j.explainer.Name(reason.Term)))
+		line = appendNumbers(append(line, ','), []float64{reason.Size})
+	}
+	for range j.Reasons - len(reasons) {
+		line = append(line, ",,"...)
+	}
+	return line
 }
 
 // appendCell writes a cell of CSV that a spreadsheet will not run.
