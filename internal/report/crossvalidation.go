@@ -23,6 +23,8 @@ func Choice(r *crossval.Result) string {
 	switch {
 	case r.Folds == 0:
 		return penaltyFlags(r, best) + ", from the size of the data, since no rows could be held out"
+	case r.Sample > 0:
+		return fmt.Sprintf("%s, of %s tried on %.0f%% of the rows", penaltyFlags(r, best), format.Count(len(r.Points)), 100*r.Sample)
 	case r.Automatic || r.Folds == 1:
 		return fmt.Sprintf("%s, of %s tried: %s %s", penaltyFlags(r, best), format.Count(len(r.Points)), MetricName(r.Metric),
 			format.Number(best.Mean, 5))
@@ -84,6 +86,9 @@ func pathCharts(r *crossval.Result) []Block {
 	metric.Caption = "The mean over the folds, and one standard error to each side."
 	if r.Folds == 1 {
 		metric.Caption = "Measured on one fold."
+	}
+	if r.Sample > 0 {
+		metric.Caption = fmt.Sprintf("Measured on one fold, of fits on %.0f%% of the rows. A fit on all rows has a lower loss.", 100*r.Sample)
 	}
 	weights := chart("weights-path", "Some of the largest weights along the path", "weight")
 	weights.Caption = "Fitted on all rows, in the units that the penalty applies to. " +

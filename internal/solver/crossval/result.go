@@ -14,6 +14,8 @@ type Result struct {
 	Metric Metric `json:"metric"`
 	// Automatic is as in the [Plan]. The points then have no weights, and Best also heeds a prior.
 	Automatic bool `json:"automatic,omitempty"`
+	// Sample, if not 0, is the share of the rows that the points were fitted on, with penalties larger in proportion.
+	Sample float64 `json:"sample,omitempty"`
 	// InTime is as in the Plan, for the caller to fill in.
 	InTime bool `json:"in_time,omitempty"`
 	// Uninformed says that no penalty of a walk did better than no weights.
@@ -49,6 +51,9 @@ func (s *Search) Result() *Result {
 	r := &Result{Folds: s.Folds, Metric: s.Metric, Along: "l2", Automatic: s.walk != nil && s.walk.automatic}
 	if s.alongL1 {
 		r.Along = "l1"
+	}
+	if s.walk != nil {
+		r.Sample = s.walk.sample
 	}
 	if s.Folds == 0 {
 		r.Points = []Point{{Penalty: s.penalty(&s.paths[len(s.paths)-1], 0)}}

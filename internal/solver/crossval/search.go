@@ -113,6 +113,8 @@ type Step struct {
 	Continues bool
 	// Accuracy, if not 0, spares the fit its proof; see [Step.Suffices].
 	Accuracy float64
+	// Sample, if not 0, is the share of the rows that a fit on the sample trains on. Its l2 is to be divided by that.
+	Sample float64
 
 	place int
 	// rival is the least held-out loss of the fold so far, if one far above it may end the fit early.

@@ -53,6 +53,7 @@ type storedWalk struct {
 	Reach     int     `json:"reach"`
 	Leaps     bool    `json:"leaps"`
 	Accuracy  float64 `json:"accuracy"`
+	Sample    float64 `json:"sample,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -62,7 +63,7 @@ func (s *Search) MarshalJSON() ([]byte, error) {
 		stored.Last = &storedStep{last.Path, last.Fold, last.L1, last.L2}
 	}
 	if w := s.walk; w != nil {
-		stored.Walk = &storedWalk{w.guess, w.floor, w.ceiling, w.rows, w.automatic, w.reach, w.leaps, w.accuracy}
+		stored.Walk = &storedWalk{w.guess, w.floor, w.ceiling, w.rows, w.automatic, w.reach, w.leaps, w.accuracy, w.sample}
 	}
 	for _, p := range s.paths {
 		stored.Paths = append(stored.Paths, storedPath{p.other, p.values, convertFits(p.fits, len(p.values), func(f *Fit) *storedFit {
@@ -86,7 +87,7 @@ func (s *Search) UnmarshalJSON(text []byte) error {
 		s.last = &Step{Path: last.Path, Fold: last.Fold, Penalty: Penalty{last.L1, last.L2}}
 	}
 	if w := stored.Walk; w != nil {
-		s.walk = &walk{w.Guess, w.Floor, w.Ceiling, w.Rows, w.Automatic, w.Reach, w.Leaps, w.Accuracy}
+		s.walk = &walk{w.Guess, w.Floor, w.Ceiling, w.Rows, w.Automatic, w.Reach, w.Leaps, w.Accuracy, w.Sample}
 	}
 	for _, p := range stored.Paths {
 		if s.Folds < 0 || len(p.Fits) != s.Folds+one(s.walk == nil || !s.walk.automatic) || len(p.Values) == 0 {

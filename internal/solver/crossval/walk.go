@@ -20,6 +20,8 @@ type walk struct {
 	leaps bool
 	// accuracy is that of the next steps.
 	accuracy float64
+	// sample is the share of the rows that the fits train on, while they are of a sample, and otherwise 0.
+	sample float64
 }
 
 // Shape is what a walk needs to know of a problem. None of it depends on the ranks or workers.
@@ -103,6 +105,7 @@ func (w *walk) adjust(step *Step, p *path, last *Step) {
 	// Weights that have grown under a far smaller penalty are a worse start than none.
 	const farAbove = 50
 	step.Accuracy, step.Continues = w.accuracy, step.Continues && step.L2 < farAbove*last.L2
+	step.Sample = w.sample
 	if w.accuracy <= Closely {
 		return
 	}
@@ -159,6 +162,9 @@ func (s *Search) curveOf(p *path, folds [][]*Fit) (c curve) {
 // extendWalk adds a value to a path whose best is not yet known on some finished folds, or has a close call fitted again.
 func (s *Search) extendWalk(p *path, folds [][]*Fit) {
 	c := s.curveOf(p, folds)
+	if s.leaveSample(p, c) {
+		return
+	}
 	if value, more := s.nextValue(p, c, folds); more {
 		p.add(value)
 		return

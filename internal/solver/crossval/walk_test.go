@@ -71,3 +71,21 @@ func TestAStoredWalkGoesOn(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestASampleDecidesOnlyWhereTheLossIsFlat(t *testing.T) {
+	for _, c := range []struct{ curvature, want, sample float64 }{{0.01, 3e-6, 0.2}, {0.2, 1e-6, 0}} {
+		s := beginWalk(true, large)
+		s.BeginOnSample(0.2)
+		for step, more := s.Next(); more; step, more = s.Next() {
+			best := map[float64]float64{0.2: 3e-6, 0: 1e-6}[step.Sample]
+			loss := 0.5 + c.curvature*math.Pow(math.Log10(step.L2/best), 2)
+			s.Record(Fit{Loss: loss, Value: loss, Weight: 1, Baseline: 1, Converged: true}, threeWeights{})
+			if text, err := json.Marshal(s); err != nil || json.Unmarshal(text, s) != nil {
+				t.Fatalf("%s: %v", text, err)
+			}
+		}
+		if r := s.Result(); r.Points[r.Best].L2 != c.want || r.Sample != c.sample {
+			t.Errorf("%+v: got %+v", c, r)
+		}
+	}
+}

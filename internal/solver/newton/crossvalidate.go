@@ -25,12 +25,19 @@ type selection struct {
 func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (*solver.Result, error) {
 	r := newLoop(data, settings)
 	defer r.restoreRows()
-	folds, shape, err := newFolds(&r.data.Spec, plan)
+	folds, shape, err := newFolds(r.data.Spec, plan)
 	if err != nil {
 		return nil, err
 	}
+	all, sample := searchRows{folds, r.numbering, 1}, searchRows{}
+	if len(folds.splits) == 1 && plan.Samples(shape) && r.numbering != nil && r.data.Anchor.Strength == 0 {
+		if sample, err = all.sample(plan, shape.Rows); err != nil {
+			return nil, err
+		}
+	}
+	fittedShare := (crossval.SampleFolds - 1) / float64(plan.Folds)
 	plan.Folds = len(folds.splits)
-	defer folds.holdOut(plan.Folds)
+	defer r.use(all, plan.Folds)
 	r.selection, err = storedSelection(settings.Checkpoints, r.Comm)
 	if err != nil {
 		return nil, err
@@ -38,6 +45,9 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 	resuming := r.selection != nil
 	if !resuming {
 		r.selection = r.newSelection(plan, folds, shape)
+		if sample.folds != nil && len(sample.splits) > 0 {
+			r.selection.Search.BeginOnSample(fittedShare)
+		}
 	}
 	search := r.selection.Search
 	if search.Rough() {
@@ -47,22 +57,28 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 
 	for step, more := search.Next(); more; step, more = search.Next() {
 		r.Monitor.ShowSearch(search.Done())
+		some := all
+		if step.Sample > 0 {
+			some, step.L2 = sample, step.L2/step.Sample
+		} else {
+			sample = searchRows{} // whose memory is free again
+		}
 		if step.Continues && !resuming {
 			r.fit.ChangePenalty(step.L1, step.L2+r.data.Anchor.Strength)
 		} else {
-			folds.holdOut(step.Fold)
+			r.use(some, step.Fold)
 			if err := r.beginAt(step.Penalty, resuming); err != nil {
 				return nil, err
 			}
 			resuming = false
 		}
-		at, verdict, err := r.converge(func(Point, bool) {}, func() bool { return r.suffices(folds, step) })
+		at, verdict, err := r.converge(func(Point, bool) {}, func() bool { return r.suffices(some.folds, step) })
 		if err != nil {
 			return nil, err
 		} else if r.Status != "" || verdict == solver.Overflowed {
 			return r.outcome(at, verdict), nil
 		}
-		if err := r.recordFit(folds, step, verdict); err != nil {
+		if err := r.recordFit(some, step, verdict); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +86,7 @@ func CrossValidate(data solver.Dataset, settings Settings, plan crossval.Plan) (
 	choice := search.Result()
 	choice.InTime, r.settings = plan.InTime, settings
 	r.Monitor.EndSearch()
-	folds.holdOut(plan.Folds)
+	r.use(all, plan.Folds)
 	if err := r.beginAt(choice.Points[choice.Best].Penalty, resuming); err != nil {
 		return nil, err
 	}
@@ -145,17 +161,17 @@ func (r *loop) beginAt(penalty crossval.Penalty, resuming bool) error {
 	return nil
 }
 
-func (r *loop) recordFit(folds *folds, step crossval.Step, verdict solver.Verdict) (err error) {
+func (r *loop) recordFit(some searchRows, step crossval.Step, verdict solver.Verdict) (err error) {
 	s, fit := r.selection, crossval.Fit{}
 	if step.Fold < s.Search.Folds {
-		fit, err = folds.measure(r.fit, step.Fold, s.Search.Metric)
+		fit, err = some.measure(r.fit, step.Fold, s.Search.Metric)
 	}
 	if verdict == "" {
 		fit.Decrease = r.fit.decrease()
 	}
 	fit.Converged = slices.Contains([]solver.Verdict{"", solver.Proven, solver.Estimated, solver.ExactFit}, verdict)
 	s.Search.Record(fit, pathModel{r.Comm, sync.OnceValue(r.fit.Model)})
-	s.Rounds, s.Passes = s.Rounds+r.Rounds, s.Passes+r.fit.Passes
+	s.Rounds, s.Passes = s.Rounds+r.Rounds, s.Passes+some.share*r.fit.Passes
 	r.Rounds, r.Steps, r.lengths, r.last = 0, 0, nil, lastRound{}
 	r.Clock.Charge(&r.Seconds.Evaluate)
 	r.Comm.(*solver.TimedComm).Take() // these messages are part of the evaluation

@@ -25,8 +25,8 @@ type folds struct {
 }
 
 // newFolds also describes the problem for a walk. All ranks call it together.
-func newFolds(spec *objective.Spec, plan crossval.Plan) (f *folds, shape crossval.Shape, err error) {
-	f = &folds{Spec: spec}
+func newFolds(spec objective.Spec, plan crossval.Plan) (f *folds, shape crossval.Shape, err error) {
+	f = &folds{Spec: &spec}
 	strata := max(2, f.Loss.Outputs())
 	weights := make([]float64, plan.RowFolds()*strata)
 	for _, shard := range spec.Shards {
@@ -39,7 +39,7 @@ func newFolds(spec *objective.Spec, plan crossval.Plan) (f *folds, shape crossva
 	}
 	spec.Comm.Allreduce(weights, collective.Sum)
 	census := crossval.Census{Weights: weights, Strata: strata, Classes: f.Loss.Task != schema.Regression}
-	shape, f.constant = describe(spec, plan.Features)
+	shape, f.constant = describe(&spec, plan.Features)
 	shape.Evidence *= census.Telling()
 	f.splits, err = census.Splits(plan, shape)
 	return f, shape, err

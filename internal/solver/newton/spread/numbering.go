@@ -88,6 +88,16 @@ func translator(used *subset.Set, members, numbers []uint32, whole int) func(fea
 	}
 }
 
+// Over returns the same numbering for views of the shards, which have so many rows on all ranks. That of nil is nil.
+func (n *Numbering) Over(views []*rows.Shard, rows float64) *Numbering {
+	if n == nil {
+		return nil
+	}
+	over := *n
+	over.shards, over.rows, over.held = views, rows, nil
+	return &over
+}
+
 // AllCommon reports whether every rank has every feature that any uses.
 func (n *Numbering) AllCommon() bool { return n.Common == n.Used }
 
