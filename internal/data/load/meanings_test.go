@@ -161,6 +161,27 @@ func TestDatesGetTheCyclesThatTheySpan(t *testing.T) {
 	}
 }
 
+func TestSerialDatesAreDatesUnderTheNameOfOne(t *testing.T) {
+	const firstOf2023 = 44927 // as Excel shows it
+	load := func(name string, cell func(day int) any) loaded {
+		got, err := whole.load(t, Options{Paths: saved(t, lines(name+",y", 400, func(i int) string { return fmt.Sprint(cell(i), ",", i%2) }))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return got
+	}
+	serial := func(day int) any { return firstOf2023 + day }
+	got := load("Order Date", serial)
+	want := load("Order Date", func(day int) any { return time.Date(2023, 1, 1+day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) })
+	equal(t, "the features", got.Schema.FeatureNames(), want.Schema.FeatureNames())
+	equal(t, "the rows", got.Fingerprint, want.Fingerprint)
+	for _, name := range []string{"signed", "sales_to_date", "start_salary"} {
+		got := load(name, serial)
+		equal(t, name, got.Schema.FeatureNames(), []string{name})
+		equal(t, name+", noted", strings.Contains(strings.Join(got.Notes, " "), "may be a spreadsheet's dates"), true)
+	}
+}
+
 func TestATrendStopsNearItsData(t *testing.T) {
 	dated := func(n int, date func(i int) string) string {
 		return lines("d,y", n, func(i int) string { return fmt.Sprint(date(i), ",", i%2) })

@@ -124,23 +124,6 @@ func (c *Calendar) addTo(row *Row, first uint32, days float64) {
 	}
 }
 
-// A Unix time is known by lying between these seconds, in 1985 and 2103.
-const (
-	FirstUnixSecond = 5e8
-	LastUnixSecond  = 4.2e9
-)
-
-// unixTicks is the number of ticks in a day, if a number can be a Unix time in
-// seconds or their thousandths, millionths or billionths. Otherwise it is 0.
-func unixTicks(number float64) float64 {
-	for perSecond := 1.0; perSecond <= 1e9; perSecond *= 1000 {
-		if number >= FirstUnixSecond*perSecond && number <= LastUnixSecond*perSecond {
-			return secondsADay * perSecond
-		}
-	}
-	return 0
-}
-
 // times sums up a column's dates, in days since 1970.
 type times struct {
 	Count       int64

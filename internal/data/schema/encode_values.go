@@ -43,11 +43,11 @@ func (e *encoder) readValue(r *raw.Cells, c *columnEncoder, k int) (float64, err
 		}
 	}
 	if c.Ticks > 0 && !math.IsNaN(value) {
-		if unixTicks(value) != c.Ticks {
-			return 0, fmt.Errorf("%s is not a Unix time in the training data's unit; mend the cell, or train with the column in --numeric",
+		if ticksOf(value) != c.Ticks {
+			return 0, fmt.Errorf("%s is not a time in the training data's unit; mend the cell, or train with the column in --numeric",
 				decimal.Quote(r.At(k)))
 		}
-		return value / c.Ticks, nil
+		return c.Ticks.days(value), nil
 	}
 	switch text := r.At(k); {
 	case c.isZero(text):

@@ -32,7 +32,7 @@ type profiled struct {
 	*ColumnProfile
 	*Column
 	cell, second int
-	// isTime says that a number may be a Unix time.
+	// isTime says that a number may count [Ticks].
 	isTime bool
 	// The current record's cell, and its hash.
 	text []byte
@@ -218,8 +218,8 @@ func (c *profiled) addNumber(value float64, n Tally) {
 		t.Fractions = value != math.Trunc(value)
 	}
 	if c.isTime {
-		if ticks := unixTicks(value); ticks > 0 {
-			t.UnixTimes.add(value/ticks, n.Rows)
+		if ticks := ticksOf(value); ticks > 0 {
+			t.UnixTimes.add(ticks.days(value), n.Rows)
 		}
 	}
 }

@@ -59,7 +59,9 @@ type verdict struct {
 	codes, coded, dashes, sentences, totals bool
 	// mixed says that the column holds numbers, although many of its cells are words.
 	mixed bool
-	err   error
+	// serialDays says that its quantities may be dates.
+	serialDays bool
+	err        error
 }
 
 // settleTable gives each feature its kind, by what most of its cells are. The odd cell of
@@ -105,6 +107,10 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 	if names := named(func(_ *Column, v verdict) bool { return v.dashes }); names != nil {
 		notes = append(notes, fmt.Sprintf("a dash among sums of money is read as 0 in %s; --missing=- makes it a missing cell",
 			quoteAll(names)))
+	}
+	if names := named(func(_ *Column, v verdict) bool { return v.serialDays }); names != nil {
+		notes = append(notes, fmt.Sprintf("the numbers in %s are read as quantities, but may be a spreadsheet's dates that lost their "+
+			"format; if so, format them as dates, or put \"date\" in the column's name", quoteAll(names)))
 	}
 	var advice []string
 	if names := named(func(c *Column, _ verdict) bool { return c.Identifier }); names != nil {
@@ -158,6 +164,7 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 		v.mixed, v.dashes = t.mixed(), d.settleValues(c, t)
 		if guessed && !d.choice.Rules.PlainColumns {
 			t.settleTimes(c, d.timeColumn != nil && c.Name == d.timeColumn.Name)
+			v.serialDays = c.Role == RoleNumber && t.mayBeSerialDays()
 		}
 	}
 	c.Marked = c.Missing > 0 && (d.choice.MarkMissing || !d.choice.NoMarkMissing && !d.choice.Rules.PlainColumns)
@@ -180,14 +187,6 @@ func (t *ColumnProfile) seasons() bool {
 	return t.Dates > 0 && t.Numbers == 0 && t.mixed()
 }
 
-// unixTicks is the number of ticks in a day if the column holds Unix times in one unit, and otherwise 0.
-func (t *ColumnProfile) unixTicks() float64 {
-	if ticks := unixTicks(t.Lowest); t.UnixTimes.Count > 0 && t.Dates == 0 && ticks == unixTicks(t.Highest) {
-		return ticks
-	}
-	return 0
-}
-
 // times are those of a column whose dates are in some order.
 func (t *ColumnProfile) times(order cell.DateOrder) (all times) {
 	if all = t.Times[0]; order == cell.MonthFirst {
@@ -199,8 +198,8 @@ func (t *ColumnProfile) times(order cell.DateOrder) (all times) {
 
 // settleTimes gives a calendar and bounds to a column of dates or Unix times, and bounds to any other that --time names.
 func (t *ColumnProfile) settleTimes(c *Column, isTime bool) {
-	if c.Ticks = t.unixTicks(); c.Ticks > 0 {
-		c.Role, c.Mean = RoleDate, c.Mean/c.Ticks
+	if c.Ticks = t.ticks(c.Name); c.Ticks > 0 {
+		c.Role, c.Mean = RoleDate, c.Ticks.days(c.Mean)
 	}
 	if c.Role == RoleDate {
 		new(t.times(c.DateOrder)).settle(c)

@@ -89,8 +89,8 @@ type Column struct {
 	// Trend, if set, bounds a date, or a number that is a time.
 	Trend    *Trend   `json:"trend,omitempty"`
 	Calendar Calendar `json:"calendar,omitzero"`
-	// Ticks says that a date may be a Unix time, with so many ticks in a day.
-	Ticks float64 `json:"ticks,omitempty"`
+	// Ticks says that a date may be a number in this unit.
+	Ticks Ticks `json:"ticks,omitempty"`
 	// Of has the places among the table's columns of the two that a cross is made from.
 	Of []int `json:"of,omitempty"`
 }

@@ -17,9 +17,9 @@ func (e *exporter) addTime(c column, missingNumbers []float64) string {
 	missing, nan := e.isMissing(c.input(), missingNumbers), e.double(math.NaN())
 	at, mean := c.input(), e.double(c.Mean)
 	if c.Ticks > 0 {
-		perSecond := c.Ticks / (24 * 60 * 60)
-		inUnit := e.isWithin(at, schema.FirstUnixSecond*perSecond, schema.LastUnixSecond*perSecond)
-		at = e.op("Where", inUnit, e.op("Div", at, e.double(c.Ticks)), nan)
+		first, last := c.Ticks.Range()
+		days := e.op("Div", e.op("Sub", at, e.double(c.Ticks.Origin())), e.double(float64(c.Ticks)))
+		at = e.op("Where", e.isWithin(at, first, last), days, nan)
 	}
 	filled := e.op("Where", missing, mean, at)
 	// The difference is NaN for a cell that predict refuses, and bounds would hide.

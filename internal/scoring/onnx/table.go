@@ -79,7 +79,9 @@ func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType,
 	case schema.RoleDate:
 		doc = "Days since 1970-01-01 00:00 UTC, with the time of day as a fraction: Unix seconds / 86400. A time without a zone is " +
 			"UTC. NaN is a missing cell."
-		if c.Ticks > 0 {
+		if c.Ticks == schema.SerialDays {
+			doc = "A spreadsheet's serial date, as the training data had it: days since 1899-12-30. NaN is a missing cell."
+		} else if c.Ticks > 0 {
 			doc = fmt.Sprintf("The Unix time as the training data had it, with %.0f ticks in a day. NaN is a missing cell.", c.Ticks)
 		}
 	case schema.RoleOffset:
