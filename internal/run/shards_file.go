@@ -49,7 +49,7 @@ func (a *arrays) addValues(name string, t npz.Type, values []float64, shape ...i
 	a.add(name, t, func(put func(...float64)) { put(values...) }, shape...)
 }
 
-// Write writes the NumPy archive that docs/sweeps.md describes.
+// Write writes the NumPy archive that docs/comparing.md describes.
 func (s *Shards) Write(w io.Writer) error {
 	a, data, meta := &arrays{Writer: zip.NewWriter(w)}, s.Task.Dataset, &s.Task.Meta
 	bounds := []float64{0}
