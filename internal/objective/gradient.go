@@ -2,39 +2,11 @@ package objective
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/internal/sys/pages"
-	"localsgd/kernels/matrix"
 )
-
-// Curvature is that of a shard's rows, at the last gradient.
-type Curvature struct {
-	matrix.Curvature
-	Shares Shares
-}
-
-// Shares are the rows' parts in the trace of the Hessian: each one's largest second
-// derivative times its squared length.
-type Shares struct {
-	Each []float32
-	// Total is their sum and Top the largest. TopWork is the largest share times its
-	// row's number of values, of which all rows have Items.
-	Total, Top, TopWork, Items float64
-}
-
-// Count adds a row to the figures.
-func (s *Shares) Count(share, items float64) {
-	s.Total, s.Items = s.Total+share, s.Items+items
-	if share > s.Top {
-		s.Top = share
-	}
-	if share*items > s.TopWork {
-		s.TopWork = share * items
-	}
-}
 
 // GradientSums are sums over the rows, of their weighted losses.
 type GradientSums struct {
@@ -81,8 +53,7 @@ func (s *Scores) Gradient(intercepts []float64, interceptSquare float64) ([]floa
 		if b.First == 0 {
 			*all = Shares{Each: all.Each}
 		}
-		all.Total, all.Items = all.Total+b.shares.Total, all.Items+b.shares.Items
-		all.Top, all.TopWork = max(all.Top, b.shares.Top), max(all.TopWork, b.shares.TopWork)
+		all.join(b.shares)
 	}
 	return gradient, parts[0]
 }
@@ -111,47 +82,4 @@ func (b *batch) sumOdds() (sum float64) {
 		}
 	}
 	return sum
-}
-
-// keep stores a batch's curvatures, and returns the figures of its shares.
-func (c *Curvature) keep(t *batch, b matrix.Block, interceptSquare float64) Shares {
-	rows := b.Info[b.First:b.End]
-	largest, shares, curvature := c.Largest[b.First:][:len(rows)], c.Shares.Each[b.First:][:len(rows)], t.Curvature[:len(rows)]
-	if t.Outputs > 1 {
-		curvature = t.Top[:len(rows)]
-		c.keepProbabilities(curvature, t, b.First)
-	}
-	// This is [Shares.Count], on sums that stay in registers.
-	var total, items, top, topWork float64
-	square := float32(interceptSquare)
-	for i := range rows {
-		second := float32(curvature[i])
-		share := second * (rows[i].SquaredNorm + square)
-		largest[i], shares[i] = second, share
-		wide, length := float64(share), float64(rows[i].Items)
-		total, items = total+wide, items+length
-		if wide > top {
-			top = wide
-		}
-		if wide*length > topWork {
-			topWork = wide * length
-		}
-	}
-	return Shares{Total: total, Items: items, Top: top, TopWork: topWork}
-}
-
-// keepProbabilities also bounds the eigenvalues of each row's weighted diag(p) - pp'.
-func (c *Curvature) keepProbabilities(largest []float64, t *batch, first int) {
-	const (
-		negligible = 1e-20   // keeps float32s from being denormal, which is slow
-		rounding   = 0x1p-22 // covers the error of a stored probability that is close to 1
-	)
-	for i := range largest {
-		p := c.Probabilities[(first+i)*t.Outputs:][:t.Outputs]
-		for k := range p {
-			p[k] = float32(t.Probability[k*t.Width+i] + negligible)
-		}
-		top := float64(slices.Max(p))
-		largest[i] = t.Weight[i] * min(top, 2*top*(1-top)+rounding)
-	}
 }

@@ -40,6 +40,7 @@ type scoreBlock struct {
 	shard, at, end int
 	// label and weight are padded. They are copies, which a pass reads faster than the rows' own.
 	label, weight []float64
+	unweighted    bool
 	shares        Shares
 }
 
@@ -106,6 +107,7 @@ func (s *Scores) copyLabels(blockRows int) {
 				b.weight[i] = rows[i].Weight
 			}
 		}
+		b.unweighted = !weighted || !slices.ContainsFunc(b.weight, func(weight float64) bool { return weight != 0 && weight != 1 })
 	})
 }
 
@@ -145,7 +147,7 @@ func (s *Scores) sum(n int, visit func(t *scoreThread, b *scoreBlock, sums []flo
 // load makes a block the thread's batch, with the kept scores plus the offsets and intercepts.
 func (s *Scores) load(t *scoreThread, b *scoreBlock, intercepts []float64) {
 	width, size := b.Width(), b.end-b.at
-	t.Width, t.Label, t.Weight, t.Exact = width, b.label, b.weight, s.exact
+	t.Width, t.Label, t.Weight, t.Unweighted, t.Exact = width, b.label, b.weight, b.unweighted, s.exact
 	t.Scores, t.Slope, t.work = t.Scores[:size], t.Slope[:size], t.work[:size]
 	t.Curvature, t.Probability = t.Curvature[:size], t.Probability[:size]
 	copy(t.Scores, s.values[b.at:b.end])

@@ -21,18 +21,29 @@ func (e Expansion) Parts(coordinates int) (value *float64, gradient, hessian []f
 	return &e[0], e[1:][:coordinates], e[1+coordinates:]
 }
 
-// Expand sums the losses at the kept scores plus a combination of columns, and reads
-// no row. With interceptsOnly it leaves the derivatives in the columns' factors at zero.
-func (s *Scores) Expand(columns []Column, point []float64, interceptsOnly bool) Expansion {
+// Order is how far an expansion goes in the columns' factors. It leaves their other derivatives at zero.
+type Order int
+
+// The orders. Each costs about twice the one before.
+const (
+	InterceptsOnly Order = iota
+	FirstOrder
+	SecondOrder
+)
+
+// Expand sums the losses at the kept scores plus a combination of columns, and reads no row.
+func (s *Scores) Expand(columns []Column, point []float64, order Order) Expansion {
 	m, size := len(columns), len(point)
-	entries := size * size
+	entries, moved := size*size, floats.Norm(point[:m], 1) != 0
 	if s.HasManyClasses() {
 		entries = m*size + s.Outputs
 	}
 	return s.sum(1+size+entries, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		value, gradient, hessian := Expansion(sums).Parts(size)
 		s.load(t, b, point[m:])
-		s.AddColumns(t.Scores, columns, b.at, point[:m])
+		if moved {
+			s.AddColumns(t.Scores, columns, b.at, point[:m])
+		}
 		*value += s.loss.Derivatives(&t.Batch)
 		addByOutput(gradient[m:], t.Slope)
 		if s.HasManyClasses() {
@@ -40,12 +51,11 @@ func (s *Scores) Expand(columns []Column, point []float64, interceptsOnly bool) 
 		} else {
 			t.addInterceptHessian(hessian[m*(size+1):], size)
 		}
-		if interceptsOnly {
-			return
+		if order >= FirstOrder {
+			s.ColumnDots(gradient, columns, b.at, t.Slope)
 		}
-		s.ColumnDots(gradient, columns, b.at, t.Slope)
-		for j, column := range columns {
-			t.curve(t.work, column[b.at:b.end])
+		for j := 0; order == SecondOrder && j < m; j++ {
+			t.curve(t.work, columns[j][b.at:b.end])
 			s.ColumnDots(hessian[j*(size+1):], columns[j:], b.at, t.work)
 			addByOutput(hessian[j*size+m:][:s.Outputs], t.work)
 		}

@@ -92,6 +92,11 @@ func (h *Hessian) AddRow(shard *rows.Shard, row int, weight float64, p []float32
 // Sums returns the upper triangle. The rest of the square is zero.
 func (h *Hessian) Sums() []float64 {
 	h.flush()
+	for j := 0; h.m.Sparse && j < h.Size; j++ {
+		for i := range j {
+			h.sums[i*h.Size+j], h.sums[j*h.Size+i] = h.sums[i*h.Size+j]+h.sums[j*h.Size+i], 0
+		}
+	}
 	return h.sums
 }
 
@@ -133,10 +138,12 @@ func sum(p []float32) (total float64) {
 
 func (h *Hessian) addSparse(shard *rows.Shard, row int, weight float64, p []float32) {
 	width := h.m.Features + 1
-	h.index, h.values = shard.Row(row, h.index[:0], h.values[:0])
+	info := shard.Info[row]
 	if h.m.leading {
-		h.index, h.values = h.index[:shard.Leading[row]], h.values[:shard.Leading[row]]
+		info.Items = uint32(shard.Leading[row])
 	}
+	shard.Reach(row)
+	h.index, h.values = shard.Unpack(&info, h.index[:0], h.values[:0])
 	h.index, h.values = append(h.index, uint32(h.m.Features)), append(h.values, 1)
 	if h.m.Outputs == 1 {
 		h.addSymmetric(h.sums, weight)
@@ -158,14 +165,12 @@ func (h *Hessian) addSparse(shard *rows.Shard, row int, weight float64, p []floa
 	}
 }
 
-// addSymmetric adds the upper triangle of factor*x*x' to a block on the diagonal.
+// addSymmetric adds factor*x*x' to a block on the diagonal: each product once, to either triangle. [Hessian.Sums] joins them.
 func (h *Hessian) addSymmetric(block []float64, factor float64) {
-	values := h.values[:len(h.index)]
 	for a, feature := range h.index {
-		x := factor * values[a]
-		for b := a; b < len(values); b++ {
-			other := h.index[b]
-			block[int(min(feature, other))*h.Size+int(max(feature, other))] += x * values[b]
+		line, x, others := block[int(feature)*h.Size:], factor*h.values[a], h.index[a:]
+		for b, value := range h.values[a:][:len(others)] {
+			line[others[b]] += x * value
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"localsgd/kernels/rows"
+	"localsgd/kernels/simd"
 )
 
 // Leading is the columns of a sparse matrix that its shards' rows have at their front; see [rows.Shard.Leading].
@@ -32,20 +33,19 @@ func (l Leading) each(b *Block, visit func(i int, row *rows.Info)) {
 	runtime.KeepAlive(b.Shard)
 }
 
-// Multiply is as [Matrix.Multiply].
+func (l Leading) overRun(routine simd.RunRoutine, b *Block, numbers, v []float64) {
+	b.reach()
+	b.overRun(routine, numbers, v, &b.Leading[b.First], false)
+	runtime.KeepAlive(b.Shard)
+}
+
+// Multiply is as [Matrix.Multiply], for a block without picks.
 func (l Leading) Multiply(scores []float64, b Block, v []float64) {
 	m, width := l.narrow, b.Width()
 	v = v[:m.Len]
 	clear(scores)
 	if m.Outputs == 1 {
-		ahead := b.Lookahead()
-		for i := range b.Rows() {
-			index := b.Index(i)
-			b.Reach(index)
-			x := b.Address(&b.Info[index])
-			scores[i] = m.Routines.SparseDot(&v[0], x, int(b.Leading[index]), x, 0, b.Address(b.row(i+ahead)), cacheLine)
-		}
-		runtime.KeepAlive(b.Shard)
+		l.overRun(m.Routines.SparseDots, &b, scores, v)
 		return
 	}
 	group := make([]float64, m.FeatureStep)
@@ -57,21 +57,12 @@ func (l Leading) Multiply(scores []float64, b Block, v []float64) {
 	})
 }
 
-const cacheLine = 64
-
 // AddTransposed is as [Matrix.AddTransposed].
 func (l Leading) AddTransposed(v []float64, b Block, factors []float64) {
 	m, width := l.narrow, b.Width()
 	v = v[:m.Len]
 	if m.Outputs == 1 {
-		ahead := b.Lookahead()
-		for i := range b.Rows() {
-			index := b.Index(i)
-			b.Reach(index)
-			x := b.Address(&b.Info[index])
-			m.Routines.SparseAdd(&v[0], x, int(b.Leading[index]), x, 0, b.Address(b.row(i+ahead)), cacheLine, factors[i])
-		}
-		runtime.KeepAlive(b.Shard)
+		l.overRun(m.Routines.SparseAdds, &b, factors, v)
 		return
 	}
 	group := make([]float64, m.FeatureStep)

@@ -91,6 +91,3 @@ func (m *Matrix) FetchesFeatures() int {
 	const cacheBytes = 2 << 20
 	return min(1, 8*m.Len/cacheBytes)
 }
-
-// Singles are the routines that read a [rows.ScaledRow].
-func (m *Matrix) Singles() *simd.Routines { return &m.set.F32 }

@@ -35,12 +35,23 @@ func (b *Block) row(i int) *rows.Info { return &b.Info[b.Index(i)] }
 // Width is the room that the block's scores take for each output.
 func (b *Block) Width() int { return Padded(b.Rows()) }
 
+// overRun applies a routine to a block of consecutive sparse rows.
+func (b *Block) overRun(routine simd.RunRoutine, numbers, v []float64, leading *uint16, fetch bool) {
+	if rows := b.Info[b.First:b.End]; len(rows) > 0 {
+		routine(&numbers[:len(rows)][0], &v[0], &b.Data[0], len(b.Data), &rows[0], leading, len(rows), fetch)
+	}
+}
+
 // check also announces the reads of a spilled block.
 func (m *Matrix) check(b *Block, scores, v []float64) {
 	fits := len(v) == m.Len || m.ReadsModels() && len(v) > m.Features
 	if b.Layout().Plain() != m.Plain() || len(scores) != m.Outputs*b.Width() || !fits {
 		panic("matrix: the rows, the scores and the vector do not match")
 	}
+	b.reach()
+}
+
+func (b *Block) reach() {
 	for i := 0; b.Spilled != nil && i < b.Rows(); i++ {
 		b.Reach(b.Index(i))
 	}
@@ -57,6 +68,8 @@ func (m *Matrix) Multiply(scores []float64, b Block, v []float64) {
 	switch {
 	case !m.Sparse:
 		m.multiplyDense(scores, &b, v)
+	case m.Outputs == 1 && b.Picks == nil:
+		b.overRun(routines.SparseDots, scores, v, nil, m.FetchesFeatures() > 0)
 	case m.Outputs == 1:
 		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), b.Layout().ItemBytes()
 		for i := range count {
@@ -87,6 +100,8 @@ func (m *Matrix) AddTransposed(v []float64, b Block, factors []float64) {
 	switch {
 	case !m.Sparse:
 		m.addDense(v, &b, factors)
+	case m.Outputs == 1 && b.Picks == nil:
+		b.overRun(routines.SparseAdds, factors, v, nil, m.FetchesFeatures() > 0)
 	case m.Outputs == 1:
 		ahead, fetch, itemBytes := b.Lookahead()+FeatureLead, m.FetchesFeatures(), b.Layout().ItemBytes()
 		for i := range count {
@@ -117,10 +132,14 @@ func (m *Matrix) OverGroups(routine simd.GroupRoutine, s *rows.Shard, row *rows.
 	}
 }
 
-// AddSquares is [Matrix.AddTransposed] with the squares of the rows' values. It is seldom
-// needed, and has no fast routine.
+// AddSquares is [Matrix.AddTransposed] with the squares of the rows' values.
 func (m *Matrix) AddSquares(v []float64, b Block, factors []float64) {
 	m.check(&b, factors, v)
+	if m.ReadsModels() && b.Picks == nil {
+		b.overRun(b.Layout().Routines(m.set).SquareAdds, factors, v, nil, m.FetchesFeatures() > 0)
+		runtime.KeepAlive(b.Shard)
+		return
+	}
 	var index []uint32
 	var values []float64
 	for i := range b.Rows() {

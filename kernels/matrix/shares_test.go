@@ -56,7 +56,7 @@ func (e example) shares() (s *step.Shares, factors []float64) {
 		singles[j] = s.Scales[j] / s.Parts[j]
 		factors = append(factors, float64(singles[j]))
 	}
-	matrix.SquaredNorms(s.Norms, e.shard, singles)
+	e.SquaredNorms(s.Norms, e.shard, factors)
 	return s, factors
 }
 
@@ -94,14 +94,14 @@ func TestStepsWithSharesAreThoseOfThePlainLoop(t *testing.T) {
 
 func TestSumsOfSquaresAreThoseOfThePlainLoop(t *testing.T) {
 	eachSparseExample(t, func(t *testing.T, e example) {
-		sums := make([]float32, testFeatures)
-		matrix.SumSquares(sums, e.shard, e.curvature.Largest)
+		sums := make([]float64, testFeatures)
+		e.SumSquares(sums, e.shard, e.curvature.Largest)
 		for j, got := range sums {
 			want := 0.0
 			for i, x := range e.x {
 				want += float64(e.curvature.Largest[i]) * x[j] * x[j]
 			}
-			if math.Abs(float64(got)-want) > 1e-5*want {
+			if math.Abs(got-want) > 1e-5*want {
 				t.Errorf("feature %d: %v, want %v", j, got, want)
 			}
 		}
@@ -128,11 +128,12 @@ func TestPackedRowsAreRenumberedAndSquaredAsFloatsAre(t *testing.T) {
 			}
 			shard.BeginRenumbering(features, leading)
 			shard.Renumber(numbers, 0, testRows)
-			sums, norms := make([]float32, features), make([]float32, testRows)
-			matrix.SumSquares(sums, shard, slices.Repeat([]float32{0.5}, testRows))
-			matrix.SquaredNorms(norms, shard, slices.Repeat([]float32{1, 2}, features/2))
+			sums, norms := make([]float64, features), make([]float32, testRows)
+			m := matrix.New(layout, 1, "")
+			m.SumSquares(sums, shard, slices.Repeat([]float32{0.5}, testRows))
+			m.SquaredNorms(norms, shard, slices.Repeat([]float64{1, 2}, features/2))
 			for _, feature := range shard.Features(nil, 0, testRows) {
-				norms = append(norms, float32(feature), sums[feature])
+				norms = append(norms, float32(feature), float32(sums[feature]))
 			}
 			results = append(results, append(norms, float32(shard.Leading[11])))
 			if _, packed := shard.Words(); packed != (layout != floating) {

@@ -7,73 +7,32 @@ import (
 	"localsgd/kernels/simd"
 )
 
-// LeastSquare is added to each, so that a feature that the rows have gets a sum above 0.
-const LeastSquare = 1e-30
-
-// mostSquare keeps the sums finite.
-const mostSquare = 1e25
-
 // SumSquares adds each value's square to its feature's sum, for a shard of sparse rows. Each row has a weight.
-func SumSquares(sums []float32, shard *rows.Shard, weights []float32) {
-	switch w, packed := shard.Words(); {
-	case packed:
-		for i, weight := range weights {
-			if !(weight < mostSquare/(255*255)) {
-				weight = mostSquare / (255 * 255)
-			}
-			for _, word := range shard.RowWords(i) {
-				sums[w.Feature(word)] += weight*w.Square(word) + LeastSquare
-			}
-		}
-	case shard.Layout().Precision == rows.Float32:
-		sumSquares[float32](sums, shard, weights)
-	default:
-		sumSquares[float64](sums, shard, weights)
-	}
-	runtime.KeepAlive(shard)
-}
-
-func sumSquares[T simd.Float](sums []float32, shard *rows.Shard, weights []float32) {
-	var unpacked []simd.Entry[T]
-	for i, weight := range weights {
-		shard.Reach(i)
-		for _, e := range rows.Entries(shard, &shard.Info[i], &unpacked) {
-			square := weight*float32(e.Value*e.Value) + LeastSquare
-			if !(square < mostSquare) {
-				square = mostSquare
-			}
-			sums[e.Pair/2] += square
-		}
-	}
+func (m *Matrix) SumSquares(sums []float64, shard *rows.Shard, weights []float32) {
+	m.eachRun(shard, func(b *Block, numbers []float64) {
+		simd.Convert(numbers, weights[b.First:b.End])
+		b.overRun(m.Routines.SquareAdds, numbers, sums[:m.Features], nil, m.FetchesFeatures() > 0)
+	})
 }
 
 // SquaredNorms sets those of a shard's sparse rows, with a factor on each feature's square.
-func SquaredNorms(norms []float32, shard *rows.Shard, factors []float32) {
-	switch w, packed := shard.Words(); {
-	case packed:
-		for i := range shard.Info {
-			var sum float32
-			for _, word := range shard.RowWords(i) {
-				sum += factors[w.Feature(word)] * w.Square(word)
-			}
-			norms[i] = sum
-		}
-	case shard.Layout().Precision == rows.Float32:
-		squaredNorms[float32](norms, shard, factors)
-	default:
-		squaredNorms[float64](norms, shard, factors)
-	}
-	runtime.KeepAlive(shard)
+func (m *Matrix) SquaredNorms(norms []float32, shard *rows.Shard, factors []float64) {
+	m.eachRun(shard, func(b *Block, numbers []float64) {
+		b.overRun(m.Routines.SquareDots, numbers, factors[:m.Features], nil, m.FetchesFeatures() > 0)
+		simd.Convert(norms[b.First:b.End], numbers)
+	})
 }
 
-func squaredNorms[T simd.Float](norms []float32, shard *rows.Shard, factors []float32) {
-	var unpacked []simd.Entry[T]
-	for i := range shard.Info {
-		shard.Reach(i)
-		var sum T
-		for _, e := range rows.Entries(shard, &shard.Info[i], &unpacked) {
-			sum += T(factors[e.Pair/2]) * e.Value * e.Value
-		}
-		norms[i] = float32(sum)
+// eachRun visits a shard in blocks, with room for a number a row.
+func (m *Matrix) eachRun(shard *rows.Shard, visit func(b *Block, numbers []float64)) {
+	if shard.Layout() != m.Layout {
+		panic("matrix: the rows do not match")
 	}
+	numbers := make([]float64, min(Chunk, shard.Len()))
+	for first := 0; first < shard.Len(); first += Chunk {
+		b := Block{Shard: shard, First: first, End: min(first+Chunk, shard.Len())}
+		b.reach()
+		visit(&b, numbers[:b.Rows()])
+	}
+	runtime.KeepAlive(shard)
 }

@@ -39,14 +39,8 @@ type Shard struct {
 	staged []byte
 }
 
-// Info describes a row. It is half a cache line, so a visit fetches it with one miss.
-type Info struct {
-	// Offset is in bytes, and Items counts the row's values or entries.
-	Offset        int
-	Label, Weight float64
-	Items         uint32
-	SquaredNorm   float32
-}
+// Info describes a row.
+type Info = simd.Row
 
 // InfoBytes is the memory that a row takes beside its values.
 const InfoBytes = int(unsafe.Sizeof(Info{}))
@@ -183,19 +177,25 @@ func store[T simd.Float](layout Layout, to *byte, index []uint32, values []float
 // Row appends row i's features and stored values to the slices and returns them.
 // A dense row yields every feature.
 func (r *Shard) Row(i int, index []uint32, values []float64) ([]uint32, []float64) {
-	defer runtime.KeepAlive(r)
 	r.Reach(i)
+	return r.Unpack(&r.Info[i], index, values)
+}
+
+// Unpack is [Shard.Row] for a row that has been reached. A sparse one may be cut short.
+func (r *Shard) Unpack(row *Info, index []uint32, values []float64) ([]uint32, []float64) {
+	defer runtime.KeepAlive(r)
 	if r.packing != nil {
-		for k := range int(r.Info[i].Items) {
-			pair, value := r.packing.At(r.Address(&r.Info[i]), k)
+		p, x := *r.packing, r.Address(row)
+		for k := range int(row.Items) {
+			pair, value := p.At(x, k)
 			index, values = append(index, pair/2), append(values, value)
 		}
 		return index, values
 	}
 	if r.layout.Precision == Float32 {
-		return load[float32](r, &r.Info[i], index, values)
+		return load[float32](r, row, index, values)
 	}
-	return load[float64](r, &r.Info[i], index, values)
+	return load[float64](r, row, index, values)
 }
 
 func load[T simd.Float](r *Shard, info *Info, index []uint32, values []float64) ([]uint32, []float64) {

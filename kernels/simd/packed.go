@@ -32,31 +32,21 @@ func (p *Packing) At(x *byte, k int) (pair uint32, value float64) {
 }
 
 // Words reads the entries of a packing of 4 bytes, in loops that cannot afford to unpack them.
-type Words struct{ shift, valueBits, implied uint32 }
+type Words struct{ shift, valueBits uint32 }
 
 // Words reports false for a packing of another size, or none.
 func (p *Packing) Words() (Words, bool) {
 	if p == nil || p.Bytes != 4 {
 		return Words{}, false
 	}
-	return Words{p.shift, p.valueBits, p.implied}, true
+	return Words{p.shift, p.valueBits}, true
 }
 
 // Feature is that of an entry.
 func (w Words) Feature(word uint32) uint32 { return word >> (w.shift % 32) }
 
-// Square is that of an entry's value.
-func (w Words) Square(word uint32) float32 { return byteSquares[uint8(word&w.valueBits|w.implied)] }
-
 // With gives an entry another feature.
 func (w Words) With(word, feature uint32) uint32 { return feature<<(w.shift%32) | word&w.valueBits }
-
-var byteSquares = func() (squares [256]float32) {
-	for value := range squares {
-		squares[value] = float32(value * value)
-	}
-	return squares
-}()
 
 // Put stores entry k of a row. It reports whether the value was kept.
 func (p *Packing) Put(x *byte, k int, feature uint32, value float64) bool {
@@ -72,7 +62,7 @@ func (p *Packing) Put(x *byte, k int, feature uint32, value float64) bool {
 func (p *Packing) portable() Routines {
 	return Routines{
 		SparseStep: p.sparseStep, GatherGroup: p.gatherGroup, ScatterGroup: p.scatterGroup,
-		SparseDot: p.sparseDot, SparseAdd: p.sparseAdd, SparseQuadraticStep: p.sparseQuadraticStep,
+		SparseDot: p.sparseDot, SparseAdd: p.sparseAdd, Runs: entryReader(p.At).runs(),
 	}
 }
 
@@ -125,22 +115,4 @@ func (p *Packing) sparseAdd(v *float64, x *byte, n int, _ *byte, _ int, _ *byte,
 		pair, value := p.At(x, k)
 		*featureOf(v, pair) += factor * value
 	}
-}
-
-func (p *Packing) sparseQuadraticStep(
-	cells *Cell, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, _ int, _ *byte, factor float32,
-) (onV, onG float32) {
-	at := func(row *byte, k int) (*Cell, float32) {
-		pair, value := p.At(row, k)
-		return (*Cell)(unsafe.Add(unsafe.Pointer(cells), 8*uintptr(pair))), float32(value)
-	}
-	for k := range n {
-		cell, value := at(x, k)
-		cell[0] += factor * cell[2] * value
-	}
-	for k := range nextN {
-		cell, value := at(next, k)
-		onV, onG = onV+cell[0]*value, onG+cell[1]*value
-	}
-	return onV, onG
 }

@@ -34,6 +34,26 @@ func logistic(slope, curvature, score, label, weight *float64, n int) (sum float
 	return sum
 }
 
+// MostUnitRows keep the product of [unitLogistic] finite.
+const MostUnitRows = 1000
+
+// unitLogistic is [logistic] for weights of 0 and 1. The losses' sum is linear + log(1 + excess), which takes one
+// logarithm for all rows. The product is held less 1, so that tiny losses keep their digits.
+func unitLogistic(slope, curvature, score, label, weight *float64, n int) (linear, excess float64) {
+	slopes, curvatures, labels, weights := unsafe.Slice(slope, n), unsafe.Slice(curvature, n), unsafe.Slice(label, n), unsafe.Slice(weight, n)
+	for i, z := range unsafe.Slice(score, n) {
+		margin := labels[i] * z
+		e := math.Exp(max(-math.Abs(margin), lowestExponent))
+		wrong := 1 / (1 + e)
+		if margin > 0 {
+			wrong *= e
+		}
+		slopes[i], curvatures[i] = -weights[i]*labels[i]*wrong, weights[i]*e/((1+e)*(1+e))
+		linear, excess = linear-weights[i]*min(margin, 0), excess+weights[i]*e*(1+excess)
+	}
+	return linear, excess
+}
+
 // addProducts adds a*b to dst.
 func addProducts(dst, a *float64, b *float32, n int) {
 	sums, factors := unsafe.Slice(dst, n), unsafe.Slice(a, n)

@@ -61,23 +61,3 @@ func quadraticStep[T Float](v, g *float32, n int, b *Block) {
 	b.Dots = [...]float64{float64(d0), float64(d1), float64(d2), float64(d3)}
 	b.Gram = [...]float64{float64(g10), float64(g20), float64(g21), float64(g30), float64(g31), float64(g32)}
 }
-
-// A Cell holds a feature's numbers in one cache line: v, g, and a factor on the changes of v.
-type Cell = [4]float32
-
-// sparseQuadraticStep adds factor*x to v, with each feature's own factor too, and returns
-// the products of next with the new v and with g.
-func sparseQuadraticStep[T Float](
-	cells *Cell, x *byte, n int, next *byte, nextN int, _ *byte, _ int, _ *byte, _ int, _ *byte, factor float32,
-) (onV, onG float32) {
-	cellOf := func(e Entry[T]) *Cell { return (*Cell)(unsafe.Add(unsafe.Pointer(cells), 8*uintptr(e.Pair))) }
-	for _, e := range view[Entry[T]](x, n) {
-		cell := cellOf(e)
-		cell[0] += factor * cell[2] * float32(e.Value)
-	}
-	for _, e := range view[Entry[T]](next, nextN) {
-		cell := cellOf(e)
-		onV, onG = onV+cell[0]*float32(e.Value), onG+cell[1]*float32(e.Value)
-	}
-	return onV, onG
-}

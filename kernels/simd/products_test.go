@@ -58,9 +58,7 @@ func exerciseProducts[T Float](routines Routines, size int) (double, single []fl
 	allSums, sums := guarded(random, 2*size)
 	routines.SparseAdd(sums, x, count, x, count, x, 0, -1.5)
 	double = append(append(double, allSums...), routines.SparseDot(sums, x, count, x, count, x, 0))
-	allPairs, pairs := singles(random, 8*size)
-	onV, onG := routines.SparseQuadraticStep((*Cell)(unsafe.Pointer(pairs)), x, count, x, count, x, count, x, 0, nil, 0.75)
-	return double, append(single, widened(append(allPairs, onV, onG)...)...)
+	return double, single
 }
 
 func exerciseElementwise(e Elementwise, size int) []float64 {
@@ -122,12 +120,41 @@ func TestTheLogisticLossIsExactFarIntoItsTails(t *testing.T) {
 				var slope, curvature [Padding]float64
 				score, label, weight := [Padding]float64{5: -margin}, [Padding]float64{1, 1, 1, 1, 1, -1, 1, 1}, [Padding]float64{5: 3}
 				loss := set.Logistic(&slope[0], &curvature[0], &score[0], &label[0], &weight[0], Padding)
+				var unitSlope, unitCurvature [Padding]float64
+				weight[5] = 1
+				linear, excess := set.UnitLogistic(&unitSlope[0], &unitCurvature[0], &score[0], &label[0], &weight[0], Padding)
 				wrong, right := 1/(1+math.Exp(margin)), 1/(1+math.Exp(-margin))
-				for i, pair := range [][2]float64{{loss, 3 * math.Log1p(math.Exp(-margin))}, {slope[5], 3 * wrong}, {curvature[5], 3 * wrong * right}} {
+				for i, pair := range [][2]float64{
+					{loss, 3 * math.Log1p(math.Exp(-margin))}, {slope[5], 3 * wrong}, {curvature[5], 3 * wrong * right},
+					{linear + math.Log1p(excess), math.Log1p(math.Exp(-margin))}, {unitSlope[5], wrong}, {unitCurvature[5], wrong * right},
+				} {
 					if math.Abs(pair[0]/pair[1]-1) > 2e-15 {
-						t.Fatalf("%s at a margin of %v: derivative %d is %v, want %v", name, margin, i, pair[0], pair[1])
+						t.Fatalf("%s at a margin of %v: derivative %d is %v, want %v", name, margin, i%3, pair[0], pair[1])
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestOneLogarithmServesManyRows(t *testing.T) {
+	for name, set := range map[string]*Set{"portable": Portable, "AVX2": AVX2, "AVX512": AVX512} {
+		for _, spread := range []float64{0, 3, 300} {
+			if set == nil {
+				continue
+			}
+			const n = MostUnitRows
+			random := rand.New(rand.NewPCG(1, 2))
+			var score, label, weight [n]float64
+			var got, want [2][n]float64
+			for i := range score {
+				score[i], label[i], weight[i] = spread*random.NormFloat64(), float64(2*random.IntN(2)-1), float64(min(1, i%50))
+			}
+			linear, excess := set.UnitLogistic(&got[0][0], &got[1][0], &score[0], &label[0], &weight[0], n)
+			loss := logistic(&want[0][0], &want[1][0], &score[0], &label[0], &weight[0], n)
+			near := func(a, b float64) bool { return math.Abs(a-b) <= 2e-14*math.Abs(b) }
+			if !near(linear+math.Log1p(excess), loss) || !slices.EqualFunc(append(got[0][:], got[1][:]...), append(want[0][:], want[1][:]...), near) {
+				t.Errorf("%s, scores of %v: a loss of %v, want %v, or other derivatives", name, spread, linear+math.Log1p(excess), loss)
 			}
 		}
 	}

@@ -24,6 +24,9 @@ func exponentialsAVX2(dst *float64, x *float64, top *float64, sum *float64, n in
 func logisticAVX2(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) float64
 
 //go:noescape
+func unitLogisticAVX2(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) (linear float64, excess float64)
+
+//go:noescape
 func addProductsAVX2(dst *float64, a *float64, b *float32, n int)
 
 //go:noescape
@@ -49,6 +52,9 @@ func exponentialsAVX512(dst *float64, x *float64, top *float64, sum *float64, n 
 
 //go:noescape
 func logisticAVX512(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) float64
+
+//go:noescape
+func unitLogisticAVX512(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) (linear float64, excess float64)
 
 //go:noescape
 func addProductsAVX512(dst *float64, a *float64, b *float32, n int)
@@ -114,13 +120,31 @@ func sparseDotF32(v *float64, x *byte, n int, after *byte, afterN int, later *by
 func sparseAddF32(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseDotsF32(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseAddsF32(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareDotsF32(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareAddsF32(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseQuadraticStepsF32(d *Descent, visits *uint32, rates *float64, n int)
 
 //go:noescape
 func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 
 //go:noescape
 func scatterGroupF32(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func gatherSinglesF32(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+
+//go:noescape
+func scatterSinglesF32(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
 
 //go:noescape
 func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
@@ -132,13 +156,31 @@ func sparseDotF64(v *float64, x *byte, n int, after *byte, afterN int, later *by
 func sparseAddF64(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepF64(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseDotsF64(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseAddsF64(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareDotsF64(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareAddsF64(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseQuadraticStepsF64(d *Descent, visits *uint32, rates *float64, n int)
 
 //go:noescape
 func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 
 //go:noescape
 func scatterGroupF64(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func gatherSinglesF64(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+
+//go:noescape
+func scatterSinglesF64(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
 
 //go:noescape
 func sparseStepOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
@@ -150,13 +192,25 @@ func sparseDotOnes(v *float64, x *byte, n int, after *byte, afterN int, later *b
 func sparseAddOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseDotsOnes(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseAddsOnes(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseQuadraticStepsOnes(d *Descent, visits *uint32, rates *float64, n int)
 
 //go:noescape
 func gatherGroupOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 
 //go:noescape
 func scatterGroupOnes(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func gatherSinglesOnes(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+
+//go:noescape
+func scatterSinglesOnes(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
 
 //go:noescape
 func sparseStepShortOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
@@ -168,13 +222,25 @@ func sparseDotShortOnes(v *float64, x *byte, n int, after *byte, afterN int, lat
 func sparseAddShortOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepShortOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseDotsShortOnes(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseAddsShortOnes(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseQuadraticStepsShortOnes(d *Descent, visits *uint32, rates *float64, n int)
 
 //go:noescape
 func gatherGroupShortOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 
 //go:noescape
 func scatterGroupShortOnes(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func gatherSinglesShortOnes(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+
+//go:noescape
+func scatterSinglesShortOnes(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
 
 //go:noescape
 func sparseStepCounts(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
@@ -186,13 +252,31 @@ func sparseDotCounts(v *float64, x *byte, n int, after *byte, afterN int, later 
 func sparseAddCounts(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 
 //go:noescape
-func sparseQuadraticStepCounts(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
+func sparseDotsCounts(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseAddsCounts(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareDotsCounts(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func squareAddsCounts(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+
+//go:noescape
+func sparseQuadraticStepsCounts(d *Descent, visits *uint32, rates *float64, n int)
 
 //go:noescape
 func gatherGroupCounts(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 
 //go:noescape
 func scatterGroupCounts(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)
+
+//go:noescape
+func gatherSinglesCounts(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+
+//go:noescape
+func scatterSinglesCounts(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
 
 //go:noescape
 func stepAVX2U8(v *float64, u *float64, n int, block *Block)

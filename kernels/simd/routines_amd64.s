@@ -951,6 +951,151 @@ DATA x0000000000000000<>+48(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+56(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $64
 
+// func unitLogisticAVX2(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) (linear float64, excess float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·unitLogisticAVX2(SB), NOSPLIT, $0-64
+	MOVQ   slope+0(FP), AX
+	MOVQ   curvature+8(FP), CX
+	MOVQ   score+16(FP), DX
+	MOVQ   label+24(FP), BX
+	MOVQ   weight+32(FP), SI
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   n+40(FP), R8
+	XORQ   DI, DI
+
+exponentials:
+	VMOVUPD      (DX)(DI*8), Y3
+	VMULPD       (BX)(DI*8), Y3, Y3
+	VMOVUPD      Y3, (AX)(DI*8)
+	VORPD        x8000000000000000<>+0(SB), Y3, Y4
+	VMINPD       x0000000000000000<>+0(SB), Y3, Y3
+	VFNMADD231PD (SI)(DI*8), Y3, Y0
+	VMOVUPD      xc085e00000000000<>+0(SB), Y5
+	VMAXPD       Y4, Y5, Y4
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y4, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y5
+	VFNMADD231PD x3fe62e42fee00000<>+0(SB), Y5, Y4
+	VFNMADD231PD x3dea39ef357956a8<>+0(SB), Y5, Y4
+	VMULPD       Y4, Y4, Y5
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y7
+	VMOVUPD      x3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y5, Y7
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y5, Y6
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y5, Y7
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y5, Y6
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y5, Y6
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y5, Y7
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y5, Y6
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y5, Y6
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y5, Y7
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y5, Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y6, Y6
+	VMOVUPD      Y6, (CX)(DI*8)
+	VMOVUPD      32(DX)(DI*8), Y3
+	VMULPD       32(BX)(DI*8), Y3, Y3
+	VMOVUPD      Y3, 32(AX)(DI*8)
+	VORPD        x8000000000000000<>+0(SB), Y3, Y4
+	VMINPD       x0000000000000000<>+0(SB), Y3, Y3
+	VFNMADD231PD 32(SI)(DI*8), Y3, Y0
+	VMOVUPD      xc085e00000000000<>+0(SB), Y5
+	VMAXPD       Y4, Y5, Y4
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y4, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y5
+	VFNMADD231PD x3fe62e42fee00000<>+0(SB), Y5, Y4
+	VFNMADD231PD x3dea39ef357956a8<>+0(SB), Y5, Y4
+	VMULPD       Y4, Y4, Y5
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y7
+	VMOVUPD      x3e21eed8eff8d898<>+0(SB), Y6
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y5, Y7
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y5, Y6
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y5, Y7
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y5, Y6
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y5, Y6
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y5, Y7
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y5, Y6
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y5, Y6
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y5, Y7
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y5, Y6
+	VFMADD231PD  Y4, Y7, Y6
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y6, Y6
+	VMOVUPD      Y6, 32(CX)(DI*8)
+	ADDQ         $0x08, DI
+	CMPQ         DI, R8
+	JL           exponentials
+	MOVQ         n+40(FP), DI
+	XORQ         DX, DX
+
+derivatives:
+	VMOVUPD     (CX)(DX*8), Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y3, Y5
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y4
+	VDIVPD      Y5, Y4, Y4
+	VMULPD      (SI)(DX*8), Y3, Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y1, Y5
+	VFMADD231PD Y5, Y3, Y1
+
+	// curvature = weight*e*p*p; slope = -weight*label*p, times e if the margin is positive
+	VMULPD      (SI)(DX*8), Y4, Y5
+	VMULPD      Y3, Y4, Y3
+	VMULPD      Y3, Y4, Y4
+	VMOVUPD     Y4, (CX)(DX*8)
+	VMOVUPD     (AX)(DX*8), Y4
+	VBLENDVPD   Y4, Y5, Y3, Y4
+	VMULPD      (BX)(DX*8), Y4, Y4
+	VXORPD      x8000000000000000<>+0(SB), Y4, Y4
+	VMOVUPD     Y4, (AX)(DX*8)
+	VMOVUPD     32(CX)(DX*8), Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y3, Y5
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y4
+	VDIVPD      Y5, Y4, Y4
+	VMULPD      32(SI)(DX*8), Y3, Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y2, Y5
+	VFMADD231PD Y5, Y3, Y2
+
+	// curvature = weight*e*p*p; slope = -weight*label*p, times e if the margin is positive
+	VMULPD    32(SI)(DX*8), Y4, Y5
+	VMULPD    Y3, Y4, Y3
+	VMULPD    Y3, Y4, Y4
+	VMOVUPD   Y4, 32(CX)(DX*8)
+	VMOVUPD   32(AX)(DX*8), Y4
+	VBLENDVPD Y4, Y5, Y3, Y4
+	VMULPD    32(BX)(DX*8), Y4, Y4
+	VXORPD    x8000000000000000<>+0(SB), Y4, Y4
+	VMOVUPD   Y4, 32(AX)(DX*8)
+	ADDQ      $0x08, DX
+	CMPQ      DX, DI
+	JL        derivatives
+
+	// (1+a)(1+b) - 1 = a + b + ab, over the lanes
+	VFMADD213PD  Y1, Y2, Y1
+	VADDPD       Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VFMADD213PD  X1, X2, X1
+	VADDPD       X2, X1, X1
+	VUNPCKHPD    X1, X1, X2
+	VFMADD213PD  X1, X2, X1
+	VADDPD       X2, X1, X1
+	VUNPCKHPD    Y0, Y0, Y2
+	VUNPCKLPD    Y0, Y0, Y0
+	VADDPD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VADDPD       X2, X0, X0
+	VZEROUPPER
+	MOVSD        X0, linear+48(FP)
+	MOVSD        X1, excess+56(FP)
+	RET
+
 // func addProductsAVX2(dst *float64, a *float64, b *float32, n int)
 // Requires: AVX, FMA3
 TEXT ·addProductsAVX2(SB), NOSPLIT, $0-32
@@ -1404,6 +1549,107 @@ loop:
 	VADDPD        X1, X0, X0
 	VZEROUPPER
 	MOVSD         X0, ret+48(FP)
+	RET
+
+// func unitLogisticAVX512(slope *float64, curvature *float64, score *float64, label *float64, weight *float64, n int) (linear float64, excess float64)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, SSE2
+TEXT ·unitLogisticAVX512(SB), NOSPLIT, $0-64
+	MOVQ   slope+0(FP), AX
+	MOVQ   curvature+8(FP), CX
+	MOVQ   score+16(FP), DX
+	MOVQ   label+24(FP), BX
+	MOVQ   weight+32(FP), SI
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   n+40(FP), R8
+	XORQ   DI, DI
+
+exponentials:
+	VMOVUPD      (DX)(DI*8), Z3
+	VMULPD       (BX)(DI*8), Z3, Z3
+	VMOVUPD      Z3, (AX)(DI*8)
+	VORPD        x8000000000000000<>+0(SB), Z3, Z4
+	VMINPD       x0000000000000000<>+0(SB), Z3, Z3
+	VFNMADD231PD (SI)(DI*8), Z3, Z0
+	VMOVUPD      xc085e00000000000<>+0(SB), Z5
+	VMAXPD       Z4, Z5, Z4
+	VMOVUPD      x43380000000003ff<>+0(SB), Z3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Z4, Z3
+	VSUBPD       x43380000000003ff<>+0(SB), Z3, Z5
+	VFNMADD231PD x3fe62e42fee00000<>+0(SB), Z5, Z4
+	VFNMADD231PD x3dea39ef357956a8<>+0(SB), Z5, Z4
+	VMULPD       Z4, Z4, Z5
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Z7
+	VMOVUPD      x3e21eed8eff8d898<>+0(SB), Z6
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Z5, Z7
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Z5, Z6
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Z5, Z7
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Z5, Z6
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Z5, Z7
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Z5, Z6
+	VFMADD213PD  x3f81111111111111<>+0(SB), Z5, Z7
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Z5, Z6
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Z5, Z7
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Z5, Z6
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Z5, Z7
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Z5, Z6
+	VFMADD231PD  Z4, Z7, Z6
+	VPSLLQ       $0x34, Z3, Z3
+	VMULPD       Z3, Z6, Z6
+	VMOVUPD      Z6, (CX)(DI*8)
+	ADDQ         $0x08, DI
+	CMPQ         DI, R8
+	JL           exponentials
+	MOVQ         n+40(FP), DI
+	XORQ         DX, DX
+
+derivatives:
+	VMOVUPD     (CX)(DX*8), Z3
+	VADDPD      x3ff0000000000000<>+0(SB), Z3, Z5
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z4
+	VDIVPD      Z5, Z4, Z4
+	VMULPD      (SI)(DX*8), Z3, Z3
+	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z5
+	VFMADD231PD Z5, Z3, Z1
+
+	// curvature = weight*e*p*p; slope = -weight*label*p, times e if the margin is positive
+	VMULPD    (SI)(DX*8), Z4, Z5
+	VMULPD    Z3, Z4, Z3
+	VMULPD    Z3, Z4, Z4
+	VMOVUPD   Z4, (CX)(DX*8)
+	VMOVUPD   (AX)(DX*8), Z6
+	VPMOVQ2M  Z6, K1
+	VBLENDMPD Z5, Z3, K1, Z4
+	VMULPD    (BX)(DX*8), Z4, Z4
+	VXORPD    x8000000000000000<>+0(SB), Z4, Z4
+	VMOVUPD   Z4, (AX)(DX*8)
+	ADDQ      $0x08, DX
+	CMPQ      DX, DI
+	JL        derivatives
+
+	// (1+a)(1+b) - 1 = a + b + ab, over the lanes
+	VFMADD213PD   Z1, Z2, Z1
+	VADDPD        Z2, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VFMADD213PD   Y1, Y2, Y1
+	VADDPD        Y2, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X2
+	VFMADD213PD   X1, X2, X1
+	VADDPD        X2, X1, X1
+	VUNPCKHPD     X1, X1, X2
+	VFMADD213PD   X1, X2, X1
+	VADDPD        X2, X1, X1
+	VUNPCKHPD     Z0, Z0, Z2
+	VUNPCKLPD     Z0, Z0, Z0
+	VADDPD        Z2, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VADDPD        Y2, Y0, Y0
+	VEXTRACTF64X2 $0x01, Y0, X2
+	VADDPD        X2, X0, X0
+	VZEROUPPER
+	MOVSD         X0, linear+48(FP)
+	MOVSD         X1, excess+56(FP)
 	RET
 
 // func addProductsAVX512(dst *float64, a *float64, b *float32, n int)
@@ -4833,168 +5079,1140 @@ addTail:
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepF32(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-// Requires: AVX, FMA3, MMX+, SSE
-TEXT ·sparseQuadraticStepF32(SB), NOSPLIT, $0-96
-	MOVQ       cells+0(FP), AX
-	MOVQ       soon+72(FP), CX
-	PREFETCHT1 (CX)
-	MOVQ       later+56(FP), CX
-	MOVQ       laterBytes+64(FP), DX
-	PREFETCHT1 (CX)
+// func sparseDotsF32(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·sparseDotsF32(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -1024(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x08, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000400, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         8(R8), R10
+	MOVL         8(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 12(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         16(R8), R10
+	MOVL         16(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 20(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         24(R8), R10
+	MOVL         24(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 28(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	MOVL         8(BX), R9
+	VBROADCASTSS 12(BX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X1
+	MOVL         16(BX), R9
+	VBROADCASTSS 20(BX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X2
+	MOVL         24(BX), R9
+	VBROADCASTSS 28(BX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X3
+	ADDQ         $0x20, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	ADDQ         $0x08, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         8(R8), R10
+	VBROADCASTSS 12(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         16(R8), R10
+	VBROADCASTSS 20(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         24(R8), R10
+	VBROADCASTSS 28(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func sparseAddsF32(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·sparseAddsF32(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -1024(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x08, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000400, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	MOVL         8(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 12(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         16(R8), R10
+	MOVL         16(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 20(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         24(R8), R10
+	MOVL         24(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 28(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         8(BX), R9
+	VBROADCASTSS 12(BX), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         16(BX), R9
+	VBROADCASTSS 20(BX), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         24(BX), R9
+	VBROADCASTSS 28(BX), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x20, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x08, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	VBROADCASTSS 12(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         16(R8), R10
+	VBROADCASTSS 20(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         24(R8), R10
+	VBROADCASTSS 28(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func squareDotsF32(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·squareDotsF32(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -1024(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x08, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000400, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         8(R8), R10
+	MOVL         8(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 12(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         16(R8), R10
+	MOVL         16(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 20(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         24(R8), R10
+	MOVL         24(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 28(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	MOVL         8(BX), R9
+	VBROADCASTSS 12(BX), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X1
+	MOVL         16(BX), R9
+	VBROADCASTSS 20(BX), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X2
+	MOVL         24(BX), R9
+	VBROADCASTSS 28(BX), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X3
+	ADDQ         $0x20, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	ADDQ         $0x08, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         8(R8), R10
+	VBROADCASTSS 12(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         16(R8), R10
+	VBROADCASTSS 20(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         24(R8), R10
+	VBROADCASTSS 28(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X4
+	VCVTPS2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func squareAddsF32(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·squareAddsF32(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -1024(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x08, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000400, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	MOVL         8(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 12(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         16(R8), R10
+	MOVL         16(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 20(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         24(R8), R10
+	MOVL         24(R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 28(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	MOVL         (R8)(R11*1), R12
+	PREFETCHT0   (AX)(R12*4)
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         8(BX), R9
+	VBROADCASTSS 12(BX), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         16(BX), R9
+	VBROADCASTSS 20(BX), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         24(BX), R9
+	VBROADCASTSS 28(BX), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x20, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	VBROADCASTSS 4(BX), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x08, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	VBROADCASTSS 12(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         16(R8), R10
+	VBROADCASTSS 20(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         24(R8), R10
+	VBROADCASTSS 28(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x20, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	VBROADCASTSS 4(R8), X1
+	VCVTPS2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x08, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func sparseQuadraticStepsF32(d *Descent, visits *uint32, rates *float64, n int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·sparseQuadraticStepsF32(SB), NOSPLIT, $0-32
+	MOVQ   d+0(FP), AX
+	MOVQ   visits+8(FP), CX
+	MOVQ   rates+16(FP), DX
+	MOVQ   n+24(FP), BX
+	MOVQ   (AX), SI
+	MOVQ   16(AX), DI
+	VMOVSD 80(AX), X0
+	VMOVSD 88(AX), X1
+	VMOVSD 96(AX), X2
+	VMOVSD doubleOne<>+0(SB), X3
+
+visit:
+	// Prefetch in three stages: a row's description, its entries, and their cells.
+	MOVL       160(CX), R8
+	MOVQ       R8, R9
+	IMULQ      32(AX), R9
+	ADDQ       24(AX), R9
+	PREFETCHT0 (R9)
+	SHLQ       $0x05, R8
+	PREFETCHT0 (DI)(R8*1)
+	MOVQ       48(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	IMUL3Q     $0x08, R8, R8
+	PREFETCHT1 (R9)
 
 prefetch:
-	PREFETCHT1 -1(CX)(DX*1)
-	SUBQ       $0x40, DX
+	PREFETCHT1 -1(R9)(R8*1)
+	SUBQ       $0x40, R8
 	JG         prefetch
-	MOVQ       after+40(FP), CX
-	MOVQ       afterN+48(FP), DX
-	CMPQ       DX, $0x04
+	CMPQ       40(AX), $0x00
+	JE         fetchTailEnd
+	MOVQ       40(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	CMPQ       R8, $0x04
 	JL         fetchBlocksEnd
 
 fetchBlocks:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       8(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       16(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       24(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x20, CX
-	SUBQ       $0x04, DX
-	CMPQ       DX, $0x04
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       8(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       16(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       24(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x20, R9
+	SUBQ       $0x04, R8
+	CMPQ       R8, $0x04
 	JGE        fetchBlocks
 
 fetchBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   fetchTailEnd
 
 fetchTail:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x08, CX
-	SUBQ       $0x01, DX
-	CMPQ       DX, $0x01
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x08, R9
+	SUBQ       $0x01, R8
+	CMPQ       R8, $0x01
 	JGE        fetchTail
 
 fetchTailEnd:
-	MOVSS factor+80(FP), X0
-	MOVQ  x+8(FP), CX
-	MOVQ  n+16(FP), DX
-	CMPQ  DX, $0x04
-	JL    updateBlocksEnd
-
-updateBlocks:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS 4(CX), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         8(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS 12(CX), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         16(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS 20(CX), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         24(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS 28(CX), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x20, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          updateBlocks
-
-updateBlocksEnd:
-	CMPQ DX, $0x01
-	JL   updateTailEnd
-
-updateTail:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS 4(CX), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x08, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          updateTail
-
-updateTailEnd:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   next+24(FP), CX
-	MOVQ   nextN+32(FP), DX
-	CMPQ   DX, $0x04
-	JL     dotBlocksEnd
+	// What does not depend on the cells.
+	MOVL         (CX), R8
+	VMOVSD       (DX), X4
+	VMOVAPD      X3, X5
+	VFNMADD231SD 56(AX), X4, X5
+	VMULSD       X5, X0, X0
+	VFMSUB213SD  X4, X5, X1
+	MOVQ         R8, R9
+	IMULQ        32(AX), R9
+	ADDQ         24(AX), R9
+	VCVTSS2SD    (R9), X3, X5
+	VADDSD       72(AX), X5, X5
+	VADDSD       x2b2bff2ee48e0530<>+0(SB), X5, X5
+	VMULSD       64(AX), X4, X4
+	VDIVSD       X5, X4, X4
+	VMOVSD       xbff0000000000000<>+0(SB), X5
+	VDIVSD       X0, X5, X5
+	SHLQ         $0x05, R8
+	MOVQ         (DI)(R8*1), R9
+	MOVL         24(DI)(R8*1), R8
+	ADDQ         8(AX), R9
+	MOVQ         R9, R10
+	MOVQ         R8, R11
+	VXORPD       X6, X6, X6
+	VXORPD       X7, X7, X7
+	VXORPD       X8, X8, X8
+	VXORPD       X9, X9, X9
+	CMPQ         R8, $0x04
+	JL           dotBlocksEnd
 
 dotBlocks:
-	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS 4(CX), X5
-	VFMADD231PS  X5, X4, X0
-	MOVL         8(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS 12(CX), X5
-	VFMADD231PS  X5, X4, X1
-	MOVL         16(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS 20(CX), X5
-	VFMADD231PS  X5, X4, X2
-	MOVL         24(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS 28(CX), X5
-	VFMADD231PS  X5, X4, X3
-	ADDQ         $0x20, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	MOVL         (R9), R12
+	VMOVSD       (SI)(R12*8), X10
+	VBROADCASTSS 4(R9), X11
+	VFMADD231PS  X11, X10, X6
+	MOVL         8(R9), R12
+	VMOVSD       (SI)(R12*8), X10
+	VBROADCASTSS 12(R9), X11
+	VFMADD231PS  X11, X10, X7
+	MOVL         16(R9), R12
+	VMOVSD       (SI)(R12*8), X10
+	VBROADCASTSS 20(R9), X11
+	VFMADD231PS  X11, X10, X8
+	MOVL         24(R9), R12
+	VMOVSD       (SI)(R12*8), X10
+	VBROADCASTSS 28(R9), X11
+	VFMADD231PS  X11, X10, X9
+	ADDQ         $0x20, R9
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
 	JGE          dotBlocks
 
 dotBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS 4(CX), X5
-	VFMADD231PS  X5, X4, X0
-	ADDQ         $0x08, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	MOVL         (R9), R12
+	VMOVSD       (SI)(R12*8), X10
+	VBROADCASTSS 4(R9), X11
+	VFMADD231PS  X11, X10, X6
+	ADDQ         $0x08, R9
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
 	JGE          dotTail
 
 dotTailEnd:
-	VADDPS    X1, X0, X0
-	VADDPS    X3, X2, X2
-	VADDPS    X2, X0, X0
-	VMOVSHDUP X0, X1
-	MOVSS     X0, onV+88(FP)
-	MOVSS     X1, onG+92(FP)
+	VADDPS       X7, X6, X6
+	VADDPS       X9, X8, X8
+	VADDPS       X8, X6, X6
+	VCVTPS2PD    X6, X6
+	VUNPCKHPD    X6, X6, X7
+	VFMADD213SD  X2, X0, X6
+	VFMADD231SD  X7, X1, X6
+	VMULSD       X4, X6, X6
+	VFNMADD231SD 72(AX), X6, X2
+	VMULSD       X5, X6, X4
+	VCVTSD2SS    X4, X4, X4
+	CMPQ         R11, $0x04
+	JL           updateBlocksEnd
+
+updateBlocks:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VBROADCASTSS 4(R10), X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         8(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VBROADCASTSS 12(R10), X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         16(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VBROADCASTSS 20(R10), X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         24(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VBROADCASTSS 28(R10), X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	ADDQ         $0x20, R10
+	SUBQ         $0x04, R11
+	CMPQ         R11, $0x04
+	JGE          updateBlocks
+
+updateBlocksEnd:
+	CMPQ R11, $0x01
+	JL   updateTailEnd
+
+updateTail:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VBROADCASTSS 4(R10), X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	ADDQ         $0x08, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          updateTail
+
+updateTailEnd:
+	ADDQ   $0x04, CX
+	ADDQ   $0x08, DX
+	DECQ   BX
+	JNZ    visit
+	VMOVSD X0, 80(AX)
+	VMOVSD X1, 88(AX)
+	VMOVSD X2, 96(AX)
 	RET
+
+DATA x2b2bff2ee48e0530<>+0(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+8(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+16(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+24(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+32(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+40(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+48(SB)/8, $0x2b2bff2ee48e0530
+DATA x2b2bff2ee48e0530<>+56(SB)/8, $0x2b2bff2ee48e0530
+GLOBL x2b2bff2ee48e0530<>(SB), RODATA|NOPTR, $64
+
+DATA xbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+16(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+24(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+32(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+40(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+48(SB)/8, $0xbff0000000000000
+DATA xbff0000000000000<>+56(SB)/8, $0xbff0000000000000
+GLOBL xbff0000000000000<>(SB), RODATA|NOPTR, $64
 
 // func gatherGroupF32(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
 // Requires: AVX, FMA3
@@ -6144,6 +7362,1178 @@ vectors12End:
 	VZEROUPPER
 	RET
 
+// func gatherSinglesF32(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+// Requires: AVX, FMA3
+TEXT ·gatherSinglesF32(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y1
+	VFMADD231PS  (SI), Y1, Y0
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y2
+	VFMADD231PS  (SI), Y2, Y0
+	VFMADD231PS  32(SI), Y2, Y1
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y3
+	VFMADD231PS  (SI), Y3, Y0
+	VFMADD231PS  32(SI), Y3, Y1
+	VFMADD231PS  64(SI), Y3, Y2
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y4
+	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  96(SI), Y4, Y3
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y5
+	VFMADD231PS  (SI), Y5, Y0
+	VFMADD231PS  32(SI), Y5, Y1
+	VFMADD231PS  64(SI), Y5, Y2
+	VFMADD231PS  96(SI), Y5, Y3
+	VFMADD231PS  128(SI), Y5, Y4
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y6
+	VFMADD231PS  (SI), Y6, Y0
+	VFMADD231PS  32(SI), Y6, Y1
+	VFMADD231PS  64(SI), Y6, Y2
+	VFMADD231PS  96(SI), Y6, Y3
+	VFMADD231PS  128(SI), Y6, Y4
+	VFMADD231PS  160(SI), Y6, Y5
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y7
+	VFMADD231PS  (SI), Y7, Y0
+	VFMADD231PS  32(SI), Y7, Y1
+	VFMADD231PS  64(SI), Y7, Y2
+	VFMADD231PS  96(SI), Y7, Y3
+	VFMADD231PS  128(SI), Y7, Y4
+	VFMADD231PS  160(SI), Y7, Y5
+	VFMADD231PS  192(SI), Y7, Y6
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y9
+	VFMADD231PS  (SI), Y9, Y0
+	VFMADD231PS  32(SI), Y9, Y1
+	VFMADD231PS  64(SI), Y9, Y2
+	VFMADD231PS  96(SI), Y9, Y3
+	VFMADD231PS  128(SI), Y9, Y4
+	VFMADD231PS  160(SI), Y9, Y5
+	VFMADD231PS  192(SI), Y9, Y6
+	VFMADD231PS  224(SI), Y9, Y7
+	VFMADD231PS  256(SI), Y9, Y8
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y10
+	VFMADD231PS  (SI), Y10, Y0
+	VFMADD231PS  32(SI), Y10, Y1
+	VFMADD231PS  64(SI), Y10, Y2
+	VFMADD231PS  96(SI), Y10, Y3
+	VFMADD231PS  128(SI), Y10, Y4
+	VFMADD231PS  160(SI), Y10, Y5
+	VFMADD231PS  192(SI), Y10, Y6
+	VFMADD231PS  224(SI), Y10, Y7
+	VFMADD231PS  256(SI), Y10, Y8
+	VFMADD231PS  288(SI), Y10, Y9
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y11
+	VFMADD231PS  (SI), Y11, Y0
+	VFMADD231PS  32(SI), Y11, Y1
+	VFMADD231PS  64(SI), Y11, Y2
+	VFMADD231PS  96(SI), Y11, Y3
+	VFMADD231PS  128(SI), Y11, Y4
+	VFMADD231PS  160(SI), Y11, Y5
+	VFMADD231PS  192(SI), Y11, Y6
+	VFMADD231PS  224(SI), Y11, Y7
+	VFMADD231PS  256(SI), Y11, Y8
+	VFMADD231PS  288(SI), Y11, Y9
+	VFMADD231PS  320(SI), Y11, Y10
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS 4(AX), Y12
+	VFMADD231PS  (SI), Y12, Y0
+	VFMADD231PS  32(SI), Y12, Y1
+	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  96(SI), Y12, Y3
+	VFMADD231PS  128(SI), Y12, Y4
+	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  192(SI), Y12, Y6
+	VFMADD231PS  224(SI), Y12, Y7
+	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  288(SI), Y12, Y9
+	VFMADD231PS  320(SI), Y12, Y10
+	VFMADD231PS  352(SI), Y12, Y11
+	ADDQ         $0x08, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterSinglesF32(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
+// Requires: AVX, FMA3
+TEXT ·scatterSinglesF32(SB), NOSPLIT, $0-56
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y1
+	VBROADCASTSS 4(AX), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y2
+	VBROADCASTSS 4(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      (DI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y3
+	VBROADCASTSS 4(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (DI), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      32(DI), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, 32(DI)
+	VMOVUPS      64(DI), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 64(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y4
+	VBROADCASTSS 4(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      (DI), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y5
+	VBROADCASTSS 4(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVUPS      (DI), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      32(DI), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, 32(DI)
+	VMOVUPS      64(DI), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      96(DI), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(DI)
+	VMOVUPS      128(DI), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 128(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y6
+	VBROADCASTSS 4(AX), Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      (DI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y7
+	VBROADCASTSS 4(AX), Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      (DI), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      32(DI), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, 32(DI)
+	VMOVUPS      64(DI), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      96(DI), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 96(DI)
+	VMOVUPS      128(DI), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      160(DI), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 160(DI)
+	VMOVUPS      192(DI), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 192(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y8
+	VBROADCASTSS 4(AX), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y9
+	VBROADCASTSS 4(AX), Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      (DI), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      32(DI), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(DI)
+	VMOVUPS      64(DI), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 64(DI)
+	VMOVUPS      96(DI), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 96(DI)
+	VMOVUPS      128(DI), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 128(DI)
+	VMOVUPS      160(DI), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 160(DI)
+	VMOVUPS      192(DI), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      224(DI), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 224(DI)
+	VMOVUPS      256(DI), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 256(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y10
+	VBROADCASTSS 4(AX), Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      (DI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFMADD231PS  Y6, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFMADD231PS  Y7, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFMADD231PS  Y8, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFMADD231PS  Y9, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y11
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      (DI), Y12
+	VFMADD231PS  Y0, Y11, Y12
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      32(DI), Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, 32(DI)
+	VMOVUPS      64(DI), Y12
+	VFMADD231PS  Y2, Y11, Y12
+	VMOVUPS      Y12, 64(DI)
+	VMOVUPS      96(DI), Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 96(DI)
+	VMOVUPS      128(DI), Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VMOVUPS      Y12, 128(DI)
+	VMOVUPS      160(DI), Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VMOVUPS      Y12, 160(DI)
+	VMOVUPS      192(DI), Y12
+	VFMADD231PS  Y6, Y11, Y12
+	VMOVUPS      Y12, 192(DI)
+	VMOVUPS      224(DI), Y12
+	VFMADD231PS  Y7, Y11, Y12
+	VMOVUPS      Y12, 224(DI)
+	VMOVUPS      256(DI), Y12
+	VFMADD231PS  Y8, Y11, Y12
+	VMOVUPS      Y12, 256(DI)
+	VMOVUPS      288(DI), Y12
+	VFMADD231PS  Y9, Y11, Y12
+	VMOVUPS      Y12, 288(DI)
+	VMOVUPS      320(DI), Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVUPS      Y12, 320(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y12
+	VBROADCASTSS 4(AX), Y13
+	VMULPS       Y13, Y12, Y12
+	VMOVUPS      (DI), Y13
+	VFMADD231PS  Y0, Y12, Y13
+	VMOVUPS      Y13, (DI)
+	VMOVUPS      32(DI), Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMOVUPS      Y13, 32(DI)
+	VMOVUPS      64(DI), Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, 64(DI)
+	VMOVUPS      96(DI), Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMOVUPS      Y13, 96(DI)
+	VMOVUPS      128(DI), Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVUPS      Y13, 128(DI)
+	VMOVUPS      160(DI), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 160(DI)
+	VMOVUPS      192(DI), Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VMOVUPS      Y13, 192(DI)
+	VMOVUPS      224(DI), Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VMOVUPS      Y13, 224(DI)
+	VMOVUPS      256(DI), Y13
+	VFMADD231PS  Y8, Y12, Y13
+	VMOVUPS      Y13, 256(DI)
+	VMOVUPS      288(DI), Y13
+	VFMADD231PS  Y9, Y12, Y13
+	VMOVUPS      Y13, 288(DI)
+	VMOVUPS      320(DI), Y13
+	VFMADD231PS  Y10, Y12, Y13
+	VMOVUPS      Y13, 320(DI)
+	VMOVUPS      352(DI), Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVUPS      Y13, 352(DI)
+	ADDQ         $0x08, AX
+	DECQ         DX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
 // func sparseStepF64(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·sparseStepF64(SB), NOSPLIT, $0-104
@@ -6484,177 +8874,1069 @@ addTail:
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepF64(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-// Requires: AVX, FMA3, MMX+, SSE
-TEXT ·sparseQuadraticStepF64(SB), NOSPLIT, $0-96
-	MOVQ       cells+0(FP), AX
-	MOVQ       soon+72(FP), CX
-	PREFETCHT1 (CX)
-	MOVQ       later+56(FP), CX
-	MOVQ       laterBytes+64(FP), DX
-	PREFETCHT1 (CX)
+// func sparseDotsF64(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·sparseDotsF64(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -2048(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x10, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000800, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	MOVL        16(R8), R10
+	MOVL        16(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    24(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X1
+	MOVL        32(R8), R10
+	MOVL        32(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    40(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X2
+	MOVL        48(R8), R10
+	MOVL        48(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    56(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X3
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X4
+	VFMADD231SD (AX)(R9*4), X4, X0
+	MOVL        16(BX), R9
+	VMOVDDUP    24(BX), X4
+	VFMADD231SD (AX)(R9*4), X4, X1
+	MOVL        32(BX), R9
+	VMOVDDUP    40(BX), X4
+	VFMADD231SD (AX)(R9*4), X4, X2
+	MOVL        48(BX), R9
+	VMOVDDUP    56(BX), X4
+	VFMADD231SD (AX)(R9*4), X4, X3
+	ADDQ        $0x40, BX
+	SUBQ        $0x04, R8
+	CMPQ        R8, $0x04
+	JGE         cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X4
+	VFMADD231SD (AX)(R9*4), X4, X0
+	ADDQ        $0x10, BX
+	SUBQ        $0x01, R8
+	CMPQ        R8, $0x01
+	JGE         cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	MOVL        16(R8), R10
+	VMOVDDUP    24(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X1
+	MOVL        32(R8), R10
+	VMOVDDUP    40(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X2
+	MOVL        48(R8), R10
+	VMOVDDUP    56(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X3
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func sparseAddsF64(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·sparseAddsF64(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -2048(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x10, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000800, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        16(R8), R10
+	MOVL        16(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    24(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        32(R8), R10
+	MOVL        32(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    40(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        48(R8), R10
+	MOVL        48(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    56(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        16(BX), R9
+	VMOVDDUP    24(BX), X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        32(BX), R9
+	VMOVDDUP    40(BX), X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        48(BX), R9
+	VMOVDDUP    56(BX), X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	ADDQ        $0x40, BX
+	SUBQ        $0x04, R8
+	CMPQ        R8, $0x04
+	JGE         cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	ADDQ        $0x10, BX
+	SUBQ        $0x01, R8
+	CMPQ        R8, $0x01
+	JGE         cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        16(R8), R10
+	VMOVDDUP    24(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        32(R8), R10
+	VMOVDDUP    40(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        48(R8), R10
+	VMOVDDUP    56(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func squareDotsF64(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·squareDotsF64(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -2048(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x10, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000800, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	MOVL        16(R8), R10
+	MOVL        16(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    24(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X1
+	MOVL        32(R8), R10
+	MOVL        32(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    40(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X2
+	MOVL        48(R8), R10
+	MOVL        48(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    56(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X3
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R9*4), X4, X0
+	MOVL        16(BX), R9
+	VMOVDDUP    24(BX), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R9*4), X4, X1
+	MOVL        32(BX), R9
+	VMOVDDUP    40(BX), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R9*4), X4, X2
+	MOVL        48(BX), R9
+	VMOVDDUP    56(BX), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R9*4), X4, X3
+	ADDQ        $0x40, BX
+	SUBQ        $0x04, R8
+	CMPQ        R8, $0x04
+	JGE         cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R9*4), X4, X0
+	ADDQ        $0x10, BX
+	SUBQ        $0x01, R8
+	CMPQ        R8, $0x01
+	JGE         cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	MOVL        16(R8), R10
+	VMOVDDUP    24(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X1
+	MOVL        32(R8), R10
+	VMOVDDUP    40(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X2
+	MOVL        48(R8), R10
+	VMOVDDUP    56(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X3
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X4
+	VMULSD      X4, X4, X4
+	VFMADD231SD (AX)(R10*4), X4, X0
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func squareAddsF64(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·squareAddsF64(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -2048(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x10, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000800, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        16(R8), R10
+	MOVL        16(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    24(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        32(R8), R10
+	MOVL        32(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    40(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        48(R8), R10
+	MOVL        48(R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    56(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL        (R8), R10
+	MOVL        (R8)(R11*1), R12
+	PREFETCHT0  (AX)(R12*4)
+	VMOVDDUP    8(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        16(BX), R9
+	VMOVDDUP    24(BX), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        32(BX), R9
+	VMOVDDUP    40(BX), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	MOVL        48(BX), R9
+	VMOVDDUP    56(BX), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	ADDQ        $0x40, BX
+	SUBQ        $0x04, R8
+	CMPQ        R8, $0x04
+	JGE         cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL        (BX), R9
+	VMOVDDUP    8(BX), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R9*4), X0, X1
+	VMOVSD      X1, (AX)(R9*4)
+	ADDQ        $0x10, BX
+	SUBQ        $0x01, R8
+	CMPQ        R8, $0x01
+	JGE         cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        16(R8), R10
+	VMOVDDUP    24(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        32(R8), R10
+	VMOVDDUP    40(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	MOVL        48(R8), R10
+	VMOVDDUP    56(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x40, R8
+	SUBQ        $0x04, R9
+	CMPQ        R9, $0x04
+	JGE         frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL        (R8), R10
+	VMOVDDUP    8(R8), X1
+	VMULSD      X1, X1, X1
+	VFMADD213SD (AX)(R10*4), X0, X1
+	VMOVSD      X1, (AX)(R10*4)
+	ADDQ        $0x10, R8
+	SUBQ        $0x01, R9
+	CMPQ        R9, $0x01
+	JGE         frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func sparseQuadraticStepsF64(d *Descent, visits *uint32, rates *float64, n int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·sparseQuadraticStepsF64(SB), NOSPLIT, $0-32
+	MOVQ   d+0(FP), AX
+	MOVQ   visits+8(FP), CX
+	MOVQ   rates+16(FP), DX
+	MOVQ   n+24(FP), BX
+	MOVQ   (AX), SI
+	MOVQ   16(AX), DI
+	VMOVSD 80(AX), X0
+	VMOVSD 88(AX), X1
+	VMOVSD 96(AX), X2
+	VMOVSD doubleOne<>+0(SB), X3
+
+visit:
+	// Prefetch in three stages: a row's description, its entries, and their cells.
+	MOVL       160(CX), R8
+	MOVQ       R8, R9
+	IMULQ      32(AX), R9
+	ADDQ       24(AX), R9
+	PREFETCHT0 (R9)
+	SHLQ       $0x05, R8
+	PREFETCHT0 (DI)(R8*1)
+	MOVQ       48(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	IMUL3Q     $0x10, R8, R8
+	PREFETCHT1 (R9)
 
 prefetch:
-	PREFETCHT1 -1(CX)(DX*1)
-	SUBQ       $0x40, DX
+	PREFETCHT1 -1(R9)(R8*1)
+	SUBQ       $0x40, R8
 	JG         prefetch
-	MOVQ       after+40(FP), CX
-	MOVQ       afterN+48(FP), DX
-	CMPQ       DX, $0x04
+	CMPQ       40(AX), $0x00
+	JE         fetchTailEnd
+	MOVQ       40(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	CMPQ       R8, $0x04
 	JL         fetchBlocksEnd
 
 fetchBlocks:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       16(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       32(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       48(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x40, CX
-	SUBQ       $0x04, DX
-	CMPQ       DX, $0x04
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       16(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       32(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       48(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x40, R9
+	SUBQ       $0x04, R8
+	CMPQ       R8, $0x04
 	JGE        fetchBlocks
 
 fetchBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   fetchTailEnd
 
 fetchTail:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x10, CX
-	SUBQ       $0x01, DX
-	CMPQ       DX, $0x01
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x10, R9
+	SUBQ       $0x01, R8
+	CMPQ       R8, $0x01
 	JGE        fetchTail
 
 fetchTailEnd:
-	MOVSS factor+80(FP), X0
-	MOVQ  x+8(FP), CX
-	MOVQ  n+16(FP), DX
-	CMPQ  DX, $0x04
-	JL    updateBlocksEnd
-
-updateBlocks:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*8), X1
-	VMULSS      8(AX)(BX*8), X0, X2
-	VMOVDDUP    8(CX), X3
-	VCVTPD2PSX  X3, X3
-	VFMADD231PS X3, X2, X1
-	VMOVSD      X1, (AX)(BX*8)
-	MOVL        16(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*8), X1
-	VMULSS      8(AX)(BX*8), X0, X2
-	VMOVDDUP    24(CX), X3
-	VCVTPD2PSX  X3, X3
-	VFMADD231PS X3, X2, X1
-	VMOVSD      X1, (AX)(BX*8)
-	MOVL        32(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*8), X1
-	VMULSS      8(AX)(BX*8), X0, X2
-	VMOVDDUP    40(CX), X3
-	VCVTPD2PSX  X3, X3
-	VFMADD231PS X3, X2, X1
-	VMOVSD      X1, (AX)(BX*8)
-	MOVL        48(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*8), X1
-	VMULSS      8(AX)(BX*8), X0, X2
-	VMOVDDUP    56(CX), X3
-	VCVTPD2PSX  X3, X3
-	VFMADD231PS X3, X2, X1
-	VMOVSD      X1, (AX)(BX*8)
-	ADDQ        $0x40, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         updateBlocks
-
-updateBlocksEnd:
-	CMPQ DX, $0x01
-	JL   updateTailEnd
-
-updateTail:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD      (AX)(BX*8), X1
-	VMULSS      8(AX)(BX*8), X0, X2
-	VMOVDDUP    8(CX), X3
-	VCVTPD2PSX  X3, X3
-	VFMADD231PS X3, X2, X1
-	VMOVSD      X1, (AX)(BX*8)
-	ADDQ        $0x10, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         updateTail
-
-updateTailEnd:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   next+24(FP), CX
-	MOVQ   nextN+32(FP), DX
-	CMPQ   DX, $0x04
-	JL     dotBlocksEnd
+	// What does not depend on the cells.
+	MOVL         (CX), R8
+	VMOVSD       (DX), X4
+	VMOVAPD      X3, X5
+	VFNMADD231SD 56(AX), X4, X5
+	VMULSD       X5, X0, X0
+	VFMSUB213SD  X4, X5, X1
+	MOVQ         R8, R9
+	IMULQ        32(AX), R9
+	ADDQ         24(AX), R9
+	VCVTSS2SD    (R9), X3, X5
+	VADDSD       72(AX), X5, X5
+	VADDSD       x2b2bff2ee48e0530<>+0(SB), X5, X5
+	VMULSD       64(AX), X4, X4
+	VDIVSD       X5, X4, X4
+	VMOVSD       xbff0000000000000<>+0(SB), X5
+	VDIVSD       X0, X5, X5
+	SHLQ         $0x05, R8
+	MOVQ         (DI)(R8*1), R9
+	MOVL         24(DI)(R8*1), R8
+	ADDQ         8(AX), R9
+	MOVQ         R9, R10
+	MOVQ         R8, R11
+	VXORPD       X6, X6, X6
+	VXORPD       X7, X7, X7
+	VXORPD       X8, X8, X8
+	VXORPD       X9, X9, X9
+	CMPQ         R8, $0x04
+	JL           dotBlocksEnd
 
 dotBlocks:
-	MOVL        (CX), BX
-	VMOVSD      (AX)(BX*8), X4
-	VMOVDDUP    8(CX), X5
-	VCVTPD2PSX  X5, X5
-	VFMADD231PS X5, X4, X0
-	MOVL        16(CX), BX
-	VMOVSD      (AX)(BX*8), X4
-	VMOVDDUP    24(CX), X5
-	VCVTPD2PSX  X5, X5
-	VFMADD231PS X5, X4, X1
-	MOVL        32(CX), BX
-	VMOVSD      (AX)(BX*8), X4
-	VMOVDDUP    40(CX), X5
-	VCVTPD2PSX  X5, X5
-	VFMADD231PS X5, X4, X2
-	MOVL        48(CX), BX
-	VMOVSD      (AX)(BX*8), X4
-	VMOVDDUP    56(CX), X5
-	VCVTPD2PSX  X5, X5
-	VFMADD231PS X5, X4, X3
-	ADDQ        $0x40, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
+	MOVL        (R9), R12
+	VMOVSD      (SI)(R12*8), X10
+	VMOVDDUP    8(R9), X11
+	VCVTPD2PSX  X11, X11
+	VFMADD231PS X11, X10, X6
+	MOVL        16(R9), R12
+	VMOVSD      (SI)(R12*8), X10
+	VMOVDDUP    24(R9), X11
+	VCVTPD2PSX  X11, X11
+	VFMADD231PS X11, X10, X7
+	MOVL        32(R9), R12
+	VMOVSD      (SI)(R12*8), X10
+	VMOVDDUP    40(R9), X11
+	VCVTPD2PSX  X11, X11
+	VFMADD231PS X11, X10, X8
+	MOVL        48(R9), R12
+	VMOVSD      (SI)(R12*8), X10
+	VMOVDDUP    56(R9), X11
+	VCVTPD2PSX  X11, X11
+	VFMADD231PS X11, X10, X9
+	ADDQ        $0x40, R9
+	SUBQ        $0x04, R8
+	CMPQ        R8, $0x04
 	JGE         dotBlocks
 
 dotBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL        (CX), BX
-	VMOVSD      (AX)(BX*8), X4
-	VMOVDDUP    8(CX), X5
-	VCVTPD2PSX  X5, X5
-	VFMADD231PS X5, X4, X0
-	ADDQ        $0x10, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
+	MOVL        (R9), R12
+	VMOVSD      (SI)(R12*8), X10
+	VMOVDDUP    8(R9), X11
+	VCVTPD2PSX  X11, X11
+	VFMADD231PS X11, X10, X6
+	ADDQ        $0x10, R9
+	SUBQ        $0x01, R8
+	CMPQ        R8, $0x01
 	JGE         dotTail
 
 dotTailEnd:
-	VADDPS    X1, X0, X0
-	VADDPS    X3, X2, X2
-	VADDPS    X2, X0, X0
-	VMOVSHDUP X0, X1
-	MOVSS     X0, onV+88(FP)
-	MOVSS     X1, onG+92(FP)
+	VADDPS       X7, X6, X6
+	VADDPS       X9, X8, X8
+	VADDPS       X8, X6, X6
+	VCVTPS2PD    X6, X6
+	VUNPCKHPD    X6, X6, X7
+	VFMADD213SD  X2, X0, X6
+	VFMADD231SD  X7, X1, X6
+	VMULSD       X4, X6, X6
+	VFNMADD231SD 72(AX), X6, X2
+	VMULSD       X5, X6, X4
+	VCVTSD2SS    X4, X4, X4
+	CMPQ         R11, $0x04
+	JL           updateBlocksEnd
+
+updateBlocks:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVDDUP    8(R10), X6
+	VCVTPD2PSX  X6, X6
+	VMULSS      X4, X6, X6
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X6, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        16(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVDDUP    24(R10), X6
+	VCVTPD2PSX  X6, X6
+	VMULSS      X4, X6, X6
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X6, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        32(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVDDUP    40(R10), X6
+	VCVTPD2PSX  X6, X6
+	VMULSS      X4, X6, X6
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X6, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        48(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVDDUP    56(R10), X6
+	VCVTPD2PSX  X6, X6
+	VMULSS      X4, X6, X6
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X6, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x40, R10
+	SUBQ        $0x04, R11
+	CMPQ        R11, $0x04
+	JGE         updateBlocks
+
+updateBlocksEnd:
+	CMPQ R11, $0x01
+	JL   updateTailEnd
+
+updateTail:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVDDUP    8(R10), X6
+	VCVTPD2PSX  X6, X6
+	VMULSS      X4, X6, X6
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X6, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x10, R10
+	SUBQ        $0x01, R11
+	CMPQ        R11, $0x01
+	JGE         updateTail
+
+updateTailEnd:
+	ADDQ   $0x04, CX
+	ADDQ   $0x08, DX
+	DECQ   BX
+	JNZ    visit
+	VMOVSD X0, 80(AX)
+	VMOVSD X1, 88(AX)
+	VMOVSD X2, 96(AX)
 	RET
 
 // func gatherGroupF64(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -7781,6 +11063,1226 @@ vectors12End:
 	VZEROUPPER
 	RET
 
+// func gatherSinglesF64(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·gatherSinglesF64(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X1
+	VCVTPD2PSX   X1, X1
+	VBROADCASTSS X1, Y1
+	VFMADD231PS  (SI), Y1, Y0
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X2
+	VCVTPD2PSX   X2, X2
+	VBROADCASTSS X2, Y2
+	VFMADD231PS  (SI), Y2, Y0
+	VFMADD231PS  32(SI), Y2, Y1
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X3
+	VCVTPD2PSX   X3, X3
+	VBROADCASTSS X3, Y3
+	VFMADD231PS  (SI), Y3, Y0
+	VFMADD231PS  32(SI), Y3, Y1
+	VFMADD231PS  64(SI), Y3, Y2
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X4
+	VCVTPD2PSX   X4, X4
+	VBROADCASTSS X4, Y4
+	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  96(SI), Y4, Y3
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X5
+	VCVTPD2PSX   X5, X5
+	VBROADCASTSS X5, Y5
+	VFMADD231PS  (SI), Y5, Y0
+	VFMADD231PS  32(SI), Y5, Y1
+	VFMADD231PS  64(SI), Y5, Y2
+	VFMADD231PS  96(SI), Y5, Y3
+	VFMADD231PS  128(SI), Y5, Y4
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X6
+	VCVTPD2PSX   X6, X6
+	VBROADCASTSS X6, Y6
+	VFMADD231PS  (SI), Y6, Y0
+	VFMADD231PS  32(SI), Y6, Y1
+	VFMADD231PS  64(SI), Y6, Y2
+	VFMADD231PS  96(SI), Y6, Y3
+	VFMADD231PS  128(SI), Y6, Y4
+	VFMADD231PS  160(SI), Y6, Y5
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X7
+	VCVTPD2PSX   X7, X7
+	VBROADCASTSS X7, Y7
+	VFMADD231PS  (SI), Y7, Y0
+	VFMADD231PS  32(SI), Y7, Y1
+	VFMADD231PS  64(SI), Y7, Y2
+	VFMADD231PS  96(SI), Y7, Y3
+	VFMADD231PS  128(SI), Y7, Y4
+	VFMADD231PS  160(SI), Y7, Y5
+	VFMADD231PS  192(SI), Y7, Y6
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X8
+	VCVTPD2PSX   X8, X8
+	VBROADCASTSS X8, Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X9
+	VCVTPD2PSX   X9, X9
+	VBROADCASTSS X9, Y9
+	VFMADD231PS  (SI), Y9, Y0
+	VFMADD231PS  32(SI), Y9, Y1
+	VFMADD231PS  64(SI), Y9, Y2
+	VFMADD231PS  96(SI), Y9, Y3
+	VFMADD231PS  128(SI), Y9, Y4
+	VFMADD231PS  160(SI), Y9, Y5
+	VFMADD231PS  192(SI), Y9, Y6
+	VFMADD231PS  224(SI), Y9, Y7
+	VFMADD231PS  256(SI), Y9, Y8
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X10
+	VCVTPD2PSX   X10, X10
+	VBROADCASTSS X10, Y10
+	VFMADD231PS  (SI), Y10, Y0
+	VFMADD231PS  32(SI), Y10, Y1
+	VFMADD231PS  64(SI), Y10, Y2
+	VFMADD231PS  96(SI), Y10, Y3
+	VFMADD231PS  128(SI), Y10, Y4
+	VFMADD231PS  160(SI), Y10, Y5
+	VFMADD231PS  192(SI), Y10, Y6
+	VFMADD231PS  224(SI), Y10, Y7
+	VFMADD231PS  256(SI), Y10, Y8
+	VFMADD231PS  288(SI), Y10, Y9
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X11
+	VCVTPD2PSX   X11, X11
+	VBROADCASTSS X11, Y11
+	VFMADD231PS  (SI), Y11, Y0
+	VFMADD231PS  32(SI), Y11, Y1
+	VFMADD231PS  64(SI), Y11, Y2
+	VFMADD231PS  96(SI), Y11, Y3
+	VFMADD231PS  128(SI), Y11, Y4
+	VFMADD231PS  160(SI), Y11, Y5
+	VFMADD231PS  192(SI), Y11, Y6
+	VFMADD231PS  224(SI), Y11, Y7
+	VFMADD231PS  256(SI), Y11, Y8
+	VFMADD231PS  288(SI), Y11, Y9
+	VFMADD231PS  320(SI), Y11, Y10
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VMOVDDUP     8(AX), X12
+	VCVTPD2PSX   X12, X12
+	VBROADCASTSS X12, Y12
+	VFMADD231PS  (SI), Y12, Y0
+	VFMADD231PS  32(SI), Y12, Y1
+	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  96(SI), Y12, Y3
+	VFMADD231PS  128(SI), Y12, Y4
+	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  192(SI), Y12, Y6
+	VFMADD231PS  224(SI), Y12, Y7
+	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  288(SI), Y12, Y9
+	VFMADD231PS  320(SI), Y12, Y10
+	VFMADD231PS  352(SI), Y12, Y11
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterSinglesF64(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·scatterSinglesF64(SB), NOSPLIT, $0-56
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y1
+	VMOVDDUP     8(AX), X2
+	VCVTPD2PSX   X2, X2
+	VBROADCASTSS X2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y2
+	VMOVDDUP     8(AX), X3
+	VCVTPD2PSX   X3, X3
+	VBROADCASTSS X3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      (DI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y3
+	VMOVDDUP     8(AX), X4
+	VCVTPD2PSX   X4, X4
+	VBROADCASTSS X4, Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (DI), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      32(DI), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, 32(DI)
+	VMOVUPS      64(DI), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 64(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y4
+	VMOVDDUP     8(AX), X5
+	VCVTPD2PSX   X5, X5
+	VBROADCASTSS X5, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      (DI), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y5
+	VMOVDDUP     8(AX), X6
+	VCVTPD2PSX   X6, X6
+	VBROADCASTSS X6, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVUPS      (DI), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      32(DI), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, 32(DI)
+	VMOVUPS      64(DI), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      96(DI), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(DI)
+	VMOVUPS      128(DI), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 128(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y6
+	VMOVDDUP     8(AX), X7
+	VCVTPD2PSX   X7, X7
+	VBROADCASTSS X7, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      (DI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y7
+	VMOVDDUP     8(AX), X8
+	VCVTPD2PSX   X8, X8
+	VBROADCASTSS X8, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      (DI), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      32(DI), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, 32(DI)
+	VMOVUPS      64(DI), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      96(DI), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 96(DI)
+	VMOVUPS      128(DI), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      160(DI), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 160(DI)
+	VMOVUPS      192(DI), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 192(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y8
+	VMOVDDUP     8(AX), X9
+	VCVTPD2PSX   X9, X9
+	VBROADCASTSS X9, Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y9
+	VMOVDDUP     8(AX), X10
+	VCVTPD2PSX   X10, X10
+	VBROADCASTSS X10, Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      (DI), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      32(DI), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(DI)
+	VMOVUPS      64(DI), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 64(DI)
+	VMOVUPS      96(DI), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 96(DI)
+	VMOVUPS      128(DI), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 128(DI)
+	VMOVUPS      160(DI), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 160(DI)
+	VMOVUPS      192(DI), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      224(DI), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 224(DI)
+	VMOVUPS      256(DI), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 256(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y10
+	VMOVDDUP     8(AX), X11
+	VCVTPD2PSX   X11, X11
+	VBROADCASTSS X11, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      (DI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFMADD231PS  Y6, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFMADD231PS  Y7, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFMADD231PS  Y8, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFMADD231PS  Y9, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y11
+	VMOVDDUP     8(AX), X12
+	VCVTPD2PSX   X12, X12
+	VBROADCASTSS X12, Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      (DI), Y12
+	VFMADD231PS  Y0, Y11, Y12
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      32(DI), Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, 32(DI)
+	VMOVUPS      64(DI), Y12
+	VFMADD231PS  Y2, Y11, Y12
+	VMOVUPS      Y12, 64(DI)
+	VMOVUPS      96(DI), Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 96(DI)
+	VMOVUPS      128(DI), Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VMOVUPS      Y12, 128(DI)
+	VMOVUPS      160(DI), Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VMOVUPS      Y12, 160(DI)
+	VMOVUPS      192(DI), Y12
+	VFMADD231PS  Y6, Y11, Y12
+	VMOVUPS      Y12, 192(DI)
+	VMOVUPS      224(DI), Y12
+	VFMADD231PS  Y7, Y11, Y12
+	VMOVUPS      Y12, 224(DI)
+	VMOVUPS      256(DI), Y12
+	VFMADD231PS  Y8, Y11, Y12
+	VMOVUPS      Y12, 256(DI)
+	VMOVUPS      288(DI), Y12
+	VFMADD231PS  Y9, Y11, Y12
+	VMOVUPS      Y12, 288(DI)
+	VMOVUPS      320(DI), Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVUPS      Y12, 320(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y12
+	VMOVDDUP     8(AX), X13
+	VCVTPD2PSX   X13, X13
+	VBROADCASTSS X13, Y13
+	VMULPS       Y13, Y12, Y12
+	VMOVUPS      (DI), Y13
+	VFMADD231PS  Y0, Y12, Y13
+	VMOVUPS      Y13, (DI)
+	VMOVUPS      32(DI), Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMOVUPS      Y13, 32(DI)
+	VMOVUPS      64(DI), Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, 64(DI)
+	VMOVUPS      96(DI), Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMOVUPS      Y13, 96(DI)
+	VMOVUPS      128(DI), Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVUPS      Y13, 128(DI)
+	VMOVUPS      160(DI), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 160(DI)
+	VMOVUPS      192(DI), Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VMOVUPS      Y13, 192(DI)
+	VMOVUPS      224(DI), Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VMOVUPS      Y13, 224(DI)
+	VMOVUPS      256(DI), Y13
+	VFMADD231PS  Y8, Y12, Y13
+	VMOVUPS      Y13, 256(DI)
+	VMOVUPS      288(DI), Y13
+	VFMADD231PS  Y9, Y12, Y13
+	VMOVUPS      Y13, 288(DI)
+	VMOVUPS      320(DI), Y13
+	VFMADD231PS  Y10, Y12, Y13
+	VMOVUPS      Y13, 320(DI)
+	VMOVUPS      352(DI), Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVUPS      Y13, 352(DI)
+	ADDQ         $0x10, AX
+	DECQ         DX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
 // func sparseStepOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·sparseStepOnes(SB), NOSPLIT, $0-104
@@ -7942,7 +12444,7 @@ fetchTailEnd:
 	RET
 
 // func sparseDotOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, MMX+, SSE2
 TEXT ·sparseDotOnes(SB), NOSPLIT, $0-64
 	MOVQ       v+0(FP), AX
 	MOVQ       later+40(FP), CX
@@ -7995,35 +12497,30 @@ fetchTailEnd:
 	JL     dotBlocksEnd
 
 dotBlocks:
-	MOVL        (CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X0
-	MOVL        4(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X1
-	MOVL        8(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X2
-	MOVL        12(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X3
-	ADDQ        $0x10, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         dotBlocks
+	MOVL   (CX), BX
+	VADDSD (AX)(BX*4), X0, X0
+	MOVL   4(CX), BX
+	VADDSD (AX)(BX*4), X1, X1
+	MOVL   8(CX), BX
+	VADDSD (AX)(BX*4), X2, X2
+	MOVL   12(CX), BX
+	VADDSD (AX)(BX*4), X3, X3
+	ADDQ   $0x10, CX
+	SUBQ   $0x04, DX
+	CMPQ   DX, $0x04
+	JGE    dotBlocks
 
 dotBlocksEnd:
 	CMPQ DX, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL        (CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X0
-	ADDQ        $0x04, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         dotTail
+	MOVL   (CX), BX
+	VADDSD (AX)(BX*4), X0, X0
+	ADDQ   $0x04, CX
+	SUBQ   $0x01, DX
+	CMPQ   DX, $0x01
+	JGE    dotTail
 
 dotTailEnd:
 	VADDSD X1, X0, X0
@@ -8033,7 +12530,7 @@ dotTailEnd:
 	RET
 
 // func sparseAddOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, MMX+, SSE2
 TEXT ·sparseAddOnes(SB), NOSPLIT, $0-64
 	MOVQ       v+0(FP), AX
 	MOVSD      factor+56(FP), X0
@@ -8083,205 +12580,615 @@ fetchTailEnd:
 	JL   addBlocksEnd
 
 addBlocks:
-	MOVL        (CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVL        4(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVL        8(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVL        12(CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	ADDQ        $0x10, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         addBlocks
+	MOVL   (CX), BX
+	VADDSD (AX)(BX*4), X0, X1
+	VMOVSD X1, (AX)(BX*4)
+	MOVL   4(CX), BX
+	VADDSD (AX)(BX*4), X0, X1
+	VMOVSD X1, (AX)(BX*4)
+	MOVL   8(CX), BX
+	VADDSD (AX)(BX*4), X0, X1
+	VMOVSD X1, (AX)(BX*4)
+	MOVL   12(CX), BX
+	VADDSD (AX)(BX*4), X0, X1
+	VMOVSD X1, (AX)(BX*4)
+	ADDQ   $0x10, CX
+	SUBQ   $0x04, DX
+	CMPQ   DX, $0x04
+	JGE    addBlocks
 
 addBlocksEnd:
 	CMPQ DX, $0x01
 	JL   addTailEnd
 
 addTail:
-	MOVL        (CX), BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	ADDQ        $0x04, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         addTail
+	MOVL   (CX), BX
+	VADDSD (AX)(BX*4), X0, X1
+	VMOVSD X1, (AX)(BX*4)
+	ADDQ   $0x04, CX
+	SUBQ   $0x01, DX
+	CMPQ   DX, $0x01
+	JGE    addTail
 
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-// Requires: AVX, FMA3, MMX+, SSE
-TEXT ·sparseQuadraticStepOnes(SB), NOSPLIT, $0-96
-	MOVQ       cells+0(FP), AX
-	MOVQ       soon+72(FP), CX
-	PREFETCHT1 (CX)
-	MOVQ       later+56(FP), CX
-	MOVQ       laterBytes+64(FP), DX
-	PREFETCHT1 (CX)
+// func sparseDotsOnes(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, MMX+
+TEXT ·sparseDotsOnes(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL       (R8), R10
+	MOVL       (R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X0
+	MOVL       4(R8), R10
+	MOVL       4(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X1, X1
+	MOVL       8(R8), R10
+	MOVL       8(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X2, X2
+	MOVL       12(R8), R10
+	MOVL       12(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X3, X3
+	ADDQ       $0x10, R8
+	SUBQ       $0x04, R9
+	CMPQ       R9, $0x04
+	JGE        fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL       (R8), R10
+	MOVL       (R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X0
+	ADDQ       $0x04, R8
+	SUBQ       $0x01, R9
+	CMPQ       R9, $0x01
+	JGE        fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL   (BX), R9
+	VADDSD (AX)(R9*4), X0, X0
+	MOVL   4(BX), R9
+	VADDSD (AX)(R9*4), X1, X1
+	MOVL   8(BX), R9
+	VADDSD (AX)(R9*4), X2, X2
+	MOVL   12(BX), R9
+	VADDSD (AX)(R9*4), X3, X3
+	ADDQ   $0x10, BX
+	SUBQ   $0x04, R8
+	CMPQ   R8, $0x04
+	JGE    cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL   (BX), R9
+	VADDSD (AX)(R9*4), X0, X0
+	ADDQ   $0x04, BX
+	SUBQ   $0x01, R8
+	CMPQ   R8, $0x01
+	JGE    cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL   (R8), R10
+	VADDSD (AX)(R10*4), X0, X0
+	MOVL   4(R8), R10
+	VADDSD (AX)(R10*4), X1, X1
+	MOVL   8(R8), R10
+	VADDSD (AX)(R10*4), X2, X2
+	MOVL   12(R8), R10
+	VADDSD (AX)(R10*4), X3, X3
+	ADDQ   $0x10, R8
+	SUBQ   $0x04, R9
+	CMPQ   R9, $0x04
+	JGE    frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL   (R8), R10
+	VADDSD (AX)(R10*4), X0, X0
+	ADDQ   $0x04, R8
+	SUBQ   $0x01, R9
+	CMPQ   R9, $0x01
+	JGE    frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func sparseAddsOnes(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, MMX+
+TEXT ·sparseAddsOnes(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL       (R8), R10
+	MOVL       (R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVL       4(R8), R10
+	MOVL       4(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVL       8(R8), R10
+	MOVL       8(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVL       12(R8), R10
+	MOVL       12(R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	ADDQ       $0x10, R8
+	SUBQ       $0x04, R9
+	CMPQ       R9, $0x04
+	JGE        fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL       (R8), R10
+	MOVL       (R8)(R11*1), R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	ADDQ       $0x04, R8
+	SUBQ       $0x01, R9
+	CMPQ       R9, $0x01
+	JGE        fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL   (BX), R9
+	VADDSD (AX)(R9*4), X0, X1
+	VMOVSD X1, (AX)(R9*4)
+	MOVL   4(BX), R9
+	VADDSD (AX)(R9*4), X0, X1
+	VMOVSD X1, (AX)(R9*4)
+	MOVL   8(BX), R9
+	VADDSD (AX)(R9*4), X0, X1
+	VMOVSD X1, (AX)(R9*4)
+	MOVL   12(BX), R9
+	VADDSD (AX)(R9*4), X0, X1
+	VMOVSD X1, (AX)(R9*4)
+	ADDQ   $0x10, BX
+	SUBQ   $0x04, R8
+	CMPQ   R8, $0x04
+	JGE    cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL   (BX), R9
+	VADDSD (AX)(R9*4), X0, X1
+	VMOVSD X1, (AX)(R9*4)
+	ADDQ   $0x04, BX
+	SUBQ   $0x01, R8
+	CMPQ   R8, $0x01
+	JGE    cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL   (R8), R10
+	VADDSD (AX)(R10*4), X0, X1
+	VMOVSD X1, (AX)(R10*4)
+	MOVL   4(R8), R10
+	VADDSD (AX)(R10*4), X0, X1
+	VMOVSD X1, (AX)(R10*4)
+	MOVL   8(R8), R10
+	VADDSD (AX)(R10*4), X0, X1
+	VMOVSD X1, (AX)(R10*4)
+	MOVL   12(R8), R10
+	VADDSD (AX)(R10*4), X0, X1
+	VMOVSD X1, (AX)(R10*4)
+	ADDQ   $0x10, R8
+	SUBQ   $0x04, R9
+	CMPQ   R9, $0x04
+	JGE    frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL   (R8), R10
+	VADDSD (AX)(R10*4), X0, X1
+	VMOVSD X1, (AX)(R10*4)
+	ADDQ   $0x04, R8
+	SUBQ   $0x01, R9
+	CMPQ   R9, $0x01
+	JGE    frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func sparseQuadraticStepsOnes(d *Descent, visits *uint32, rates *float64, n int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·sparseQuadraticStepsOnes(SB), NOSPLIT, $0-32
+	MOVQ   d+0(FP), AX
+	MOVQ   visits+8(FP), CX
+	MOVQ   rates+16(FP), DX
+	MOVQ   n+24(FP), BX
+	MOVQ   (AX), SI
+	MOVQ   16(AX), DI
+	VMOVSD 80(AX), X0
+	VMOVSD 88(AX), X1
+	VMOVSD 96(AX), X2
+	VMOVSD doubleOne<>+0(SB), X3
+
+visit:
+	// Prefetch in three stages: a row's description, its entries, and their cells.
+	MOVL       160(CX), R8
+	MOVQ       R8, R9
+	IMULQ      32(AX), R9
+	ADDQ       24(AX), R9
+	PREFETCHT0 (R9)
+	SHLQ       $0x05, R8
+	PREFETCHT0 (DI)(R8*1)
+	MOVQ       48(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	IMUL3Q     $0x04, R8, R8
+	PREFETCHT1 (R9)
 
 prefetch:
-	PREFETCHT1 -1(CX)(DX*1)
-	SUBQ       $0x40, DX
+	PREFETCHT1 -1(R9)(R8*1)
+	SUBQ       $0x40, R8
 	JG         prefetch
-	MOVQ       after+40(FP), CX
-	MOVQ       afterN+48(FP), DX
-	CMPQ       DX, $0x04
+	CMPQ       40(AX), $0x00
+	JE         fetchTailEnd
+	MOVQ       40(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	CMPQ       R8, $0x04
 	JL         fetchBlocksEnd
 
 fetchBlocks:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       4(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       8(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       12(CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x10, CX
-	SUBQ       $0x04, DX
-	CMPQ       DX, $0x04
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       4(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       8(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       12(R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x10, R9
+	SUBQ       $0x04, R8
+	CMPQ       R8, $0x04
 	JGE        fetchBlocks
 
 fetchBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   fetchTailEnd
 
 fetchTail:
-	MOVL       (CX), BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x04, CX
-	SUBQ       $0x01, DX
-	CMPQ       DX, $0x01
+	MOVL       (R9), R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x04, R9
+	SUBQ       $0x01, R8
+	CMPQ       R8, $0x01
 	JGE        fetchTail
 
 fetchTailEnd:
-	MOVSS factor+80(FP), X0
-	MOVQ  x+8(FP), CX
-	MOVQ  n+16(FP), DX
-	CMPQ  DX, $0x04
-	JL    updateBlocksEnd
-
-updateBlocks:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         4(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         8(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         12(CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x10, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          updateBlocks
-
-updateBlocksEnd:
-	CMPQ DX, $0x01
-	JL   updateTailEnd
-
-updateTail:
-	MOVL (CX), BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x04, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          updateTail
-
-updateTailEnd:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   next+24(FP), CX
-	MOVQ   nextN+32(FP), DX
-	CMPQ   DX, $0x04
-	JL     dotBlocksEnd
+	// What does not depend on the cells.
+	MOVL         (CX), R8
+	VMOVSD       (DX), X4
+	VMOVAPD      X3, X5
+	VFNMADD231SD 56(AX), X4, X5
+	VMULSD       X5, X0, X0
+	VFMSUB213SD  X4, X5, X1
+	MOVQ         R8, R9
+	IMULQ        32(AX), R9
+	ADDQ         24(AX), R9
+	VCVTSS2SD    (R9), X3, X5
+	VADDSD       72(AX), X5, X5
+	VADDSD       x2b2bff2ee48e0530<>+0(SB), X5, X5
+	VMULSD       64(AX), X4, X4
+	VDIVSD       X5, X4, X4
+	VMOVSD       xbff0000000000000<>+0(SB), X5
+	VDIVSD       X0, X5, X5
+	SHLQ         $0x05, R8
+	MOVQ         (DI)(R8*1), R9
+	MOVL         24(DI)(R8*1), R8
+	ADDQ         8(AX), R9
+	MOVQ         R9, R10
+	MOVQ         R8, R11
+	VXORPD       X6, X6, X6
+	VXORPD       X7, X7, X7
+	VXORPD       X8, X8, X8
+	VXORPD       X9, X9, X9
+	CMPQ         R8, $0x04
+	JL           dotBlocksEnd
 
 dotBlocks:
-	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X0
-	MOVL         4(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X1
-	MOVL         8(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X2
-	MOVL         12(CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X3
-	ADDQ         $0x10, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          dotBlocks
+	MOVL   (R9), R12
+	VMOVSD (SI)(R12*8), X10
+	VADDPS X10, X6, X6
+	MOVL   4(R9), R12
+	VMOVSD (SI)(R12*8), X10
+	VADDPS X10, X7, X7
+	MOVL   8(R9), R12
+	VMOVSD (SI)(R12*8), X10
+	VADDPS X10, X8, X8
+	MOVL   12(R9), R12
+	VMOVSD (SI)(R12*8), X10
+	VADDPS X10, X9, X9
+	ADDQ   $0x10, R9
+	SUBQ   $0x04, R8
+	CMPQ   R8, $0x04
+	JGE    dotBlocks
 
 dotBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL         (CX), BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X0
-	ADDQ         $0x04, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          dotTail
+	MOVL   (R9), R12
+	VMOVSD (SI)(R12*8), X10
+	VADDPS X10, X6, X6
+	ADDQ   $0x04, R9
+	SUBQ   $0x01, R8
+	CMPQ   R8, $0x01
+	JGE    dotTail
 
 dotTailEnd:
-	VADDPS    X1, X0, X0
-	VADDPS    X3, X2, X2
-	VADDPS    X2, X0, X0
-	VMOVSHDUP X0, X1
-	MOVSS     X0, onV+88(FP)
-	MOVSS     X1, onG+92(FP)
+	VADDPS       X7, X6, X6
+	VADDPS       X9, X8, X8
+	VADDPS       X8, X6, X6
+	VCVTPS2PD    X6, X6
+	VUNPCKHPD    X6, X6, X7
+	VFMADD213SD  X2, X0, X6
+	VFMADD231SD  X7, X1, X6
+	VMULSD       X4, X6, X6
+	VFNMADD231SD 72(AX), X6, X2
+	VMULSD       X5, X6, X4
+	VCVTSD2SS    X4, X4, X4
+	CMPQ         R11, $0x04
+	JL           updateBlocksEnd
+
+updateBlocks:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        4(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        8(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVL        12(R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x10, R10
+	SUBQ        $0x04, R11
+	CMPQ        R11, $0x04
+	JGE         updateBlocks
+
+updateBlocksEnd:
+	CMPQ R11, $0x01
+	JL   updateTailEnd
+
+updateTail:
+	MOVL (R10), R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x04, R10
+	SUBQ        $0x01, R11
+	CMPQ        R11, $0x01
+	JGE         updateTail
+
+updateTailEnd:
+	ADDQ   $0x04, CX
+	ADDQ   $0x08, DX
+	DECQ   BX
+	JNZ    visit
+	VMOVSD X0, 80(AX)
+	VMOVSD X1, 88(AX)
+	VMOVSD X2, 96(AX)
 	RET
 
 // func gatherGroupOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -9408,6 +14315,1154 @@ vectors12End:
 	VZEROUPPER
 	RET
 
+// func gatherSinglesOnes(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+// Requires: AVX, FMA3
+TEXT ·gatherSinglesOnes(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y1
+	VFMADD231PS  (SI), Y1, Y0
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y2
+	VFMADD231PS  (SI), Y2, Y0
+	VFMADD231PS  32(SI), Y2, Y1
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y3
+	VFMADD231PS  (SI), Y3, Y0
+	VFMADD231PS  32(SI), Y3, Y1
+	VFMADD231PS  64(SI), Y3, Y2
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y4
+	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  96(SI), Y4, Y3
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y5
+	VFMADD231PS  (SI), Y5, Y0
+	VFMADD231PS  32(SI), Y5, Y1
+	VFMADD231PS  64(SI), Y5, Y2
+	VFMADD231PS  96(SI), Y5, Y3
+	VFMADD231PS  128(SI), Y5, Y4
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y6
+	VFMADD231PS  (SI), Y6, Y0
+	VFMADD231PS  32(SI), Y6, Y1
+	VFMADD231PS  64(SI), Y6, Y2
+	VFMADD231PS  96(SI), Y6, Y3
+	VFMADD231PS  128(SI), Y6, Y4
+	VFMADD231PS  160(SI), Y6, Y5
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y7
+	VFMADD231PS  (SI), Y7, Y0
+	VFMADD231PS  32(SI), Y7, Y1
+	VFMADD231PS  64(SI), Y7, Y2
+	VFMADD231PS  96(SI), Y7, Y3
+	VFMADD231PS  128(SI), Y7, Y4
+	VFMADD231PS  160(SI), Y7, Y5
+	VFMADD231PS  192(SI), Y7, Y6
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y9
+	VFMADD231PS  (SI), Y9, Y0
+	VFMADD231PS  32(SI), Y9, Y1
+	VFMADD231PS  64(SI), Y9, Y2
+	VFMADD231PS  96(SI), Y9, Y3
+	VFMADD231PS  128(SI), Y9, Y4
+	VFMADD231PS  160(SI), Y9, Y5
+	VFMADD231PS  192(SI), Y9, Y6
+	VFMADD231PS  224(SI), Y9, Y7
+	VFMADD231PS  256(SI), Y9, Y8
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y10
+	VFMADD231PS  (SI), Y10, Y0
+	VFMADD231PS  32(SI), Y10, Y1
+	VFMADD231PS  64(SI), Y10, Y2
+	VFMADD231PS  96(SI), Y10, Y3
+	VFMADD231PS  128(SI), Y10, Y4
+	VFMADD231PS  160(SI), Y10, Y5
+	VFMADD231PS  192(SI), Y10, Y6
+	VFMADD231PS  224(SI), Y10, Y7
+	VFMADD231PS  256(SI), Y10, Y8
+	VFMADD231PS  288(SI), Y10, Y9
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y11
+	VFMADD231PS  (SI), Y11, Y0
+	VFMADD231PS  32(SI), Y11, Y1
+	VFMADD231PS  64(SI), Y11, Y2
+	VFMADD231PS  96(SI), Y11, Y3
+	VFMADD231PS  128(SI), Y11, Y4
+	VFMADD231PS  160(SI), Y11, Y5
+	VFMADD231PS  192(SI), Y11, Y6
+	VFMADD231PS  224(SI), Y11, Y7
+	VFMADD231PS  256(SI), Y11, Y8
+	VFMADD231PS  288(SI), Y11, Y9
+	VFMADD231PS  320(SI), Y11, Y10
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y12
+	VFMADD231PS  (SI), Y12, Y0
+	VFMADD231PS  32(SI), Y12, Y1
+	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  96(SI), Y12, Y3
+	VFMADD231PS  128(SI), Y12, Y4
+	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  192(SI), Y12, Y6
+	VFMADD231PS  224(SI), Y12, Y7
+	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  288(SI), Y12, Y9
+	VFMADD231PS  320(SI), Y12, Y10
+	VFMADD231PS  352(SI), Y12, Y11
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterSinglesOnes(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
+// Requires: AVX, FMA3
+TEXT ·scatterSinglesOnes(SB), NOSPLIT, $0-56
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y2
+	VMOVUPS      (DI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y3
+	VMOVUPS      (DI), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      32(DI), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, 32(DI)
+	VMOVUPS      64(DI), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 64(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y4
+	VMOVUPS      (DI), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y5
+	VMOVUPS      (DI), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      32(DI), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, 32(DI)
+	VMOVUPS      64(DI), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      96(DI), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(DI)
+	VMOVUPS      128(DI), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 128(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y6
+	VMOVUPS      (DI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y7
+	VMOVUPS      (DI), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      32(DI), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, 32(DI)
+	VMOVUPS      64(DI), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      96(DI), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 96(DI)
+	VMOVUPS      128(DI), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      160(DI), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 160(DI)
+	VMOVUPS      192(DI), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 192(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y9
+	VMOVUPS      (DI), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      32(DI), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(DI)
+	VMOVUPS      64(DI), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 64(DI)
+	VMOVUPS      96(DI), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 96(DI)
+	VMOVUPS      128(DI), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 128(DI)
+	VMOVUPS      160(DI), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 160(DI)
+	VMOVUPS      192(DI), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      224(DI), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 224(DI)
+	VMOVUPS      256(DI), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 256(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y10
+	VMOVUPS      (DI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFMADD231PS  Y6, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFMADD231PS  Y7, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFMADD231PS  Y8, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFMADD231PS  Y9, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y11
+	VMOVUPS      (DI), Y12
+	VFMADD231PS  Y0, Y11, Y12
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      32(DI), Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, 32(DI)
+	VMOVUPS      64(DI), Y12
+	VFMADD231PS  Y2, Y11, Y12
+	VMOVUPS      Y12, 64(DI)
+	VMOVUPS      96(DI), Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 96(DI)
+	VMOVUPS      128(DI), Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VMOVUPS      Y12, 128(DI)
+	VMOVUPS      160(DI), Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VMOVUPS      Y12, 160(DI)
+	VMOVUPS      192(DI), Y12
+	VFMADD231PS  Y6, Y11, Y12
+	VMOVUPS      Y12, 192(DI)
+	VMOVUPS      224(DI), Y12
+	VFMADD231PS  Y7, Y11, Y12
+	VMOVUPS      Y12, 224(DI)
+	VMOVUPS      256(DI), Y12
+	VFMADD231PS  Y8, Y11, Y12
+	VMOVUPS      Y12, 256(DI)
+	VMOVUPS      288(DI), Y12
+	VFMADD231PS  Y9, Y11, Y12
+	VMOVUPS      Y12, 288(DI)
+	VMOVUPS      320(DI), Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVUPS      Y12, 320(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	VBROADCASTSS (CX)(R8*2), Y12
+	VMOVUPS      (DI), Y13
+	VFMADD231PS  Y0, Y12, Y13
+	VMOVUPS      Y13, (DI)
+	VMOVUPS      32(DI), Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMOVUPS      Y13, 32(DI)
+	VMOVUPS      64(DI), Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, 64(DI)
+	VMOVUPS      96(DI), Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMOVUPS      Y13, 96(DI)
+	VMOVUPS      128(DI), Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVUPS      Y13, 128(DI)
+	VMOVUPS      160(DI), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 160(DI)
+	VMOVUPS      192(DI), Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VMOVUPS      Y13, 192(DI)
+	VMOVUPS      224(DI), Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VMOVUPS      Y13, 224(DI)
+	VMOVUPS      256(DI), Y13
+	VFMADD231PS  Y8, Y12, Y13
+	VMOVUPS      Y13, 256(DI)
+	VMOVUPS      288(DI), Y13
+	VFMADD231PS  Y9, Y12, Y13
+	VMOVUPS      Y13, 288(DI)
+	VMOVUPS      320(DI), Y13
+	VFMADD231PS  Y10, Y12, Y13
+	VMOVUPS      Y13, 320(DI)
+	VMOVUPS      352(DI), Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVUPS      Y13, 352(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
 // func sparseStepShortOnes(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, FMA3, MMX+, SSE2
 TEXT ·sparseStepShortOnes(SB), NOSPLIT, $0-104
@@ -9584,7 +15639,7 @@ fetchTailEnd:
 	RET
 
 // func sparseDotShortOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, MMX+, SSE2
 TEXT ·sparseDotShortOnes(SB), NOSPLIT, $0-64
 	MOVQ       v+0(FP), AX
 	MOVQ       later+40(FP), CX
@@ -9642,40 +15697,35 @@ fetchTailEnd:
 	JL     dotBlocksEnd
 
 dotBlocks:
-	MOVWLZX     (CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X0
-	MOVWLZX     2(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X1
-	MOVWLZX     4(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X2
-	MOVWLZX     6(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X3
-	ADDQ        $0x08, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         dotBlocks
+	MOVWLZX (CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X0
+	MOVWLZX 2(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X1, X1
+	MOVWLZX 4(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X2, X2
+	MOVWLZX 6(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X3, X3
+	ADDQ    $0x08, CX
+	SUBQ    $0x04, DX
+	CMPQ    DX, $0x04
+	JGE     dotBlocks
 
 dotBlocksEnd:
 	CMPQ DX, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVWLZX     (CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X4
-	VFMADD231SD (AX)(BX*4), X4, X0
-	ADDQ        $0x02, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         dotTail
+	MOVWLZX (CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X0
+	ADDQ    $0x02, CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     dotTail
 
 dotTailEnd:
 	VADDSD X1, X0, X0
@@ -9685,7 +15735,7 @@ dotTailEnd:
 	RET
 
 // func sparseAddShortOnes(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
-// Requires: AVX, FMA3, MMX+, SSE2
+// Requires: AVX, MMX+, SSE2
 TEXT ·sparseAddShortOnes(SB), NOSPLIT, $0-64
 	MOVQ       v+0(FP), AX
 	MOVSD      factor+56(FP), X0
@@ -9740,225 +15790,675 @@ fetchTailEnd:
 	JL   addBlocksEnd
 
 addBlocks:
-	MOVWLZX     (CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVWLZX     2(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVWLZX     4(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	MOVWLZX     6(CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	ADDQ        $0x08, CX
-	SUBQ        $0x04, DX
-	CMPQ        DX, $0x04
-	JGE         addBlocks
+	MOVWLZX (CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X1
+	VMOVSD  X1, (AX)(BX*4)
+	MOVWLZX 2(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X1
+	VMOVSD  X1, (AX)(BX*4)
+	MOVWLZX 4(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X1
+	VMOVSD  X1, (AX)(BX*4)
+	MOVWLZX 6(CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X1
+	VMOVSD  X1, (AX)(BX*4)
+	ADDQ    $0x08, CX
+	SUBQ    $0x04, DX
+	CMPQ    DX, $0x04
+	JGE     addBlocks
 
 addBlocksEnd:
 	CMPQ DX, $0x01
 	JL   addTailEnd
 
 addTail:
-	MOVWLZX     (CX), BX
-	ADDL        BX, BX
-	VMOVDDUP    doubleOne<>+0(SB), X1
-	VFMADD213SD (AX)(BX*4), X0, X1
-	VMOVSD      X1, (AX)(BX*4)
-	ADDQ        $0x02, CX
-	SUBQ        $0x01, DX
-	CMPQ        DX, $0x01
-	JGE         addTail
+	MOVWLZX (CX), BX
+	ADDL    BX, BX
+	VADDSD  (AX)(BX*4), X0, X1
+	VMOVSD  X1, (AX)(BX*4)
+	ADDQ    $0x02, CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     addTail
 
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepShortOnes(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-// Requires: AVX, FMA3, MMX+, SSE
-TEXT ·sparseQuadraticStepShortOnes(SB), NOSPLIT, $0-96
-	MOVQ       cells+0(FP), AX
-	MOVQ       soon+72(FP), CX
-	PREFETCHT1 (CX)
-	MOVQ       later+56(FP), CX
-	MOVQ       laterBytes+64(FP), DX
-	PREFETCHT1 (CX)
+// func sparseDotsShortOnes(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, MMX+
+TEXT ·sparseDotsShortOnes(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -256(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x02, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000100, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVWLZX    (R8), R10
+	ADDL       R10, R10
+	MOVWLZX    (R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X0
+	MOVWLZX    2(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    2(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X1, X1
+	MOVWLZX    4(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    4(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X2, X2
+	MOVWLZX    6(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    6(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X3, X3
+	ADDQ       $0x08, R8
+	SUBQ       $0x04, R9
+	CMPQ       R9, $0x04
+	JGE        fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVWLZX    (R8), R10
+	ADDL       R10, R10
+	MOVWLZX    (R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X0
+	ADDQ       $0x02, R8
+	SUBQ       $0x01, R9
+	CMPQ       R9, $0x01
+	JGE        fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVWLZX (BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X0
+	MOVWLZX 2(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X1, X1
+	MOVWLZX 4(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X2, X2
+	MOVWLZX 6(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X3, X3
+	ADDQ    $0x08, BX
+	SUBQ    $0x04, R8
+	CMPQ    R8, $0x04
+	JGE     cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVWLZX (BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X0
+	ADDQ    $0x02, BX
+	SUBQ    $0x01, R8
+	CMPQ    R8, $0x01
+	JGE     cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVWLZX (R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X0
+	MOVWLZX 2(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X1, X1
+	MOVWLZX 4(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X2, X2
+	MOVWLZX 6(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X3, X3
+	ADDQ    $0x08, R8
+	SUBQ    $0x04, R9
+	CMPQ    R9, $0x04
+	JGE     frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVWLZX (R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X0
+	ADDQ    $0x02, R8
+	SUBQ    $0x01, R9
+	CMPQ    R9, $0x01
+	JGE     frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func sparseAddsShortOnes(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, CMOV, MMX+
+TEXT ·sparseAddsShortOnes(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -256(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x02, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000100, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVWLZX    (R8), R10
+	ADDL       R10, R10
+	MOVWLZX    (R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVWLZX    2(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    2(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVWLZX    4(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    4(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	MOVWLZX    6(R8), R10
+	ADDL       R10, R10
+	MOVWLZX    6(R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	ADDQ       $0x08, R8
+	SUBQ       $0x04, R9
+	CMPQ       R9, $0x04
+	JGE        fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVWLZX    (R8), R10
+	ADDL       R10, R10
+	MOVWLZX    (R8)(R11*1), R12
+	ADDL       R12, R12
+	PREFETCHT0 (AX)(R12*4)
+	VADDSD     (AX)(R10*4), X0, X1
+	VMOVSD     X1, (AX)(R10*4)
+	ADDQ       $0x02, R8
+	SUBQ       $0x01, R9
+	CMPQ       R9, $0x01
+	JGE        fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVWLZX (BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X1
+	VMOVSD  X1, (AX)(R9*4)
+	MOVWLZX 2(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X1
+	VMOVSD  X1, (AX)(R9*4)
+	MOVWLZX 4(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X1
+	VMOVSD  X1, (AX)(R9*4)
+	MOVWLZX 6(BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X1
+	VMOVSD  X1, (AX)(R9*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x04, R8
+	CMPQ    R8, $0x04
+	JGE     cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVWLZX (BX), R9
+	ADDL    R9, R9
+	VADDSD  (AX)(R9*4), X0, X1
+	VMOVSD  X1, (AX)(R9*4)
+	ADDQ    $0x02, BX
+	SUBQ    $0x01, R8
+	CMPQ    R8, $0x01
+	JGE     cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVWLZX (R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X1
+	VMOVSD  X1, (AX)(R10*4)
+	MOVWLZX 2(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X1
+	VMOVSD  X1, (AX)(R10*4)
+	MOVWLZX 4(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X1
+	VMOVSD  X1, (AX)(R10*4)
+	MOVWLZX 6(R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X1
+	VMOVSD  X1, (AX)(R10*4)
+	ADDQ    $0x08, R8
+	SUBQ    $0x04, R9
+	CMPQ    R9, $0x04
+	JGE     frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVWLZX (R8), R10
+	ADDL    R10, R10
+	VADDSD  (AX)(R10*4), X0, X1
+	VMOVSD  X1, (AX)(R10*4)
+	ADDQ    $0x02, R8
+	SUBQ    $0x01, R9
+	CMPQ    R9, $0x01
+	JGE     frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func sparseQuadraticStepsShortOnes(d *Descent, visits *uint32, rates *float64, n int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·sparseQuadraticStepsShortOnes(SB), NOSPLIT, $0-32
+	MOVQ   d+0(FP), AX
+	MOVQ   visits+8(FP), CX
+	MOVQ   rates+16(FP), DX
+	MOVQ   n+24(FP), BX
+	MOVQ   (AX), SI
+	MOVQ   16(AX), DI
+	VMOVSD 80(AX), X0
+	VMOVSD 88(AX), X1
+	VMOVSD 96(AX), X2
+	VMOVSD doubleOne<>+0(SB), X3
+
+visit:
+	// Prefetch in three stages: a row's description, its entries, and their cells.
+	MOVL       160(CX), R8
+	MOVQ       R8, R9
+	IMULQ      32(AX), R9
+	ADDQ       24(AX), R9
+	PREFETCHT0 (R9)
+	SHLQ       $0x05, R8
+	PREFETCHT0 (DI)(R8*1)
+	MOVQ       48(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	IMUL3Q     $0x02, R8, R8
+	PREFETCHT1 (R9)
 
 prefetch:
-	PREFETCHT1 -1(CX)(DX*1)
-	SUBQ       $0x40, DX
+	PREFETCHT1 -1(R9)(R8*1)
+	SUBQ       $0x40, R8
 	JG         prefetch
-	MOVQ       after+40(FP), CX
-	MOVQ       afterN+48(FP), DX
-	CMPQ       DX, $0x04
+	CMPQ       40(AX), $0x00
+	JE         fetchTailEnd
+	MOVQ       40(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	CMPQ       R8, $0x04
 	JL         fetchBlocksEnd
 
 fetchBlocks:
-	MOVWLZX    (CX), BX
-	ADDL       BX, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVWLZX    2(CX), BX
-	ADDL       BX, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVWLZX    4(CX), BX
-	ADDL       BX, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVWLZX    6(CX), BX
-	ADDL       BX, BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x08, CX
-	SUBQ       $0x04, DX
-	CMPQ       DX, $0x04
+	MOVWLZX    (R9), R10
+	ADDL       R10, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVWLZX    2(R9), R10
+	ADDL       R10, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVWLZX    4(R9), R10
+	ADDL       R10, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVWLZX    6(R9), R10
+	ADDL       R10, R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x08, R9
+	SUBQ       $0x04, R8
+	CMPQ       R8, $0x04
 	JGE        fetchBlocks
 
 fetchBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   fetchTailEnd
 
 fetchTail:
-	MOVWLZX    (CX), BX
-	ADDL       BX, BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x02, CX
-	SUBQ       $0x01, DX
-	CMPQ       DX, $0x01
+	MOVWLZX    (R9), R10
+	ADDL       R10, R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x02, R9
+	SUBQ       $0x01, R8
+	CMPQ       R8, $0x01
 	JGE        fetchTail
 
 fetchTailEnd:
-	MOVSS factor+80(FP), X0
-	MOVQ  x+8(FP), CX
-	MOVQ  n+16(FP), DX
-	CMPQ  DX, $0x04
-	JL    updateBlocksEnd
-
-updateBlocks:
-	MOVWLZX (CX), BX
-	ADDL    BX, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVWLZX      2(CX), BX
-	ADDL         BX, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVWLZX      4(CX), BX
-	ADDL         BX, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVWLZX      6(CX), BX
-	ADDL         BX, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x08, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          updateBlocks
-
-updateBlocksEnd:
-	CMPQ DX, $0x01
-	JL   updateTailEnd
-
-updateTail:
-	MOVWLZX (CX), BX
-	ADDL    BX, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VBROADCASTSS singleOne<>+0(SB), X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x02, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          updateTail
-
-updateTailEnd:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   next+24(FP), CX
-	MOVQ   nextN+32(FP), DX
-	CMPQ   DX, $0x04
-	JL     dotBlocksEnd
+	// What does not depend on the cells.
+	MOVL         (CX), R8
+	VMOVSD       (DX), X4
+	VMOVAPD      X3, X5
+	VFNMADD231SD 56(AX), X4, X5
+	VMULSD       X5, X0, X0
+	VFMSUB213SD  X4, X5, X1
+	MOVQ         R8, R9
+	IMULQ        32(AX), R9
+	ADDQ         24(AX), R9
+	VCVTSS2SD    (R9), X3, X5
+	VADDSD       72(AX), X5, X5
+	VADDSD       x2b2bff2ee48e0530<>+0(SB), X5, X5
+	VMULSD       64(AX), X4, X4
+	VDIVSD       X5, X4, X4
+	VMOVSD       xbff0000000000000<>+0(SB), X5
+	VDIVSD       X0, X5, X5
+	SHLQ         $0x05, R8
+	MOVQ         (DI)(R8*1), R9
+	MOVL         24(DI)(R8*1), R8
+	ADDQ         8(AX), R9
+	MOVQ         R9, R10
+	MOVQ         R8, R11
+	VXORPD       X6, X6, X6
+	VXORPD       X7, X7, X7
+	VXORPD       X8, X8, X8
+	VXORPD       X9, X9, X9
+	CMPQ         R8, $0x04
+	JL           dotBlocksEnd
 
 dotBlocks:
-	MOVWLZX      (CX), BX
-	ADDL         BX, BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X0
-	MOVWLZX      2(CX), BX
-	ADDL         BX, BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X1
-	MOVWLZX      4(CX), BX
-	ADDL         BX, BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X2
-	MOVWLZX      6(CX), BX
-	ADDL         BX, BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X3
-	ADDQ         $0x08, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          dotBlocks
+	MOVWLZX (R9), R12
+	ADDL    R12, R12
+	VMOVSD  (SI)(R12*8), X10
+	VADDPS  X10, X6, X6
+	MOVWLZX 2(R9), R12
+	ADDL    R12, R12
+	VMOVSD  (SI)(R12*8), X10
+	VADDPS  X10, X7, X7
+	MOVWLZX 4(R9), R12
+	ADDL    R12, R12
+	VMOVSD  (SI)(R12*8), X10
+	VADDPS  X10, X8, X8
+	MOVWLZX 6(R9), R12
+	ADDL    R12, R12
+	VMOVSD  (SI)(R12*8), X10
+	VADDPS  X10, X9, X9
+	ADDQ    $0x08, R9
+	SUBQ    $0x04, R8
+	CMPQ    R8, $0x04
+	JGE     dotBlocks
 
 dotBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVWLZX      (CX), BX
-	ADDL         BX, BX
-	VMOVSD       (AX)(BX*8), X4
-	VBROADCASTSS singleOne<>+0(SB), X5
-	VFMADD231PS  X5, X4, X0
-	ADDQ         $0x02, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          dotTail
+	MOVWLZX (R9), R12
+	ADDL    R12, R12
+	VMOVSD  (SI)(R12*8), X10
+	VADDPS  X10, X6, X6
+	ADDQ    $0x02, R9
+	SUBQ    $0x01, R8
+	CMPQ    R8, $0x01
+	JGE     dotTail
 
 dotTailEnd:
-	VADDPS    X1, X0, X0
-	VADDPS    X3, X2, X2
-	VADDPS    X2, X0, X0
-	VMOVSHDUP X0, X1
-	MOVSS     X0, onV+88(FP)
-	MOVSS     X1, onG+92(FP)
+	VADDPS       X7, X6, X6
+	VADDPS       X9, X8, X8
+	VADDPS       X8, X6, X6
+	VCVTPS2PD    X6, X6
+	VUNPCKHPD    X6, X6, X7
+	VFMADD213SD  X2, X0, X6
+	VFMADD231SD  X7, X1, X6
+	VMULSD       X4, X6, X6
+	VFNMADD231SD 72(AX), X6, X2
+	VMULSD       X5, X6, X4
+	VCVTSD2SS    X4, X4, X4
+	CMPQ         R11, $0x04
+	JL           updateBlocksEnd
+
+updateBlocks:
+	MOVWLZX (R10), R8
+	ADDL    R8, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVWLZX     2(R10), R8
+	ADDL        R8, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVWLZX     4(R10), R8
+	ADDL        R8, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	MOVWLZX     6(R10), R8
+	ADDL        R8, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x08, R10
+	SUBQ        $0x04, R11
+	CMPQ        R11, $0x04
+	JGE         updateBlocks
+
+updateBlocksEnd:
+	CMPQ R11, $0x01
+	JL   updateTailEnd
+
+updateTail:
+	MOVWLZX (R10), R8
+	ADDL    R8, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VMOVSD      (SI)(R8*8), X5
+	VFMADD231SS 8(SI)(R8*8), X4, X5
+	VMOVSD      X5, (SI)(R8*8)
+	ADDQ        $0x02, R10
+	SUBQ        $0x01, R11
+	CMPQ        R11, $0x01
+	JGE         updateTail
+
+updateTailEnd:
+	ADDQ   $0x04, CX
+	ADDQ   $0x08, DX
+	DECQ   BX
+	JNZ    visit
+	VMOVSD X0, 80(AX)
+	VMOVSD X1, 88(AX)
+	VMOVSD X2, 96(AX)
 	RET
 
 // func gatherGroupShortOnes(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -11109,6 +17609,1190 @@ vectors12End:
 	VZEROUPPER
 	RET
 
+// func gatherSinglesShortOnes(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+// Requires: AVX, FMA3
+TEXT ·gatherSinglesShortOnes(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y1
+	VFMADD231PS  (SI), Y1, Y0
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y2
+	VFMADD231PS  (SI), Y2, Y0
+	VFMADD231PS  32(SI), Y2, Y1
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y3
+	VFMADD231PS  (SI), Y3, Y0
+	VFMADD231PS  32(SI), Y3, Y1
+	VFMADD231PS  64(SI), Y3, Y2
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y4
+	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  96(SI), Y4, Y3
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y5
+	VFMADD231PS  (SI), Y5, Y0
+	VFMADD231PS  32(SI), Y5, Y1
+	VFMADD231PS  64(SI), Y5, Y2
+	VFMADD231PS  96(SI), Y5, Y3
+	VFMADD231PS  128(SI), Y5, Y4
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y6
+	VFMADD231PS  (SI), Y6, Y0
+	VFMADD231PS  32(SI), Y6, Y1
+	VFMADD231PS  64(SI), Y6, Y2
+	VFMADD231PS  96(SI), Y6, Y3
+	VFMADD231PS  128(SI), Y6, Y4
+	VFMADD231PS  160(SI), Y6, Y5
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y7
+	VFMADD231PS  (SI), Y7, Y0
+	VFMADD231PS  32(SI), Y7, Y1
+	VFMADD231PS  64(SI), Y7, Y2
+	VFMADD231PS  96(SI), Y7, Y3
+	VFMADD231PS  128(SI), Y7, Y4
+	VFMADD231PS  160(SI), Y7, Y5
+	VFMADD231PS  192(SI), Y7, Y6
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y9
+	VFMADD231PS  (SI), Y9, Y0
+	VFMADD231PS  32(SI), Y9, Y1
+	VFMADD231PS  64(SI), Y9, Y2
+	VFMADD231PS  96(SI), Y9, Y3
+	VFMADD231PS  128(SI), Y9, Y4
+	VFMADD231PS  160(SI), Y9, Y5
+	VFMADD231PS  192(SI), Y9, Y6
+	VFMADD231PS  224(SI), Y9, Y7
+	VFMADD231PS  256(SI), Y9, Y8
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y10
+	VFMADD231PS  (SI), Y10, Y0
+	VFMADD231PS  32(SI), Y10, Y1
+	VFMADD231PS  64(SI), Y10, Y2
+	VFMADD231PS  96(SI), Y10, Y3
+	VFMADD231PS  128(SI), Y10, Y4
+	VFMADD231PS  160(SI), Y10, Y5
+	VFMADD231PS  192(SI), Y10, Y6
+	VFMADD231PS  224(SI), Y10, Y7
+	VFMADD231PS  256(SI), Y10, Y8
+	VFMADD231PS  288(SI), Y10, Y9
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y11
+	VFMADD231PS  (SI), Y11, Y0
+	VFMADD231PS  32(SI), Y11, Y1
+	VFMADD231PS  64(SI), Y11, Y2
+	VFMADD231PS  96(SI), Y11, Y3
+	VFMADD231PS  128(SI), Y11, Y4
+	VFMADD231PS  160(SI), Y11, Y5
+	VFMADD231PS  192(SI), Y11, Y6
+	VFMADD231PS  224(SI), Y11, Y7
+	VFMADD231PS  256(SI), Y11, Y8
+	VFMADD231PS  288(SI), Y11, Y9
+	VFMADD231PS  320(SI), Y11, Y10
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVWLZX      (AX), SI
+	ADDL         SI, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VBROADCASTSS singleOne<>+0(SB), Y12
+	VFMADD231PS  (SI), Y12, Y0
+	VFMADD231PS  32(SI), Y12, Y1
+	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  96(SI), Y12, Y3
+	VFMADD231PS  128(SI), Y12, Y4
+	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  192(SI), Y12, Y6
+	VFMADD231PS  224(SI), Y12, Y7
+	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  288(SI), Y12, Y9
+	VFMADD231PS  320(SI), Y12, Y10
+	VFMADD231PS  352(SI), Y12, Y11
+	ADDQ         $0x02, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterSinglesShortOnes(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
+// Requires: AVX, FMA3
+TEXT ·scatterSinglesShortOnes(SB), NOSPLIT, $0-56
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors1End
+
+vectors1:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors2End
+
+vectors2:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y2
+	VMOVUPS      (DI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors3End
+
+vectors3:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y3
+	VMOVUPS      (DI), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      32(DI), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, 32(DI)
+	VMOVUPS      64(DI), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 64(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors4End
+
+vectors4:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y4
+	VMOVUPS      (DI), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors5End
+
+vectors5:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y5
+	VMOVUPS      (DI), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      32(DI), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, 32(DI)
+	VMOVUPS      64(DI), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      96(DI), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(DI)
+	VMOVUPS      128(DI), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 128(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors6End
+
+vectors6:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y6
+	VMOVUPS      (DI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors7End
+
+vectors7:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y7
+	VMOVUPS      (DI), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      32(DI), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, 32(DI)
+	VMOVUPS      64(DI), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      96(DI), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 96(DI)
+	VMOVUPS      128(DI), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      160(DI), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 160(DI)
+	VMOVUPS      192(DI), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 192(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors8End
+
+vectors8:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors9End
+
+vectors9:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y9
+	VMOVUPS      (DI), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      32(DI), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(DI)
+	VMOVUPS      64(DI), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 64(DI)
+	VMOVUPS      96(DI), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 96(DI)
+	VMOVUPS      128(DI), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 128(DI)
+	VMOVUPS      160(DI), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 160(DI)
+	VMOVUPS      192(DI), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      224(DI), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 224(DI)
+	VMOVUPS      256(DI), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 256(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors10End
+
+vectors10:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y10
+	VMOVUPS      (DI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFMADD231PS  Y6, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFMADD231PS  Y7, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFMADD231PS  Y8, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFMADD231PS  Y9, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors11End
+
+vectors11:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y11
+	VMOVUPS      (DI), Y12
+	VFMADD231PS  Y0, Y11, Y12
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      32(DI), Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, 32(DI)
+	VMOVUPS      64(DI), Y12
+	VFMADD231PS  Y2, Y11, Y12
+	VMOVUPS      Y12, 64(DI)
+	VMOVUPS      96(DI), Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 96(DI)
+	VMOVUPS      128(DI), Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VMOVUPS      Y12, 128(DI)
+	VMOVUPS      160(DI), Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VMOVUPS      Y12, 160(DI)
+	VMOVUPS      192(DI), Y12
+	VFMADD231PS  Y6, Y11, Y12
+	VMOVUPS      Y12, 192(DI)
+	VMOVUPS      224(DI), Y12
+	VFMADD231PS  Y7, Y11, Y12
+	VMOVUPS      Y12, 224(DI)
+	VMOVUPS      256(DI), Y12
+	VFMADD231PS  Y8, Y11, Y12
+	VMOVUPS      Y12, 256(DI)
+	VMOVUPS      288(DI), Y12
+	VFMADD231PS  Y9, Y11, Y12
+	VMOVUPS      Y12, 288(DI)
+	VMOVUPS      320(DI), Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVUPS      Y12, 320(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors12End
+
+vectors12:
+	MOVWLZX      (AX), DI
+	ADDL         DI, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVWLZX      (AX), R8
+	ADDL         R8, R8
+	VBROADCASTSS (CX)(R8*2), Y12
+	VMOVUPS      (DI), Y13
+	VFMADD231PS  Y0, Y12, Y13
+	VMOVUPS      Y13, (DI)
+	VMOVUPS      32(DI), Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMOVUPS      Y13, 32(DI)
+	VMOVUPS      64(DI), Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, 64(DI)
+	VMOVUPS      96(DI), Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMOVUPS      Y13, 96(DI)
+	VMOVUPS      128(DI), Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVUPS      Y13, 128(DI)
+	VMOVUPS      160(DI), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 160(DI)
+	VMOVUPS      192(DI), Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VMOVUPS      Y13, 192(DI)
+	VMOVUPS      224(DI), Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VMOVUPS      Y13, 224(DI)
+	VMOVUPS      256(DI), Y13
+	VFMADD231PS  Y8, Y12, Y13
+	VMOVUPS      Y13, 256(DI)
+	VMOVUPS      288(DI), Y13
+	VFMADD231PS  Y9, Y12, Y13
+	VMOVUPS      Y13, 288(DI)
+	VMOVUPS      320(DI), Y13
+	VFMADD231PS  Y10, Y12, Y13
+	VMOVUPS      Y13, 320(DI)
+	VMOVUPS      352(DI), Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVUPS      Y13, 352(DI)
+	ADDQ         $0x02, AX
+	DECQ         DX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
 // func sparseStepCounts(pairs *float64, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, r float64, q float64) float64
 // Requires: AVX, AVX2, FMA3, MMX+, SSE2
 TEXT ·sparseStepCounts(SB), NOSPLIT, $0-104
@@ -11524,202 +19208,1294 @@ addTail:
 addTailEnd:
 	RET
 
-// func sparseQuadraticStepCounts(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int, soon *byte, factor float32) (onV float32, onG float32)
-// Requires: AVX, AVX2, FMA3, MMX+, SSE
-TEXT ·sparseQuadraticStepCounts(SB), NOSPLIT, $0-96
-	MOVQ       cells+0(FP), AX
-	MOVQ       soon+72(FP), CX
-	PREFETCHT1 (CX)
-	MOVQ       later+56(FP), CX
-	MOVQ       laterBytes+64(FP), DX
-	PREFETCHT1 (CX)
+// func sparseDotsCounts(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·sparseDotsCounts(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	MOVL         4(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 4(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	MOVL         8(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 8(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	MOVL         12(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 12(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	MOVL         4(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 4(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X1
+	MOVL         8(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 8(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X2
+	MOVL         12(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 12(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X3
+	ADDQ         $0x10, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 4(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 8(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 12(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func sparseAddsCounts(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·sparseAddsCounts(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	MOVL         4(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 4(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	MOVL         8(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 8(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	MOVL         12(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 12(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         4(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 4(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         8(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 8(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         12(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 12(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x10, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 4(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 8(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 12(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func squareDotsCounts(scores *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·squareDotsCounts(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  scores+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VXORPD  X0, X0, X0
+	VXORPD  X1, X1, X1
+	VXORPD  X2, X2, X2
+	VXORPD  X3, X3, X3
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	MOVL         4(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 4(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	MOVL         8(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 8(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	MOVL         12(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 12(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	MOVL         4(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 4(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X1
+	MOVL         8(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 8(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X2
+	MOVL         12(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 12(BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X3
+	ADDQ         $0x10, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R9*4), X4, X0
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VXORPD     X0, X0, X0
+	VXORPD     X1, X1, X1
+	VXORPD     X2, X2, X2
+	VXORPD     X3, X3, X3
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 4(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X1
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 8(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X2
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 12(R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X3
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X4
+	VPSRLD       $0x18, X4, X4
+	VCVTDQ2PD    X4, X4
+	VMULSD       X4, X4, X4
+	VFMADD231SD  (AX)(R10*4), X4, X0
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	VADDSD X1, X0, X0
+	VADDSD X3, X2, X2
+	VADDSD X2, X0, X0
+	VMOVSD X0, (DI)
+	ADDQ   $0x20, DX
+	ADDQ   $0x08, DI
+	DECQ   SI
+	JNZ    front
+	RET
+
+// func squareAddsCounts(factors *float64, v *float64, data *byte, dataBytes int, rows *Row, leading *uint16, n int, fetch bool)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·squareAddsCounts(SB), NOSPLIT, $0-57
+	MOVQ  v+8(FP), AX
+	MOVQ  data+16(FP), CX
+	MOVQ  rows+32(FP), DX
+	MOVQ  leading+40(FP), BX
+	MOVQ  n+48(FP), SI
+	MOVQ  factors+0(FP), DI
+	TESTQ BX, BX
+	JNZ   front
+	MOVB  fetch+56(FP), BL
+	TESTB BL, BL
+	JZ    cached
+	MOVQ  dataBytes+24(FP), BX
+	LEAQ  -512(CX)(BX*1), BX
+
+fetching:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVL       24(DX), R9
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+
+	// Near the end of the data there is nothing ahead to read.
+	IMUL3Q  $0x04, R9, R10
+	ADDQ    R8, R10
+	XORL    R11, R11
+	MOVL    $0x00000200, R12
+	CMPQ    R10, BX
+	CMOVQLE R12, R11
+	VMOVSD  (DI), X0
+	CMPQ    R9, $0x04
+	JL      fetchingBlocksEnd
+
+fetchingBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	MOVL         4(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 4(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	MOVL         8(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 8(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	MOVL         12(R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB 12(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          fetchingBlocks
+
+fetchingBlocksEnd:
+	CMPQ R9, $0x01
+	JL   fetchingTailEnd
+
+fetchingTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	MOVL         (R8)(R11*1), R12
+	SHRL         $0x08, R12
+	PREFETCHT0   (AX)(R12*4)
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          fetchingTail
+
+fetchingTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  fetching
+	RET
+
+cached:
+	MOVQ       (DX), BX
+	ADDQ       CX, BX
+	MOVL       24(DX), R8
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(BX)
+	PREFETCHT0 2112(BX)
+	VMOVSD     (DI), X0
+	CMPQ       R8, $0x04
+	JL         cachedBlocksEnd
+
+cachedBlocks:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         4(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 4(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         8(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 8(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	MOVL         12(BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB 12(BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x10, BX
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
+	JGE          cachedBlocks
+
+cachedBlocksEnd:
+	CMPQ R8, $0x01
+	JL   cachedTailEnd
+
+cachedTail:
+	MOVL         (BX), R9
+	SHRL         $0x08, R9
+	VPBROADCASTB (BX), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R9*4), X0, X1
+	VMOVSD       X1, (AX)(R9*4)
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          cachedTail
+
+cachedTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  cached
+	RET
+
+front:
+	MOVQ       (DX), R8
+	ADDQ       CX, R8
+	MOVWLZX    (BX), R9
+	ADDQ       $0x02, BX
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(R8)
+	PREFETCHT0 2112(R8)
+	VMOVSD     (DI), X0
+	CMPQ       R9, $0x04
+	JL         frontBlocksEnd
+
+frontBlocks:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         4(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 4(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         8(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 8(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	MOVL         12(R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB 12(R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x10, R8
+	SUBQ         $0x04, R9
+	CMPQ         R9, $0x04
+	JGE          frontBlocks
+
+frontBlocksEnd:
+	CMPQ R9, $0x01
+	JL   frontTailEnd
+
+frontTail:
+	MOVL         (R8), R10
+	SHRL         $0x08, R10
+	VPBROADCASTB (R8), X1
+	VPSRLD       $0x18, X1, X1
+	VCVTDQ2PD    X1, X1
+	VMULSD       X1, X1, X1
+	VFMADD213SD  (AX)(R10*4), X0, X1
+	VMOVSD       X1, (AX)(R10*4)
+	ADDQ         $0x04, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          frontTail
+
+frontTailEnd:
+	ADDQ $0x20, DX
+	ADDQ $0x08, DI
+	DECQ SI
+	JNZ  front
+	RET
+
+// func sparseQuadraticStepsCounts(d *Descent, visits *uint32, rates *float64, n int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sparseQuadraticStepsCounts(SB), NOSPLIT, $0-32
+	MOVQ   d+0(FP), AX
+	MOVQ   visits+8(FP), CX
+	MOVQ   rates+16(FP), DX
+	MOVQ   n+24(FP), BX
+	MOVQ   (AX), SI
+	MOVQ   16(AX), DI
+	VMOVSD 80(AX), X0
+	VMOVSD 88(AX), X1
+	VMOVSD 96(AX), X2
+	VMOVSD doubleOne<>+0(SB), X3
+
+visit:
+	// Prefetch in three stages: a row's description, its entries, and their cells.
+	MOVL       160(CX), R8
+	MOVQ       R8, R9
+	IMULQ      32(AX), R9
+	ADDQ       24(AX), R9
+	PREFETCHT0 (R9)
+	SHLQ       $0x05, R8
+	PREFETCHT0 (DI)(R8*1)
+	MOVQ       48(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	IMUL3Q     $0x04, R8, R8
+	PREFETCHT1 (R9)
 
 prefetch:
-	PREFETCHT1 -1(CX)(DX*1)
-	SUBQ       $0x40, DX
+	PREFETCHT1 -1(R9)(R8*1)
+	SUBQ       $0x40, R8
 	JG         prefetch
-	MOVQ       after+40(FP), CX
-	MOVQ       afterN+48(FP), DX
-	CMPQ       DX, $0x04
+	CMPQ       40(AX), $0x00
+	JE         fetchTailEnd
+	MOVQ       40(AX), R8
+	MOVL       (CX)(R8*4), R8
+	SHLQ       $0x05, R8
+	MOVQ       (DI)(R8*1), R9
+	MOVL       24(DI)(R8*1), R8
+	ADDQ       8(AX), R9
+	CMPQ       R8, $0x04
 	JL         fetchBlocksEnd
 
 fetchBlocks:
-	MOVL       (CX), BX
-	SHRL       $0x08, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       4(CX), BX
-	SHRL       $0x08, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       8(CX), BX
-	SHRL       $0x08, BX
-	PREFETCHT0 (AX)(BX*8)
-	MOVL       12(CX), BX
-	SHRL       $0x08, BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x10, CX
-	SUBQ       $0x04, DX
-	CMPQ       DX, $0x04
+	MOVL       (R9), R10
+	SHRL       $0x08, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       4(R9), R10
+	SHRL       $0x08, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       8(R9), R10
+	SHRL       $0x08, R10
+	PREFETCHT0 (SI)(R10*8)
+	MOVL       12(R9), R10
+	SHRL       $0x08, R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x10, R9
+	SUBQ       $0x04, R8
+	CMPQ       R8, $0x04
 	JGE        fetchBlocks
 
 fetchBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   fetchTailEnd
 
 fetchTail:
-	MOVL       (CX), BX
-	SHRL       $0x08, BX
-	PREFETCHT0 (AX)(BX*8)
-	ADDQ       $0x04, CX
-	SUBQ       $0x01, DX
-	CMPQ       DX, $0x01
+	MOVL       (R9), R10
+	SHRL       $0x08, R10
+	PREFETCHT0 (SI)(R10*8)
+	ADDQ       $0x04, R9
+	SUBQ       $0x01, R8
+	CMPQ       R8, $0x01
 	JGE        fetchTail
 
 fetchTailEnd:
-	MOVSS factor+80(FP), X0
-	MOVQ  x+8(FP), CX
-	MOVQ  n+16(FP), DX
-	CMPQ  DX, $0x04
-	JL    updateBlocksEnd
-
-updateBlocks:
-	MOVL (CX), BX
-	SHRL $0x08, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VPBROADCASTB (CX), X3
-	VPSRLD       $0x18, X3, X3
-	VCVTDQ2PS    X3, X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         4(CX), BX
-	SHRL         $0x08, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VPBROADCASTB 4(CX), X3
-	VPSRLD       $0x18, X3, X3
-	VCVTDQ2PS    X3, X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         8(CX), BX
-	SHRL         $0x08, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VPBROADCASTB 8(CX), X3
-	VPSRLD       $0x18, X3, X3
-	VCVTDQ2PS    X3, X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	MOVL         12(CX), BX
-	SHRL         $0x08, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VPBROADCASTB 12(CX), X3
-	VPSRLD       $0x18, X3, X3
-	VCVTDQ2PS    X3, X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x10, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
-	JGE          updateBlocks
-
-updateBlocksEnd:
-	CMPQ DX, $0x01
-	JL   updateTailEnd
-
-updateTail:
-	MOVL (CX), BX
-	SHRL $0x08, BX
-
-	// V and G are stored together, since a load that is wider than the store before it stalls.
-	VMOVSD       (AX)(BX*8), X1
-	VMULSS       8(AX)(BX*8), X0, X2
-	VPBROADCASTB (CX), X3
-	VPSRLD       $0x18, X3, X3
-	VCVTDQ2PS    X3, X3
-	VFMADD231PS  X3, X2, X1
-	VMOVSD       X1, (AX)(BX*8)
-	ADDQ         $0x04, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          updateTail
-
-updateTailEnd:
-	VXORPD X0, X0, X0
-	VXORPD X1, X1, X1
-	VXORPD X2, X2, X2
-	VXORPD X3, X3, X3
-	MOVQ   next+24(FP), CX
-	MOVQ   nextN+32(FP), DX
-	CMPQ   DX, $0x04
-	JL     dotBlocksEnd
+	// What does not depend on the cells.
+	MOVL         (CX), R8
+	VMOVSD       (DX), X4
+	VMOVAPD      X3, X5
+	VFNMADD231SD 56(AX), X4, X5
+	VMULSD       X5, X0, X0
+	VFMSUB213SD  X4, X5, X1
+	MOVQ         R8, R9
+	IMULQ        32(AX), R9
+	ADDQ         24(AX), R9
+	VCVTSS2SD    (R9), X3, X5
+	VADDSD       72(AX), X5, X5
+	VADDSD       x2b2bff2ee48e0530<>+0(SB), X5, X5
+	VMULSD       64(AX), X4, X4
+	VDIVSD       X5, X4, X4
+	VMOVSD       xbff0000000000000<>+0(SB), X5
+	VDIVSD       X0, X5, X5
+	SHLQ         $0x05, R8
+	MOVQ         (DI)(R8*1), R9
+	MOVL         24(DI)(R8*1), R8
+	ADDQ         8(AX), R9
+	MOVQ         R9, R10
+	MOVQ         R8, R11
+	VXORPD       X6, X6, X6
+	VXORPD       X7, X7, X7
+	VXORPD       X8, X8, X8
+	VXORPD       X9, X9, X9
+	CMPQ         R8, $0x04
+	JL           dotBlocksEnd
 
 dotBlocks:
-	MOVL         (CX), BX
-	SHRL         $0x08, BX
-	VMOVSD       (AX)(BX*8), X4
-	VPBROADCASTB (CX), X5
-	VPSRLD       $0x18, X5, X5
-	VCVTDQ2PS    X5, X5
-	VFMADD231PS  X5, X4, X0
-	MOVL         4(CX), BX
-	SHRL         $0x08, BX
-	VMOVSD       (AX)(BX*8), X4
-	VPBROADCASTB 4(CX), X5
-	VPSRLD       $0x18, X5, X5
-	VCVTDQ2PS    X5, X5
-	VFMADD231PS  X5, X4, X1
-	MOVL         8(CX), BX
-	SHRL         $0x08, BX
-	VMOVSD       (AX)(BX*8), X4
-	VPBROADCASTB 8(CX), X5
-	VPSRLD       $0x18, X5, X5
-	VCVTDQ2PS    X5, X5
-	VFMADD231PS  X5, X4, X2
-	MOVL         12(CX), BX
-	SHRL         $0x08, BX
-	VMOVSD       (AX)(BX*8), X4
-	VPBROADCASTB 12(CX), X5
-	VPSRLD       $0x18, X5, X5
-	VCVTDQ2PS    X5, X5
-	VFMADD231PS  X5, X4, X3
-	ADDQ         $0x10, CX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	MOVL         (R9), R12
+	SHRL         $0x08, R12
+	VMOVSD       (SI)(R12*8), X10
+	VPBROADCASTB (R9), X11
+	VPSRLD       $0x18, X11, X11
+	VCVTDQ2PS    X11, X11
+	VFMADD231PS  X11, X10, X6
+	MOVL         4(R9), R12
+	SHRL         $0x08, R12
+	VMOVSD       (SI)(R12*8), X10
+	VPBROADCASTB 4(R9), X11
+	VPSRLD       $0x18, X11, X11
+	VCVTDQ2PS    X11, X11
+	VFMADD231PS  X11, X10, X7
+	MOVL         8(R9), R12
+	SHRL         $0x08, R12
+	VMOVSD       (SI)(R12*8), X10
+	VPBROADCASTB 8(R9), X11
+	VPSRLD       $0x18, X11, X11
+	VCVTDQ2PS    X11, X11
+	VFMADD231PS  X11, X10, X8
+	MOVL         12(R9), R12
+	SHRL         $0x08, R12
+	VMOVSD       (SI)(R12*8), X10
+	VPBROADCASTB 12(R9), X11
+	VPSRLD       $0x18, X11, X11
+	VCVTDQ2PS    X11, X11
+	VFMADD231PS  X11, X10, X9
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R8
+	CMPQ         R8, $0x04
 	JGE          dotBlocks
 
 dotBlocksEnd:
-	CMPQ DX, $0x01
+	CMPQ R8, $0x01
 	JL   dotTailEnd
 
 dotTail:
-	MOVL         (CX), BX
-	SHRL         $0x08, BX
-	VMOVSD       (AX)(BX*8), X4
-	VPBROADCASTB (CX), X5
-	VPSRLD       $0x18, X5, X5
-	VCVTDQ2PS    X5, X5
-	VFMADD231PS  X5, X4, X0
-	ADDQ         $0x04, CX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	MOVL         (R9), R12
+	SHRL         $0x08, R12
+	VMOVSD       (SI)(R12*8), X10
+	VPBROADCASTB (R9), X11
+	VPSRLD       $0x18, X11, X11
+	VCVTDQ2PS    X11, X11
+	VFMADD231PS  X11, X10, X6
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
 	JGE          dotTail
 
 dotTailEnd:
-	VADDPS    X1, X0, X0
-	VADDPS    X3, X2, X2
-	VADDPS    X2, X0, X0
-	VMOVSHDUP X0, X1
-	MOVSS     X0, onV+88(FP)
-	MOVSS     X1, onG+92(FP)
+	VADDPS       X7, X6, X6
+	VADDPS       X9, X8, X8
+	VADDPS       X8, X6, X6
+	VCVTPS2PD    X6, X6
+	VUNPCKHPD    X6, X6, X7
+	VFMADD213SD  X2, X0, X6
+	VFMADD231SD  X7, X1, X6
+	VMULSD       X4, X6, X6
+	VFNMADD231SD 72(AX), X6, X2
+	VMULSD       X5, X6, X4
+	VCVTSD2SS    X4, X4, X4
+	CMPQ         R11, $0x04
+	JL           updateBlocksEnd
+
+updateBlocks:
+	MOVL (R10), R8
+	SHRL $0x08, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VPBROADCASTB (R10), X6
+	VPSRLD       $0x18, X6, X6
+	VCVTDQ2PS    X6, X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         4(R10), R8
+	SHRL         $0x08, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VPBROADCASTB 4(R10), X6
+	VPSRLD       $0x18, X6, X6
+	VCVTDQ2PS    X6, X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         8(R10), R8
+	SHRL         $0x08, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VPBROADCASTB 8(R10), X6
+	VPSRLD       $0x18, X6, X6
+	VCVTDQ2PS    X6, X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	MOVL         12(R10), R8
+	SHRL         $0x08, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VPBROADCASTB 12(R10), X6
+	VPSRLD       $0x18, X6, X6
+	VCVTDQ2PS    X6, X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+	CMPQ         R11, $0x04
+	JGE          updateBlocks
+
+updateBlocksEnd:
+	CMPQ R11, $0x01
+	JL   updateTailEnd
+
+updateTail:
+	MOVL (R10), R8
+	SHRL $0x08, R8
+
+	// V and G are stored together, since a load that is wider than the store before it stalls.
+	VPBROADCASTB (R10), X6
+	VPSRLD       $0x18, X6, X6
+	VCVTDQ2PS    X6, X6
+	VMULSS       X4, X6, X6
+	VMOVSD       (SI)(R8*8), X5
+	VFMADD231SS  8(SI)(R8*8), X6, X5
+	VMOVSD       X5, (SI)(R8*8)
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          updateTail
+
+updateTailEnd:
+	ADDQ   $0x04, CX
+	ADDQ   $0x08, DX
+	DECQ   BX
+	JNZ    visit
+	VMOVSD X0, 80(AX)
+	VMOVSD X1, 88(AX)
+	VMOVSD X2, 96(AX)
 	RET
 
 // func gatherGroupCounts(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)
@@ -12912,6 +21688,1262 @@ vectors12:
 	VMOVUPD      Y13, 352(SI)
 	ADDQ         $0x04, AX
 	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	VZEROUPPER
+	RET
+
+// func gatherSinglesCounts(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·gatherSinglesCounts(SB), NOSPLIT, $0-48
+	MOVQ   vectors+40(FP), AX
+	CMPQ   AX, $0x01
+	JNE    vectors1Skip
+	VXORPD Y0, Y0, Y0
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors1End
+
+vectors1:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y1
+	VPSRLD       $0x18, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  (SI), Y1, Y0
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors1
+
+vectors1End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ   AX, $0x02
+	JNE    vectors2Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors2End
+
+vectors2:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y2
+	VPSRLD       $0x18, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  (SI), Y2, Y0
+	VFMADD231PS  32(SI), Y2, Y1
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors2
+
+vectors2End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ   AX, $0x03
+	JNE    vectors3Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors3End
+
+vectors3:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y3
+	VPSRLD       $0x18, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  (SI), Y3, Y0
+	VFMADD231PS  32(SI), Y3, Y1
+	VFMADD231PS  64(SI), Y3, Y2
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors3
+
+vectors3End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ   AX, $0x04
+	JNE    vectors4Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors4End
+
+vectors4:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y4
+	VPSRLD       $0x18, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  96(SI), Y4, Y3
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors4
+
+vectors4End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ   AX, $0x05
+	JNE    vectors5Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors5End
+
+vectors5:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y5
+	VPSRLD       $0x18, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  (SI), Y5, Y0
+	VFMADD231PS  32(SI), Y5, Y1
+	VFMADD231PS  64(SI), Y5, Y2
+	VFMADD231PS  96(SI), Y5, Y3
+	VFMADD231PS  128(SI), Y5, Y4
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors5
+
+vectors5End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ   AX, $0x06
+	JNE    vectors6Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors6End
+
+vectors6:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y6
+	VPSRLD       $0x18, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  (SI), Y6, Y0
+	VFMADD231PS  32(SI), Y6, Y1
+	VFMADD231PS  64(SI), Y6, Y2
+	VFMADD231PS  96(SI), Y6, Y3
+	VFMADD231PS  128(SI), Y6, Y4
+	VFMADD231PS  160(SI), Y6, Y5
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors6
+
+vectors6End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ   AX, $0x07
+	JNE    vectors7Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors7End
+
+vectors7:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y7
+	VPSRLD       $0x18, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  (SI), Y7, Y0
+	VFMADD231PS  32(SI), Y7, Y1
+	VFMADD231PS  64(SI), Y7, Y2
+	VFMADD231PS  96(SI), Y7, Y3
+	VFMADD231PS  128(SI), Y7, Y4
+	VFMADD231PS  160(SI), Y7, Y5
+	VFMADD231PS  192(SI), Y7, Y6
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors7
+
+vectors7End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ   AX, $0x08
+	JNE    vectors8Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors8End
+
+vectors8:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y8
+	VPSRLD       $0x18, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors8
+
+vectors8End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ   AX, $0x09
+	JNE    vectors9Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors9End
+
+vectors9:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y9
+	VPSRLD       $0x18, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VFMADD231PS  (SI), Y9, Y0
+	VFMADD231PS  32(SI), Y9, Y1
+	VFMADD231PS  64(SI), Y9, Y2
+	VFMADD231PS  96(SI), Y9, Y3
+	VFMADD231PS  128(SI), Y9, Y4
+	VFMADD231PS  160(SI), Y9, Y5
+	VFMADD231PS  192(SI), Y9, Y6
+	VFMADD231PS  224(SI), Y9, Y7
+	VFMADD231PS  256(SI), Y9, Y8
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors9
+
+vectors9End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ   AX, $0x0a
+	JNE    vectors10Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors10End
+
+vectors10:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y10
+	VPSRLD       $0x18, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  (SI), Y10, Y0
+	VFMADD231PS  32(SI), Y10, Y1
+	VFMADD231PS  64(SI), Y10, Y2
+	VFMADD231PS  96(SI), Y10, Y3
+	VFMADD231PS  128(SI), Y10, Y4
+	VFMADD231PS  160(SI), Y10, Y5
+	VFMADD231PS  192(SI), Y10, Y6
+	VFMADD231PS  224(SI), Y10, Y7
+	VFMADD231PS  256(SI), Y10, Y8
+	VFMADD231PS  288(SI), Y10, Y9
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors10
+
+vectors10End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ   AX, $0x0b
+	JNE    vectors11Skip
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors11End
+
+vectors11:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y11
+	VPSRLD       $0x18, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  (SI), Y11, Y0
+	VFMADD231PS  32(SI), Y11, Y1
+	VFMADD231PS  64(SI), Y11, Y2
+	VFMADD231PS  96(SI), Y11, Y3
+	VFMADD231PS  128(SI), Y11, Y4
+	VFMADD231PS  160(SI), Y11, Y5
+	VFMADD231PS  192(SI), Y11, Y6
+	VFMADD231PS  224(SI), Y11, Y7
+	VFMADD231PS  256(SI), Y11, Y8
+	VFMADD231PS  288(SI), Y11, Y9
+	VFMADD231PS  320(SI), Y11, Y10
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors11
+
+vectors11End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	MOVQ   x+16(FP), AX
+	MOVQ   n+24(FP), CX
+	MOVQ   model+0(FP), DX
+	MOVQ   pairBytes+8(FP), BX
+	TESTQ  CX, CX
+	JZ     vectors12End
+
+vectors12:
+	MOVL         (AX), SI
+	SHRL         $0x08, SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	VPBROADCASTB (AX), Y12
+	VPSRLD       $0x18, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  (SI), Y12, Y0
+	VFMADD231PS  32(SI), Y12, Y1
+	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  96(SI), Y12, Y3
+	VFMADD231PS  128(SI), Y12, Y4
+	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  192(SI), Y12, Y6
+	VFMADD231PS  224(SI), Y12, Y7
+	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  288(SI), Y12, Y9
+	VFMADD231PS  320(SI), Y12, Y10
+	VFMADD231PS  352(SI), Y12, Y11
+	ADDQ         $0x04, AX
+	DECQ         CX
+	JNZ          vectors12
+
+vectors12End:
+	MOVQ    scores+32(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VZEROUPPER
+	RET
+
+// func scatterSinglesCounts(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·scatterSinglesCounts(SB), NOSPLIT, $0-56
+	MOVQ    vectors+40(FP), AX
+	CMPQ    AX, $0x01
+	JNE     vectors1Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors1End
+
+vectors1:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y1
+	VPBROADCASTB (AX), Y2
+	VPSRLD       $0x18, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DI), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors1
+
+vectors1End:
+	VZEROUPPER
+	RET
+
+vectors1Skip:
+	CMPQ    AX, $0x02
+	JNE     vectors2Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors2End
+
+vectors2:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y2
+	VPBROADCASTB (AX), Y3
+	VPSRLD       $0x18, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      (DI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors2
+
+vectors2End:
+	VZEROUPPER
+	RET
+
+vectors2Skip:
+	CMPQ    AX, $0x03
+	JNE     vectors3Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors3End
+
+vectors3:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y3
+	VPBROADCASTB (AX), Y4
+	VPSRLD       $0x18, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (DI), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      32(DI), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, 32(DI)
+	VMOVUPS      64(DI), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 64(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors3
+
+vectors3End:
+	VZEROUPPER
+	RET
+
+vectors3Skip:
+	CMPQ    AX, $0x04
+	JNE     vectors4Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors4End
+
+vectors4:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y4
+	VPBROADCASTB (AX), Y5
+	VPSRLD       $0x18, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      (DI), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors4
+
+vectors4End:
+	VZEROUPPER
+	RET
+
+vectors4Skip:
+	CMPQ    AX, $0x05
+	JNE     vectors5Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors5End
+
+vectors5:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y5
+	VPBROADCASTB (AX), Y6
+	VPSRLD       $0x18, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVUPS      (DI), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      32(DI), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, 32(DI)
+	VMOVUPS      64(DI), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      96(DI), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 96(DI)
+	VMOVUPS      128(DI), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 128(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors5
+
+vectors5End:
+	VZEROUPPER
+	RET
+
+vectors5Skip:
+	CMPQ    AX, $0x06
+	JNE     vectors6Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors6End
+
+vectors6:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y6
+	VPBROADCASTB (AX), Y7
+	VPSRLD       $0x18, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      (DI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors6
+
+vectors6End:
+	VZEROUPPER
+	RET
+
+vectors6Skip:
+	CMPQ    AX, $0x07
+	JNE     vectors7Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors7End
+
+vectors7:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y7
+	VPBROADCASTB (AX), Y8
+	VPSRLD       $0x18, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVUPS      (DI), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      32(DI), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, 32(DI)
+	VMOVUPS      64(DI), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      96(DI), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 96(DI)
+	VMOVUPS      128(DI), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      160(DI), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 160(DI)
+	VMOVUPS      192(DI), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 192(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors7
+
+vectors7End:
+	VZEROUPPER
+	RET
+
+vectors7Skip:
+	CMPQ    AX, $0x08
+	JNE     vectors8Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors8End
+
+vectors8:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y8
+	VPBROADCASTB (AX), Y9
+	VPSRLD       $0x18, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors8
+
+vectors8End:
+	VZEROUPPER
+	RET
+
+vectors8Skip:
+	CMPQ    AX, $0x09
+	JNE     vectors9Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors9End
+
+vectors9:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y9
+	VPBROADCASTB (AX), Y10
+	VPSRLD       $0x18, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      (DI), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      32(DI), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, 32(DI)
+	VMOVUPS      64(DI), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 64(DI)
+	VMOVUPS      96(DI), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 96(DI)
+	VMOVUPS      128(DI), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 128(DI)
+	VMOVUPS      160(DI), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 160(DI)
+	VMOVUPS      192(DI), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      224(DI), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 224(DI)
+	VMOVUPS      256(DI), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 256(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors9
+
+vectors9End:
+	VZEROUPPER
+	RET
+
+vectors9Skip:
+	CMPQ    AX, $0x0a
+	JNE     vectors10Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors10End
+
+vectors10:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y10
+	VPBROADCASTB (AX), Y11
+	VPSRLD       $0x18, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      (DI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFMADD231PS  Y1, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFMADD231PS  Y4, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFMADD231PS  Y6, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFMADD231PS  Y7, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFMADD231PS  Y8, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFMADD231PS  Y9, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors10
+
+vectors10End:
+	VZEROUPPER
+	RET
+
+vectors10Skip:
+	CMPQ    AX, $0x0b
+	JNE     vectors11Skip
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors11End
+
+vectors11:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y11
+	VPBROADCASTB (AX), Y12
+	VPSRLD       $0x18, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      (DI), Y12
+	VFMADD231PS  Y0, Y11, Y12
+	VMOVUPS      Y12, (DI)
+	VMOVUPS      32(DI), Y12
+	VFMADD231PS  Y1, Y11, Y12
+	VMOVUPS      Y12, 32(DI)
+	VMOVUPS      64(DI), Y12
+	VFMADD231PS  Y2, Y11, Y12
+	VMOVUPS      Y12, 64(DI)
+	VMOVUPS      96(DI), Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VMOVUPS      Y12, 96(DI)
+	VMOVUPS      128(DI), Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VMOVUPS      Y12, 128(DI)
+	VMOVUPS      160(DI), Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VMOVUPS      Y12, 160(DI)
+	VMOVUPS      192(DI), Y12
+	VFMADD231PS  Y6, Y11, Y12
+	VMOVUPS      Y12, 192(DI)
+	VMOVUPS      224(DI), Y12
+	VFMADD231PS  Y7, Y11, Y12
+	VMOVUPS      Y12, 224(DI)
+	VMOVUPS      256(DI), Y12
+	VFMADD231PS  Y8, Y11, Y12
+	VMOVUPS      Y12, 256(DI)
+	VMOVUPS      288(DI), Y12
+	VFMADD231PS  Y9, Y11, Y12
+	VMOVUPS      Y12, 288(DI)
+	VMOVUPS      320(DI), Y12
+	VFMADD231PS  Y10, Y11, Y12
+	VMOVUPS      Y12, 320(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
+	JNZ          vectors11
+
+vectors11End:
+	VZEROUPPER
+	RET
+
+vectors11Skip:
+	MOVQ    factors+32(FP), AX
+	MOVQ    own+48(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	MOVQ    x+16(FP), AX
+	MOVQ    n+24(FP), DX
+	MOVQ    model+0(FP), BX
+	MOVQ    pairBytes+8(FP), SI
+	TESTQ   DX, DX
+	JZ      vectors12End
+
+vectors12:
+	MOVL         (AX), DI
+	SHRL         $0x08, DI
+	IMULQ        SI, DI
+	ADDQ         BX, DI
+	MOVL         (AX), R8
+	SHRL         $0x08, R8
+	VBROADCASTSS (CX)(R8*2), Y12
+	VPBROADCASTB (AX), Y13
+	VPSRLD       $0x18, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       Y13, Y12, Y12
+	VMOVUPS      (DI), Y13
+	VFMADD231PS  Y0, Y12, Y13
+	VMOVUPS      Y13, (DI)
+	VMOVUPS      32(DI), Y13
+	VFMADD231PS  Y1, Y12, Y13
+	VMOVUPS      Y13, 32(DI)
+	VMOVUPS      64(DI), Y13
+	VFMADD231PS  Y2, Y12, Y13
+	VMOVUPS      Y13, 64(DI)
+	VMOVUPS      96(DI), Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VMOVUPS      Y13, 96(DI)
+	VMOVUPS      128(DI), Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VMOVUPS      Y13, 128(DI)
+	VMOVUPS      160(DI), Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VMOVUPS      Y13, 160(DI)
+	VMOVUPS      192(DI), Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VMOVUPS      Y13, 192(DI)
+	VMOVUPS      224(DI), Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VMOVUPS      Y13, 224(DI)
+	VMOVUPS      256(DI), Y13
+	VFMADD231PS  Y8, Y12, Y13
+	VMOVUPS      Y13, 256(DI)
+	VMOVUPS      288(DI), Y13
+	VFMADD231PS  Y9, Y12, Y13
+	VMOVUPS      Y13, 288(DI)
+	VMOVUPS      320(DI), Y13
+	VFMADD231PS  Y10, Y12, Y13
+	VMOVUPS      Y13, 320(DI)
+	VMOVUPS      352(DI), Y13
+	VFMADD231PS  Y11, Y12, Y13
+	VMOVUPS      Y13, 352(DI)
+	ADDQ         $0x04, AX
+	DECQ         DX
 	JNZ          vectors12
 
 vectors12End:

@@ -56,9 +56,7 @@ type Routines struct {
 	SparseAdd func(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int, factor float64)
 	// QuadraticStep is [quadraticStep].
 	QuadraticStep func(v, g *float32, n int, block *Block)
-	// SparseQuadraticStep is [sparseQuadraticStep].
-	SparseQuadraticStep func(cells *Cell, x *byte, n int, next *byte, nextN int, after *byte, afterN int, later *byte, laterBytes int,
-		soon *byte, factor float32) (onV, onG float32)
+	Runs
 }
 
 // Elementwise routines work on arrays of n numbers, a positive multiple of [Padding].
@@ -71,6 +69,8 @@ type Elementwise struct {
 	Exponentials func(dst, x, top, sum *float64, n int)
 	// Logistic is [logistic].
 	Logistic func(slope, curvature, score, label, weight *float64, n int) float64
+	// UnitLogistic is [unitLogistic].
+	UnitLogistic func(slope, curvature, score, label, weight *float64, n int) (linear, excess float64)
 	// AddProducts is [addProducts].
 	AddProducts func(dst, a *float64, b *float32, n int)
 	// ScaleDifferences is [scaleDifferences].
@@ -108,15 +108,15 @@ type Set struct {
 // Portable runs on any processor.
 var Portable = &Set{portable[float32](), portable[float64](), portableWhole[uint8](), portableWhole[int16](),
 	Ones.portable(), ShortOnes.portable(), Counts.portable(), Elementwise{
-		dots[float32], addRows[float32], maxima, exponentials, logistic, addProducts, scaleDifferences, convert[float64, float32],
-		convert[float32, float64], countZeros,
+		dots[float32], addRows[float32], maxima, exponentials, logistic, unitLogistic, addProducts, scaleDifferences,
+		convert[float64, float32], convert[float32, float64], countZeros,
 		magnitudeRange, addMoments[float32], addMoments[float32],
 	}}
 
 func portable[T Float]() Routines {
 	return Routines{
 		step[T], sparseStep[T], gatherGroup[T], scatterGroup[T],
-		dots[T], addRows[T], sparseDot[T], sparseAdd[T], quadraticStep[T], sparseQuadraticStep[T],
+		dots[T], addRows[T], sparseDot[T], sparseAdd[T], quadraticStep[T], entryReader(entryAt[T]).runs(),
 	}
 }
 

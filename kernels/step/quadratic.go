@@ -48,13 +48,16 @@ type QuadraticStepper struct {
 	unfolded        int
 	intercept, work []float64
 	queue           []rows.Info
+	// descent is the argument of a sparse routine, and lastVisits pads the end of a list for it.
+	descent    simd.Descent
+	lastVisits []uint32
 }
 
 // storage holds v in the way that one kind of row needs.
 type storage interface {
 	start(s *QuadraticStepper)
-	// step takes a step for each rate on the queued rows, whose Weight is the visit's gain.
-	step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, probabilities []float32, rates []float64)
+	// step takes a step for each rate on the next visit each. There are at most queueLength.
+	step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64)
 	// fold sets v to scale*v + drift*Gradient.
 	fold(s *QuadraticStepper)
 	// addTo adds scale*v + drift*Gradient to dst.
@@ -76,7 +79,7 @@ func NewQuadratic(m *matrix.Matrix) *QuadraticStepper {
 	case m.Outputs == 1:
 		s.storage = newCellStorage(m.Len)
 	default:
-		s.storage = &groupStorage{data: pages.Make[float64](2 * m.Len), group: pages.Make[float64](2 * m.FeatureStep)}
+		s.storage = newGroupStorage(m)
 	}
 	return s
 }
@@ -109,8 +112,7 @@ func (s *QuadraticStepper) Step(shard *rows.Shard, visits []uint32, curvature ma
 		for j := 0; shard.Spilled != nil && j < n; j++ {
 			shard.Reach(int(visits[j]))
 		}
-		s.enqueue(shard, visits, n, curvature)
-		s.storage.step(s, shard, visits, curvature.Probabilities, rates[:n])
+		s.storage.step(s, shard, visits, curvature, rates[:n])
 		visits, rates, s.unfolded = visits[n:], rates[n:], s.unfolded+n
 	}
 	runtime.KeepAlive(shard)

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 	"localsgd/kernels/simd"
 )
@@ -32,7 +33,8 @@ func (d *denseStorage) addTo(s *QuadraticStepper, dst []float64) {
 	}
 }
 
-func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, probabilities []float32, rates []float64) {
+func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, curvature matrix.Curvature, rates []float64) {
+	s.enqueue(shard, visits, len(rates), curvature)
 	const size = simd.BlockRows
 	lead, ahead, stride := &d.blocks[0], max(shard.Lookahead(), size), s.m.OutputStep
 	for output := range d.blocks {
@@ -69,7 +71,7 @@ func (d *denseStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uin
 		if len(d.blocks) == 1 {
 			d.solve(s, &rate, inverse)
 		} else {
-			d.solveOutputs(s, &rate, inverse, visits[j:], probabilities)
+			d.solveOutputs(s, &rate, inverse, visits[j:], curvature.Probabilities)
 		}
 	}
 }

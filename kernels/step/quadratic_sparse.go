@@ -56,25 +56,21 @@ func (c cellStorage) addTo(s *QuadraticStepper, dst []float64) {
 	}
 }
 
-func (c cellStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, _ []float32, rates []float64) {
-	pass, itemBytes := s.m.Routines.SparseQuadraticStep, s.m.ItemBytes()
-	ahead, fetch := shard.Lookahead()+matrix.FeatureLead+1, s.m.FetchesFeatures()
-	scale, drift, intercept := s.scale, s.drift, s.intercept[0]
-	first := &s.queue[0]
-	onV, onG := pass(&c[0], nil, 0, shard.Address(first), int(first.Items), nil, 0, shard.Address(first), 0, nil, 0)
-	for j, rate := range rates {
-		row, next, after, later := &s.queue[j], &s.queue[j+1], &s.queue[j+1+matrix.FeatureLead], &s.queue[j+ahead]
-		if s.Shares != nil {
-			simd.Prefetch((*byte)(unsafe.Pointer(&s.Shares.Norms[visits[min(j+queueLength, len(visits)-1)]])), 1)
-		}
-		keep := 1 - rate*s.Shrink
-		scale, drift = keep*scale, keep*drift-rate
-		inverse := -1 / scale
-		change := rate * row.Weight * (scale*float64(onV) + drift*float64(onG) + intercept)
-		intercept -= change * s.InterceptSquare
-		onV, onG = pass(&c[0], shard.Address(row), int(row.Items), shard.Address(next), int(next.Items),
-			shard.Address(after), fetch*int(after.Items), shard.Address(later), int(later.Items)*itemBytes,
-			soon(shard, visits, j), float32(change*inverse))
+func (c cellStorage) step(s *QuadraticStepper, shard *rows.Shard, visits []uint32, _ matrix.Curvature, rates []float64) {
+	if need := len(rates) + simd.VisitsAhead; len(visits) < need {
+		visits = append(s.lastVisits[:0], visits...)
+		visits = append(visits, make([]uint32, need-len(visits))...)
+		s.lastVisits = visits
 	}
-	s.scale, s.drift, s.intercept[0] = scale, drift, intercept
+	d, ahead := &s.descent, shard.Lookahead()
+	*d = simd.Descent{
+		Cells: &c[0], Data: &shard.Data[0], Rows: &shard.Info[0], Norms: &shard.Info[0].SquaredNorm, NormBytes: rows.InfoBytes,
+		Near: s.m.FetchesFeatures() * min(matrix.FeatureLead, ahead), Far: ahead + min(matrix.FeatureLead, ahead),
+		Shrink: s.Shrink, Gain: s.Gain, InterceptSquare: s.InterceptSquare, Scale: s.scale, Drift: s.drift, Intercept: s.intercept[0],
+	}
+	if s.Shares != nil {
+		d.Norms, d.NormBytes = &s.Shares.Norms[0], 4
+	}
+	s.m.Routines.SparseQuadraticSteps(d, &visits[0], &rates[0], len(rates))
+	s.scale, s.drift, s.intercept[0] = d.Scale, d.Drift, d.Intercept
 }

@@ -8,6 +8,8 @@ type Batch struct {
 	*simd.Elementwise
 	Width                 int
 	Label, Weight, Scores []float64
+	// Unweighted says that every weight is 0 or 1.
+	Unweighted bool
 	// Exact forbids a loss to add curvature where it has none.
 	Exact bool
 

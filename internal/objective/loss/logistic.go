@@ -5,6 +5,7 @@ import (
 
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective/loss/deviance"
+	"localsgd/kernels/simd"
 )
 
 // Logistic is log(1+exp(-yz)), for labels -1 and +1. For labels that are fractions it is half the binomial deviance.
@@ -33,6 +34,10 @@ func (l logistic) Curvature(z, y float64) float64 {
 }
 
 func (logistic) Derivatives(b *Batch) float64 {
+	if b.Unweighted && b.Width <= simd.MostUnitRows {
+		linear, excess := b.UnitLogistic(&b.Slope[0], &b.Curvature[0], &b.Scores[0], &b.Label[0], &b.Weight[0], b.Width)
+		return linear + math.Log1p(excess)
+	}
 	return b.Logistic(&b.Slope[0], &b.Curvature[0], &b.Scores[0], &b.Label[0], &b.Weight[0], b.Width)
 }
 

@@ -74,6 +74,8 @@ func (r ray) expand(point []float64) iterate {
 	return at
 }
 
+func (r ray) try(point []float64, _ iterate, _ bool) iterate { return r.expand(point) }
+
 func (r ray) slope(at iterate, step []float64) float64 {
 	_, slope := r.line.at(at.point[0] - step[0]*singleError) // on the side that the step came from
 	return floats.Dot(at.gradient, step) + slope*step[0]

@@ -170,6 +170,9 @@ func (s *Solver) Direction(steps int64) direction.Direction {
 		Round: s.Round, Steps: steps, Objective: s.current.Objective, GradNorm: s.GradNorm,
 		Gap: s.current.Gap(), Target: s.target(), Remaining: s.remaining(),
 	}
+	if s.Moved = nil; len(s.moves) > 0 {
+		s.Moved = s.moves[0].Scores
+	}
 	for _, way := range s.ways {
 		way.Observe(at)
 	}

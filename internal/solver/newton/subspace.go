@@ -108,8 +108,25 @@ func (s *subspace) noiseOf(factors []float64, at iterate) float64 {
 
 // expand costs one small Allreduce.
 func (s *subspace) expand(point []float64) iterate {
+	if s.interceptsOnly {
+		return s.expandTo(objective.InterceptsOnly, point)
+	}
+	return s.expandTo(objective.SecondOrder, point)
+}
+
+// try takes the second derivatives in the factors from an earlier iterate, if the step from there is expected to be the last.
+func (s *subspace) try(point []float64, from iterate, last bool) iterate {
+	if !last || s.interceptsOnly {
+		return s.expand(point)
+	}
+	at := s.expandTo(objective.FirstOrder, point)
+	copy(at.hessian[:len(s.columns)*len(point)], from.hessian)
+	return at
+}
+
+func (s *subspace) expandTo(order objective.Order, point []float64) iterate {
 	m, size, l2 := len(s.columns), len(point), s.Engine.L2
-	sums := objective.Expansion(s.sumOverRanks(s.Scores.Expand(s.columns, point, s.interceptsOnly)))
+	sums := objective.Expansion(s.sumOverRanks(s.Scores.Expand(s.columns, point, order)))
 	floats.Scale(1/s.Rows, sums)
 	value, gradient, hessian := sums.Parts(size)
 	*value += l2 / 2 * s.square
@@ -167,7 +184,8 @@ func (s *subspace) newtonStep(at iterate) (step []float64, decrease float64) {
 
 // A descender is a function of a few coordinates that Newton's method can minimise.
 type descender interface {
-	expand(point []float64) iterate
+	// try expands the function at the end of a step.
+	try(point []float64, from iterate, last bool) iterate
 	newtonStep(at iterate) (step []float64, decrease float64)
 	// slope is the function's along a step that has led to a point.
 	slope(at iterate, step []float64) float64
@@ -175,14 +193,16 @@ type descender interface {
 
 // descend takes damped Newton steps until one predicts a decrease of no more than enough.
 func descend(f descender, at iterate, mostSteps int, enough func(value float64) float64) iterate {
-	for range mostSteps {
+	for steps := range mostSteps {
 		step, decrease := f.newtonStep(at)
 		if !(decrease > enough(at.value)) {
 			break
 		}
+		// A small first step usually ends the search. If it does not, the others have their own second derivatives.
+		last := steps == 0 && decrease < tuning.NearlyQuadratic*at.value
 		var trial iterate
 		_, found := dense.Backtrack(at.value, 2*decrease, func(length float64) (value, slope float64) {
-			trial = f.expand(floats.AddScaledTo(make([]float64, len(step)), at.point, length, step))
+			trial = f.try(floats.AddScaledTo(make([]float64, len(step)), at.point, length, step), at, last)
 			return trial.value, f.slope(trial, step)
 		})
 		if !found {

@@ -35,6 +35,7 @@ func Make[T number](n int) []T {
 	values := whole[skip/size:][:n:n]
 	if alignment == HugeSize {
 		adviseHuge(Bytes(values))
+		dropPages(Bytes(values)[:n*size&^(HugeSize-1)])
 	}
 	return values
 }

@@ -33,9 +33,8 @@ func byVectors(body func(name string, vectors int)) {
 	}
 }
 
-// eachFeature runs body with the address of each entry's part of the model, and
-// the entry's value in every lane.
-func eachFeature(label string, p entryForm, body func(at, value reg.Register)) {
+// eachFeature runs body with the address of each entry's part of the model, and the entry.
+func eachFeature(label string, p entryForm, body func(at reg.Register, entry entryValue)) {
 	entries, n, model, step := pointer("x"), pointer("n"), pointer("model"), pointer("pairBytes")
 	TESTQ(n, n)
 	JZ(LabelRef(label + "End"))
@@ -43,7 +42,7 @@ func eachFeature(label string, p entryForm, body func(at, value reg.Register)) {
 	at := p.pair(Mem{Base: entries})
 	IMULQ(step, at)
 	ADDQ(model, at)
-	body(at, entryValue{Mem{Base: entries}, p}.doublesIn(YMM()))
+	body(at, entryValue{Mem{Base: entries}, p})
 	ADDQ(U8(p.size), entries)
 	DECQ(n)
 	JNZ(LabelRef(label))
@@ -57,7 +56,8 @@ func gatherGroup(p entryForm) {
 	Pragma("noescape")
 	byVectors(func(name string, vectors int) {
 		sums := zeros(tier{lanes: groupLanes, vector: YMM}, vectors)
-		eachFeature(name, p, func(at, value reg.Register) {
+		eachFeature(name, p, func(at reg.Register, entry entryValue) {
+			value := entry.doublesIn(YMM())
 			for k, sum := range sums {
 				VFMADD231PD(vectorAt(at, k), value, sum)
 			}
@@ -78,12 +78,57 @@ func scatterGroup(p entryForm) {
 			factors[k] = YMM()
 			VMOVUPD(vectorAt(from, k), factors[k])
 		}
-		eachFeature(name, p, func(at, value reg.Register) {
+		eachFeature(name, p, func(at reg.Register, entry entryValue) {
+			value := entry.doublesIn(YMM())
 			for k, factor := range factors {
 				weights := YMM()
 				VMOVUPD(vectorAt(at, k), weights)
 				VFMADD231PD(factor, value, weights)
 				VMOVUPD(weights, vectorAt(at, k))
+			}
+		})
+	})
+}
+
+func gatherSingles(p entryForm) {
+	TEXT("gatherSingles"+p.String(), NOSPLIT, "func(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)")
+	Pragma("noescape")
+	byVectors(func(name string, vectors int) {
+		sums := zeros(tier{lanes: groupLanes, vector: YMM}, vectors)
+		eachFeature(name, p, func(at reg.Register, entry entryValue) {
+			value := entry.singlesIn(YMM())
+			for k, sum := range sums {
+				VFMADD231PS(vectorAt(at, k), value, sum)
+			}
+		})
+		scores := pointer("scores")
+		for k, sum := range sums {
+			VMOVUPS(sum, vectorAt(scores, k))
+		}
+	})
+}
+
+func scatterSingles(p entryForm) {
+	TEXT("scatterSingles"+p.String(), NOSPLIT,
+		"func(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)")
+	Pragma("noescape")
+	byVectors(func(name string, vectors int) {
+		from, own, factors := pointer("factors"), pointer("own"), make([]reg.VecVirtual, vectors)
+		for k := range factors {
+			factors[k] = YMM()
+			VMOVUPS(vectorAt(from, k), factors[k])
+		}
+		eachFeature(name, p, func(at reg.Register, entry entryValue) {
+			value := YMM()
+			VBROADCASTSS(Mem{Base: own, Index: p.pair(entry.entry), Scale: 2}, value)
+			if !p.isOnes() {
+				VMULPS(entry.singlesIn(YMM()), value, value)
+			}
+			for k, factor := range factors {
+				weights := YMM()
+				VMOVUPS(vectorAt(at, k), weights)
+				VFMADD231PS(factor, value, weights)
+				VMOVUPS(weights, vectorAt(at, k))
 			}
 		})
 	})

@@ -25,16 +25,18 @@ func constant(value float64) Mem {
 
 // eachVector runs body on n numbers, two registers at a time on AVX2 so that n is
 // a multiple of 8 on both tiers.
-func eachVector(t tier, body func(at offset)) {
+func eachVector(t tier, body func(at offset)) { eachVectorAs("loop", t, body) }
+
+func eachVectorAs(label string, t tier, body func(at offset)) {
 	i, n := GP64(), pointer("n")
 	XORQ(i, i)
-	Label("loop")
+	Label(label)
 	for ahead := 0; ahead < padding; ahead += t.lanes {
 		body(offset{i, ahead, 4})
 	}
 	ADDQ(U8(padding), i)
 	CMPQ(i, n)
-	JL(LabelRef("loop"))
+	JL(LabelRef(label))
 }
 
 // polynomial evaluates the even and the odd powers side by side, which halves the latency.
@@ -116,13 +118,7 @@ func logistic(t tier) {
 		VMULPD(e, onePlus, twoPlus)
 		VMULPD(twoPlus, p, p)
 		VMOVUPD(p, at.model(curvature))
-		if t.lanes == 8 {
-			negative := K()
-			VPMOVQ2M(margin, negative)
-			VBLENDMPD(onePlus, twoPlus, negative, p)
-		} else {
-			VBLENDVPD(margin, onePlus, twoPlus, p)
-		}
+		blendBySign(t, margin, onePlus, twoPlus, p)
 		VMULPD(at.model(label), p, p)
 		VXORPD(constant(math.Copysign(0, -1)), p, p)
 		VMOVUPD(p, at.model(slope))
@@ -139,6 +135,76 @@ func logistic(t tier) {
 	VZEROUPPER()
 	Store(sum, ReturnIndex(0))
 	RET()
+}
+
+// unitLogistic has two loops, whose shorter chains of instructions overlap more than one's would.
+func unitLogistic(t tier) {
+	TEXT("unitLogistic"+t.name, NOSPLIT, "func(slope, curvature, score, label, weight *float64, n int) (linear, excess float64)")
+	Pragma("noescape")
+	slope, curvature, score, label, weight := pointer("slope"), pointer("curvature"), pointer("score"), pointer("label"), pointer("weight")
+	sums, sign := zeros(t, 3), constant(math.Copysign(0, -1))
+	linear, excess := sums[0], sums[1:]
+	eachVectorAs("exponentials", t, func(at offset) {
+		margin, x := t.vector(), t.vector()
+		VMOVUPD(at.model(score), margin)
+		VMULPD(at.model(label), margin, margin)
+		VMOVUPD(margin, at.model(slope))
+		VORPD(sign, margin, x)
+		VMINPD(constant(0), margin, margin)
+		VFNMADD231PD(at.model(weight), margin, linear)
+		VMOVUPD(expOfNegative(t, x), at.model(curvature))
+	})
+	eachVectorAs("derivatives", t, func(at offset) {
+		e, p, w, margin, sum := t.vector(), t.vector(), t.vector(), t.vector(), excess[at.ahead/t.lanes]
+		VMOVUPD(at.model(curvature), e)
+		VADDPD(constant(1), e, w)
+		VMOVUPD(constant(1), p)
+		VDIVPD(w, p, p)
+		VMULPD(at.model(weight), e, e)
+		VADDPD(constant(1), sum, w)
+		VFMADD231PD(w, e, sum)
+		Comment("curvature = weight*e*p*p; slope = -weight*label*p, times e if the margin is positive")
+		VMULPD(at.model(weight), p, w)
+		VMULPD(e, p, e)
+		VMULPD(e, p, p)
+		VMOVUPD(p, at.model(curvature))
+		VMOVUPD(at.model(slope), margin)
+		blendBySign(t, margin, w, e, p)
+		VMULPD(at.model(label), p, p)
+		VXORPD(sign, p, p)
+		VMOVUPD(p, at.model(slope))
+	})
+	Comment("(1+a)(1+b) - 1 = a + b + ab, over the lanes")
+	join := func(a, b reg.Register) {
+		VFMADD213PD(a, b, a)
+		VADDPD(b, a, a)
+	}
+	all, other := excess[0], excess[1]
+	join(all, other)
+	if t.lanes == 8 {
+		VEXTRACTF64X4(U8(1), all, other.AsY())
+		join(all.AsY(), other.AsY())
+	}
+	VEXTRACTF128(U8(1), all.AsY(), other.AsX())
+	join(all.AsX(), other.AsX())
+	VUNPCKHPD(all.AsX(), all.AsX(), other.AsX())
+	join(all.AsX(), other.AsX())
+	total := laneSums(t, linear, linear)
+	VZEROUPPER()
+	Store(total, ReturnIndex(0))
+	Store(all.AsX(), ReturnIndex(1))
+	RET()
+}
+
+// blendBySign sets each lane of to from one of two vectors, by the sign of x.
+func blendBySign(t tier, x, ifNegative, otherwise, to reg.Register) {
+	if t.lanes == 8 {
+		negative := K()
+		VPMOVQ2M(x, negative)
+		VBLENDMPD(ifNegative, otherwise, negative, to)
+	} else {
+		VBLENDVPD(x, ifNegative, otherwise, to)
+	}
 }
 
 func addProducts(t tier) {

@@ -27,9 +27,15 @@ func sparseRoutines() {
 		sparseStep(form)
 		sparseDots(form)
 		sparseAddRows(form)
-		sparseQuadraticStep(form)
+		sparseRuns("sparse", form, false)
+		if !form.isOnes() {
+			sparseRuns("square", form, true)
+		}
+		sparseQuadraticSteps(form)
 		gatherGroup(form)
 		scatterGroup(form)
+		gatherSingles(form)
+		scatterSingles(form)
 	}
 }
 
@@ -104,14 +110,18 @@ func (e entryValue) doublesIn(value reg.VecVirtual) reg.VecVirtual {
 	return value
 }
 
-func (e entryValue) singles() reg.VecVirtual {
-	value := XMM()
+func (e entryValue) singles() reg.VecVirtual { return e.singlesIn(XMM()) }
+
+func (e entryValue) singlesIn(value reg.VecVirtual) reg.VecVirtual {
 	switch e.form {
 	case singleEntries:
 		VBROADCASTSS(e.float(), value)
 	case doubleEntries:
-		VMOVDDUP(e.float(), value)
-		VCVTPD2PSX(value, value)
+		VMOVDDUP(e.float(), value.AsX())
+		VCVTPD2PSX(value.AsX(), value.AsX())
+		if value.Size() > 16 {
+			VBROADCASTSS(value.AsX(), value)
+		}
 	case counts:
 		e.count(value)
 		VCVTDQ2PS(value, value)
@@ -119,4 +129,35 @@ func (e entryValue) singles() reg.VecVirtual {
 		VBROADCASTSS(singleOne, value)
 	}
 	return value
+}
+
+func (f entryForm) isOnes() bool { return f == ones || f == shortOnes }
+
+func (e entryValue) power(squared bool) reg.VecVirtual {
+	value := e.doubles()
+	if squared {
+		VMULSD(value, value, value)
+	}
+	return value
+}
+
+// addProduct adds the value, or its square, times a feature's float64 to a sum.
+func (e entryValue) addProduct(feature Mem, sum reg.Register, squared bool) {
+	if e.form.isOnes() {
+		VADDSD(feature, sum, sum)
+	} else {
+		VFMADD231SD(feature, e.power(squared), sum)
+	}
+}
+
+// addTo adds the value, or its square, times a factor to a feature's float64.
+func (e entryValue) addTo(feature Mem, factor reg.Register, squared bool) {
+	sum := XMM()
+	if e.form.isOnes() {
+		VADDSD(feature, factor, sum)
+	} else {
+		sum = e.power(squared)
+		VFMADD213SD(feature, factor, sum)
+	}
+	VMOVSD(sum, feature)
 }

@@ -44,6 +44,7 @@ func main() {
 		conversions(t)
 		exponentials(t)
 		logistic(t)
+		unitLogistic(t)
 		addProducts(t)
 		scaleDifferences(t)
 	}

@@ -25,6 +25,13 @@ func zeroXMMs() (sums [unroll]reg.VecVirtual) {
 	return sums
 }
 
+func totalOf(sums [unroll]reg.VecVirtual) reg.Register {
+	VADDSD(sums[1], sums[0], sums[0])
+	VADDSD(sums[3], sums[2], sums[2])
+	VADDSD(sums[2], sums[0], sums[0])
+	return sums[0]
+}
+
 func sparseDots(p entryForm) {
 	TEXT("sparseDot"+p.String(), NOSPLIT, "func(v *float64, x *byte, n int, after *byte, afterN int, later *byte, laterBytes int) float64")
 	Pragma("noescape")
@@ -32,12 +39,9 @@ func sparseDots(p entryForm) {
 	fetchAhead(p, v)
 	dots := zeroXMMs()
 	eachEntry("dot", p, pointer("x"), pointer("n"), func(k int, pairAt reg.Register, value entryValue) {
-		VFMADD231SD(featureAt(v, pairAt), value.doubles(), dots[k])
+		value.addProduct(featureAt(v, pairAt), dots[k], false)
 	})
-	VADDSD(dots[1], dots[0], dots[0])
-	VADDSD(dots[3], dots[2], dots[2])
-	VADDSD(dots[2], dots[0], dots[0])
-	Store(dots[0], ReturnIndex(0))
+	Store(totalOf(dots), ReturnIndex(0))
 	RET()
 }
 
@@ -47,42 +51,7 @@ func sparseAddRows(p entryForm) {
 	v, factor := pointer("v"), Load(Param("factor"), XMM())
 	fetchAhead(p, v)
 	eachEntry("add", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, value entryValue) {
-		sum := value.doubles()
-		VFMADD213SD(featureAt(v, pairAt), factor, sum)
-		VMOVSD(sum, featureAt(v, pairAt))
+		value.addTo(featureAt(v, pairAt), factor, false)
 	})
-	RET()
-}
-
-func sparseQuadraticStep(p entryForm) {
-	TEXT("sparseQuadraticStep"+p.String(), NOSPLIT, "func(cells *[4]float32, x *byte, n int, next *byte, nextN int, after *byte, afterN int, "+
-		"later *byte, laterBytes int, soon *byte, factor float32) (onV, onG float32)")
-	Pragma("noescape")
-	cells := pointer("cells")
-	cellAt := func(pairAt reg.Register) Mem { return Mem{Base: cells, Index: pairAt, Scale: 8} }
-	PREFETCHT1(Mem{Base: pointer("soon")})
-	prefetchBytes(pointer("later"), pointer("laterBytes"))
-	eachEntry("fetch", p, pointer("after"), pointer("afterN"), func(_ int, pairAt reg.Register, _ entryValue) { PREFETCHT0(cellAt(pairAt)) })
-	factor := Load(Param("factor"), XMM()) // the other lanes are zero
-	eachEntry("update", p, pointer("x"), pointer("n"), func(_ int, pairAt reg.Register, value entryValue) {
-		Comment("V and G are stored together, since a load that is wider than the store before it stalls.")
-		pair, change := XMM(), XMM()
-		VMOVSD(cellAt(pairAt), pair)
-		VMULSS(cellAt(pairAt).Offset(8), factor, change)
-		VFMADD231PS(value.singles(), change, pair)
-		VMOVSD(pair, cellAt(pairAt))
-	})
-	dots := zeroXMMs()
-	eachEntry("dot", p, pointer("next"), pointer("nextN"), func(k int, pairAt reg.Register, value entryValue) {
-		pair := XMM()
-		VMOVSD(cellAt(pairAt), pair)
-		VFMADD231PS(value.singles(), pair, dots[k])
-	})
-	VADDPS(dots[1], dots[0], dots[0])
-	VADDPS(dots[3], dots[2], dots[2])
-	VADDPS(dots[2], dots[0], dots[0])
-	VMOVSHDUP(dots[0], dots[1])
-	Store(dots[0], ReturnIndex(0))
-	Store(dots[1], ReturnIndex(1))
 	RET()
 }

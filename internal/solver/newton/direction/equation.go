@@ -47,6 +47,8 @@ type Equation struct {
 
 	// Anchor is this rank's part of an anchor's weights, or nil.
 	Anchor []float64
+	// Moved is the change that the last round made to the scores, or nil.
+	Moved objective.Column
 	// KeptCurvatures are those of each shard's rows that the workers' shares were found for, or nil.
 	KeptCurvatures [][]float32
 

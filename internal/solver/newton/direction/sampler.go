@@ -48,37 +48,44 @@ func capShares(shares *objective.Shares, shard *rows.Shard) {
 // to their shares, shuffled. Every visit then allows the same step, and rows that are well
 // fitted cost nothing.
 func draw(visits []uint32, shares *objective.Shares, n int, spilled *spill.Rows, draws *random.Stream) []uint32 {
-	const slack = 4
-	visits = slices.Grow(visits[:0], n+slack)[:n+slack]
-	density, filled := float64(n)*dense.InverseOrZero(shares.Total), 0
-	reached := uniform(draws)
+	visits = slices.Grow(visits[:0], n+1)[:n+1]
+	clear(visits)
+	// How many visits a row gets cannot be predicted. So it only marks where they start, and a row with none is overwritten.
+	density, reached := float64(n)*dense.InverseOrZero(shares.Total), uniform(draws)
 	for row, share := range shares.Each {
-		// Most rows get a few visits, and how many cannot be predicted, so those are
-		// written without a branch and overwritten as needed.
-		few, visit := (*[slack]uint32)(visits[filled:]), uint32(row)
-		few[0], few[1], few[2], few[3] = visit, visit, visit, visit
-		reached += density * float64(share)
-		end := max(filled, min(n, int(reached)))
-		for i := filled + slack; i < end; i++ {
-			visits[i] = visit
+		if share > 0 {
+			visits[min(uint(reached), uint(n))] = uint32(row)
+			reached += density * float64(share)
 		}
-		filled = end
 	}
 	visits = visits[:n]
-	for i := max(1, filled); i < n; i++ { // rounding, or a shard without curvature
-		visits[i] = visits[i-1]
+	row := uint32(0)
+	for i, mark := range visits {
+		row = max(row, mark)
+		visits[i] = row
 	}
 	if spilled != nil {
 		spill.Shuffle(visits, func(row uint32) uint32 { return row }, spilled.BlockRows, draws)
-		return visits
+	} else {
+		shuffle(visits, draws)
 	}
+	return visits
+}
+
+// shuffle is Fisher and Yates's. It draws the places first, so that the swaps' cache misses overlap.
+func shuffle(visits []uint32, draws *random.Stream) {
+	var places [256]uint32
 	stream := *draws
-	for i := range visits {
-		j := stream.Below(uint64(i + 1))
-		visits[i], visits[j] = visits[j], visits[i]
+	for first := 0; first < len(visits); first += len(places) {
+		chunk := visits[first:min(first+len(places), len(visits))]
+		for k := range chunk {
+			places[k] = uint32(stream.Below(uint64(first + k + 1)))
+		}
+		for k, j := range places[:len(chunk)] {
+			chunk[k], visits[j] = visits[j], chunk[k]
+		}
 	}
 	*draws = stream
-	return visits
 }
 
 // uniform draws from [0, 1).

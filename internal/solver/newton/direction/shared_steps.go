@@ -3,11 +3,9 @@ package direction
 import (
 	"slices"
 
-	"localsgd/internal/objective"
 	"localsgd/internal/solver/newton/spread"
 	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/cluster"
-	"localsgd/kernels/dense"
 	"localsgd/kernels/step"
 )
 
@@ -54,6 +52,9 @@ func (s *sharedSteps) State() (any, map[string]*[]float64) {
 func (s *sharedSteps) Solve(plan Plan) Direction {
 	e, n := s.e, int64(plan.Effort)
 	spread.Gather(e.Layout, e.Gradient)
+	if e.Engine.Loss.LogOdds && e.Scores.Outputs == 1 && e.Moved != nil {
+		e.Scores.AllowForMoves(e.Moved, tuning.NextMove, e.Intercepts[0], e.InterceptSquare)
+	}
 	renewed := s.renewShares(n)
 	shares, interceptSquares := s.keeper.shares, slices.Repeat([]float64{e.InterceptSquare}, len(e.Scores.Shards))
 	cluster.ForEach(len(shares), e.Scores.Threads(), func(shard int) { interceptSquares[shard] = s.weighRows(shard) })
@@ -99,19 +100,10 @@ func (s *sharedSteps) renewShares(n int64) (renewed bool) {
 // weighRows sets the rows' parts in the trace of a worker's own quadratic. It returns the square of the intercept's column there.
 func (s *sharedSteps) weighRows(shard int) (interceptSquare float64) {
 	e, norms := s.e, s.keeper.shares[shard].Norms
-	curvatures, rows := e.Scores.Curvatures[shard].Largest, e.Scores.Shards[shard].Info
+	curvature := &e.Scores.Curvatures[shard]
 	if e.Engine.Intercept {
-		var trace, total float64
-		for i, curvature := range curvatures {
-			trace, total = trace+float64(curvature*norms[i]), total+float64(curvature)
-		}
-		interceptSquare = tuning.InterceptShare * tuning.InterceptShare * trace * dense.InverseOrZero(total)
+		interceptSquare = tuning.InterceptShare * tuning.InterceptShare * curvature.Mean(norms)
 	}
-	parts := objective.Shares{Each: e.Scores.Curvatures[shard].Shares.Each}
-	for i, curvature := range curvatures {
-		parts.Each[i] = curvature * (norms[i] + float32(interceptSquare))
-		parts.Count(float64(parts.Each[i]), float64(rows[i].Items))
-	}
-	e.Scores.Curvatures[shard].Shares = parts
+	curvature.Weigh(e.Scores.Shards[shard], norms, float32(interceptSquare))
 	return interceptSquare
 }

@@ -80,13 +80,15 @@ func (k *shareKeeper) stale() bool {
 	if e.Workers == 1 && k.Short { // its shares are whole, and its scales need only be rough
 		return false
 	}
+	every := 1 + int(e.Rows/tuning.ComparedRows)
 	parts := make([][2]float64, len(e.KeptCurvatures))
 	cluster.ForEach(len(parts), e.Scores.Threads(), func(shard int) {
 		var change, total float64
 		kept, rows := e.KeptCurvatures[shard], e.Scores.Shards[shard].Info
-		for i, now := range e.Scores.Curvatures[shard].Largest {
+		largest := e.Scores.Curvatures[shard].Largest
+		for i := 0; i < len(largest); i += every {
 			square := float64(rows[i].SquaredNorm)
-			change, total = change+square*math.Abs(float64(now-kept[i])), total+square*float64(now)
+			change, total = change+square*math.Abs(float64(largest[i]-kept[i])), total+square*float64(largest[i])
 		}
 		parts[shard] = [2]float64{change, total}
 	})

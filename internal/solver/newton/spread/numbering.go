@@ -37,6 +37,8 @@ type Numbering struct {
 	// The owned features end at ownEnd, and the ghosts start at firstGhost.
 	ownEnd, firstGhost int
 	exchange           *collective.Exchange
+	// lacking lists the numbers that none of this rank's rows has, in order.
+	lacking []uint32
 	// held has the features of each shard, once they are known. meanGhosts is how many a worker would then have if it were a rank.
 	held       [][]uint32
 	meanGhosts float64
@@ -54,10 +56,10 @@ func Renumber(comm collective.Comm, shards []*rows.Shard, extra []uint32, limits
 	n.Common, n.Used = len(found.common), found.used
 
 	places, ghostCounts := n.place(features, n.orderOf(used, counts), found)
-	n.exchange = collective.NewExchange(comm, n.Features[n.firstGhost:], ghostCounts, func(feature uint32) uint32 {
-		return places[used.Place(feature)]
-	})
-	n.findRowless(absent, func(feature uint32) uint32 { return places[used.Place(feature)] })
+	number := func(feature uint32) uint32 { return places[used.Place(feature)] }
+	n.exchange = collective.NewExchange(comm, n.Features[n.firstGhost:], ghostCounts, number)
+	n.findLacking(used, absent, number)
+	n.findRowless(len(absent))
 	leading := n.Common
 	if n.AllCommon() {
 		leading = 0
@@ -207,15 +209,31 @@ func usedBy(shards []*rows.Shard, extra []uint32, threads int) (used *subset.Set
 	return used, absent
 }
 
-// findRowless counts the ranks whose rows have each feature, given those of this rank's features that its rows lack.
-func (n *Numbering) findRowless(absent []uint32, number func(feature uint32) uint32) {
-	anywhere := []float64{float64(len(absent))}
+// findLacking lists the padding, the extra features that the rows lack, and the common ones that only other ranks use.
+func (n *Numbering) findLacking(used *subset.Set, absent []uint32, number func(feature uint32) uint32) {
+	for _, feature := range absent {
+		n.lacking = append(n.lacking, number(feature))
+	}
+	for place, feature := range n.Features[:n.Common] {
+		if !used.Has(feature) {
+			n.lacking = append(n.lacking, uint32(place))
+		}
+	}
+	for place := n.ownEnd; place < n.firstGhost; place++ {
+		n.lacking = append(n.lacking, uint32(place))
+	}
+	slices.Sort(n.lacking)
+}
+
+// findRowless counts the ranks whose rows have each feature, given how many extra features this rank's rows lack.
+func (n *Numbering) findRowless(absent int) {
+	anywhere := []float64{float64(absent)}
 	if n.comm.Allreduce(anywhere, collective.Sum); anywhere[0] == 0 || n.AllCommon() {
 		return
 	}
 	ranks := slices.Repeat([]float32{1}, len(n.Features))
-	for _, feature := range absent {
-		ranks[number(feature)] = 0
+	for _, place := range n.lacking {
+		ranks[place] = 0
 	}
 	collective.Add(n.exchange, ranks, ranks[n.firstGhost:], 1)
 	for feature := n.Common; feature < n.ownEnd; feature++ {

@@ -6,7 +6,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
-	"localsgd/kernels/matrix"
 )
 
 // scaling gives the factor on a feature's steps, from its diagonal. The zero value gives 1.
@@ -17,6 +16,9 @@ import (
 type scaling struct{ inverseKnee, inverseTop float64 }
 
 func (s scaling) of(diagonal float64) float64 {
+	if s == (scaling{}) {
+		return 1
+	}
 	return 1 / math.Sqrt((1+diagonal*s.inverseKnee)*max(1, diagonal*s.inverseTop))
 }
 
@@ -27,7 +29,7 @@ func (l *Layout) scalingFor(diagonals []float64, d Diagonal) scaling {
 	sums, counts := histogram[:bins], histogram[bins:]
 	for _, diagonal := range diagonals[l.first/l.matrix.FeatureStep : n.ownEnd] {
 		bin := math.Float32bits(float32(diagonal)) >> 23 % bins
-		if sums[bin] += diagonal; diagonal > 2*matrix.LeastSquare*n.rows { // some row gives it curvature
+		if sums[bin] += diagonal; diagonal > 2*leastSquare*n.rows { // some row gives it curvature
 			counts[bin]++
 		}
 	}

@@ -44,8 +44,12 @@ func (d *Diagonal) rowWeights(dst []float32, shard int, info []rows.Info) []floa
 	return dst
 }
 
-// leastShare, of an even one, keeps the inverse of a share far from overflow.
-const leastShare = 1e-12
+const (
+	// leastShare, of an even one, keeps the inverse of a share far from overflow.
+	leastShare = 1e-12
+	// A worker's sum of a feature's squares is kept between these, so that the shares are defined.
+	leastSquare, mostSquare = 1e-30, 1e30
+)
 
 // Shares finds the part of each of this rank's workers in the diagonal. All ranks call it together.
 func (l *Layout) Shares(d Diagonal, shares []step.Shares) []step.Shares {
@@ -53,39 +57,46 @@ func (l *Layout) Shares(d Diagonal, shares []step.Shares) []step.Shares {
 	if shares == nil {
 		shares = n.newShares(d.Workers)
 	}
-	work := make([][]float32, min(n.threads, len(shares)))
-	eachShard := func(visit func(own *step.Shares, shard int, work []float32)) {
+	work := make([][]float64, min(n.threads, len(shares)))
+	eachShard := func(visit func(own *step.Shares, shard int, work []float64)) {
 		cluster.OnThreads(len(work), func(thread int) {
 			if work[thread] == nil {
-				work[thread] = pages.Make[float32](len(n.Features))
+				work[thread] = pages.Make[float64](len(n.Features))
 			}
 			for shard, end := cluster.Share(len(shares), thread, len(work)); shard < end; shard++ {
 				visit(&shares[shard], shard, work[thread])
 			}
 		})
 	}
-	eachShard(func(own *step.Shares, shard int, squares []float32) {
-		matrix.SumSquares(squares, n.shards[shard], d.rowWeights(own.Norms, shard, n.shards[shard].Info))
+	eachShard(func(own *step.Shares, shard int, squares []float64) {
+		l.matrix.SumSquares(squares, n.shards[shard], d.rowWeights(own.Norms, shard, n.shards[shard].Info))
 		for i, feature := range own.Features {
-			own.Parts[i], squares[feature] = squares[feature], 0
+			own.Parts[i], squares[feature] = heldSquare(squares[feature]), 0
 		}
 	})
 	totals, scales := l.addUp(shares), scaling{}
 	if d.WantedTrace > 0 {
 		scales = l.scalingFor(totals, d)
 	}
-	eachShard(func(own *step.Shares, shard int, factors []float32) {
+	eachShard(func(own *step.Shares, shard int, factors []float64) {
 		for i, feature := range own.Features {
 			part := float64(d.Workers) * float64(own.Parts[i]) / totals[feature]
 			if !(part > leastShare) {
 				part = leastShare
 			}
 			own.Parts[i], own.Scales[i] = float32(part), float32(scales.of(totals[feature]))
-			factors[feature] = own.Scales[i] / own.Parts[i]
+			factors[feature] = float64(own.Scales[i] / own.Parts[i])
 		}
-		matrix.SquaredNorms(own.Norms, n.shards[shard], factors)
+		l.matrix.SquaredNorms(own.Norms, n.shards[shard], factors)
 	})
 	return shares
+}
+
+func heldSquare(sum float64) float32 {
+	if !(sum < mostSquare) {
+		return mostSquare
+	}
+	return float32(sum + leastSquare)
 }
 
 // addUp sums the parts of all workers, for each of this rank's features.
@@ -131,6 +142,17 @@ func (n *Numbering) findHeld(workers int) {
 }
 
 func (n *Numbering) heldBy(shard int) []uint32 {
+	if len(n.shards) == 1 { // which needs no pass over the rows
+		held, lacking := make([]uint32, 0, len(n.Features)), n.lacking
+		for feature := range uint32(len(n.Features)) {
+			if len(lacking) > 0 && lacking[0] == feature {
+				lacking = lacking[1:]
+			} else {
+				held = append(held, feature)
+			}
+		}
+		return held
+	}
 	held := subset.New(len(n.Features))
 	eachBlock(n.shards[shard:shard+1], 1, func(_ matrix.Block, features []uint32) { held.Add(features...) })
 	held.Number()

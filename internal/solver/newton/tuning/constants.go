@@ -94,6 +94,10 @@ const (
 	// The shares are found anew once the curvatures have changed by StaleCurvature of their sum, or the ridge by a factor of StaleRidge.
 	StaleCurvature = 0.2
 	StaleRidge     = 4
+	// ComparedRows are enough to tell that.
+	ComparedRows = 1 << 16
+	// A round moves a score by about NextMove of what the last one did.
+	NextMove = 0.5
 	// A row counts with CurvatureFloor of the mean beside its own. Its steps are divided by its worker's shares, and
 	// would be far too long if it gained curvature on a feature of which that worker had next to nothing.
 	CurvatureFloor = 0.1
@@ -169,6 +173,8 @@ const (
 	// The factors are good enough once a step predicts SearchGain of the decrease so far, or after SearchSteps.
 	SearchGain  = 2e-3
 	SearchSteps = 12
+	// A step that gains less than NearlyQuadratic of the objective changes the second derivatives little.
+	NearlyQuadratic = 0.01
 	// The intercepts must be optimal for the proof, and a last Newton step from InterceptGain takes them to rounding.
 	InterceptGain  = 1e-10
 	InterceptSteps = 60
