@@ -11,7 +11,7 @@ import (
 
 // Debian has no onnxruntime, so there NumPy runs the graphs. scripts/test-onnx.sh names a Python that has it.
 func TestONNXScoresAsPredictDoes(t *testing.T) {
-	cases := []string{"libsvm", "offsets", "table", "missing_words", "calendar", "spellings", "many_categories", "released"}
+	cases := []string{"libsvm", "offsets", "table", "missing_words", "calendar", "curves", "spellings", "many_categories", "released"}
 	python := os.Getenv("LOCALSGD_TEST_ONNXRUNTIME")
 	if python == "" {
 		againstPeer(t, "onnx", "exported.py", cases...)

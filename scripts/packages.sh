@@ -73,6 +73,7 @@ for group in "$@"; do
 		python_module pandas
 		python_module statsmodels
 		python_module onnx
+		need "R's mgcv" r-cran-mgcv Rscript -e 'find.package("mgcv")'
 		;;
 	compatibility)
 		program git
@@ -85,6 +86,7 @@ for group in "$@"; do
 		program wirefilter vde-wirefilter
 		python_module liblinear
 		need "R's glmnet" r-cran-glmnet Rscript -e 'find.package("glmnet")'
+		need "R's mgcv" r-cran-mgcv Rscript -e 'find.package("mgcv")'
 		need Fashion-MNIST dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
 		python_module numpy
 		python_module scipy

@@ -59,6 +59,7 @@ type Config struct {
 	Numeric       []string
 	Text          []string
 	Log           []string
+	Smooth        []string
 	Cross         []string
 	Hash          int
 	MinCount      int64

@@ -25,6 +25,9 @@ func printChoice(w io.Writer, job *run.Job, choice *crossval.Result) {
 	if delta := job.Task.Meta.HuberDelta; delta > 0 && job.Config.Text("huber-delta") == "auto" && job.Config.Init == "" {
 		line(w, "chose", "--huber-delta %g, from the spread of the residuals", delta)
 	}
+	if job.Config.L2WasChosenWithCurves() {
+		line(w, "chose", "--l2 %s, with the curves", job.Config.L2)
+	}
 	if choice != nil {
 		line(w, "chose", "%s", report.Choice(choice))
 	}

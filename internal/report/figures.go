@@ -258,7 +258,7 @@ func weightBars(effects []metrics.Effect, classes []string, rows string) []Block
 		Name: "largest-weights", Title: "Largest weights", XLabel: "weight x standard deviation, in size",
 		Parts: []string{"raises the score", "lowers it"},
 		Caption: "A bar is what one standard deviation of a feature, over " + rows +
-			", does to the score. The number beside it is the weight in the data's own units.",
+			", does to the score. The number beside it is the weight in the data's own units. A column with a curve is not among them.",
 	}
 	if len(classes) == 2 && effects[0].Class == "" {
 		bars.Parts = []string{"favours " + classes[1], "favours " + classes[0]}

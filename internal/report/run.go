@@ -33,6 +33,7 @@ func ofRun(dir string) (*Page, error) {
 		result.Add(Paragraph("Note: " + note + "."))
 	}
 	p.addCoefficients(dir, s.StdErrors)
+	p.addEffects(dir, s)
 	p.addTest(dir, s)
 	p.addCrossValidation(s.CrossValidation)
 	if trace, err := rundir.ReadTrace(dir); err != nil {

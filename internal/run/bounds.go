@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -8,6 +9,7 @@ import (
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/data/schema"
+	"localsgd/internal/data/spline"
 	"localsgd/internal/objective/penalty"
 	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/sys/fault"
@@ -76,7 +78,7 @@ func (j *Job) userBounds(s *schema.Schema) ([]penalty.Bound, error) {
 	for _, feature := range slices.Sorted(maps.Keys(byFeature)) {
 		bounds = append(bounds, byFeature[feature])
 	}
-	return bounds, nil
+	return withCurves(bounds, s.Table)
 }
 
 // restoreBounds puts a weight exactly on its bound, where the change to the user's units has rounded it off.
@@ -93,4 +95,51 @@ func restoreBounds(bounds []penalty.Bound, weights scatter.Table) {
 			}
 		}
 	}
+}
+
+// A bound on a smooth column is on its slope, at every value. That slope is the sum of the line's and the ramps'.
+
+// shapeWithin is that of a curve whose line is some feature.
+func shapeWithin(bounds []penalty.Bound, line int) spline.Shape {
+	place, found := penalty.Find(bounds, uint32(line))
+	switch {
+	case !found || math.IsInf(bounds[place].Low, -1) && math.IsInf(bounds[place].High, 1):
+		return spline.Free
+	case math.IsInf(bounds[place].High-bounds[place].Low, 1):
+		return spline.Ramps
+	}
+	return spline.Slopes
+}
+
+// withCurves adds to the bounds of the columns' lines those that keep their curves within the same.
+func withCurves(bounds []penalty.Bound, table *schema.Table) ([]penalty.Bound, error) {
+	if !table.HasCurves() {
+		return bounds, nil
+	}
+	all := slices.Clone(bounds)
+	for first, c := range table.Spans() {
+		shape := shapeWithin(bounds, first)
+		if c.Curve == nil || shape == spline.Free {
+			continue
+		} else if shape != c.Curve.Shape {
+			return nil, fault.Input("the model's curve for the column %q was not made for these --monotone and --bounds; "+
+				"give those that it was trained with, or train a new model", c.Name)
+		}
+		place, _ := penalty.Find(bounds, uint32(first))
+		line := &all[place]
+		low, high := line.Low, line.High
+		// The ramps may use all that the line leaves. With one bound, that is any amount on its other side.
+		taken := low
+		if shape == spline.Slopes { // the line is held as near to 0 as it may be, where the penalty draws a plain column's
+			taken = min(max(0, low), high)
+			line.Low, line.High = taken, taken
+		} else if math.IsInf(low, -1) {
+			taken = high
+		}
+		for k, peak := range c.Curve.Peaks() {
+			all = append(all, penalty.Bound{Feature: uint32(first + c.CurveStart() + k), Low: (low - taken) / peak, High: (high - taken) / peak})
+		}
+	}
+	slices.SortFunc(all, func(a, b penalty.Bound) int { return cmp.Compare(a.Feature, b.Feature) })
+	return all, nil
 }

@@ -64,13 +64,16 @@ func (j *Job) dataTask() (*Task, error) {
 		options.Known = &initial.Schema
 		j.keepUnits(&options, initial)
 	}
-	options.Response = j.response()
+	options.Response, options.Samples = j.response(), j.Dir != "" && !c.FixedObjective
 	if loss.ParameterOf(c.Loss) == loss.HuberDelta {
 		options.HuberDelta = c.HuberDelta
 	}
-	options.Resumed = j.past.Encoding
+	options.Resumed, options.Smoother = j.past.Encoding, smoother{j}
 	data, err := load.Load(j.comm, options)
 	if err != nil {
+		return nil, err
+	}
+	if err := j.adoptSmoothing(data.Schema.Table); err != nil {
 		return nil, err
 	}
 
@@ -103,6 +106,7 @@ func (j *Job) dataTask() (*Task, error) {
 	}
 	j.method().adopt(task, data)
 	task.Data, task.means, task.deviations = describeData(j.source.names(), data), data.Means, data.Deviations
+	task.samples = data.Samples
 	task.Data.Shards = j.describeShards(data)
 	task.About = aboutShape(task.Data) + aboutLabels(task.Data, &meta)
 	task.constants = func() (*theory.Constants, error) { return j.estimateConstants(data.Shards, &meta) }

@@ -13,7 +13,7 @@ import (
 func ColumnChoice(c *config.Config) schema.Choice {
 	choice := schema.Choice{
 		Label: c.Label, Weight: c.Weight, Offset: c.Offset, Exposure: c.Exposure, Ignore: c.Ignore,
-		Categorical: c.Categorical, Numeric: c.Numeric, Text: c.Text, Log: c.Log, Cross: c.Cross,
+		Categorical: c.Categorical, Numeric: c.Numeric, Text: c.Text, Log: c.Log, Cross: c.Cross, Smooth: c.Smooth,
 		HashBits: c.Hash, MinCount: c.MinCount, Missing: c.Missing, MarkMissing: c.MarkMissing,
 		NoMarkMissing: c.NoMarkMissing, CompleteRows: c.StdErrors && c.DataRules == 0 && !c.MarkMissing && !c.NoMarkMissing,
 		Group: c.Group, Time: c.Time, Case: schema.Case(c.Case),

@@ -47,6 +47,7 @@ func (j *Job) finish(result *solver.Result, loadTime time.Duration) error {
 		if result.Final.Test != nil {
 			files = rundir.CurveFiles(result.Final.Test.Curves)
 		}
+		files = append(files, j.effectsFile(weights, stdErrors)...)
 		j.method().judge(o)
 		if result.Choice != nil {
 			o.Summary.CrossValidation = result.Choice

@@ -172,7 +172,7 @@ func (j *Job) guardDir() error {
 	inputs.AddReplaceable(c.Init)
 	read := slices.DeleteFunc(c.Files(), func(path string) bool { return path == c.Init })
 	inputs.Add(source.ListAll(slices.Concat(j.source.Files, read))...)
-	var others []string
+	others := []string{rundir.EffectsFile}
 	if c.CrossValidation() != nil {
 		others = append(others, rundir.CrossValidationFile)
 	}

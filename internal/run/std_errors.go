@@ -25,6 +25,7 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 	}
 	task.inference = &inference.Problem{
 		Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight, Asked: j.Config.Covariance,
+		FreeLines: j.Config.L2WasChosenWithCurves(),
 	}
 	return j.checkMemory(memory.Need{
 		Shared: float64(data.Layout.Bytes(int(data.Rows), int(data.Nonzeros))), Each: inference.Bytes(task.size),

@@ -58,6 +58,8 @@ type Task struct {
 	mean *modelfile.Mean
 	// means and deviations are those of the features, or nil.
 	means, deviations *scale.Numbers
+	// samples has some values of a table's numbers, or is nil if no effects are to be written.
+	samples map[int][]float64
 	// inference is set if standard errors are wanted.
 	inference *inference.Problem
 	// transform turned the user's features into the problem's.

@@ -41,7 +41,7 @@ func (j *Job) describeWeights(s *rundir.Summary, w *solver.Weights) {
 	if j.Task.deviations != nil {
 		deviations := j.Task.deviations.Of(j.comm, w.Features)
 		j.Task.Meta.TermSpread = j.termSpread(w, deviations)
-		largest := metrics.LargestWeights(w.Table, deviations)
+		largest := metrics.LargestWeights(&j.Task.Meta.Schema, w.Table, deviations)
 		s.LargestWeights = metrics.Effects(&j.Task.Meta.Schema, slices.Concat(cluster.Gather(j.comm, largest)...))
 		j.Task.mean = j.meanRow(w)
 	}

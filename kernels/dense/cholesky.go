@@ -133,6 +133,30 @@ func (c *Cholesky) Combination(j int) []float64 {
 
 // Solve multiplies x by the inverse.
 func (c *Cholesky) Solve(x []float64) {
+	c.Whiten(x)
+	c.backSubstitute(x)
+	floats.Mul(x, c.Scale)
+}
+
+// Inverse is the whole of it. No unknown may have been dropped.
+func (c *Cholesky) Inverse() []float64 {
+	n := c.N
+	root, inverse := make([]float64, n*n), make([]float64, n*n)
+	for j, scale := range c.Scale {
+		root[j*(n+1)] = scale
+	}
+	blas.Dtrsm(blas.Left, blas.Upper, blas.Trans, blas.NonUnit, n, n, 1, c.U, n, root, n)
+	blas.Dsyrk(blas.Upper, blas.Trans, n, n, 1, root, n, 0, inverse, n)
+	for j := range n {
+		for i := range j {
+			inverse[j*n+i] = inverse[i*n+j]
+		}
+	}
+	return inverse
+}
+
+// Whiten is the first half of [Cholesky.Solve]. The sum of the result's first k squares is x'A^-1 x for the first k unknowns alone.
+func (c *Cholesky) Whiten(x []float64) {
 	floats.Mul(x, c.Scale)
 	for j := range x {
 		row := c.U[j*(c.N+1) : (j+1)*c.N]
@@ -141,8 +165,6 @@ func (c *Cholesky) Solve(x []float64) {
 		}
 		floats.AddScaled(x[j+1:], -x[j], row[1:])
 	}
-	c.backSubstitute(x)
-	floats.Mul(x, c.Scale)
 }
 
 // backSubstitute solves with as much of U as x is long.

@@ -188,6 +188,32 @@ def table():
         graph.fails(inputs | {name: np.append(inputs[name][1:], bad)})
 
 
+def curves():
+    """Free and bounded curves, slopes and products, in new rows that also lie far outside the old."""
+
+    def bent(rows, loss, new):
+        table, inputs = mixed(rows, "squared", new)
+        scores = np.nan_to_num(np.sin(inputs["Body Mass"] / 200)) + np.nan_to_num(np.cos(3 * inputs["since"])) + np.abs(4 * inputs["base"])
+        scores += np.nan_to_num(np.tanh(inputs["debt"])) + np.tanh(9 * (inputs["years"] - 1))
+        for name in ["Body Mass", "debt", "base"] * new:
+            inputs[name][:50] *= draws.normal(size=50) * 3
+            table[name] = cells(inputs[name])
+        return table | {"y": labels(loss, scores - 1)}, inputs
+
+    for loss, flags in {
+        "softmax": "--min-count 3 --cross town:debt --cross since:base",
+        "logistic": "--monotone years:up --bounds debt:-1:2 --cross base:zip --numeric since",
+        "squared": "--no-mark-missing --cross debt:years --cross scores:since",
+    }.items():
+        write_table("data.csv", bent(1000, loss, False)[0])
+        graph = Graph(train("data.csv", f"--label y --loss {loss} --log debt --smooth all {flags}"))
+        assert sum("curve" in c for c in json.loads(localsgd("export", graph.model))["table"]["columns"]) >= 4
+        columns, inputs = bent(600, loss, True)
+        write_table("new.csv", columns)
+        graph.agrees("new.csv", inputs)
+    graph.fails(inputs | {"base": np.append(inputs["base"][1:], np.inf)})
+
+
 def missing_words():
     x = np.where(draws.random(300) < 0.2, -999, draws.normal(size=300))
     kinds = ["NA", "7", "-999", "unknown", "b"]
@@ -274,12 +300,13 @@ def released():
 
 
 def manual():
-    """The manual's example prints what it says."""
-    page = (REPOSITORY / "docs/model.md").read_text()
-    shell, program = (re.search(f"(?s)```{language}\n(.*?)```", page)[1] for language in ["sh", "python"])
-    subprocess.run(["bash", "-ec", 'localsgd() { "$0" "$@"; }\n' + shell, BINARY], check=True)
-    printed = subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert program.endswith("# " + printed), printed
+    """The manual's examples print what they say."""
+    for name in ["model", "credit"]:
+        page = (REPOSITORY / f"docs/{name}.md").read_text()
+        shell, program = "".join(re.findall("(?s)```sh\n(.*?)```", page)), re.search("(?s)```python\n(.*?)```", page)[1]
+        subprocess.run(["bash", "-ec", 'localsgd() { "$0" "$@"; }\n' + shell, BINARY], check=True)
+        printed = subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.PIPE, text=True).stdout
+        assert program.endswith("# " + printed), printed
 
 
 globals()[CASE]()

@@ -70,7 +70,11 @@ func TestKindsOfColumn(t *testing.T) {
 		"--hash": {flags{HashBits: 8}, "t\nabc\na", "t\n A\nnew", []string{"t#91", "t#153"}, [][]float64{{0, 1}, {1}, {1}, {}}},
 		"--text": {flags{Text: []string{"t"}, HashBits: 8}, "t\nabc\nA!", "t\nabc a\n...", []string{"t=a", "t=abc"},
 			[][]float64{{0, 1}, {1}, {third, third}, {}}},
-		"--cross": {flags{Cross: []string{"t:n"}}, "t,n\na,1\nb,2\nb,NA", "n,t\n1.0,A\n1,b",
+		"slopes": {flags{Cross: []string{"n:t"}}, "t,n\na,1\nb,5\nb,NA\nNA,3", "n,t\n0,A\n1,new",
+			[]string{"t=a", "t=b", "n", "n:t=a", "n:t=b"}, [][]float64{{1, 0, 1, -2}, {0, 1, 5, 0, 2}, {0, 1, 3}, {0, 0, 3}, {1, 0, 0, -3}, {0, 0, 1}}},
+		"product": {flags{Cross: []string{"m:n"}}, "m,n\n0,1\n4,5", "n,m\n0,NA\n4,-1",
+			[]string{"m", "n", "m:n"}, [][]float64{{0, 1, 4}, {4, 5, 4}, {2}, {-1, 4, -3}}},
+		"--cross": {flags{Cross: []string{"t:n"}, Categorical: []string{"n"}}, "t,n\na,1\nb,2\nb,NA", "n,t\n1.0,A\n1,b",
 			[]string{"t=a", "t=b", "n=1", "n=2", "t:n=a:1", "t:n=b:2"}, [][]float64{{1, 0, 1, 0, 1}, {0, 1, 0, 1, 0, 1}, {0, 1},
 				{1, 0, 1, 0, 1}, {0, 1, 1}}},
 	} {
@@ -105,7 +109,7 @@ func TestFlagsThatCannotBeObeyed(t *testing.T) {
 	for cause, choice := range map[string]schema.Choice{
 		`--text "d" names no column`:                {Text: []string{"d"}},
 		`both --categorical and --log`:              {Categorical: []string{"a"}, Log: []string{"1"}},
-		`both --numeric and --cross`:                {Numeric: []string{"a"}, Cross: []string{"a:b"}},
+		`both --text and --cross`:                   {Text: []string{"a"}, Cross: []string{"a:b"}},
 		`--cross "a:a" does not name two different`: {Cross: []string{"a:a"}},
 		`--cross is for features.*"a" has the role`: {Cross: []string{"a:b"}, Ignore: []string{"a"}},
 		`--log is for features.*"y" is the label`:   {Log: []string{"y"}},

@@ -10,7 +10,7 @@
 //
 // A table with categories or missing values is profiled before step 1, and so are LIBSVM indices that
 // are far apart. Step 1 is repeated only where the first rows gave no sign of that, and for a
-// column that must be centred before it is rounded. [Stream] and [Convert] read the
+// column that must be centred before it is rounded, and once a sample has decided the curves of --smooth. [Stream] and [Convert] read the
 // same rows without keeping them.
 package load
 
@@ -53,6 +53,10 @@ type Options struct {
 	Known *schema.Schema
 	// Scales, if set, are that model's, and are kept.
 	Scales *schema.Scales
+	// Samples asks for those of [Data].
+	Samples bool
+	// Smoother is needed if the Columns ask for curves.
+	Smoother Smoother
 	// Resumed, if set, is the [Data.Encoding] of the run that is resumed. The data is read and scaled as it says.
 	Resumed []byte
 
@@ -108,6 +112,8 @@ type Data struct {
 	Scales *schema.Scales
 	// Means and Deviations are the features' over the training rows, in the user's units.
 	Means, Deviations *scale.Numbers
+	// Samples has, by their first features, sorted values of a table's columns of numbers and dates. It is nil for other data.
+	Samples map[int][]float64
 	// Used counts the features that the rows have. It is nil unless the data is wide.
 	Used *memory.Used
 	// MeanWeight is what the rows' weights were divided by, unless the classes were balanced.
@@ -180,15 +186,21 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 		return nil, err
 	}
 	l.noteCounts(in, &staged.rowCounts)
-	if err := l.planShards(data, staged); err != nil {
-		return nil, err
-	}
 	if l.Known == nil {
 		staged.conform(&data.Schema)
+	}
+	if err := l.findCurves(data, staged); err != nil {
+		return nil, err
+	}
+	if err := l.planShards(data, staged); err != nil {
+		return nil, err
 	}
 	classFactors, err := l.rescale(data, staged)
 	if err != nil {
 		return nil, err
+	}
+	if l.Samples && data.Schema.Table != nil {
+		data.Samples = scale.SampleValues(&staged.Stage, data.Schema.Table, data.shift)
 	}
 	data.Layout = data.scaledLayout()
 	where, err := l.placeRows(l.need(data, staged), data.Layout, staged)

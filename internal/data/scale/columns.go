@@ -44,7 +44,7 @@ func (stats *Stats) comparable() bool {
 	var exponents, columns float64
 	for column, present := range stats.present {
 		typical, largest := stats.magnitudes(column)
-		if largest == 0 || stats.isWord(column) || !stats.atHome(column) {
+		if largest == 0 || stats.isWord(column) || stats.isCurve(column) || !stats.atHome(column) {
 			continue
 		}
 		large, top = max(large, typical), max(top, largest)
@@ -72,7 +72,7 @@ func (stats *Stats) lowVariance() bool {
 	quantities := 0.0
 	for column := range stats.sum {
 		spread := stats.spread(column)
-		if stats.constant(column) || !stats.atHome(column) {
+		if stats.constant(column) || stats.isCurve(column) || !stats.atHome(column) {
 			continue
 		}
 		widest, variance = max(widest, spread), variance+spread*spread
@@ -115,8 +115,24 @@ func wordRanges(table *schema.Table) (ranges [][2]int) {
 	return ranges
 }
 
-func (stats *Stats) isWord(column int) bool {
-	for _, r := range stats.words {
+func curveRanges(table *schema.Table) (ranges [][2]int) {
+	if !table.HasCurves() {
+		return nil
+	}
+	for first, c := range table.Spans() {
+		if c.Curve != nil {
+			ranges = append(ranges, [2]int{first + c.CurveStart(), first + c.CurveStart() + c.Curve.Size()})
+		}
+	}
+	return ranges
+}
+
+func (stats *Stats) isWord(column int) bool { return stats.isAmong(stats.words, column) }
+
+func (stats *Stats) isCurve(column int) bool { return stats.isAmong(stats.curves, column) }
+
+func (stats *Stats) isAmong(ranges [][2]int, column int) bool {
+	for _, r := range ranges {
 		if feature := stats.feature(column); r[0] <= feature && feature < r[1] {
 			return true
 		}

@@ -54,7 +54,8 @@ func (stats *Stats) plainSpread(column int) float64 {
 // or so near the mean that the deviation must come from the other side.
 func (stats *Stats) suspect(column int) bool {
 	const far, near = 4, 0.5
-	if stats.present[column] < oftenShare*stats.rows || stats.constant(column) || stats.indicator(column) || stats.isWord(column) {
+	if stats.present[column] < oftenShare*stats.rows || stats.constant(column) || stats.indicator(column) || stats.isWord(column) ||
+		stats.isCurve(column) {
 		return false
 	}
 	if !stats.common(column) {

@@ -165,6 +165,8 @@ func (stats *Stats) divisor(column int, scaling Scaling, centred bool) float64 {
 	deviation := stats.deviation(column)
 	bulk, hasOutliers := stats.bulks[column]
 	switch {
+	case stats.isCurve(column):
+		return 1
 	case scaling == MaxAbs || stats.constant(column):
 		return largest
 	case scaling == Standard:

@@ -36,6 +36,8 @@ type Stats struct {
 	bulks map[int]bulk
 	// words has the features of free text, as ranges. They have unit length together, and keep it.
 	words [][2]int
+	// curves has those of the curves. Their scale is their smoothness, so they keep it, and decide nothing of the others'.
+	curves [][2]int
 	// ClassWeight sums the row weights of each class; regression has one class.
 	ClassWeight []float64
 	// Fingerprint changes with the rows, held out or not, and with their order.
@@ -106,7 +108,7 @@ func (stats *Stats) KeepMeans(s *schema.Table) {
 func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool, rules schema.Rules) *Stats {
 	comm := staged.Comm
 	stats := &Stats{
-		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift, words: wordRanges(s.Table),
+		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift, words: wordRanges(s.Table), curves: curveRanges(s.Table),
 		comm: comm, rank: comm.Rank(), ranks: comm.Size(), weighs: !rules.AllRowsAlike,
 	}
 	var own *partialStats

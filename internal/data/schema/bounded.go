@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"localsgd/internal/data/source/raw"
 )
 
 // allColumns names every column that a flag can apply to, unless one has that name.
@@ -53,11 +51,9 @@ func (s *Schema) featuresOf(flag, text string, of func(first int, c *Column) ([]
 	if s.Table == nil {
 		return s.indexed(flag, text)
 	}
-	file, firsts := &raw.Columns{Width: len(s.Table.Columns)}, []int(nil)
-	for first, c := range s.Table.Spans() {
-		if firsts = append(firsts, first); c.Of == nil {
-			file.Names = append(file.Names, c.Name)
-		}
+	file, firsts := s.Table.asFile(), []int(nil)
+	for first := range s.Table.Spans() {
+		firsts = append(firsts, first)
 	}
 	find := finder(file)
 	if text == allColumns && find(text) < 0 {

@@ -21,6 +21,8 @@ type Choice struct {
 	Time string
 	// Each element of these is a column, or several with commas between; 2-5 is a range.
 	Ignore, Categorical, Numeric, Text, Log []string
+	// Smooth lists columns in the same way, or is all.
+	Smooth []string
 	// Each of Cross is two columns with a colon between.
 	Cross []string
 	// Each of Missing is a word, or several with commas between. With none, the usual ones hold.
@@ -54,7 +56,8 @@ func (c Choice) tableFlag() string {
 		{"--label", c.Label != ""}, {"--weight", c.Weight != ""}, {"--ignore", len(c.Ignore) > 0},
 		{"--offset", c.Offset != ""}, {"--exposure", c.Exposure != ""},
 		{"--categorical", len(c.Categorical) > 0}, {"--numeric", len(c.Numeric) > 0}, {"--text", len(c.Text) > 0},
-		{"--log", len(c.Log) > 0}, {"--cross", len(c.Cross) > 0}, {"--missing", len(c.Missing) > 0},
+		{"--log", len(c.Log) > 0}, {"--cross", len(c.Cross) > 0}, {"--smooth", len(c.Smooth) > 0},
+		{"--missing", len(c.Missing) > 0},
 		{"--mark-missing", c.MarkMissing}, {"--dates", c.Dates != ""}, {"--time", c.Time != ""},
 	} {
 		if flag.given {
@@ -118,7 +121,7 @@ type kind struct {
 	log  bool
 }
 
-// kinds resolves the flags that overrule a column's kind. A crossed column is categorical.
+// kinds resolves the flags that overrule a column's kind.
 func (c Choice) kinds(file *raw.Columns) (kinds []kind, crosses [][]int, err error) {
 	kinds, find := make([]kind, file.Width), finder(file)
 	declare := func(given kind) func(int) error {
@@ -147,6 +150,9 @@ func (c Choice) kinds(file *raw.Columns) (kinds []kind, crosses [][]int, err err
 			return nil, nil, fmt.Errorf("--cross %q does not name two different columns, as in A:B; %s", text, listColumns(file))
 		}
 		for _, k := range pair {
+			if !c.Rules.CrossesCategories && kinds[k].role != RoleWords {
+				continue
+			}
 			if err := declare(kind{flag: "--cross", role: RoleText})(k); err != nil {
 				return nil, nil, err
 			}
@@ -186,7 +192,7 @@ func (c Choice) declare(s *Table, file *raw.Columns) (declared []bool, err error
 	for k, given := range kinds {
 		switch column := &s.Columns[k]; {
 		case given.flag == "":
-		case column.Role == RoleIgnored && given.flag != "--cross": // a range may cover it
+		case column.Role == RoleIgnored: // a range may cover it
 		case column.Role == RoleLabel:
 			return nil, fmt.Errorf("%s is for features, and the column %q is the label; choose another with --label, or say what it "+
 				"holds with --loss", given.flag, column.Name)
@@ -197,6 +203,11 @@ func (c Choice) declare(s *Table, file *raw.Columns) (declared []bool, err error
 		}
 	}
 	for _, pair := range crosses {
+		for _, k := range pair {
+			if column := &s.Columns[k]; !column.isFeature() {
+				return nil, fmt.Errorf("--cross is for features, and the column %q has the role %q", column.Name, column.Role)
+			}
+		}
 		s.Crosses = append(s.Crosses, Column{Name: s.Columns[pair[0]].Name + ":" + s.Columns[pair[1]].Name, Role: RoleText, Of: pair})
 	}
 	s.MissingWords = c.missingWords()
@@ -208,6 +219,9 @@ func (c Choice) declare(s *Table, file *raw.Columns) (declared []bool, err error
 func (c Choice) checkAgainst(s *Table, b *binding) error {
 	kinds, crosses, err := c.kinds(b.Columns)
 	if err != nil {
+		return err
+	}
+	if err := s.checkSmoothed(c.Smooth); err != nil {
 		return err
 	}
 	refuse := func(flag, what string) error {

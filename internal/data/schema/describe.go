@@ -16,7 +16,7 @@ func (s *Table) Describe() (notes []string) {
 			}
 		}
 		if len(names) > 0 {
-			notes = append(notes, fmt.Sprintf(words, list(names)))
+			notes = append(notes, fmt.Sprintf(words, List(names)))
 		}
 	}
 	count := func(n int) string { return " (" + strconv.Itoa(n) + ")" }
@@ -44,6 +44,12 @@ func (s *Table) Describe() (notes []string) {
 	add("columns read as sign(x) log(1 + |x|): %s", func(c *Column) (string, bool) { return "", c.Log })
 	add("dates and times, read as days since 1970: %s", func(c *Column) (string, bool) { return c.describeCalendar(), c.Role == RoleDate })
 	add("the days between two dates are features too: %s", func(c *Column) (string, bool) { return "", c.IsInterval() })
+	add("crosses with a slope for each category (--categorical makes pairs of categories): %s", func(c *Column) (string, bool) {
+		return count(c.Width()), c.Role == RoleSlopes
+	})
+	add("crosses that are products of two numbers (--categorical makes pairs of categories): %s", func(c *Column) (string, bool) {
+		return "", c.Role == RoleProduct
+	})
 	add("columns with missing cells: %s", func(c *Column) (string, bool) {
 		return count(int(c.Missing)), c.Missing > 0 && !c.Marked && !c.IsInterval()
 	})
@@ -66,8 +72,8 @@ func (c *Column) describeCalendar() string {
 	return " (and by " + strings.Join(parts, ", ") + ")"
 }
 
-// list joins the first few names.
-func list(names []string) string {
+// List joins the first few names.
+func List(names []string) string {
 	const shown = 20
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
@@ -75,7 +81,7 @@ func list(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func quoteAll(names []string) string { return list(quoteEach(names)) }
+func quoteAll(names []string) string { return List(quoteEach(names)) }
 
 func quoteEach(names []string) []string {
 	quoted := make([]string, len(names))

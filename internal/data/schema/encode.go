@@ -9,6 +9,7 @@ import (
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/decimal"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/data/spline"
 )
 
 // purpose says what an encoder makes of a cell that its schema does not foresee.
@@ -50,6 +51,11 @@ type columnEncoder struct {
 	digits bool
 	// mixed is the verdict's.
 	mixed bool
+	// basis is that of the Curve, whose features begin at curveFirst.
+	basis      *spline.Basis
+	curveFirst uint32
+	// parts are those of a cross with a number.
+	parts [2]int
 }
 
 // newEncoder returns the encoder for a decoder's table, which must not change while it is in use.
@@ -61,8 +67,12 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 		}
 		e.columns = append(e.columns, columnEncoder{
 			Column: c, first: uint32(first), end: uint32(first + c.Width()),
-			direct: c.Role == RoleNumber && !c.Log && c.Trend == nil && !e.missing.HasNumbers(), isText: c.Role == RoleText,
+			direct: c.Role == RoleNumber && !c.Log && c.Trend == nil && c.Curve == nil && !e.missing.HasNumbers(),
+			isText: c.Role == RoleText, basis: c.Curve.Basis(), curveFirst: uint32(first + c.CurveStart()),
 		})
+		if added := &e.columns[len(e.columns)-1]; c.IsInteraction() {
+			added.parts[0], added.parts[1] = d.stated.Table.Parts(c)
+		}
 	}
 	e.features = uint32(d.stated.Table.Features())
 	forEach(len(e.columns), func(i int) {
@@ -144,9 +154,12 @@ func (e *encoder) encode(row *Row, r *raw.Cells, b *binding) error {
 	}
 	row.Index, row.Values, row.End, row.Blank = index[:n], values[:n], e.features, b.labelled && !row.HasLabel
 	for i := len(b.Cells); i < len(e.columns); i++ {
-		if c := &e.columns[i]; c.IsInterval() {
+		switch c := &e.columns[i]; {
+		case c.IsInterval():
 			e.addInterval(row, r, b, c)
-		} else {
+		case c.IsInteraction():
+			e.addInteraction(row, c)
+		default:
 			e.addCross(row, r, b, c)
 		}
 	}

@@ -24,10 +24,12 @@ func (e *encoder) addValue(row *Row, r *raw.Cells, c *columnEncoder, k int) erro
 	case c.Log:
 		value = signedLog(value)
 	}
-	row.add(c.first, c.Trend.Hold(value))
+	held := c.Hold(value)
+	row.add(c.first, held)
 	if c.Calendar.size() > 0 {
 		c.Calendar.addTo(row, c.first+1, value)
 	}
+	c.addCurve(row, held)
 	return nil
 }
 
@@ -100,6 +102,7 @@ func (e *encoder) addMissing(row *Row, c *columnEncoder) error {
 	row.Missing++
 	if c.IsValue() {
 		row.add(c.first, c.Mean)
+		c.addCurve(row, c.Mean)
 	}
 	if c.Marked {
 		row.add(c.end-1, 1)

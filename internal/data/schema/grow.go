@@ -50,6 +50,7 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 			c.extendTrend(&p.Columns[i])
 		}
 	})
+	table.countSlopes()
 	var grown []string
 	for i, n := range added {
 		if n > 0 {
@@ -61,7 +62,7 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 		}
 	}
 	if grown != nil {
-		notes = append(notes, "the model gains features for new categories or words: "+list(grown))
+		notes = append(notes, "the model gains features for new categories or words: "+List(grown))
 	}
 	d.encoder = newEncoder(d, newData, forEach)
 	return notes

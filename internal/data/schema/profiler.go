@@ -45,7 +45,7 @@ func (d *Decoder) newProfiler(p *Profile, file int) *profiler {
 	for i := range p.Columns {
 		c := profiled{ColumnProfile: &p.Columns[i], Column: table.at(i)}
 		if c.Of != nil {
-			if c.cell, c.second = cells[c.Of[0]], cells[c.Of[1]]; !c.IsInterval() {
+			if c.cell, c.second = cells[c.Of[0]], cells[c.Of[1]]; c.Role == RoleText {
 				f.crosses = append(f.crosses, c)
 			}
 			continue

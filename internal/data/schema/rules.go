@@ -28,6 +28,8 @@ type Rules struct {
 	NoDoubts bool
 	// CentresCounts centres the common columns of wide indicators and counts, and so stores those rows as floats.
 	CentresCounts bool
+	// CrossesCategories makes both columns of a cross categorical.
+	CrossesCategories bool
 }
 
 // RulesOf gives the rules for the value of data-rules that a run or a sweep has stored.
@@ -37,7 +39,7 @@ func RulesOf(version int) (r Rules) {
 		r.NoGrowth, r.UniqueLabels, r.NoSpreadTests = true, true, true
 	}
 	if version > 0 {
-		r.AllRowsAlike, r.PlainColumns, r.NoDoubts, r.CentresCounts = true, true, true, true
+		r.AllRowsAlike, r.PlainColumns, r.NoDoubts, r.CentresCounts, r.CrossesCategories = true, true, true, true, true
 	}
 	return r
 }

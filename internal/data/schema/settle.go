@@ -71,7 +71,10 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 	if err := d.checkLabelByCells(p); err != nil {
 		return nil, err
 	}
-	forEach(len(verdicts), func(i int) { verdicts[i] = d.settleColumn(i, &p.Columns[i]) })
+	settle := func(i int) { verdicts[i] = d.settleColumn(i, &p.Columns[i]) }
+	forEach(len(table.Columns), settle)
+	table.settleInteractions()
+	forEach(len(table.Crosses), func(i int) { settle(len(table.Columns) + i) })
 	named := func(has func(c *Column, v verdict) bool) (names []string) {
 		for i, v := range verdicts {
 			if has(table.at(i), v) {
@@ -166,6 +169,10 @@ func (d *Decoder) settleColumn(i int, t *ColumnProfile) (v verdict) {
 			t.settleTimes(c, d.timeColumn != nil && c.Name == d.timeColumn.Name)
 			v.serialDays = c.Role == RoleNumber && t.mayBeSerialDays()
 		}
+	}
+	if c.Role == RoleIgnored && d.stated.Table.isCrossed(i) { // the user wants it, even if it is empty or looks like an identifier
+		c.Identifier, c.Codes = false, t.Numbers > t.Words
+		v = d.settleCategories(c, t, false)
 	}
 	c.Marked = c.Missing > 0 && (d.choice.MarkMissing || !d.choice.NoMarkMissing && !d.choice.Rules.PlainColumns)
 	return v

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/raw"
+	"localsgd/internal/data/spline"
 )
 
 // MaxCategories is the most different values that a column may have before it is hashed.
@@ -16,12 +18,15 @@ const MaxCategories = 100_000
 // Role says what a column is used for.
 type Role string
 
-// The roles. The first four make features.
+// The roles. The first six make features.
 const (
-	RoleNumber  Role = "number"
-	RoleDate    Role = "date"  // days since 1970, and a feature for each level of its calendar
-	RoleText    Role = "text"  // a feature for each category
-	RoleWords   Role = "words" // free text: a feature for each word and pair of words
+	RoleNumber Role = "number"
+	RoleDate   Role = "date"  // days since 1970, and a feature for each level of its calendar
+	RoleText   Role = "text"  // a feature for each category
+	RoleWords  Role = "words" // free text: a feature for each word and pair of words
+	// A cross with a number in it has a slope for each category of its other column, or is the product of two numbers.
+	RoleSlopes  Role = "slopes"
+	RoleProduct Role = "product"
 	RoleLabel   Role = "label"
 	RoleWeight  Role = "weight"
 	RoleIgnored Role = "ignored"
@@ -37,11 +42,13 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	// Dialect is what the user said of how the files are written.
 	Dialect raw.Dialect `json:"dialect,omitzero"`
-	// Crosses are made from two columns: the pairs of their categories, or the days between their dates.
+	// Crosses are made from two columns: the pairs of their categories, their slopes or product, or the days between their dates.
 	// Their features follow those of Columns.
 	Crosses []Column `json:"crosses,omitempty"`
 	// MissingWords, if there are any, replace the usual spellings of a missing cell.
 	MissingWords []string `json:"missing_words,omitempty"`
+	// Smoothing is set if the table was trained on with --smooth.
+	Smoothing *Smoothing `json:"smoothing,omitempty"`
 	// Revision is 0 in the tables of releases up to 0.2.0, which are still read as they were. From 1 on, a new date is in its
 	// column's DateOrder whatever the other rows show, a code is found by its value in any format, and Parquet's metadata counts.
 	Revision int `json:"revision,omitempty"`
@@ -50,7 +57,7 @@ type Table struct {
 // IsRevised reports whether the table is younger than release 0.2.0.
 func (s *Table) IsRevised() bool { return s.Revision > 0 }
 
-// Column is one column of the training data. Its features are its value and Calendar, or its Categories
+// Column is one column of the training data. Its features are its value, Calendar and Curve, or its Categories
 // or Buckets, then one if it is Pooled, and one if it is Marked.
 type Column struct {
 	Name string `json:"name"`
@@ -93,13 +100,22 @@ type Column struct {
 	Ticks Ticks `json:"ticks,omitempty"`
 	// Of has the places among the table's columns of the two that a cross is made from.
 	Of []int `json:"of,omitempty"`
+	// Centres are taken off the numbers in a cross. Slopes counts the categories that have one.
+	Centres []float64 `json:"centres,omitempty"`
+	Slopes  int       `json:"slopes,omitempty"`
+	// Curve is set for a column of --smooth, unless that has stayed a line.
+	Curve *spline.Curve `json:"curve,omitempty"`
 }
 
 // own is the number of features that stand for the column's value, or for one category or bucket.
 func (c *Column) own() int {
 	switch c.Role {
 	case RoleNumber, RoleDate:
-		return 1 + c.Calendar.size()
+		return 1 + c.Calendar.size() + c.Curve.Size()
+	case RoleSlopes:
+		return c.Slopes
+	case RoleProduct:
+		return 1
 	case RoleText, RoleWords:
 		return len(c.Categories) + len(c.Buckets)
 	case RoleLabel, RoleWeight, RoleIgnored, RoleOffset, RoleExposure:
@@ -166,6 +182,9 @@ func (s *Table) Features() (n int) {
 func (s *Table) FeatureNames() (names []string) {
 	for _, c := range s.Spans() {
 		switch {
+		case c.IsInteraction():
+			names = s.appendInteractionNames(names, c)
+			continue
 		case c.Log:
 			names = append(names, "log("+c.Name+")")
 		case c.IsValue():
@@ -185,6 +204,9 @@ func (s *Table) FeatureNames() (names []string) {
 			for place := range c.Buckets {
 				names = append(names, c.bucketName(place))
 			}
+		}
+		for k := range c.Curve.Size() {
+			names = append(names, fmt.Sprintf("%s (curve %d)", c.Name, k+1))
 		}
 		if c.Pooled {
 			names = append(names, c.Name+" (rare)")
@@ -219,6 +241,10 @@ func (s *Table) NeedsCells() string {
 			return fmt.Sprintf("the %s column %q", c.Role, c.Name)
 		case c.Log:
 			return fmt.Sprintf("the logarithm of the column %q", c.Name)
+		case c.IsInteraction():
+			return fmt.Sprintf("the cross %q", c.Name)
+		case c.Curve != nil:
+			return fmt.Sprintf("the curve of the column %q", c.Name)
 		case c.Trend != nil:
 			return fmt.Sprintf("the time column %q", c.Name)
 		case c.Marked:
@@ -248,6 +274,10 @@ func (s *Table) validateColumn(c *Column, isCross bool) error {
 	partRole := map[Role]Role{RoleText: RoleText, RoleNumber: RoleDate}[c.Role]
 	unfit := func(i int) bool { return i < 0 || i >= len(s.Columns) || s.Columns[i].Role != partRole }
 	switch {
+	case isCross && c.IsInteraction():
+		return s.validateInteraction(c)
+	case c.Curve != nil && (!c.IsValue() || isCross || !c.Curve.Valid()):
+		return errors.New("has a curve that is not valid")
 	case !c.isFeature() && !c.isOffset() && c.Role != RoleLabel && c.Role != RoleWeight && c.Role != RoleIgnored:
 		return fmt.Errorf("has the unknown role %q", c.Role)
 	case c.HashBits < 0 || c.HashBits > MaxHashBits || c.HashBits > 0 && len(c.Categories) > 0 || c.HashBits == 0 &&

@@ -2,6 +2,7 @@ package rundir
 
 import (
 	"encoding/csv"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,6 +19,25 @@ const CoefficientsFile = "coefficients.csv"
 // ReadCoefficients reads a run directory's. A name keeps any apostrophe that guards it.
 func ReadCoefficients(dir string) (coefficients []inference.Coefficient, err error) {
 	path := filepath.Join(dir, CoefficientsFile)
+	lines, err := readCSV(path)
+	if err != nil {
+		return nil, err
+	}
+	class := len(inference.Header) - 1
+	if len(lines) == 0 || !slices.Equal(lines[0], inference.Header) && !slices.Equal(lines[0], inference.Header[:class]) {
+		return nil, fault.Input("%s: it does not have the columns %v", path, inference.Header[:class])
+	}
+	for n, cells := range lines[1:] {
+		c := inference.Coefficient{Feature: cells[0], Class: append(cells, "")[class]}
+		if err := parseCells(c.Numbers(), cells[1:], inference.Header[1:]); err != nil {
+			return nil, fault.Input("%s:%d: %w", path, n+2, err)
+		}
+		coefficients = append(coefficients, c)
+	}
+	return coefficients, nil
+}
+
+func readCSV(path string) ([][]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -27,20 +47,17 @@ func ReadCoefficients(dir string) (coefficients []inference.Coefficient, err err
 	if err != nil {
 		return nil, fault.Input("%s: %w", path, err)
 	}
-	class := len(inference.Header) - 1
-	if len(lines) == 0 || !slices.Equal(lines[0], inference.Header) && !slices.Equal(lines[0], inference.Header[:class]) {
-		return nil, fault.Input("%s: it does not have the columns %v", path, inference.Header[:class])
-	}
-	for n, cells := range lines[1:] {
-		c := inference.Coefficient{Feature: cells[0], Class: append(cells, "")[class]}
-		for i, number := range c.Numbers() {
-			if cell := cells[1+i]; cell == "" {
-				*number = math.NaN()
-			} else if *number, err = strconv.ParseFloat(cell, 64); err != nil {
-				return nil, fault.Input("%s:%d: %s is %q, not a number", path, n+2, inference.Header[1+i], cell)
-			}
+	return lines, nil
+}
+
+// parseCells takes an empty cell for NaN.
+func parseCells(numbers []*float64, cells, names []string) (err error) {
+	for i, number := range numbers {
+		if cells[i] == "" {
+			*number = math.NaN()
+		} else if *number, err = strconv.ParseFloat(cells[i], 64); err != nil {
+			return fmt.Errorf("%s is %q, not a number", names[i], cells[i])
 		}
-		coefficients = append(coefficients, c)
 	}
-	return coefficients, nil
+	return nil
 }

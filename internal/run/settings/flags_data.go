@@ -7,7 +7,15 @@ var columnsGroup = &Group{Title: "What a table's columns hold", Traits: Incident
 	{Name: "numeric", Help: "`columns` that hold quantities, whatever they look like"},
 	{Name: "text", Help: "`columns` of free text, read as hashed words and pairs of words"},
 	{Name: "log", Help: "`columns` to read as sign(x) log(1 + |x|), such as skewed counts"},
-	{Name: "cross", Help: "add the pairs of the categories of two columns `A:B`; may be repeated"},
+	{
+		Name: "smooth",
+		Help: "`columns` of numbers or dates, or all, whose effect may be a curve; the data decides how far each bends, if at all",
+	},
+	{
+		Name: "cross",
+		Help: "add the interaction of two columns `A:B`: the pairs of their categories, a slope for each category, " +
+			"or the product of two numbers; may be repeated",
+	},
 	{
 		Name: "hash", Syntax: WholeFrom(1, 32).Or("auto"), Default: "auto",
 		Help: "bits to hash categories, words and LIBSVM indices to; auto is 20, for words and for columns of over 100,000 values",

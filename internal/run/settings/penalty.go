@@ -70,7 +70,15 @@ func penalties(value config.Value) (values []float64) {
 
 // mayLackPenalty reports whether the fit, or one of a cross-validation's, has no penalty at all.
 func (v *Values) mayLackPenalty() bool {
-	return v.Anchor == 0 && v.L2 != PerRow && slices.Contains(penalties(v.L1), 0) && slices.Contains(penalties(v.L2), 0)
+	return v.LacksRidge() && slices.Contains(penalties(v.L1), 0)
+}
+
+// L2WasChosenWithCurves reports whether loading has put a number in the place of auto.
+func (v *Values) L2WasChosenWithCurves() bool { return v.Text("l2") == auto && v.L2 != auto }
+
+// LacksRidge reports whether the fit, or one of a cross-validation's, has no penalty on the squared weights.
+func (v *Values) LacksRidge() bool {
+	return v.Anchor == 0 && v.L2 != PerRow && slices.Contains(penalties(v.L2), 0)
 }
 
 // CrossValidation is the search for the penalties, or nil if each is one number.
@@ -96,7 +104,7 @@ func (v *Values) chooseObjective() {
 		case v.Given(s.Name):
 		case s.SGDDefault != "" && (v.Method != Newton || v.FixedObjective && s.Name != "tol"):
 			v.useDefault(s, s.SGDDefault)
-		case s.Name == "l2" && (v.L1 != "0" || v.Anchor > 0 || v.StdErrors):
+		case s.Name == "l2" && (v.L1 != "0" || v.Anchor > 0 || v.StdErrors) && (len(v.Smooth) == 0 || v.Anchor > 0):
 			v.useDefault(s, "0")
 		}
 	}
@@ -110,6 +118,9 @@ func (v *Values) checkCrossValidation() error {
 		return fault.Input("only --l2 can be %s; give --l1 a number, or cv", v.L1)
 	case v.L1 != "0" && v.Method != Newton:
 		return NeedsNewton("--l1")
+	case len(v.Smooth) > 0 && v.LacksRidge():
+		return fault.Input("--smooth needs an --l2 above 0, which is what keeps a curve smooth; leave out --l2, or give a small one")
+	case v.L2 == auto && len(v.Smooth) > 0 && v.Init == "" && len(plan.L1) != 1: // the curves bring their l2, and leave one search
 	case v.L2 == auto && len(plan.L1) != 1:
 		return fault.Input("--l2 auto needs one value of --l1; to search both, give each a list, or one of them cv")
 	case plan == nil || plan.Automatic:

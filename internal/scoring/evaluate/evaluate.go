@@ -83,7 +83,7 @@ func (j *Job) Run(comm collective.Comm) (*Result, error) {
 	result := &Result{Figures: figures, Notes: notes}
 	if j.Effects {
 		weights := scatter.Table{Width: m.Outputs(), Features: m.Held(), Values: m.Weights}
-		result.Effects = metrics.Effects(&m.Schema, metrics.LargestWeights(weights, deviations(comm, threads)))
+		result.Effects = metrics.Effects(&m.Schema, metrics.LargestWeights(&m.Schema, weights, deviations(comm, threads)))
 	}
 	return result, nil
 }

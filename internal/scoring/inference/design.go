@@ -13,6 +13,7 @@ import (
 // design is what the rows say of the features, whatever the labels. The intercept counts as the last feature.
 type design struct {
 	categoricals []categorical
+	slopes       []slopes
 	// independence has the features in the order in which they are preferred.
 	independence *cholesky
 	// dependent marks the features that are combinations of preferred ones.
@@ -36,15 +37,17 @@ func (a *analysis) examine() (d design) {
 		tolerance, leastShare = 1e-9, 1e-6
 	}
 	gram, intercept := a.gramMatrix, a.width-1
-	d.categoricals = a.listCategoricals(leastShare, func(feature int) float64 {
-		return gram[feature*a.width+intercept]/a.factor(feature) + a.Transform.Centre(feature)
-	})
+	d.categoricals = a.listCategoricals(leastShare, a.mean)
 	var order, references []int
 	if a.Intercept {
 		order = append(order, intercept)
 	}
 	for _, c := range d.categoricals {
 		references = append(references, c.reference)
+	}
+	d.slopes = a.listSlopes(d.categoricals)
+	for _, s := range d.slopes {
+		references = append(references, s.reference)
 	}
 	for feature := range intercept {
 		if _, found := slices.BinarySearch(references, feature); !found {
@@ -82,6 +85,11 @@ func (a *analysis) listCategoricals(leastShare float64, share func(feature int) 
 		}
 	}
 	return list
+}
+
+// mean is a feature's, in the user's units.
+func (a *analysis) mean(feature int) float64 {
+	return a.gramMatrix[feature*a.width+a.width-1]/a.factor(feature) + a.Transform.Centre(feature)
 }
 
 func (a *analysis) factor(feature int) float64 {

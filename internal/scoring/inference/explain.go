@@ -27,7 +27,7 @@ func (a *analysis) warnUnfinished(separable bool) {
 
 // explain says what the table alone would hide.
 func (a *analysis) explain() {
-	if a.L2 > 0 {
+	if a.L2 > 0 && !a.FreeLines {
 		a.warn("--l2 %g shrinks the coefficients towards 0, "+
 			"so the standard errors are those of a Bayesian fit that takes the penalty for its prior. "+
 			"The p-values are not valid tests, and the intervals need not cover the true values 95%% of the time; "+

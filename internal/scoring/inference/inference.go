@@ -11,11 +11,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"localsgd/internal/data/scale"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective"
+	"localsgd/internal/scoring/effects"
 	"localsgd/internal/sys/cluster"
 )
 
@@ -32,6 +34,8 @@ type Problem struct {
 	Transform *scale.Transform
 	// MeanWeight is what the rows' weights were divided by.
 	MeanWeight float64
+	// FreeLines says that L2 is there for the curves of --smooth, and too small to shrink any other weight.
+	FreeLines bool
 	// Asked is the value of --covariance.
 	Asked string
 }
@@ -75,6 +79,8 @@ type Result struct {
 	Model                []float64
 	Objective, Decrement float64
 	Passes               float64
+	// Margins gives half the width of the 95% intervals of some sums of weights. It is on rank 0 alone, and nil if there are no errors.
+	Margins func(sums [][]effects.Summand) []float64
 }
 
 // analysis is one rank's part.
@@ -91,6 +97,9 @@ type analysis struct {
 	terms []term
 	// floor is the share of the mean curvature that every row is given; see [analysis.factorHessian].
 	floor float64
+	// variancesOf is set once the covariance is known. withoutEstimate marks the features that have no error.
+	variancesOf     func(forms []form) []float64
+	withoutEstimate map[int]bool
 }
 
 // Analyse starts from a model near the optimum, which it leaves as it is. If the classes are known
@@ -119,11 +128,13 @@ func Analyse(p Problem, start []float64, separable bool) *Result {
 		variances = a.variances(at)
 	}
 	a.Passes = float64(a.count)
-	return fromRoot(a, func() *Result {
+	result := fromRoot(a, func() *Result {
 		a.tabulate(model, variances)
 		a.explain()
 		return &a.Result
 	})
+	result.Margins = a.Margins // which no message can hold
+	return result
 }
 
 // fromRoot has rank 0 work, and gives all ranks its answer.
@@ -186,9 +197,13 @@ func (a *analysis) variances(at *optimum) []float64 {
 			a.Distribution = "t"
 		}
 	}
-	variances := at.factor.variances(a.forms(), noise)
+	a.variancesOf = func(forms []form) []float64 {
+		variances := at.factor.variances(forms, noise)
+		floats.Scale(factor, variances)
+		return variances
+	}
+	variances := a.variancesOf(a.forms())
 	for i := range variances {
-		variances[i] *= factor
 		if at.unbounded != nil && at.unbounded[i] {
 			variances[i] = math.Inf(1)
 		}

@@ -37,6 +37,9 @@ func (a *analysis) tabulate(model, variances []float64) {
 		distribution = distuv.StudentsT{Sigma: 1, Nu: a.Freedom}
 	}
 	reach, unbounded := distribution.Quantile(0.975), map[string]bool{}
+	if a.withoutEstimate = map[int]bool{}; variances != nil {
+		a.Margins = a.margins(reach)
+	}
 	for i, t := range a.terms {
 		c := Coefficient{Feature: t.name, Class: t.class, StdError: math.NaN(), P: math.NaN()}
 		for _, s := range t.form {
@@ -49,6 +52,7 @@ func (a *analysis) tabulate(model, variances []float64) {
 		case !unbounded[t.name]:
 			a.Unbounded, unbounded[t.name] = append(a.Unbounded, t.name), true
 		}
+		a.withoutEstimate[t.feature] = a.withoutEstimate[t.feature] || math.IsNaN(c.StdError)
 		c.Z, c.Low, c.High = c.Coef/c.StdError, c.Coef-reach*c.StdError, c.Coef+reach*c.StdError
 		if !math.IsNaN(c.Z) {
 			c.P = 2 * distribution.CDF(-math.Abs(c.Z))

@@ -42,6 +42,14 @@ func (a *analysis) listTerms() (terms []term) {
 	if a.Intercept {
 		terms = slices.Insert(terms, 0, constant)
 	}
+	// A curve is shown by its plot, and its line alone would mislead.
+	curves := a.Schema.Table.CurveFeatures()
+	for feature := 0; feature < intercept && a.Intercept; feature++ {
+		if curves[feature] != nil { // the intercept takes the curve's mean, from which its plot is measured
+			terms[0].form = append(terms[0].form, summand{feature, a.mean(feature) * a.factor(feature)})
+		}
+	}
+	terms = slices.DeleteFunc(a.againstReferenceSlopes(terms), func(t term) bool { return curves[t.feature] != nil })
 	if a.Loss.Outputs() > 1 {
 		return a.againstFirstClass(terms)
 	}

@@ -34,12 +34,13 @@ func largestFirst(a, b LargeWeight) int {
 }
 
 // LargestWeights finds the few of some features' weights that move the scores most, given the same features' deviations.
-func LargestWeights(weights scatter.Table, deviations []float64) (top []LargeWeight) {
-	least := math.SmallestNonzeroFloat64
+// It leaves out those of a column with a curve, which mean nothing one by one.
+func LargestWeights(s *schema.Schema, weights scatter.Table, deviations []float64) (top []LargeWeight) {
+	least, curves := math.SmallestNonzeroFloat64, s.Table.CurveFeatures()
 	for i, feature := range weights.Features {
 		for output, weight := range weights.At(i) {
 			size := math.Abs(weight) * deviations[i]
-			if !(size >= least && size < math.Inf(1)) {
+			if !(size >= least && size < math.Inf(1)) || curves[int(feature)] != nil {
 				continue
 			}
 			large := LargeWeight{int(feature), output, weight, size}

@@ -9,8 +9,9 @@ import (
 	"localsgd/internal/data/schema"
 )
 
-// addTime adds the terms of a column of dates, or of numbers with a trend. It returns the days, or NaN where they are missing.
-func (e *exporter) addTime(c column, missingNumbers []float64) string {
+// addTime adds the terms of a column of dates, or of numbers with a trend.
+// It returns the days, or NaN where they are missing, and the column's first feature.
+func (e *exporter) addTime(c column, missingNumbers []float64) (days, value string) {
 	if c.Role == schema.RoleDate && c.Ticks == 0 {
 		missingNumbers = nil
 	}
@@ -24,7 +25,11 @@ func (e *exporter) addTime(c column, missingNumbers []float64) string {
 	filled := e.op("Where", missing, mean, at)
 	// The difference is NaN for a cell that predict refuses, and bounds would hide.
 	refused := e.op("Sub", filled, filled)
-	e.addProduct(e.op("Add", refused, e.op("Where", missing, mean, e.hold(filled, c.Trend))), e.weights(c.first))
+	value = e.op("Add", refused, e.op("Where", missing, mean, e.hold(filled, c.Column)))
+	e.addProduct(value, e.weights(c.first))
+	if c.Curve != nil {
+		e.addCurve(c, value)
+	}
 	skipped := e.op("Or", missing, e.op("IsNaN", refused))
 	feature := c.first + 1
 	for cycle, levels := range c.Calendar.Levels() {
@@ -47,16 +52,19 @@ func (e *exporter) addTime(c column, missingNumbers []float64) string {
 	if c.Marked {
 		e.addProduct(e.cast(missing, float64Type), e.weights(c.mark()))
 	}
-	return e.op("Where", missing, nan, at)
+	return e.op("Where", missing, nan, at), value
 }
 
 func (e *exporter) isWithin(x string, low, high float64) string {
 	return e.op("And", e.op("GreaterOrEqual", x, e.double(low)), e.op("LessOrEqual", x, e.double(high)))
 }
 
-// hold is [schema.Trend.Hold].
-func (e *exporter) hold(at string, t *schema.Trend) string {
-	if t == nil {
+// hold is [schema.Column.Hold].
+func (e *exporter) hold(at string, c *schema.Column) string {
+	t := c.Trend
+	if t == nil && c.Curve != nil {
+		return e.clip(at, c.Curve.Knots[0], c.Curve.Knots[len(c.Curve.Knots)-1])
+	} else if t == nil {
 		return at
 	}
 	if t.Period > 0 {
@@ -64,7 +72,7 @@ func (e *exporter) hold(at string, t *schema.Trend) string {
 		turns := e.op("Floor", e.op("Add", e.op("Div", e.op("Sub", at, e.double((t.From+t.Until)/2)), period), e.double(0.5)))
 		at = e.op("Where", e.isWithin(at, t.From, t.Until), at, e.op("Sub", at, e.op("Mul", period, turns)))
 	}
-	return e.op("Min", e.op("Max", at, e.double(t.From)), e.double(t.Until))
+	return e.clip(at, t.From, t.Until)
 }
 
 // addLevels adds the weights of each time's level in a cycle. They are 0 until fill sets them.

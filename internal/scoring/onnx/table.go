@@ -39,7 +39,7 @@ func (e *exporter) addTable() error {
 			e.input(e.unique(name), of, 1, doc)
 		}
 	}
-	categories, days := make([]*categories, len(columns)), make([]string, len(columns))
+	categories, days, values := make([]*categories, len(columns)), make([]string, len(columns)), make([]string, len(columns))
 	for i, c := range columns {
 		switch {
 		case c.Role == schema.RoleText:
@@ -49,7 +49,9 @@ func (e *exporter) addTable() error {
 		case c.Role == schema.RoleExposure:
 			e.terms = append(e.terms, e.op("Log", c.input()))
 		case c.Role == schema.RoleDate || c.Trend != nil:
-			days[i] = e.addTime(c, missingWords.Numbers())
+			days[i], values[i] = e.addTime(c, missingWords.Numbers())
+		case c.Curve != nil:
+			values[i] = e.addSmooth(c, missingWords.Numbers())
 		case c.Log:
 			logs = append(logs, c)
 		case c.Role == schema.RoleNumber:
@@ -58,10 +60,19 @@ func (e *exporter) addTable() error {
 	}
 	e.addValues(numbers, missingWords.Numbers())
 	e.addValues(logs, missingWords.Numbers())
+	value := func(i int) string {
+		if values[i] == "" {
+			values[i], _ = e.number(columns[i], missingWords.Numbers())
+		}
+		return values[i]
+	}
 	for _, c := range crosses {
-		if c.IsInterval() {
+		switch {
+		case c.IsInterval():
 			e.addInterval(c, days[c.Of[0]], days[c.Of[1]])
-		} else {
+		case c.IsInteraction():
+			e.addInteraction(c, columns, categories, value)
+		default:
 			e.addCross(c, categories[c.Of[0]], categories[c.Of[1]])
 		}
 	}
@@ -98,7 +109,7 @@ func describeInput(c *schema.Column, missingWords cell.Missing) (of elementType,
 				"exponent or decimal comma."
 		}
 		return stringType, doc
-	case schema.RoleWords, schema.RoleLabel, schema.RoleWeight, schema.RoleIgnored:
+	case schema.RoleWords, schema.RoleLabel, schema.RoleWeight, schema.RoleIgnored, schema.RoleSlopes, schema.RoleProduct:
 	}
 	return float64Type, doc
 }
@@ -117,12 +128,16 @@ func (e *exporter) addValues(columns []column, missingNumbers []float64) {
 	x := e.join(names...)
 	missing := e.isMissing(x, missingNumbers)
 	if columns[0].Log {
-		x = e.op("Mul", e.op("Sign", x), e.op("Log", e.op("Add", e.double(1), e.op("Abs", x))))
+		x = e.signedLog(x)
 	}
 	e.addProduct(e.op("Where", missing, e.constant(doubles(means, len(means))), x), weights)
 	if slices.ContainsFunc(columns, func(c column) bool { return c.Marked }) {
 		e.addProduct(e.cast(missing, float64Type), marks)
 	}
+}
+
+func (e *exporter) signedLog(x string) string {
+	return e.op("Mul", e.op("Sign", x), e.op("Log", e.op("Add", e.double(1), e.op("Abs", x))))
 }
 
 func (e *exporter) isMissing(x string, missingNumbers []float64) string {

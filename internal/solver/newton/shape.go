@@ -14,6 +14,12 @@ import (
 // constantModel has the intercepts that suit all rows under no weights.
 type constantModel []float64
 
+// GuessPenalty is the one that a search for l2 would start from. All ranks call it together.
+func GuessPenalty(spec *objective.Spec, features int) float64 {
+	shape, _ := describe(spec, features)
+	return shape.Guess()
+}
+
 // describe sums up all rows, without reading their features. All ranks call it together.
 func describe(spec *objective.Spec, features int) (crossval.Shape, constantModel) {
 	constant := make(constantModel, spec.Loss.Outputs())
