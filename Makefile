@@ -52,7 +52,7 @@ define compile
 @$(GO) build -tags '$(TAGS)' -o bin/localsgd .
 endef
 
-.PHONY: all build demo check test test-peers test-kills lint compatibility bench bench-auto install uninstall dist clean help
+.PHONY: all build demo check test test-peers test-kills lint compatibility bench bench-auto install uninstall wheel dist clean help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -81,12 +81,13 @@ test: build ## run all tests, on real MPI and a private SLURM cluster
 	@$(if $(MPI),export LOCALSGD_TEST_MPI=$(MPI);) $(GO) test -vet=off -tags '$(TAGS)' -timeout 30m ./...
 	MPIRUN=$(MPIRUN) scripts/test-python.sh /usr/bin/python3
 
-test-peers: build ## test against programs from conda-forge
+test-peers: build wheel ## test against programs from conda-forge
 	@scripts/packages.sh compiler mpi openblas mpich test
 	scripts/test-mpis.sh
 	scripts/test-tables.sh
-	scripts/conda-env.sh .cache/scikit-learn scikit-learn=1.9 pandas pyarrow
+	scripts/conda-env.sh .cache/scikit-learn scikit-learn=1.9 pandas pyarrow polars pip
 	MPIRUN=$(MPIRUN) scripts/test-python.sh .cache/scikit-learn/bin/python
+	scripts/test-wheel.sh .cache/scikit-learn/bin/python
 	scripts/test-onnx.sh
 
 lint: ## run golangci-lint, shellcheck, ruff and mypy
@@ -118,15 +119,20 @@ install: $(if $(TAGS),build) bin/share ## install under PREFIX
 uninstall: ## remove what install put under PREFIX
 	scripts/install.sh --remove
 
+wheel: ## make a wheel of the Python package in dist, which holds the program and needs no MPI
+	@scripts/packages.sh compiler openblas wheel
+	rm -f dist/localsgd-*.whl
+	/usr/bin/python3 -m pip wheel --quiet --no-deps --no-index --no-build-isolation --wheel-dir dist ./python
+
 dist: ## make a source archive of the last commit that builds with no network
-	rm -rf dist && mkdir dist
+	rm -rf dist/$(ARCHIVE) && mkdir -p dist
 	git archive --prefix=$(ARCHIVE)/ HEAD | tar -x -C dist
 	go -C dist/$(ARCHIVE) mod vendor
 	tar -czf dist/$(ARCHIVE).tar.gz --owner=0 --group=0 -C dist $(ARCHIVE)
 	rm -r dist/$(ARCHIVE)
 
 clean: ## remove what make has made
-	rm -rf bin demo dist
+	rm -rf bin demo dist python/build python/*.egg-info
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

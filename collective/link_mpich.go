@@ -1,4 +1,4 @@
-//go:build mpich && !sitempi
+//go:build mpich && !sitempi && !nompi
 
 package collective
 

@@ -1,3 +1,5 @@
+//go:build !nompi
+
 package collective
 
 // #include "shim.h"

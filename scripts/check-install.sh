@@ -4,7 +4,7 @@
 set -Eeuo pipefail
 cd "$(dirname "$0")/.."
 source=$PWD
-scripts/packages.sh compiler mpi openblas test install-check
+scripts/packages.sh compiler mpi openblas test wheel install-check
 set -a
 # shellcheck source=/dev/null
 . internal/testbed/mpi.env
@@ -19,9 +19,10 @@ clean_up() {
 trap clean_up EXIT
 trap 'echo "check-install.sh: line $LINENO failed" >&2' ERR
 
-# pip_install SOURCE PREFIX: installs the Python package from these sources, beside the prefix.
+# pip_install SOURCE PREFIX: installs the Python package from these sources, beside the prefix and to use its program.
 pip_install() {
-	/usr/bin/python3 -m pip install --quiet --no-index --no-build-isolation --no-deps --root-user-action ignore --target "$2.pip" "$1/python"
+	LOCALSGD_BUNDLE=no /usr/bin/python3 -m pip install --quiet --no-index --no-build-isolation --no-deps --root-user-action ignore \
+		--target "$2.pip" "$1/python"
 	[[ -e $2.pip/localsgd/py.typed ]]
 }
 

@@ -91,12 +91,14 @@ for group in "$@"; do
 		python_module numpy
 		python_module scipy
 		;;
-	install-check)
-		program git
-		program man man-db
+	wheel)
 		python_module pip
 		python_module setuptools
 		python_module wheel
+		;;
+	install-check)
+		program git
+		program man man-db
 		program modulecmd environment-modules
 		need BLIS libblis-dev "${CC:-gcc}" -shared -o /dev/null -lblis
 		;;

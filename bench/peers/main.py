@@ -27,6 +27,7 @@ import growth
 import lasso
 import link
 import messages
+import one_row
 import plot
 import ranks
 import results
@@ -52,6 +53,7 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "ranks:memory": ranks.compare_memory,
     "file": file_to_model.compare,
     "python": estimator.compare,
+    "one-row": one_row.compare,
     "clicklog": clicklog.compare,
     "messages": messages.compare,
     "round": costs.compare_round,

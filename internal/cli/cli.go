@@ -92,7 +92,7 @@ signal (continue with --resume).`,
 	group("Prepare data", a.convertCommand(), a.generateCommand())
 	group("Run on a cluster", a.sweepCommand(), a.statusCommand(), a.doctorCommand())
 	group("Study the methods", a.benchCommand(), a.theoryCommand(), a.shardsCommand())
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.serveCommand())
 	return root
 }
 

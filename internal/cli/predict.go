@@ -75,7 +75,7 @@ error. Memory does not grow with the data.`,
 	numberFlag(command, &p.job.Threads, "threads", "auto", "threads a rank; auto is its share of the node's cores", wholeFrom(1, 4096),
 		map[string]int{"auto": 0})
 	p.launch.addFlags(command)
-	flags.BoolVar(&p.quiet, "quiet", false, "print only the predictions, and errors")
+	flags.BoolVar(&p.quiet, "quiet", false, "print only the predictions, errors, and the notes that data was left out")
 	return command
 }
 
@@ -113,8 +113,11 @@ func (p *prediction) run(comm collective.Comm, modelPath string, paths []string)
 		job.Threads = cmp.Or(job.Threads, runtime.GOMAXPROCS(0))
 		result, err = job.Run(comm, p.stdout)
 	}
-	if err != nil || p.quiet || comm.Rank() > 0 {
+	if err != nil || comm.Rank() > 0 {
 		return err
+	}
+	if p.quiet {
+		result.Notes = result.Cautions
 	}
 	for _, note := range result.Notes {
 		p.note("%s", note)
@@ -124,7 +127,7 @@ func (p *prediction) run(comm collective.Comm, modelPath string, paths []string)
 }
 
 func (p *prediction) printFigures(m *modelfile.Model, figures *modelfile.Figures) {
-	if figures.Rows == 0 {
+	if figures.Rows == 0 || p.quiet {
 		return
 	}
 	quality := fmt.Sprintf("accuracy %.2f%%", 100*figures.Accuracy())

@@ -108,6 +108,21 @@ func (p *progressLog) show(at fit.Progress) {
 
 func (*progressLog) clear() {}
 
+// progressFeed writes lines for another program to draw: the share that is done, or 0, and the text.
+type progressFeed struct {
+	w   io.Writer
+	due time.Duration
+}
+
+func (p *progressFeed) show(at fit.Progress) {
+	if at.Elapsed >= p.due {
+		p.due = at.Elapsed + 200*time.Millisecond
+		fmt.Fprintf(p.w, "progress: %.3f %s\n", at.Done, describeProgress(at))
+	}
+}
+
+func (*progressFeed) clear() {}
+
 // showPasses writes a line now and then while the theory's constants are being found.
 func (a *app) showPasses() func(passes int, spent time.Duration) {
 	due := 3 * time.Second

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,6 +72,9 @@ type trainRun struct {
 
 func (t *trainRun) run(ctx context.Context, comm collective.Comm) error {
 	t.comm, t.display = comm, newProgressDisplay(t.stderr)
+	if t.feed {
+		t.display = &progressFeed{w: t.stderr}
+	}
 	t.joined.Store(true)
 	t.loading = time.AfterFunc(2*time.Second, func() {
 		if !t.quiet {
@@ -119,7 +123,7 @@ func (t *trainRun) Supervise(job *run.Job) {
 
 // Note implements [fit.Observer].
 func (t *trainRun) Note(text string) {
-	if !t.quiet {
+	if !t.quiet || t.job.Task != nil && slices.Contains(t.job.Task.Cautions, text) {
 		t.display.clear()
 		t.note("%s", text)
 	}

@@ -14,7 +14,7 @@ type trainOptions struct {
 	flags  *pflag.FlagSet
 	config fit.Config
 	launch
-	json, quiet bool
+	json, quiet, feed bool
 }
 
 func (o *trainOptions) addFlags(command *cobra.Command) {
@@ -24,7 +24,9 @@ func (o *trainOptions) addFlags(command *cobra.Command) {
 		o.addSetting(command, s)
 	}
 	o.flags.BoolVar(&o.json, "json", false, "print summary.json on standard output")
-	o.flags.BoolVar(&o.quiet, "quiet", false, "print only warnings and errors")
+	o.flags.BoolVar(&o.quiet, "quiet", false, "print only errors, warnings, and the notes that data was left out or merged")
+	o.flags.BoolVar(&o.feed, "progress-feed", false, "write the progress for the Python package to draw")
+	o.flags.Lookup("progress-feed").Hidden = true
 	o.launch.addFlags(command)
 }
 

@@ -81,7 +81,7 @@ func (j *Job) dataTask() (*Task, error) {
 	if err := j.checkResponse(&meta); err != nil {
 		return nil, err
 	}
-	task.warnings, task.used = data.Warnings, data.Used
+	task.Cautions, task.warnings, task.used = data.Cautions, data.Warnings, data.Used
 	task.encoding = sync.OnceValues(data.Encoding)
 	task.Meta, task.fingerprint, task.size = meta, data.Fingerprint, (meta.Features+1)*meta.Outputs()
 	if !c.SharesRows() {

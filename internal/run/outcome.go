@@ -111,7 +111,7 @@ func (j *Job) summarise(result *solver.Result, loadTime time.Duration) *rundir.S
 		Workers:   c.Workers, Ranks: j.comm.Size(), Rounds: result.Rounds, Steps: result.Steps,
 		Gradients: j.gradientsIn(result.Steps), StepSize: result.Step,
 		ExcessRisk: result.Final.ExcessRisk, Test: result.Final.Test, Kernel: task.Kernel, Data: task.Data,
-		Settings: j.resolvedSettings(result), Requested: j.identity(), Notes: task.Notes,
+		Settings: j.resolvedSettings(result), Requested: j.identity(), Notes: task.Notes, Cautions: task.Cautions,
 		Provenance: rundir.NewProvenance(j.Layout.Hosts(), j.Command),
 	}
 	s.Provenance.Fingerprint, s.WorkerBytes = task.fingerprint, new(cluster.FromRoot(j.comm, result.Bytes))

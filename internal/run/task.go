@@ -34,7 +34,9 @@ type Task struct {
 	// Kernel is the implementation that really takes the steps.
 	Kernel string
 	Notes  []string
-	Meta   modelfile.Meta
+	// Cautions are those of the notes which say that data is lost, or is not taken as it was written.
+	Cautions []string
+	Meta     modelfile.Meta
 
 	// warnings are what loading found.
 	warnings []string

@@ -8,8 +8,6 @@ import sklearn
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from . import _npz
-
 
 def checked(x: Any, estimator: object) -> Any:
     """Keeps the dtype and the order, so that nothing is copied. The program refuses infinity as it reads."""
@@ -20,6 +18,15 @@ def checked(x: Any, estimator: object) -> Any:
     if np.ma.is_masked(x):
         return np.where(x.mask, np.nan, matrix)
     return matrix if matrix.dtype.kind in "biuf" and matrix.dtype.itemsize <= 8 else matrix.astype(np.float64)
+
+
+def checked_cells(x: Any, estimator: object) -> NDArray[Any]:
+    """For an array that is to be a table, and so may hold text and dates."""
+    if scipy.sparse.issparse(x):
+        raise ValueError("X is a sparse matrix, and parameters such as smooth, log and group are for a table; give X.toarray(), or leave them out")
+    with sklearn.config_context(assume_finite=True):
+        cells = check_array(np.array(x, object) if isinstance(x, list) else x, dtype=None, estimator=estimator, input_name="X")
+    return np.where(x.mask, np.nan, cells) if np.ma.is_masked(x) else cells
 
 
 def checked_weights(weights: Any, rows: int) -> NDArray[np.float64]:
@@ -36,4 +43,4 @@ def write(file: IO[bytes], matrix: Any, y: NDArray[np.float64] | None = None, we
     if scipy.sparse.issparse(matrix):
         arrays = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape, "format": matrix.format.encode()}
     arrays |= {name: array for name, array in {"y": y, "sample_weight": weights}.items() if array is not None}
-    _npz.write(file, {name: np.asarray(array) for name, array in arrays.items()})
+    np.savez(file, **arrays)

@@ -12,14 +12,16 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from ._estimator import Estimator, Targets, Vector
+from ._estimator import Estimator
+from ._fitted import Vector
+from ._handover import Targets
 from ._model import Model
 
 
 def _has_probabilities(estimator: "LocalSGDClassifier") -> bool:
     loss = estimator._model.meta["loss"] if estimator.__sklearn_is_fitted__() else estimator.loss
-    if loss == "squared-hinge":
-        raise AttributeError("the squared hinge loss gives no probabilities; use decision_function, or the default loss")
+    if loss in ("hinge", "squared-hinge"):
+        raise AttributeError(f"the {loss} loss gives no probabilities; use decision_function, or the default loss")
     return True
 
 
@@ -29,12 +31,16 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
 
     The parameters are the flags of `localsgd train`, with _ for -; None leaves one to the program. See docs/python.md.
 
-    loss: "cross-entropy" (logistic for two classes, softmax for more), "logistic", "softmax" or "squared-hinge".
+    loss: "cross-entropy" (logistic for two classes, softmax for more), "logistic", "softmax", "hinge" or "squared-hinge".
     l2, l1: penalties on the mean loss: a number, "cv", a list to choose from, or for l2 "auto". l2="1/rows" is scikit-learn's C=1.
+    anchor: the penalty on moving from the weights of fit's init.
+    monotone, bounds: dicts by column, as in {"debt": "up"} and {"price": (None, 0)}.
+    std_errors, covariance: give coefficients_; as a rule with l2=0.
     class_weight: "balanced", or a dict of weights by label.
     scale: "auto" rescales unlike columns before the penalty applies. coef_ is in the data's units either way.
     tol: the relative gap to prove; 1e-4 unless given.
-    ignore, categorical, numeric, text, log, cross: lists of a table's columns, and for cross of pairs.
+    ignore, categorical, numeric, text, log, smooth, cross: lists of a table's columns, and for cross of pairs. smooth may be "all".
+    verbose: shows the progress, in a notebook as a bar.
     flags: any other flags, as in {"method": "sgd", "epochs": 5}.
     ranks, launcher: train under `launcher -n ranks`, which is mpirun unless given.
     temp_dir: where the rows are handed over; all ranks must see it.
@@ -49,7 +55,7 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
     @property
     def coef_(self) -> Vector:
         """A row of weights for each class, or one row for the second of two."""
-        return self._fitted().coef
+        return self._weights()
 
     @property
     def intercept_(self) -> Vector:
@@ -77,7 +83,7 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
         return np.exp(self.predict_log_proba(X))
 
     def _train_flags(self) -> dict[str, Any]:
-        if self.loss not in (losses := ("cross-entropy", "logistic", "softmax", "squared-hinge")):
+        if self.loss not in (losses := ("cross-entropy", "logistic", "softmax", "hinge", "squared-hinge")):
             raise ValueError(f"loss is {self.loss!r}; a classifier's is one of {losses}")
         return super()._train_flags() | ({"class_weight": None} if isinstance(self.class_weight, Mapping) else {})
 
@@ -86,9 +92,16 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
             raise ValueError("a dict of class weights needs the labels in memory; with a path, give class_weight='balanced' or a column of weights")
         return flags
 
-    def _targets(self, y: NDArray[Any], weights: Vector | None) -> Targets:
+    def _targets(self, y: NDArray[Any], weights: Vector | None, start: Any) -> Targets:
         classes, places = _classes(y)
-        if len(classes) == 1:
+        if start:
+            known = {label: place for place, label in enumerate(start.classes_.tolist())}
+            # A model's file keeps only text and numbers, so True has become "True".
+            found = [known.get(label, known.get(str(label))) for label in classes.tolist()]
+            if None in found:
+                raise ValueError(f"y has the class {classes.tolist()[found.index(None)]!r}, and init has only {list(known)}; fit a new model")
+            classes, places = start.classes_, np.array(found)[places]
+        elif len(classes) == 1:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, so there is nothing to learn")
         if isinstance(self.class_weight, Mapping):
             unknown = [label for label in self.class_weight if label not in list(classes)]
@@ -97,16 +110,19 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
             weights = np.array([self.class_weight.get(label, 1) for label in classes], float)[places] * (1 if weights is None else weights)
         return Targets(_numbers(classes)[places], weights, classes)
 
-    def _adopt(self, model: Model, targets: Targets | None) -> None:
+    def _adopt(self, model: Model, classes: Any, as_numbers: bool) -> None:
         labels = model.meta.get("labels")
         if not labels:
             raise ValueError("the labels are fractions, and no classes; use LocalSGDRegressor(loss='logistic')")
-        if targets is None or targets.classes is None:
-            self.classes_: NDArray[Any] = np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
-        elif labels == _numbers(targets.classes).tolist():
-            self.classes_ = targets.classes
-        else:
-            raise ValueError(f"the model's classes are {labels}, and those of y are {targets.classes.tolist()}; a model of init must have the same numbers")
+        if classes is None:
+            classes = np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
+        elif as_numbers and labels != _numbers(classes).tolist():
+            raise ValueError(f"the model's classes are {labels}, and those of y are {classes.tolist()}; give the earlier model as init= to fit")
+        self.classes_: NDArray[Any] = classes
+
+    def _model_file_for_numbers(self) -> bytes:
+        model, numbers = self._fitted(), _numbers(self.classes_).tolist()
+        return model.file if numbers == model.meta["labels"] else model.with_labels(numbers)
 
     def _model_file(self) -> bytes:
         model, labels = self._fitted(), self.classes_.tolist()

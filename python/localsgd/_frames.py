@@ -1,107 +1,136 @@
-"""Hands a pandas DataFrame to the program as a table. Only the dtypes are read here; how cells become features is the program's business."""
+"""Tables of pandas, polars and Arrow, seen alike. How cells become features is the program's business."""
 
-import warnings
-from collections.abc import Hashable, Iterator, Mapping
-from typing import IO, Any
+import importlib.util
+import sys
+import unicodedata
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, Self
 
 import numpy as np
-import pandas as pd
+import scipy.sparse
 from numpy.typing import NDArray
 
-from . import _flags, _parquet
-from ._parquet import Column
+
+def is_pandas(x: object) -> bool:
+    """pandas is optional, and whoever has a DataFrame has imported it."""
+    return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
 
 
-def write(file: IO[bytes], frame: Any, extra: Mapping[str, NDArray[np.float64]]) -> None:
-    def columns() -> Iterator[Column]:
-        for name, (_, series) in zip(_names(frame), frame.items(), strict=True):
-            yield _column(name, series)
-        for name, values in extra.items():
-            yield Column(name, values)
-
-    if 0 in frame.shape:
-        raise ValueError(f"X has the shape {frame.shape}; give it at least one row and one column")
-    _parquet.write(file, columns(), len(frame))
-    file.flush()
+def is_frame(x: object) -> bool:
+    if type(x).__name__ == "LazyFrame":
+        raise TypeError("X is a LazyFrame; give X.collect(), or the path of its files")
+    return is_pandas(x) or hasattr(type(x), "__arrow_c_stream__") and hasattr(type(x), "schema")  # a single column has no schema
 
 
-def write_training(file: IO[bytes], frame: Any, y: NDArray[np.float64], weights: NDArray[np.float64] | None, flags: dict[str, Any]) -> dict[str, Any]:
-    """Returns the flags, with the columns given by position and with what the dtypes say."""
-    names = _names(frame)
-    places = {label: place for place, label in enumerate(frame.columns)}
-
-    def find(label: Hashable, flag: str) -> int:
-        if label not in places:
-            raise ValueError(f"{flag} names the column {label!r}, which X lacks; it has {list(frame.columns[:20])}")
-        return places[label]
-
-    def spell(place: int) -> str:
-        text = f"+{place + 1}"
-        while text in names:  # a name would win over a position
-            text = "+0" + text[1:]
-        return text
-
-    chosen = {flag: [find(label, flag) for label in _flags.listed(flags[flag])] for flag in _flags.COLUMNS if flags.get(flag) is not None}
-    pairs = [[find(label, "cross") for label in pair] for pair in _flags.pairs(flags.get("cross"))]
-    settled = {place for listed in chosen.values() for place in listed}
-    for place, (label, series) in enumerate(frame.items()):
-        if series.dtype.kind in "OU" and flags.get("missing") is None:
-            flags = flags | {"missing": ""}  # pandas has marked the gaps, so "NA" is Namibia
-        if place not in settled and (_is_categorical(series) or pd.api.types.infer_dtype(series, skipna=True) in ("string", "bytes", "interval")):
-            chosen.setdefault("categorical", []).append(place)
-            _doubt_categories(label, series)
-
-    extra = {}
-    for flag, values in {"label": y, "weight": weights}.items():
-        if values is not None:
-            name = f"({flag})"
-            while name in names:
-                name = f"({name})"
-            extra[name], chosen[flag] = values, [len(names) + len(extra)]
-    write(file, frame, extra)
-    return flags | {flag: [spell(place) for place in listed] for flag, listed in chosen.items()} | {"cross": [(spell(a), spell(b)) for a, b in pairs]}
+def has_pyarrow() -> bool:
+    return sys.modules["pyarrow"] is not None if "pyarrow" in sys.modules else importlib.util.find_spec("pyarrow") is not None
 
 
-def _names(frame: Any) -> list[str]:
-    names = [" ".join(str(label).split()) or "(unnamed)" for label in frame.columns]
-    if repeated := [name for name, again in zip(names, pd.Index(names).duplicated(), strict=True) if again]:
-        raise ValueError(f"X has more than one column named {repeated[0]!r}; columns are matched by name, so rename or drop one")
-    # Without the space, a first "# " would be dropped as the mark of a comment.
-    return [" " + name if name.startswith("#") else name for name in names]
+def is_sparse(column: Any) -> bool:
+    return hasattr(getattr(column, "dtype", None), "fill_value")
 
 
-def _is_categorical(series: Any) -> bool:
-    """Arrow calls its categories a dictionary."""
-    return series.dtype.name.startswith(("category", "dictionary<"))
+def fill_of(column: Any) -> Any:
+    """What a sparse column does not store. pandas 3 marks a sparse matrix's zeros as NaN, and scikit-learn too takes that for 0."""
+    fill = column.dtype.fill_value
+    return column.dtype.subtype.type(0) if column.dtype.subtype.kind in "biuf" and sys.modules["pandas"].isna(fill) else fill
 
 
-def _doubt_categories(label: Hashable, series: Any) -> None:
-    if not _is_categorical(series) and series.nunique() > max(20, series.count() / 2):
-        warnings.warn(
-            f"the column {label!r} holds strings that seldom repeat, and each is taken for a category. Name it in text= if it is free text, "
-            "in numeric= if it holds numbers or dates, in ignore= if it is an identifier, or in categorical= if that is what you mean",
-            stacklevel=2,
-        )
+def name_of(label: Hashable) -> str:
+    """What the program will call a column."""
+    return unicodedata.normalize("NFC", " ".join(str(label).split())) or "(unnamed)"
 
 
-def _column(name: str, series: Any) -> Column:
-    dtype, present = series.dtype, series.notna().to_numpy(bool)
-    if isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories) > 0:
-        values = _column(name, pd.Series(dtype.categories)).values[series.cat.codes.to_numpy()]
-    elif isinstance(dtype, pd.SparseDtype):
-        return _column(name, series.sparse.to_dense())
-    elif isinstance(dtype, pd.PeriodDtype):
-        return _column(name, series.dt.to_timestamp())
-    elif dtype.kind == "c":
-        raise ValueError(f"the column {name!r} holds complex numbers; give its real and imaginary parts as two columns")
-    elif dtype.kind == "M":
-        values = pd.DatetimeIndex(series).values.astype("<M8[us]")  # in UTC
-    elif dtype.kind == "m":
-        values = pd.TimedeltaIndex(series).values / np.timedelta64(1, "D")
-    elif dtype.kind in "biuf":
-        narrow = dtype.itemsize <= 4
-        stored = {"b": "?", "i": "<i4" if narrow else "<i8", "u": "<i8" if narrow else "<u8", "f": "<f4" if narrow else "<f8"}[dtype.kind]
-        values = (series if present.all() else series.fillna(False if dtype.kind == "b" else 0)).to_numpy(stored)
-    else:
-        values = np.array([cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in series.to_numpy(object)], object)
-    return Column(name, values, None if present.all() else present)
+@dataclass
+class Frame:
+    """The columns are pandas' series, NumPy's arrays or Arrow's."""
+
+    labels: list[Hashable]
+    names: list[str]
+    columns: list[Any]
+    rows: int
+
+    @classmethod
+    def of(cls, x: Any) -> Self:
+        if is_pandas(x):
+            labels, columns, rows = list(x.columns), [series for _, series in x.items()], len(x)
+        elif has_pyarrow():
+            from . import _arrow
+
+            labels, columns, rows = _arrow.read(x)
+        else:
+            raise ImportError(f"a {type(x).__name__} of {type(x).__module__.partition('.')[0]} is handed over by pyarrow; install that")
+        if not (labels and rows):
+            raise ValueError(f"X has the shape {(rows, len(labels))}; give it at least one row and one column")
+        return cls(labels, [name_of(label) for label in labels], columns, rows)
+
+    @classmethod
+    def of_array(cls, x: NDArray[Any], names: Sequence[str] | None = None) -> Self:
+        places = range(x.shape[1])
+        return cls(list(places), list(names or (f"x{place}" for place in places)), list(x.T), len(x))
+
+    def places(self) -> dict[str, int]:
+        places = {name: place for place, name in enumerate(self.names)}
+        if len(places) < len(self.names):
+            repeated = next(name for place, name in enumerate(self.names) if places[name] != place)
+            raise ValueError(f"X has more than one column named {repeated!r}; columns are matched by name, so rename or drop one")
+        return places
+
+    def select(self, wanted: Iterable[Sequence[str]]) -> "Frame":
+        """Finds each column by any of its spellings. A file's header may spell a name more loosely, but a frame's t1 is not t-1."""
+        places, found, lacking = self.places(), [], []
+        if "Unnamed: 0" in places:  # which the program takes for no name, and calls by its position
+            places.setdefault(f"column {places['Unnamed: 0'] + 1}", places["Unnamed: 0"])
+        for spellings in wanted:
+            place = next((places[name] for name in spellings if name in places), None)
+            if place is None:
+                lacking.append(spellings[0])
+            else:
+                found.append((self.labels[place], spellings[0], self.columns[place]))
+        if lacking:
+            raise KeyError(lacking)
+        labels, names, columns = map(list, zip(*found, strict=True))
+        return Frame(labels, names, columns, self.rows)
+
+    def is_sparse(self) -> bool:
+        return all(is_sparse(column) and column.dtype.subtype.kind in "biuf" and fill_of(column) == 0 for column in self.columns)
+
+    def matrix(self) -> Any:
+        """The columns as numbers, which stay sparse if they all are."""
+        if not self.is_sparse():
+            from ._cells import numbers
+
+            return np.column_stack([numbers(name, column) for name, column in zip(self.names, self.columns, strict=True)])
+        arrays = [column.array for column in self.columns]
+        starts = np.cumsum([0, *(len(array.sp_values) for array in arrays)])
+        values, rows = np.concatenate([array.sp_values for array in arrays]), np.concatenate([array.sp_index.indices for array in arrays])
+        return scipy.sparse.csc_matrix((values, rows, starts), (self.rows, len(arrays))).tocsr()
+
+    def typed(self) -> "Frame":
+        """The columns as they will be written, with one for each field of a struct."""
+        return _format().typed(self)
+
+    def write(self, file: IO[bytes]) -> None:
+        """Writes a frame that has been typed."""
+        self.places()
+        # Without the space, a first "# " would be dropped as the mark of a comment.
+        _format().write(file, [" " + name if name.startswith("#") else name for name in self.names], self.columns, self.rows)
+
+
+def _format() -> Any:
+    """Debian has pandas and no pyarrow."""
+    return importlib.import_module("._arrow" if has_pyarrow() else "._records", __package__)
+
+
+def like(x: Any, columns: Mapping[str, NDArray[Any]]) -> Any:
+    """A table of the kind that x is. For anything else it is pandas', or without pandas the dict itself."""
+    library = type(x).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow"):
+        cells = {name: column.tolist() if column.dtype == object else column for name, column in columns.items()}
+        return sys.modules["polars"].DataFrame(cells) if library == "polars" else sys.modules["pyarrow"].table(cells)
+    if not importlib.util.find_spec("pandas"):
+        return dict(columns)
+    import pandas as pd
+
+    return pd.DataFrame(columns, index=x.index if is_pandas(x) else None)

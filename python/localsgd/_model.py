@@ -1,35 +1,35 @@
-"""A model file, as docs/formats.md describes it, and the commands that use one."""
+"""A model file, as docs/formats.md describes it, and what the program can say of one."""
 
 import contextlib
+import functools
 import io
+import itertools
 import json
 import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Sequence
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _program
+from . import _arrays, _program, _scorer
+from ._frames import Frame, name_of
+from ._warn import warn
 
 NEWEST_FORMAT = 3
+_numbers = itertools.count()
 
 
 def is_path(x: object) -> bool:
     return isinstance(x, str | os.PathLike)
 
 
-def is_frame(x: object) -> bool:
-    """pandas is optional, and whoever has a DataFrame has imported it."""
-    return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
-
-
 class Model:
     def __init__(self, file: bytes) -> None:
-        self.file = file
+        self.file, self._number = file, next(_numbers)
         with np.load(io.BytesIO(file)) as members:
             self.meta: dict[str, Any] = json.loads(members["meta.json"])
             if self.meta["format"] > NEWEST_FORMAT:
@@ -41,51 +41,90 @@ class Model:
         self.intercept: NDArray[np.float64] = intercept - self._shift
         # The program scores from the file, and would not see a change.
         self.coef.flags.writeable = self.intercept.flags.writeable = False
+        self.table: dict[str, Any] | None = self.meta.get("table")
+        # The columns that the training data had beside its labels and weights, each with its place among all.
+        columns = enumerate(self.table["columns"] if self.table else [])
+        self.inputs = {place: column for place, column in columns if column["role"] not in ("label", "weight")}
+        used = (column for column in self.inputs.values() if column["role"] != "ignored")
+        self._spellings = [(column["name"], name_of(column.get("header", column["name"]))) for column in used]
 
-    def scores(self, x: Any, flags: Sequence[str], verbose: bool) -> NDArray[np.float64]:
-        """A row of linear scores for each row of a path, a DataFrame or a checked matrix."""
-        if not (is_path(x) or is_frame(x) or self.meta.get("table") or self.meta.get("ids")):
+    def columns_of(self, frame: Frame) -> Frame:
+        """The typed columns that the model reads."""
+        if not (self.table and self.table.get("named")):
+            return frame.typed()
+        with contextlib.suppress(KeyError):  # some may be the fields of a struct
+            return frame.select(self._spellings).typed()
+        return select(frame.typed(), self._spellings)
+
+    def scores(self, x: Any, threads: int | None, verbose: bool) -> NDArray[np.float64]:
+        """A row of linear scores for each row of a path, a typed Frame or a checked matrix."""
+        if not (is_path(x) or self.table or self.meta.get("ids")):
             with np.errstate(invalid="ignore", over="ignore"):
                 scores = np.asarray(x @ self.coef.T + self.intercept)
-            if np.isfinite(scores).all():  # gaps are the program's to fill, and infinity is its to refuse
+            if np.isfinite(scores).all():  # missing values are the program's to fill, and infinity is its to refuse
                 return scores
-        with contextlib.ExitStack() as stack:
-            files = []
-            if is_path(x):
-                path = os.path.abspath(x)
-            else:
-                files.append(file := stack.enter_context(tempfile.TemporaryFile()))
-                path = _path_of(file)
-                if is_frame(x):
-                    from . import _frames
+        return self.over_rows(x, {"do": "score", "threads": threads}, verbose) - self._shift
 
-                    _frames.write(file, x, {})
+    def over_rows(self, x: Any, request: Mapping[str, Any], verbose: bool) -> NDArray[np.float64]:
+        if is_path(x):
+            answer = self._ask({**request, "path": os.path.abspath(x)})
+        else:
+            with tempfile.TemporaryFile() as file:
+                if isinstance(x, Frame):
+                    x.write(file)
                 else:
                     _arrays.write(file, x)
-            output = self._run("predict", [path, "--scores", "--mpi=off", *flags], files, verbose)
-        return np.loadtxt(io.BytesIO(output), delimiter=",", ndmin=2) - self._shift if output else np.empty((0, len(self.coef)))
+                answer = self._ask(request, file)
+        for text in answer["notes"]:
+            if text in answer["cautions"]:
+                warn(text)
+            elif verbose:
+                print("note:", text, file=sys.stderr)
+        return answer["numbers"].reshape(-1, answer["width"])
 
-    def feature_names(self) -> list[str]:
-        if self.meta.get("table") or self.meta.get("ids"):
-            return json.loads(self._run("export", ["--format=json"], [], False))["feature_names"]
-        return [f"x{column}" for column in range(self.coef.shape[1])]
+    def _ask(self, request: Mapping[str, Any], file: Any = None) -> dict[str, Any]:
+        answer = _scorer.ask(self, self._number, self.file, request, file)
 
-    def with_labels(self, labels: Sequence[str]) -> bytes:
-        """The file, with names in place of its classes' numbers."""
+        def worded(text: str) -> str:
+            return text.replace(answer["path"], "X") if file else text
+
+        if "error" in answer:
+            raise _program.failure("localsgd", answer["code"], [_program.ERROR + worded(answer["error"])])
+        return answer | {kind: [worded(text) for text in answer.get(kind, ())] for kind in ("notes", "cautions")}
+
+    @functools.cached_property
+    def _description(self) -> dict[str, Any]:
+        return self._ask({"do": "describe"})
+
+    def feature_names(self) -> list[str] | None:
+        """None if the features only have their places."""
+        return self._description["features"] if self.table or self.meta.get("ids") else None
+
+    def terms(self) -> list[dict[str, Any]]:
+        """A table's columns and then its crosses, each with its name, and its features from first to before end."""
+        return self._description["terms"]
+
+    def with_labels(self, labels: Sequence[str | float]) -> bytes:
+        """The file, with other names or numbers for its classes."""
         result = io.BytesIO()
         with zipfile.ZipFile(io.BytesIO(self.file)) as old, zipfile.ZipFile(result, "w") as new:
-            for name in old.namelist():
-                new.writestr(zipfile.ZipInfo(name), json.dumps(self.meta | {"labels": labels}) if name == "meta.json" else old.read(name))
+            for member in old.infolist():
+                data = json.dumps(self.meta | {"labels": labels}) if member.filename == "meta.json" else old.read(member)
+                new.writestr(zipfile.ZipInfo(member.filename), data, member.compress_type)
         return result.getvalue()
 
-    def _run(self, command: str, arguments: list[str], data: list[Any], verbose: bool) -> bytes:
-        with tempfile.TemporaryFile() as model:
-            model.write(self.file)
-            model.flush()
-            aliases = {_path_of(model): "the model"} | {_path_of(file): "X" for file in data}
-            return _program.run([command, _path_of(model), *arguments], aliases=aliases, files=[model, *data], verbose=verbose).output
+
+def select(frame: Frame, spellings: Sequence[Sequence[str]]) -> Frame:
+    try:
+        return frame.select(spellings)
+    except KeyError as error:
+        lacking, names = (", ".join(f'"{name}"' for name in names[:20]) for names in (error.args[0], frame.names))
+        raise ValueError(f"X: it lacks the column(s) {lacking} of the training data; its columns are {names}") from None
 
 
-def _path_of(file: IO[bytes]) -> str:
-    """The file has no name, so nothing can leave it behind."""
-    return f"/dev/fd/{file.fileno()}"
+def export(file: bytes, form: str) -> bytes:
+    with tempfile.TemporaryFile() as model:
+        model.write(file)
+        model.flush()
+        path = f"/dev/fd/{model.fileno()}"
+        return _program.run(["export", path, f"--format={form}"], aliases={path: "the model"}, files=[model]).output

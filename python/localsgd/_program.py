@@ -5,15 +5,17 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from ._progress import FEED, Bar, Lines
+
 BAD_INPUT, DIVERGED = 2, 3
 ERROR, WARNING = "localsgd: ", "warning: "
 SECONDS_TO_STOP = 10
+BUNDLED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "localsgd")
 
 
 @dataclass
@@ -22,16 +24,29 @@ class Outcome:
     warnings: list[str]
 
 
-def find() -> str:
-    """The program is not part of this package, since it is linked against the site's MPI."""
-    named = os.environ.get("LOCALSGD")
-    if path := shutil.which(named or "localsgd"):
-        return os.path.abspath(path)
-    if named:
+def find(with_mpi: bool = False) -> str:
+    """A wheel holds a build without MPI, since a build for ranks must be linked against the site's own library."""
+    if named := os.environ.get("LOCALSGD"):
+        if path := shutil.which(named):
+            return os.path.abspath(path)
         raise FileNotFoundError(f"LOCALSGD is set to {named}, which is not a program; set it to the path of localsgd, or unset it")
-    raise FileNotFoundError(
-        "the localsgd program is not on the PATH; install it with make install, load its module, or set the environment variable LOCALSGD to its path"
-    )
+    if not with_mpi and os.path.exists(BUNDLED):
+        return BUNDLED
+    if path := shutil.which("localsgd"):
+        return os.path.abspath(path)
+    remedy = "run make install in localsgd's sources, load its module, or set the environment variable LOCALSGD to its path"
+    if with_mpi:
+        raise FileNotFoundError(
+            f"ranks= and launcher= need a localsgd that is built with this machine's MPI, and none is on the PATH; {remedy}. "
+            "Without them, a fit uses all the cores of this machine"
+        )
+    raise FileNotFoundError(f"this package was installed without the localsgd program, and none is on the PATH; {remedy}")
+
+
+def aliased(text: str, aliases: Mapping[str, str]) -> str:
+    for path in sorted(aliases, key=len, reverse=True):
+        text = text.replace(path, aliases[path])
+    return text
 
 
 def run(
@@ -40,11 +55,11 @@ def run(
     aliases: Mapping[str, str],
     launcher: Sequence[str] = (),
     files: Sequence[IO[bytes]] = (),
-    verbose: bool = False,
+    display: Lines | Bar | None = None,
     started: Callable[[int], None] = lambda _: None,
 ) -> Outcome:
     """Runs a command to its end. In its messages, the aliases replace paths that the user never saw."""
-    command = [*launcher, find(), *arguments]
+    command = [*launcher, find(with_mpi=bool(launcher)), *arguments, *(display.flags if display else ())]
     if launcher and not shutil.which(launcher[0]):
         raise FileNotFoundError(f"the launcher {launcher[0]} is not on the PATH; load your MPI's module, name another with launcher=, or leave out ranks=")
     said = []
@@ -55,20 +70,27 @@ def run(
         try:
             started(process.pid)
             for raw in process.stderr or ():
-                line = raw.decode(errors="replace").rstrip("\n")
-                for path in sorted(aliases, key=len, reverse=True):
-                    line = line.replace(path, aliases[path])
-                said.append(line)
-                if verbose and not line.startswith((ERROR, WARNING)):
-                    print(line, file=sys.stderr, flush=True)
+                line = aliased(raw.decode(errors="replace").rstrip("\n"), aliases)
+                if not line.startswith(FEED):
+                    said.append(line)
+                if display and not line.startswith((ERROR, WARNING)):
+                    display.show(line)
             process.wait()
+            output.seek(0)
+            printed = output.read()
+            if display:
+                for line in printed.decode(errors="replace").splitlines():
+                    if not line.startswith("wrote "):  # a directory that is about to go
+                        display.show(line)
         except BaseException:
             _stop(process, gently=bool(launcher))
             raise
+        finally:
+            if display:
+                display.end(process.returncode == 0)
         if process.returncode != 0:
-            raise _failure(os.path.basename(command[0]), process.returncode, said)
-        output.seek(0)
-        return Outcome(output.read(), [line.removeprefix(WARNING) for line in said if line.startswith(WARNING)])
+            raise failure(os.path.basename(command[0]), process.returncode, said)
+        return Outcome(printed, [line.removeprefix(WARNING) for line in said if line.startswith(WARNING)])
 
 
 def _stop(process: "subprocess.Popen[bytes]", gently: bool) -> None:
@@ -84,7 +106,7 @@ def _stop(process: "subprocess.Popen[bytes]", gently: bool) -> None:
             process.wait()
 
 
-def _failure(program: str, code: int, said: list[str]) -> Exception:
+def failure(program: str, code: int, said: list[str]) -> Exception:
     message = next((line.removeprefix(ERROR) for line in said if line.startswith(ERROR)), None)
     if message is not None and code == BAD_INPUT:
         return ValueError(message)

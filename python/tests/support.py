@@ -23,8 +23,8 @@ def rows(count=200, features=5, classes=2, seed=0):
     return x * np.geomspace(0.02, 50, features) + 1, y
 
 
-def program(*arguments):
-    return subprocess.run([os.environ["LOCALSGD"], *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+def program(*arguments, text=True):
+    return subprocess.run([os.environ["LOCALSGD"], *map(str, arguments)], check=True, capture_output=True, text=text).stdout
 
 
 class Case(unittest.TestCase):

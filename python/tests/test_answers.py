@@ -3,7 +3,6 @@
 import datetime
 import enum
 import warnings
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from sklearn.linear_model import ElasticNet, GammaRegressor, LogisticRegression,
 from sklearn.metrics import log_loss
 from support import EXACT, Case, program, rows
 
-from localsgd import LocalSGDClassifier, LocalSGDRegressor, _npz
+from localsgd import LocalSGDClassifier, LocalSGDRegressor
 
 
 def reference(x, y, weights=None, **parameters):
@@ -60,7 +59,8 @@ class Answers(Case):
             ({"loss": "tweedie", "tweedie_power": 1.3, "l2": 0.1}, TweedieRegressor(power=1.3, **glm)),
         ]:
             with self.subTest(**parameters):
-                self.same(LocalSGDRegressor(**EXACT, **parameters).fit(x, y, weights), theirs.fit(x, y, weights), x)
+                self.same(ours := LocalSGDRegressor(**EXACT, **parameters).fit(x, y, weights), theirs.fit(x, y, weights), x)
+                self.near(ours.score(x, y), theirs.score(x, y))
 
     def test_fractions_are_predicted_as_fractions(self):
         x, y = rows()
@@ -80,12 +80,12 @@ class Answers(Case):
             "strided": np.repeat(x, 2, axis=1)[:, ::2], "list": x.tolist(), "objects": x.astype(object), "frame": pd.DataFrame(x[:, :-1]).assign(z=0),
             "csr": scipy.sparse.csr_matrix(x), "csc": scipy.sparse.csc_array(x), "coo": scipy.sparse.coo_matrix(x.astype(int)),
         }.items():
-            with self.subTest(name), mock.patch.object(_npz, "SLAB_BYTES", 1000):
+            with self.subTest(name):
                 ours = LocalSGDClassifier(**EXACT).fit(given, y)
                 self.near(ours.coef_, theirs.coef_)
                 self.near(ours.predict_proba(given), theirs.predict_proba(x))
 
-    def test_a_gap_counts_as_its_columns_mean(self):
+    def test_nan_counts_as_its_columns_mean(self):
         x, y = rows(classes=3)
         gaps = np.random.default_rng(4).uniform(size=x.shape) < 0.1
         holed = np.where(gaps, np.nan, x)

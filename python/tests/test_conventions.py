@@ -1,5 +1,6 @@
 """scikit-learn's own checks, and its tools."""
 
+import dataclasses
 import shutil
 import warnings
 from unittest import mock
@@ -46,6 +47,20 @@ class Conventions(Case):
 
     def test_regressor(self):
         self.check(LocalSGDRegressor())
+
+    def test_a_subclass_may_have_parameters_of_its_own(self):
+        class Plain(LocalSGDRegressor):
+            def __init__(self, factor=1, l2=1):
+                super().__init__(l2=l2)
+                self.factor = factor
+
+        @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+        class Declared(LocalSGDRegressor):
+            factor: int = 1
+
+        x, y = rows()
+        for kind in (Plain, Declared):
+            self.near(clone(kind(factor=2, l2=0.5)).fit(x, y).coef_, LocalSGDRegressor(l2=0.5).fit(x, y).coef_)
 
     def test_a_grid_search_over_a_pipeline_scores_as_scikit_learns(self):
         x, y = rows(classes=3)

@@ -2,14 +2,15 @@
 
 import datetime
 import decimal
-import importlib.util
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import PoissonRegressor, Ridge
 from support import EXACT, Case
 
-from localsgd import LocalSGDRegressor, _frames
+from localsgd import LocalSGDClassifier, LocalSGDRegressor
 
 COUNT = 120
 DRAWS = np.random.default_rng(0)
@@ -22,7 +23,7 @@ def column(values, dtype=None):
 
 CATEGORIES = {
     "words": column(["NA", "null", "None", "?", 'a, "b"', "# c", "Ünï", "two\nlines", None]),
-    "codes": column(["007", "7", "7.5", "12"]),
+    "codes": column(["007", "070", "012"]),
     "mixed": column(["NA", "x", "y", 1]),
     "strings": column(["x", "y", None], "string"),
     "numbers": column([10, 20, 2**60, 2**60 + 1], "category"),
@@ -65,10 +66,10 @@ def encoded():
 
 class Frames(Case):
     def test_every_dtype_is_read_as_what_it_is(self):
-        ours, x = LocalSGDRegressor(mark_missing=False, numeric=list(DATES), **EXACT).fit(FRAME, Y), encoded()
+        ours, x = LocalSGDRegressor(mark_missing=False, missing="", numeric=list(DATES), **EXACT).fit(FRAME, Y), encoded()
         want = Ridge().fit(x, Y).predict(x)
         self.assertEqual((len(ours.coef_), len(ours.coef_names_), ours.n_features_in_), (x.shape[1], x.shape[1], FRAME.shape[1]))
-        self.assertLessEqual({"words=NA", "codes=007", "codes=7", "numbers=10", "zoned"}, set(ours.coef_names_))
+        self.assertLessEqual({"words=NA", "codes=007", "numbers=10", "zoned"}, set(ours.coef_names_))
         self.near(ours.predict(FRAME), want)
         self.near(ours.predict(FRAME.iloc[::-1, ::-1].assign(extra=[[1]] * COUNT)), want[::-1])
         # A service builds its rows from plain values, and pandas then guesses other dtypes.
@@ -113,8 +114,8 @@ class Frames(Case):
         frame = frame.assign(t=column(["Buy now", "now"]), c=column([1, 90]))
         ours = LocalSGDRegressor(cross=[("a", "b")], numeric="n", text=["t"], log="c", missing=[-9], mark_missing=True).fit(frame, Y)
         self.assertEqual(
-            [name for name in ours.coef_names_],
-            ["a=1", "a=2", "b=u", "b=v", "n", "n (missing)", "t=buy", "t=buy now", "t=now", "log(c)", "a:b=1:u", "a:b=1:v", "a:b=2:u", "a:b=2:v"],
+            list(ours.coef_names_),
+            ["a=1", "a=2", "b=u", "b=v", "n", "n (missing)", "t=buy", "t=now", "t=buy now", "log(c)", "a:b=1:u", "a:b=1:v", "a:b=2:u", "a:b=2:v"],
         )
 
     def test_an_exposure(self):
@@ -125,11 +126,45 @@ class Frames(Case):
         ours = LocalSGDRegressor(loss="poisson", exposure="years", l2=0.1, **EXACT).fit(frame, counts)
         self.near(ours.predict(frame), theirs.predict(frame[["x"]]) * frame.years)
 
-    def test_strings_that_seldom_repeat_get_a_warning(self):
-        frame = pd.DataFrame({"day": [str(datetime.date(1970, 1, 1) + datetime.timedelta(day * day)) for day in range(COUNT)]})
-        with self.assertWarnsRegex(UserWarning, "'day' holds strings that seldom repeat"):
-            LocalSGDRegressor().fit(frame, Y)
-        self.assertEqual(list(LocalSGDRegressor(numeric="day").fit(frame, Y).coef_names_), ["day"])
+    def test_dates_as_strings_are_dates(self):
+        frame = pd.DataFrame({"day": [str(datetime.date(2025, 1, 6) + datetime.timedelta(day)) for day in range(COUNT)]})
+        y = 3.0 * (np.arange(COUNT) % 7 == 0)
+        self.near(LocalSGDRegressor(l2=1e-6).fit(frame[:100], y[:100]).predict(frame[100:]), y[100:], 0.01)
+
+    def test_a_sparse_frame_keeps_its_zeros_and_stays_sparse(self):
+        x = scipy.sparse.random(COUNT, 40, 0.05, "csr", random_state=0)
+        frame, want = pd.DataFrame.sparse.from_spmatrix(x, columns=[f"w{k}" for k in range(40)]), Ridge().fit(x.toarray(), Y)
+        ours = LocalSGDRegressor(**EXACT).fit(frame, Y)
+        self.assertEqual((ours.summary_["data"]["storage"], list(ours.coef_names_)), ("sparse", list(frame)))
+        mixed = frame.assign(w0=x[:, 0].toarray())
+        for model in (ours, LocalSGDRegressor(**EXACT).fit(mixed, Y)):
+            self.near(model.coef_, want.coef_)
+            for new in (frame, mixed, pd.DataFrame(x.toarray(), columns=frame.columns)):
+                self.near(model.predict(new.iloc[:, ::-1]), want.predict(x))
+
+    def test_what_is_lost_or_merged_gets_a_warning(self):
+        frame = pd.DataFrame({"town": ["Oslo", "Rio"] * 59 + ["Rio", "OSLO"], "x": Y})
+        with self.assertWarnsRegex(UserWarning, '"OSLO" and "Oslo" count as one') as caught:
+            model = LocalSGDRegressor().fit(frame, Y)
+        with self.assertWarnsRegex(UserWarning, "^X: 120 cell.* a category that the training data lacks") as again:
+            model.predict(frame.assign(town="Lima"))
+        self.assertEqual({caught.filename, again.filename}, {__file__})
+        with self.assertWarnsRegex(UserWarning, "^X: 1 row.* left out"):
+            LocalSGDRegressor(l2=0, std_errors=True).fit(pd.DataFrame({"x": [np.nan, *Y[1:] ** 2]}), Y)
+        with self.assertWarnsRegex(UserWarning, 'identifiers .* left out: "name"'):
+            LocalSGDRegressor().fit(pd.DataFrame({"name": [f"n{k}" for k in range(COUNT)], "x": Y}), Y)
+
+    def test_a_name_is_not_found_under_another_spelling(self):
+        model = LocalSGDRegressor().fit(pd.DataFrame({"t-1": Y, "t": Y**2}), Y)
+        with self.assertRaisesRegex(ValueError, 'lacks the column.* "t-1"'):
+            model.predict(pd.DataFrame({"t1": Y, "t": Y}))
+
+    def test_selectors_choose_whole_columns(self):
+        frame = pd.DataFrame({"noise": DRAWS.normal(size=COUNT), "town": column(list("abc")), "kind": column(list("uv")), "x": Y})
+        y = 2 * Y + 3 * (frame.town == "b")
+        for model, labels in [(LocalSGDRegressor(), y), (LocalSGDClassifier(), y > 1)]:
+            selector = SelectFromModel(model).fit(frame, labels)
+            self.assertEqual((list(selector.get_feature_names_out()), selector.transform(frame).shape), (["town", "x"], (COUNT, 2)))
 
     def test_a_column_that_is_left_out_gets_a_warning(self):
         with self.assertWarnsRegex(UserWarning, r"columns \['empty'\] have no values"):
@@ -142,19 +177,3 @@ class Frames(Case):
             model = LocalSGDRegressor().fit(trained, Y)
             with self.assertWarnsRegex(UserWarning, "by position"):
                 self.near(model.predict(new), frame.to_numpy() @ model.coef_ + model.intercept_)
-
-    # Debian has no pyarrow, so these are of make test-peers.
-    if importlib.util.find_spec("pyarrow"):
-
-        def test_arrows_dtypes(self):
-            import pyarrow as pa
-
-            plain = FRAME[["words", "codes", "numbers", "Int64", "boolean", "float32", "times"]]
-            arrow = pa.Table.from_pandas(plain).to_pandas(types_mapper=pd.ArrowDtype)
-            self.near(LocalSGDRegressor(**EXACT).fit(arrow, Y).predict(plain), LocalSGDRegressor(**EXACT).fit(plain, Y).predict(arrow))
-
-        def test_pyarrow_reads_the_hand_over(self):
-            frame = pd.concat([FRAME[["words", "Int64", "boolean", "float32", "uint64", "zoned"]]] * 100, ignore_index=True)
-            with (self.files / "x").open("wb") as file:
-                _frames.write(file, frame, {})
-            pd.testing.assert_frame_equal(pd.read_parquet(self.files / "x").astype(frame.dtypes), frame)

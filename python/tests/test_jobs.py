@@ -81,6 +81,12 @@ class Launchers(Case):
             model = LocalSGDClassifier().fit(frame, Y)
             self.assertEqual((len(model.predict(frame)), list(model.coef_names_)), (len(Y), list("abcde")))
 
+    def test_joblibs_limit_on_threads_is_obeyed(self):
+        cores = len(os.sched_getaffinity(0))
+        for limit, given, want in [("1", None, 1), ("1", 2, 2), ("4096", None, cores), ("", None, cores)]:
+            with mock.patch.dict(os.environ, OMP_NUM_THREADS=limit, GOMAXPROCS=str(cores)):
+                self.assertEqual(LocalSGDClassifier(threads=given).fit(X, Y).summary_["settings"]["threads"], want)
+
 
 class Failures(Case):
     def test_errors_name_their_cause(self):
@@ -88,13 +94,13 @@ class Failures(Case):
             (ValueError, "--l2", {"l2": -1}, (X, Y)),
             (ValueError, "give 0 for no penalty", {"l2": None}, (X, Y)),
             (ValueError, "unknown flag: --nonsense", {"flags": {"nonsense": 1}}, (X, Y)),
-            (ValueError, "give it as a parameter", {"flags": {"--min-count": 1}}, (X, Y)),
+            (ValueError, "give it as a parameter", {"flags": {"--seed": 1}}, (X, Y)),
             (ValueError, "a classifier's is", {"loss": "squared"}, (X, Y)),
             (ValueError, r"^X\b.*\b4\b.*(?i:inf)", {}, (np.where(np.arange(200)[:, None] == 3, np.inf, X), Y)),
             (ValueError, "weight", {}, (X, Y, np.where(Y == 0, -1, 1))),
             (ValueError, "missing labels", {}, (X, pd.array([None, *"ab" * 99, "a"], "string"))),
             (ValueError, "class_weight names", {"class_weight": {"0": 2}}, (X, Y)),
-            (ValueError, "--log", {"log": [0]}, (X, Y)),
+            (ValueError, "log names the column 5", {"log": [5]}, (X, Y)),
             (ValueError, "absent.csv", {}, ("absent.csv",)),
             (ValueError, "names of columns", {}, ("absent.csv", Y)),
             (ValueError, "ranks is 0", {"ranks": 0}, (X, Y)),

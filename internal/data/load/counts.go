@@ -152,20 +152,22 @@ func (c *rowCounts) merge(other rowCounts) {
 // noteCounts tells the user what a pass has filled in or left out.
 func (l *reader) noteCounts(in *input, seen *rowCounts) {
 	for _, cause := range []struct {
+		tell  func(format string, args ...any)
 		count int64
 		words string
 	}{
-		{seen.Beyond, "value(s) belong to features that the training data lacks, and are ignored"},
-		{seen.Skipped.Empty, "line(s) hold no data, and are skipped"},
-		{seen.Skipped.Comments, "line(s) start with # and lack the table's cells, and are skipped as comments"},
-		{seen.Skipped.Headers, "line(s) repeat the header, and are skipped"},
-		{seen.Blank, "row(s) have no label, and are left out" + seen.missingAdvice()},
-		{seen.Incomplete, "row(s) have a missing cell, and are left out, as standard errors need; --mark-missing keeps them"},
-		{seen.Missing, "cell(s) are missing; a number or date counts as its column's mean in the training data, and text as no category"},
-		{seen.Unseen, "cell(s) hold a category that the training data lacks, and count as no category"},
+		{l.caution, seen.Beyond, "value(s) belong to features that the training data lacks, and are ignored"},
+		{l.note, seen.Skipped.Empty, "line(s) hold no data, and are skipped"},
+		{l.caution, seen.Skipped.Comments, "line(s) start with # and lack the table's cells, and are skipped as comments"},
+		{l.note, seen.Skipped.Headers, "line(s) repeat the header, and are skipped"},
+		{l.caution, seen.Blank, "row(s) have no label, and are left out" + seen.missingAdvice()},
+		{l.caution, seen.Incomplete, "row(s) have a missing cell, and are left out, as standard errors need; --mark-missing keeps them"},
+		{l.note, seen.Missing,
+			"cell(s) are missing; a number or date counts as its column's mean in the training data, and text as no category"},
+		{l.caution, seen.Unseen, "cell(s) hold a category that the training data lacks, and count as no category"},
 	} {
 		if cause.count > 0 {
-			l.note("%s: %d %s", in.Name(), cause.count, cause.words)
+			cause.tell("%s: %d %s", in.Name(), cause.count, cause.words)
 		}
 	}
 }

@@ -38,7 +38,8 @@ type reader struct {
 	// emptyRows asks for the rows whose cells are all empty.
 	emptyRows bool
 
-	notes, warnings []string
+	// cautions are those of the notes which say that data is lost, or is not taken as it was written.
+	notes, cautions, warnings []string
 }
 
 func newReader(comm collective.Comm, threads int, dialect raw.Dialect) *reader {
@@ -47,6 +48,11 @@ func newReader(comm collective.Comm, threads int, dialect raw.Dialect) *reader {
 
 func (l *reader) note(format string, args ...any) {
 	l.notes = append(l.notes, fmt.Sprintf(format, args...))
+}
+
+func (l *reader) caution(format string, args ...any) {
+	l.note(format, args...)
+	l.cautions = append(l.cautions, l.notes[len(l.notes)-1])
 }
 
 func (l *reader) warn(format string, args ...any) {
@@ -145,7 +151,7 @@ func (l *reader) profile(in *input, outlook *schema.Outlook) error {
 	if err != nil {
 		return fault.Input("%s: %w", in.Files[0].Name, err)
 	}
-	l.notes = append(l.notes, notes...)
+	l.notes, l.cautions = append(l.notes, notes...), append(l.cautions, in.Cautions...)
 	if in.HasWords() {
 		l.nameWords(in, all)
 	}

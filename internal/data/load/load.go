@@ -127,6 +127,8 @@ type Data struct {
 	Fingerprint string
 	// Notes tell the user what was decided or found.
 	Notes []string
+	// Cautions are those of the notes which say that data is lost, or is not taken as it was written.
+	Cautions []string
 	// Warnings are reasons to distrust a model of the data.
 	Warnings []string
 
@@ -222,7 +224,7 @@ func Load(comm collective.Comm, options Options) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	data.Notes, data.Warnings = l.notes, l.warnings
+	data.Notes, data.Cautions, data.Warnings = l.notes, l.cautions, l.warnings
 	return data, nil
 }
 

@@ -34,6 +34,9 @@ type Stream[B any] struct {
 	// NewAdder is called once for each thread.
 	NewAdder func() func(batch *B, row *StreamRow)
 	Take     func(batch *B) error
+
+	// Cautions is set by Run, as in [Data].
+	Cautions []string
 }
 
 // StreamRow is a row whose features count from 0, without those that the model lacks.
@@ -94,9 +97,10 @@ func (s *Stream[B]) Run(comm collective.Comm) (notes []string, err error) {
 	// A matrix whose first column is empty, written from 0, looks as if it counted from 1.
 	if seen := &order.seen; s.FirstUnused && s.Schema.FirstIndex == 1 && in.GuessesFirstIndex() && seen.HasIndex0 &&
 		int(seen.End) < s.Schema.Features {
-		l.note("%s: the file is taken to count from 1, but it has the model's first feature, which training never saw, and lacks its "+
-			"last; if it counts from 0, as scikit-learn writes it, give --first-index 0", in.Name())
+		l.caution("%s: the file is taken to count from 1, but it has the model's first feature, which training never saw, and lacks "+
+			"its last; if it counts from 0, as scikit-learn writes it, give --first-index 0", in.Name())
 	}
+	s.Cautions = l.cautions
 	return l.notes, err
 }
 

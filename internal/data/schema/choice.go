@@ -191,6 +191,8 @@ func (c Choice) declare(s *Table, file *raw.Columns) (declared []bool, err error
 	declared = make([]bool, len(kinds))
 	for k, given := range kinds {
 		switch column := &s.Columns[k]; {
+		case given.flag == "" && column.Role == RoleNumber && slices.Contains(file.Categorical, k):
+			column.Role, declared[k] = RoleText, true
 		case given.flag == "":
 		case column.Role == RoleIgnored: // a range may cover it
 		case column.Role == RoleLabel:

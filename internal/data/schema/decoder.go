@@ -67,6 +67,8 @@ type Row struct {
 
 // Decoder turns an input's records into rows. Decode may be called from many goroutines.
 type Decoder struct {
+	// Cautions are those of its notes which say that data is lost, or is not taken as it was written.
+	Cautions []string
 	// stated is what the headers say of the schema.
 	stated Schema
 	choice Choice
@@ -150,6 +152,12 @@ func (d *Decoder) Decode(r *raw.Record, row *Row) (err error) {
 		row.Time, err = d.timeOf(&r.Cells, d.times[r.File], &d.encoder.missing)
 	}
 	return err
+}
+
+// caution marks a note as one of the Cautions.
+func (d *Decoder) caution(note string) string {
+	d.Cautions = append(slices.Clip(d.Cautions), note)
+	return note
 }
 
 // Rules are the request's.

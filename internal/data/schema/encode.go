@@ -77,7 +77,7 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 	e.features = uint32(d.stated.Table.Features())
 	forEach(len(e.columns), func(i int) {
 		if c := &e.columns[i]; c.hasVocabulary() || c.Role == RoleLabel {
-			c.vocabulary = d.stated.Table.newVocabulary(c.Column)
+			c.vocabulary = d.stated.Table.vocabulary(i)
 		}
 	})
 	return e

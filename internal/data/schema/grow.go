@@ -10,6 +10,7 @@ import (
 // clone returns a table whose columns can gain categories without changing the original's.
 func (s *Table) clone() *Table {
 	copied := *s
+	copied.vocabularies = nil
 	copied.Columns, copied.Crosses = slices.Clone(s.Columns), slices.Clone(s.Crosses)
 	for _, c := range copied.Spans() {
 		c.Categories, c.Buckets = slices.Clip(c.Categories), slices.Clip(c.Buckets)
@@ -57,8 +58,8 @@ func (d *Decoder) growTable(p *Profile, forEach ForEach) (notes []string) {
 			grown = append(grown, strconv.Quote(table.at(i).Name)+" ("+strconv.Itoa(n)+")")
 		}
 		if tooMany[i] {
-			notes = append(notes, fmt.Sprintf("the column %q now has more than %d different values, and gains no categories; "+
-				"a new model would hash it", table.at(i).Name, MaxCategories))
+			notes = append(notes, d.caution(fmt.Sprintf("the column %q now has more than %d different values, and gains no categories; "+
+				"a new model would hash it", table.at(i).Name, MaxCategories)))
 		}
 	}
 	if grown != nil {

@@ -91,7 +91,7 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 			return nil, v.err
 		}
 		if v.merged != "" && table.at(i).Of == nil {
-			notes = append(notes, fmt.Sprintf("in the column %q, spellings such as %s count as one", table.at(i).Name, v.merged))
+			notes = append(notes, d.caution(fmt.Sprintf("in the column %q, spellings such as %s count as one", table.at(i).Name, v.merged)))
 		}
 		if v.apart != "" && table.at(i).Of == nil && d.choice.Case != CaseKeep {
 			notes = append(notes, fmt.Sprintf("in the column %q, spellings such as %s are both common, and stay apart; "+
@@ -128,7 +128,7 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 	case text != "" && table.Features() == 0:
 		return nil, errors.New("no column is left for features: " + text)
 	case text != "":
-		notes = append(notes, text)
+		notes = append(notes, d.caution(text))
 	}
 	return notes, nil
 }

@@ -52,6 +52,9 @@ type Table struct {
 	// Revision is 0 in the tables of releases up to 0.2.0, which are still read as they were. From 1 on, a new date is in its
 	// column's DateOrder whatever the other rows show, a code is found by its value in any format, and Parquet's metadata counts.
 	Revision int `json:"revision,omitempty"`
+
+	// vocabularies is nil, or has each column's and cross's.
+	vocabularies []*vocabulary
 }
 
 // IsRevised reports whether the table is younger than release 0.2.0.

@@ -23,6 +23,20 @@ type vocabulary struct {
 	anyFormat bool
 }
 
+// KeepVocabularies indexes the categories once, for all the inputs to come. The table must not change afterwards.
+func (s *Table) KeepVocabularies() {
+	for _, c := range s.Spans() {
+		s.vocabularies = append(s.vocabularies, s.newVocabulary(c))
+	}
+}
+
+func (s *Table) vocabulary(i int) *vocabulary {
+	if s.vocabularies != nil {
+		return s.vocabularies[i]
+	}
+	return s.newVocabulary(s.at(i))
+}
+
 func (s *Table) newVocabulary(c *Column) *vocabulary {
 	v := &vocabulary{bits: c.HashBits, letterCase: c.Case, anyFormat: s.IsRevised() && c.Codes}
 	v.places.reserve(len(c.Categories) + len(c.Buckets))

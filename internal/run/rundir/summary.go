@@ -86,6 +86,7 @@ type Summary struct {
 	Settings   Settings        `json:"settings"`
 	Requested  solver.Identity `json:"requested"`
 	Notes      []string        `json:"notes,omitempty"`
+	Cautions   []string        `json:"cautions,omitempty"`
 	Warnings   []string        `json:"warnings,omitempty"`
 	Provenance Provenance      `json:"provenance"`
 }

@@ -45,7 +45,8 @@ type Job struct {
 // Result is what rank 0 has found.
 type Result struct {
 	Figures *modelfile.Figures
-	Notes   []string
+	// Cautions are those of the notes which say that data was lost.
+	Notes, Cautions []string
 }
 
 // Check refuses what the model, which has the given name, cannot do.
@@ -104,6 +105,7 @@ func (j *Job) Run(comm collective.Comm, out io.Writer) (*Result, error) {
 	}
 	var err error
 	result.Notes, err = stream.Run(comm)
+	result.Cautions = stream.Cautions
 	// The rows before a bad one keep their predictions, and no line is left half written.
 	if flushErr := cluster.OnRoot(comm, lines.Flush); err == nil {
 		err = flushErr

@@ -23,7 +23,7 @@ func (f *File) findColumns(schema *arrow.Schema, hints raw.Hints) (err error) {
 	var paths [][]int
 	columnar.Leaves(schema.Fields(), "", nil, func(name string, path []int, field *arrow.Field) {
 		t, known := typeOf(field.Type)
-		c := columnar.Column{Name: name, Type: t, Unread: !known}
+		c := columnar.Column{Name: name, Type: t, Unread: !known, Categorical: columnar.IsCategorical(field)}
 		err = cmp.Or(err, f.TakeUnit(&c, field, raw.Hints{}))
 		listed, paths = append(listed, c), append(paths, path)
 	})

@@ -19,6 +19,8 @@ type Column struct {
 	Name string
 	// Unread columns, such as lists, have only missing cells.
 	Unread bool
+	// Categorical says that a data frame held it as categories.
+	Categorical bool
 	Type
 }
 
@@ -62,14 +64,20 @@ func (t *Table) Arrange(columns []Column, pandas string, hints raw.Hints) (order
 	}
 	order = append(index, order...)
 	var names [][]byte
-	for _, k := range order {
+	for place, k := range order {
 		names = append(names, []byte(columns[k].Name))
+		if columns[k].Categorical && !hints.NoMetadata {
+			t.Columns.Categorical = append(t.Columns.Categorical, place)
+		}
 	}
 	if !slices.ContainsFunc(order, func(k int) bool { return !columns[k].Unread }) {
 		return nil, errors.New("it has no column of numbers, text or dates; spread lists and vectors over plain columns")
 	}
 	return order, t.Columns.AddNames(names)
 }
+
+// IsCategorical reports a field, which may be nil, of the type that pandas, polars and R give their categories.
+func IsCategorical(f *arrow.Field) bool { return f != nil && f.Type.ID() == arrow.DICTIONARY }
 
 // UnreadNote tells the user of a column whose cells count as missing.
 func UnreadNote(name string) string {

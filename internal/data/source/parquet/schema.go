@@ -90,7 +90,7 @@ func (f *File) arrange(notes []format.KeyValue, hints raw.Hints) (err error) {
 		if c.leaf >= len(f.leaves) {
 			return damaged("the column %q has no values", c.Name)
 		}
-		listed[k] = columnar.Column{Name: c.Name, Unread: c.Unread, Type: c.Type}
+		listed[k] = columnar.Column{Name: c.Name, Unread: c.Unread, Categorical: columnar.IsCategorical(fields[c.Name]), Type: c.Type}
 		if field := fields[c.Name]; field != nil && c.physical == format.Int64 && c.Meaning == columnar.AsStored {
 			err = cmp.Or(err, f.TakeUnit(&listed[k], field, hints))
 		}

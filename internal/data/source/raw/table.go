@@ -19,6 +19,8 @@ type Columns struct {
 	Names []string
 	// Spaced has, by name, the names that the file writes with other spacing.
 	Spaced map[string]string
+	// Categorical lists the columns that the file itself says hold categories.
+	Categorical []int
 	// TitleLines is the number of rows above the table.
 	TitleLines int
 	// Directories is the number of last columns that come from the file's path.
