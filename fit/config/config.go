@@ -41,6 +41,7 @@ type Config struct {
 	Exposure     string
 	HuberDelta   float64
 	TweediePower float64
+	Quantile     float64
 	NoIntercept  bool
 	Scale        string
 	Init         string

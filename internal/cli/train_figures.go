@@ -21,6 +21,8 @@ func printTest(w io.Writer, test *metrics.Figures) {
 	switch {
 	case test.Accuracy != nil:
 		line(w, "test", "accuracy %.2f%%, loss %.6g", 100**test.Accuracy, test.Loss)
+	case test.Coverage != nil:
+		line(w, "test", "coverage %.2f%%, loss %.6g", 100**test.Coverage, test.Loss)
 	case test.RMSE != nil:
 		line(w, "test", "RMSE %.6g, loss %.6g", *test.RMSE, test.Loss)
 	default:

@@ -34,6 +34,9 @@ func (t *trainRun) announce() {
 	}
 	line(t.stderr, "data", "%s", task.About)
 	objective := fmt.Sprintf("%s loss, l2 %s, scale %s", task.Meta.Loss, shorten(job.Config.Text("l2")), task.Meta.Scale)
+	if task.Meta.Quantile > 0 {
+		objective = strings.Replace(objective, " loss", fmt.Sprintf(" loss at %g", task.Meta.Quantile), 1)
+	}
 	if job.Config.L1 != "0" {
 		objective = strings.Replace(objective, "l2", "l1 "+shorten(job.Config.Text("l1"))+", l2", 1)
 	}
@@ -66,7 +69,7 @@ func newtonPlan(job *run.Job) string {
 	if job.Config.Schedule != "auto" {
 		plan += ", schedule " + shorten(job.Config.Text("schedule"))
 	}
-	if job.Task.Meta.L1+job.Task.Meta.L2+job.Config.Anchor == 0 && job.Config.CrossValidation() == nil {
+	if job.Task.Meta.L1+job.Task.Meta.L2+job.Config.Anchor == 0 && job.Config.CrossValidation() == nil && job.Task.Dataset.Loss.Kink == nil {
 		goal = "estimated to be"
 	}
 	until := fmt.Sprintf("until %s within %s of the optimum", goal, format.Bound(job.Config.Tol))

@@ -25,7 +25,8 @@ func drawSpec(name string, sparse bool) (spec Spec, model, v []float64) {
 		}
 		return x
 	}
-	spec = Spec{Comm: collective.Solo(), Loss: loss.New(name, loss.Options{Classes: 3, Parameter: 1.5}), L2: 0.1, Intercept: true}
+	parameter := map[string]float64{loss.Huber: 1.5, loss.Tweedie: 1.5, loss.Quantile: 0.7}[name]
+	spec = Spec{Comm: collective.Solo(), Loss: loss.New(name, loss.Options{Classes: 3, Parameter: parameter}), L2: 0.1, Intercept: true}
 	for _, n := range []int{3000, 1500} {
 		shard := rows.New(rows.Layout{Features: testFeatures, Sparse: sparse, Precision: rows.Float64}, n, 2*n)
 		for i := range n {

@@ -40,9 +40,12 @@ func (s *Spec) HasOffsets() bool { return s.Shards[0].Offsets != nil }
 
 // AllowForOffsets corrects the intercept that [loss.Loss.BestIntercept] gave. Under a log link the
 // result is the best one, which matters because Newton's method comes down an exponential by
-// only 1 a step. Otherwise it is a start. All ranks call it together.
+// only 1 a step. It is the best for a loss with a kink too, and otherwise a start. All ranks call it together.
 func (s *Spec) AllowForOffsets(intercepts []float64) {
-	if !s.HasOffsets() {
+	if s.Loss.Kink != nil {
+		intercepts[0] = s.BestKink()
+		return
+	} else if !s.HasOffsets() {
 		return
 	}
 	sums := make([]float64, 2)

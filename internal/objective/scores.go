@@ -21,6 +21,9 @@ type Scores struct {
 	Shards []*rows.Shard
 	// Curvatures are those of each shard at the last gradient.
 	Curvatures []Curvature
+	// Multipliers, laid out as the kept scores, and Smoothing round off a loss with a kink; see [Scores.MakeMultipliers].
+	Multipliers []float64
+	Smoothing   loss.Smoothing
 
 	engine *Engine
 	loss   *loss.Loss
@@ -150,6 +153,9 @@ func (s *Scores) load(t *scoreThread, b *scoreBlock, intercepts []float64) {
 	t.Width, t.Label, t.Weight, t.Unweighted, t.Exact = width, b.label, b.weight, b.unweighted, s.exact
 	t.Scores, t.Slope, t.work = t.Scores[:size], t.Slope[:size], t.work[:size]
 	t.Curvature, t.Probability = t.Curvature[:size], t.Probability[:size]
+	if s.Multipliers != nil {
+		t.Multiplier, t.Smoothing = s.Multipliers[b.at:b.end], s.Smoothing
+	}
 	copy(t.Scores, s.values[b.at:b.end])
 	if b.Offsets != nil {
 		floats.Add(t.Scores[:b.End-b.First], b.Offsets[b.First:b.End])
@@ -187,13 +193,13 @@ func (s *Scores) Move(columns []Column, factors []float64) {
 func (s *Scores) Refresh(weights, intercepts []float64) (loss, excess float64) {
 	sums := s.sum(2, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		s.load(t, b, intercepts)
-		predicted, kept := s.loss.Derivatives(&t.Batch), s.values[b.at:b.end]
+		predicted, kept := s.lossOf(t), s.values[b.at:b.end]
 		s.Matrix.Multiply(t.work, b.Block, weights)
 		floats.SubTo(kept, t.work, kept)
 		predicted += floats.Dot(t.Slope, kept)
 		copy(kept, t.work)
 		s.load(t, b, intercepts)
-		loss := s.loss.Derivatives(&t.Batch)
+		loss := s.lossOf(t)
 		sums[0], sums[1] = sums[0]+loss, sums[1]+(loss-predicted)
 	})
 	return sums[0], sums[1]

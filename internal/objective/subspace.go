@@ -41,6 +41,7 @@ func (s *Scores) Expand(columns []Column, point []float64, order Order) Expansio
 	return s.sum(1+size+entries, func(t *scoreThread, b *scoreBlock, sums []float64) {
 		value, gradient, hessian := Expansion(sums).Parts(size)
 		s.load(t, b, point[m:])
+		t.Exact = t.Exact || s.Multipliers != nil // so that the intercept's slope falls to rounding
 		if moved {
 			s.AddColumns(t.Scores, columns, b.at, point[:m])
 		}

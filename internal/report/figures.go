@@ -87,6 +87,8 @@ func figureTable(f *metrics.Figures) *Table {
 	add("accuracy", f.Accuracy, func(share float64) string { return format.Percent(share, 2) }, commonest)
 	add("AUC", f.AUC, fixed, guessing)
 	add("PR-AUC", f.PRAUC, fixed, chance)
+	add("coverage", f.Coverage, func(share float64) string { return format.Percent(share, 2) },
+		fmt.Sprintf("of the labels are at most their predictions; %.4g%% should be", 100*f.Quantile))
 	add("RMSE", f.RMSE, digits(6), "")
 	add("MAE", f.MAE, digits(6), "")
 	add("R²", f.R2, fixed, "0 for the mean label, 1 for a perfect fit")
@@ -158,11 +160,14 @@ func residualCharts(f *metrics.Figures) []Block {
 	for i, residual := range residuals {
 		spread.Add(residual, (float64(i)+0.5)/float64(len(residuals)))
 	}
+	series, caption := []plot.Series{rows, means, zero}, "Means that bend away from 0 are a pattern that the model has missed."
+	if f.Quantile > 0 {
+		series, caption = []plot.Series{rows, zero}, fmt.Sprintf("At any prediction, %.4g%% of the rows should lie below 0.", 100*f.Quantile)
+	}
 	return []Block{
 		&plot.Chart{
 			Name: "residuals", Title: "Residuals",
-			X: plot.Axis{Label: "prediction"}, Y: plot.Axis{Label: "label less prediction"}, Series: []plot.Series{rows, means, zero},
-			Caption: "Means that bend away from 0 are a pattern that the model has missed.",
+			X: plot.Axis{Label: "prediction"}, Y: plot.Axis{Label: "label less prediction"}, Series: series, Caption: caption,
 		},
 		&plot.Chart{
 			Name: "residual-distribution", Title: "Distribution of the residuals",

@@ -21,6 +21,9 @@ type newtonMethod struct{ *Job }
 
 func (m newtonMethod) plan(options *load.Options) {
 	options.Centre, options.KeepPacked, options.Footprint = true, true, newton.Footprint(m.Config.Threads)
+	if loss.HasKink(m.Config.Loss) {
+		options.Footprint.ScoreBytes += 8 // a multiplier
+	}
 	if m.Config.Anchor > 0 {
 		options.Footprint.OwnedVectors += 2 // the model, and the solver's copy
 	}
@@ -77,7 +80,9 @@ func (m newtonMethod) judge(o *Outcome) {
 		distance = "it is an estimated " + format.Bound(result.Decrement) + " above the optimum"
 	}
 	remedy := "A larger --l2, --scale standard or fewer workers make the problem easier"
-	if m.Task.Dataset.L1+m.Task.Dataset.L2 == 0 {
+	if data := m.Task.Dataset; data.L1+data.L2 == 0 && data.Loss.Kink != nil {
+		remedy = "With no penalty, columns that nearly follow from others can hide the proof; give --l2 a small value"
+	} else if data.L1+data.L2 == 0 {
 		remedy = "With no penalty there is no proof, and may be no optimum; give --l2 a small value"
 	}
 	warn := func(format string, args ...any) {

@@ -159,7 +159,7 @@ func (j *Job) resolvedSettings(result *solver.Result) rundir.Settings {
 	maps.Copy(settings, j.Flags)
 	maps.Copy(settings, rundir.Settings{
 		"loss": meta.Loss, "scale": meta.Scale, "l1": meta.L1, "l2": meta.L2, "huber_delta": j.Config.HuberDelta,
-		"tweedie_power": j.Config.TweediePower, "kernel": j.Task.Kernel,
+		"tweedie_power": j.Config.TweediePower, "quantile": j.Config.Quantile, "kernel": j.Task.Kernel,
 		"workers": j.Config.Workers, "threads": j.Config.Threads, "steps": result.Steps,
 	})
 	maps.Copy(settings, j.method().chosen(result))

@@ -4,8 +4,10 @@ import (
 	"localsgd/fit/config"
 	"localsgd/internal/data/schema"
 	"localsgd/internal/objective/loss"
+	"localsgd/internal/report/format"
 	"localsgd/internal/run/settings"
 	"localsgd/internal/scoring/modelfile"
+	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/fault"
 )
 
@@ -16,6 +18,8 @@ func lossParameter(name string, c *config.Config, meta *modelfile.Meta) (given, 
 		return &c.HuberDelta, &meta.HuberDelta
 	case loss.TweediePower:
 		return &c.TweediePower, &meta.TweediePower
+	case loss.Quantile:
+		return &c.Quantile, &meta.Quantile
 	}
 	return new(0.0), new(0.0)
 }
@@ -47,9 +51,15 @@ func (j *Job) continueResponse(initial *modelfile.Model) error {
 // settings alone do not tell, since a model of --init and the labels have their say.
 func (j *Job) checkResponse(meta *modelfile.Meta) error {
 	offset, sgd := meta.Table.Offset(), j.Config.Method != settings.Newton
-	switch {
-	case meta.Link == schema.LogLink && sgd:
+	switch kinked := loss.HasKink(meta.Loss); {
+	case (meta.Link == schema.LogLink || kinked) && sgd:
 		return settings.NeedsNewton("--loss " + meta.Loss)
+	case kinked && j.Config.StdErrors:
+		return fault.Input("--std-errors needs a loss with a second derivative, and --loss %s has none; leave out one, or try --loss %s",
+			meta.Loss, map[schema.Task]string{schema.Regression: loss.Huber, schema.Binary: loss.SquaredHinge}[meta.Task])
+	case kinked && j.Config.MayLackPenalty() && meta.Features >= tuning.WidestHessian:
+		return fault.Input("--loss %s with no penalty takes at most %s features, and this data has %s; give --l2 or --l1 a value above 0",
+			meta.Loss, format.Count(tuning.WidestHessian-1), format.Count(meta.Features))
 	case offset == nil:
 		return nil
 	case sgd:

@@ -80,10 +80,10 @@ var (
 	ObjectiveKeys = []string{
 		"l2", "loss", "scale", "class-weight", "huber-delta", "tweedie-power", "weight", "ignore", "l1", "anchor",
 		"offset", "exposure", "categorical", "numeric", "text", "log", "cross", "hash", "min-count", "missing", "mark-missing", "case",
-		"no-mark-missing",
+		"no-mark-missing", "monotone", "bounds",
 	}
 	// ProblemKeys change the question, so that no figure is comparable.
-	ProblemKeys = []string{"label", "test", "holdout", "group", "time", "synthetic", "dim", "spectrum", "noise", "optimum"}
+	ProblemKeys = []string{"label", "quantile", "test", "holdout", "group", "time", "synthetic", "dim", "spectrum", "noise", "optimum"}
 	// ConditionKeys leave the objective as it is, but make it easier or harder to minimise. A method does not choose them.
 	ConditionKeys = []string{"partition", "start", "init", "link", "stragglers"}
 )

@@ -12,6 +12,9 @@ type Batch struct {
 	Unweighted bool
 	// Exact forbids a loss to add curvature where it has none.
 	Exact bool
+	// Multiplier, if not nil, and Smoothing round off a [Kink].
+	Multiplier []float64
+	Smoothing  Smoothing
 
 	// Slope and Curvature are the weighted loss's derivatives. For softmax, Curvature is the weight times the Probability.
 	Slope, Curvature, Probability []float64

@@ -15,6 +15,8 @@ var kinds = []kind{
 	{Logistic, schema.Binary, "", newLogistic},
 	{Softmax, schema.Multiclass, "", newSoftmax},
 	{SquaredHinge, schema.Binary, "", newSquaredHinge},
+	{Hinge, schema.Binary, "", newHinge},
+	{Quantile, schema.Regression, Quantile, newQuantile},
 	{Huber, schema.Regression, HuberDelta, newHuber},
 	{Poisson, schema.Regression, "", newPoisson},
 	{Gamma, schema.Regression, "", newGamma},
@@ -66,6 +68,9 @@ type Loss struct {
 	schema.Response
 	// Power is that of the mean to which a label's variance is in proportion, under a log link.
 	Power float64
+	// Kink is set for a loss that has no derivative at the label, and Quantile for one whose scores predict that of the labels.
+	Kink     *Kink
+	Quantile float64
 	// LogOdds says that the scores are log-odds. A change of 1 in a score then
 	// means the same on any data; other scores are in the label's units.
 	LogOdds bool
@@ -133,6 +138,9 @@ func ResponseOf(name string, parameter float64) schema.Response {
 	}
 	return New(name, Options{Parameter: parameter, Link: schema.LogitLink}).Response
 }
+
+// HasKink reports whether a name is that of a loss with a [Kink].
+func HasKink(name string) bool { return TaskOf(name) != "" && New(name, Options{}).Kink != nil }
 
 // Default names the usual loss for a task.
 func Default(task schema.Task) string {

@@ -12,10 +12,13 @@ import (
 	"localsgd/kernels/simd"
 )
 
+// allLosses leaves out those with a kink.
 func allLosses() []Loss {
 	all := []Loss{New(Logistic, Options{Link: schema.LogitLink})}
 	for _, name := range Names() {
-		all = append(all, New(name, Options{Classes: 3, Parameter: 1.3}))
+		if !HasKink(name) {
+			all = append(all, New(name, Options{Classes: 3, Parameter: 1.3}))
+		}
 	}
 	return all
 }
@@ -117,5 +120,31 @@ func TestTheBestInterceptHasNoGradient(t *testing.T) {
 func TestTheLogisticLossOfAHugeMarginIsFinite(t *testing.T) {
 	if got := New(Logistic, Options{}).Value([]float64{-1e4}, 1); got != 1e4 {
 		t.Errorf("the logistic loss of a margin of -1e4 is %v", got)
+	}
+}
+
+func TestASmoothedKinkHasTheSlopeOfItsValueAndWithinTheLosssOwn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, l := range []Loss{New(Hinge, Options{}), New(Quantile, Options{Parameter: 0.8})} {
+		for range 1000 {
+			z, y, width := 2*random.NormFloat64(), drawLabel(l, random), random.Float64()
+			plain := max(0, 1-y*z)
+			if l.Quantile > 0 {
+				plain = max(0.8*(y-z), 0.2*(z-y))
+			}
+			below, above := l.Kink.Slopes(y)
+			b := Batch{
+				Label: []float64{y}, Weight: []float64{1}, Multiplier: []float64{below + random.Float64()*(above-below)},
+				Slope: []float64{0}, Curvature: []float64{0}, Smoothing: Smoothing{width, 0.1},
+			}
+			at := func(z float64) float64 { b.Scores = []float64{z}; return l.Derivatives(&b) }
+			want, value := (at(z+1e-8)-at(z-1e-8))/2e-8, at(z)
+			if slope := b.Slope[0]; math.Abs(slope-want) > 1e-5 || slope < below || slope > above || value < 0 {
+				t.Fatalf("%s at %v for %v: the value %v has the slope %v, want %v", l.Name, z, y, value, slope, want)
+			}
+			if got := l.Value([]float64{z}, y); math.Abs(got-plain) > 1e-14 {
+				t.Fatalf("%s at %v for %v is %v, want %v", l.Name, z, y, got, plain)
+			}
+		}
 	}
 }

@@ -82,6 +82,7 @@ var modelGroup = &Group{Title: "The model", Settings: []Setting{
 		Name: "tweedie-power", Syntax: between(1, 2).Or(), Default: "1.5",
 		Help: "power of the mean that the variance follows under the Tweedie loss; 1 is Poisson and 2 is gamma",
 	},
+	{Name: "quantile", Syntax: Fraction.Or(), Default: "0.5", Help: "share of the labels that --loss quantile puts below its predictions"},
 	{Name: "no-intercept", SyntheticDefault: "true", Traits: Theory | Generated, Help: "hold the intercept at zero"},
 	{
 		Name: "scale", Syntax: OneOf("auto", "none", "maxabs", "standard", "spread", "robust"), Default: "auto", Traits: Theory,

@@ -46,7 +46,7 @@ func (v *Values) checkNewtonOnly() error {
 	if v.Method == Newton {
 		return nil
 	}
-	if v.logLink() { // whose curvature has no bound, so that no step is safe
+	if v.logLink() || loss.HasKink(v.Loss) { // whose curvature has no bound, so that no step is safe
 		return NeedsNewton("--loss " + v.Loss)
 	}
 	for _, name := range []string{"l2", "huber-delta"} {
@@ -76,7 +76,7 @@ func NeedsNewton(setting string) error {
 // follows from others differs from them by its rounding, and those rounds would fit that noise with
 // weights in the millions, which the data as given does not bear out.
 func (v *Values) choosePrecision() {
-	if !v.Given("precision") && v.Method == Newton && (v.StdErrors || v.mayLackPenalty()) {
+	if !v.Given("precision") && v.Method == Newton && (v.StdErrors || v.MayLackPenalty()) {
 		v.Precision, v.texts["precision"] = 64, "64"
 	}
 }

@@ -68,8 +68,8 @@ func penalties(value config.Value) (values []float64) {
 	return values
 }
 
-// mayLackPenalty reports whether the fit, or one of a cross-validation's, has no penalty at all.
-func (v *Values) mayLackPenalty() bool {
+// MayLackPenalty reports whether the fit, or one of a cross-validation's, has no penalty at all.
+func (v *Values) MayLackPenalty() bool {
 	return v.LacksRidge() && slices.Contains(penalties(v.L1), 0)
 }
 

@@ -24,7 +24,7 @@ func (m *measurement) baseline() float64 {
 
 // leastLoss minimises over one intercept by Newton's method. Its steps grow by at most
 // doubling until they have passed the optimum, and then stay within what brackets it.
-// Most losses start at their optimum; Huber's, and any with offsets, do not.
+// Most losses start at their optimum; Huber's, those with a kink, and any with offsets, do not.
 func (m *measurement) leastLoss(intercept float64) (least float64) {
 	const mostSteps, negligible = 200, 1e-13
 	low, high, reach := math.Inf(-1), math.Inf(1), max(1, math.Abs(intercept))

@@ -25,6 +25,9 @@ type Figures struct {
 	RMSE *float64 `json:"rmse,omitempty"`
 	MAE  *float64 `json:"mae,omitempty"`
 	R2   *float64 `json:"r2,omitempty"`
+	// Coverage is the share of the labels that are at most their predictions, under the quantile loss. It should be near the Quantile.
+	Coverage *float64 `json:"coverage,omitempty"`
+	Quantile float64  `json:"quantile,omitempty"`
 	// Deviance is the mean deviance, of a loss that is a likelihood's.
 	Deviance *float64 `json:"deviance,omitempty"`
 

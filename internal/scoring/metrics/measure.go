@@ -101,8 +101,10 @@ func (m *measurement) mean(of func(r *row) float64) float64 {
 	return m.sum(1, func(r *row, sums []float64) { sums[0] += r.weight * of(r) })[0] / m.weight
 }
 
-// predictsMeans is false for a classifier that gives no probabilities.
-func (m *measurement) predictsMeans() bool { return m.classes == 0 || m.Judge.Loss.LogOdds }
+// predictsMeans is false for a classifier that gives no probabilities, and for a model of a quantile.
+func (m *measurement) predictsMeans() bool {
+	return m.classes == 0 && m.Judge.Loss.Quantile == 0 || m.Judge.Loss.LogOdds
+}
 
 // prediction turns a row's score into what it expects of [measurement.label].
 func (m *measurement) prediction(score float64) float64 {
@@ -144,8 +146,16 @@ func (m *measurement) regression() {
 	m.RMSE, m.MAE = known(math.Sqrt(sums[0]/m.weight)), known(sums[1]/m.weight)
 	// Labels that are all the same still differ from their rounded mean.
 	const rounding = 1e-13
-	if math.Sqrt(sums[2]/m.weight) > rounding*math.Abs(centre) {
+	if m.predictsMeans() && math.Sqrt(sums[2]/m.weight) > rounding*math.Abs(centre) {
 		m.R2 = known(1 - sums[0]/sums[2])
+	}
+	if m.Quantile = m.Judge.Loss.Quantile; m.Quantile > 0 {
+		m.Coverage = known(m.mean(func(r *row) float64 {
+			if r.target <= r.score {
+				return 1
+			}
+			return 0
+		}))
 	}
 	if m.Judge.Loss.Likelihood() {
 		m.Deviance = known(2 * m.Figures.Loss)

@@ -34,8 +34,10 @@ type Meta struct {
 	HuberDelta float64 `json:"huber_delta,omitempty"`
 	// TweediePower is set for the Tweedie loss alone.
 	TweediePower float64 `json:"tweedie_power,omitempty"`
-	L2           float64 `json:"l2"`
-	L1           float64 `json:"l1,omitempty"`
+	// Quantile is set for the quantile loss alone.
+	Quantile float64 `json:"quantile,omitempty"`
+	L2       float64 `json:"l2"`
+	L1       float64 `json:"l1,omitempty"`
 	// Monotone and Bounds are the values of those flags, which the weights keep to.
 	Monotone []string `json:"monotone,omitempty"`
 	Bounds   []string `json:"bounds,omitempty"`
@@ -88,6 +90,8 @@ func (m *Meta) validate() error {
 		return errors.New("its scales are not positive numbers, one for each feature listed")
 	case m.Link != "" && (m.Task != schema.Regression || m.Link != schema.LogLink && m.Link != schema.LogitLink):
 		return fmt.Errorf("a %q task has no link %q", m.Task, m.Link)
+	case m.Loss == "quantile" && !(m.Quantile > 0 && m.Quantile < 1):
+		return fmt.Errorf("the quantile %v is out of range", m.Quantile)
 	case m.Loss == "tweedie" && !(m.TweediePower >= 1 && m.TweediePower <= 2):
 		return fmt.Errorf("the Tweedie power %v is out of range", m.TweediePower)
 	}

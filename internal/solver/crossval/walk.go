@@ -35,6 +35,8 @@ type Shape struct {
 	Dispersion float64
 	// Narrow says that the Hessian is small enough to be formed, and Quadratic that it is constant.
 	Narrow, Quadratic bool
+	// Kinked says that the loss has a kink, and so takes several times the rounds.
+	Kinked bool
 }
 
 // Guess is the penalty of a normal prior under which the features explain a fair part of the labels:
@@ -54,8 +56,11 @@ func (s Shape) LightPenalty() float64 {
 	return s.Guess() * min(1, rowsEach*max(1, s.Features)/s.Rows)
 }
 
-// work is that of a round, in about nanoseconds of a core.
-func (s Shape) work() float64 { return s.Outputs * (s.Rows*(50+2*s.Values) + 10*s.Features) }
+// work is that of a round, in about nanoseconds of a core. Under a loss with a kink it is that of the rounds which gain as much.
+func (s Shape) work() float64 {
+	const kinkedRounds = 8
+	return s.Outputs * (s.Rows*(50+2*s.Values) + 10*s.Features) * float64(1+(kinkedRounds-1)*one(s.Kinked))
+}
 
 // automaticFolds is how many folds an automatic search holds out in turn. Noise in the held-out loss moves
 // the best penalty by little once some thousands of rows count, and hundreds do where more would be costly.

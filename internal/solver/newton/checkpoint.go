@@ -24,6 +24,8 @@ type savedSolver struct {
 	Passes              float64   `json:"passes"`
 	// KeptCurvatures says that each worker's state ends with them.
 	KeptCurvatures bool `json:"kept_curvatures,omitempty"`
+	// Kinked is set under a loss with a kink. Each worker's scores are then followed by its multipliers.
+	Kinked *savedKinked `json:"kinked,omitempty"`
 	// History has the keys of savedHistory, and those of each way of finding a direction.
 	History json.RawMessage `json:"history"`
 }
@@ -106,6 +108,9 @@ func (s *Solver) save() (*savedSolver, vectors) {
 		Intercepts: s.Intercepts, InterceptCurvatures: s.interceptCurvatures, Drifted: s.drifted, Cold: s.Cold,
 		LastDecrease: s.lastDecrease, Passes: s.Passes, KeptCurvatures: s.KeptCurvatures != nil,
 	}
+	if s.kinked != nil {
+		saved.Kinked = &savedKinked{s.Scores.Smoothing, s.kinked.leastSlack}
+	}
 	history := []any{savedHistory{s.Round, s.lows.firstObjective, s.lows.objective, s.lows.gradNorm, s.lows.round}}
 	for _, way := range s.ways {
 		if numbers, _ := way.State(); numbers != nil {
@@ -153,12 +158,16 @@ func (s *Solver) restore(saved *savedSolver, read *parts) error {
 	}
 	outputs := s.Scores.Outputs
 	whole := len(saved.Intercepts) == outputs && len(saved.InterceptCurvatures) == outputs && len(saved.MoveErrors) == len(s.moves)
-	if err != nil || !whole {
+	if err != nil || !whole || (saved.Kinked == nil) != (s.kinked == nil) {
 		return errors.Join(errors.New("its state does not match its vectors"), err)
 	}
 	s.Intercepts, s.interceptCurvatures, s.drifted, s.Cold = saved.Intercepts, saved.InterceptCurvatures, saved.Drifted, saved.Cold
 	s.lastDecrease, s.Passes, s.Round = saved.LastDecrease, saved.Passes, history.Rounds
 	s.lows = lows{history.FirstObjective, history.LowestObjective, history.LowestGradNorm, history.Improved}
+
+	if s.kinked != nil {
+		s.Scores.Smoothing, s.kinked.leastSlack = saved.Kinked.Smoothing, saved.Kinked.LeastSlack
+	}
 
 	spread.Import(read.features, s.Weights, read.weights)
 	for k, move := range s.moves {
@@ -189,6 +198,9 @@ func (w workerScores) State() []float64 {
 		}
 		singles += len(s.KeptCurvatures[w.shard])
 	}
+	if s.kinked != nil {
+		count *= 2
+	}
 	state := make([]float64, count+(singles+1)/2)
 	w.each(state, func(stored, score *float64) { *stored = *score }, func(stored, score *float32) { *stored = *score })
 	return state
@@ -200,10 +212,14 @@ func (w workerScores) Restore(state []float64) {
 
 func (w workerScores) each(state []float64, kept func(stored, score *float64), moved func(stored, score *float32)) {
 	scores := w.solver.Scores
-	objective.EachScore(scores, w.shard, scores.Kept(), func(score *float64) {
+	next := func(score *float64) {
 		kept(&state[0], score)
 		state = state[1:]
-	})
+	}
+	objective.EachScore(scores, w.shard, scores.Kept(), next)
+	if scores.Multipliers != nil {
+		objective.EachScore(scores, w.shard, scores.Multipliers, next)
+	}
 	rest := singles(state)
 	for _, move := range w.solver.moves {
 		objective.EachScore(scores, w.shard, move.Scores, func(score *float32) {

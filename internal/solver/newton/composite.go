@@ -45,7 +45,7 @@ func (c *composite) prove(gradient []float64, sums objective.GradientSums) {
 	at := &c.current
 	c.GradNorm, at.penalty, at.Objective = math.Sqrt(totals[0]), at.penalty+totals[1], at.Objective+totals[1]
 
-	if c.unpenalised() { // bounds alone prove nothing
+	if c.lacksPenalty() { // bounds alone prove nothing
 		c.dual, at.Excess = dualPoint{scale: 1, rest: math.Inf(1)}, math.Inf(1)
 		at.separated = c.Engine.Loss.LogOdds && sums.Doubtful == 0 && !c.Engine.HasOffsets() && c.mayGrowForEver()
 		return

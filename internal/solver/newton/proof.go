@@ -44,7 +44,9 @@ func relative(excess, objective float64) float64 {
 // gains about Newton's decrement, and gain is four times that. This is the one estimate in the
 // proof. The search ends with a decrement below 1e-10 of the objective, where the quadratic holds.
 func (s *Solver) interceptResidue(slopes []float64) (reach, gain float64) {
-	if !s.Engine.Intercept {
+	if s.kinked != nil {
+		return s.kinked.residue(slopes[0])
+	} else if !s.Engine.Intercept {
 		return 0, 0
 	}
 	for k, residue := range slopes {

@@ -44,7 +44,10 @@ func describe(spec *objective.Spec, features int) (crossval.Shape, constantModel
 		Rows: sums[count], Features: float64(features), Outputs: float64(len(constant)), Values: sums[items] / sums[count],
 		SquaredNorm: typical * typical, Dispersion: 1,
 		Evidence: sums[weight] * sums[weight] / sums[squaredWeight],
-		Narrow:   (features+1)*len(constant) <= tuning.WidestHessian, Quadratic: spec.Loss.Quadratic(),
+		Narrow:   (features+1)*len(constant) <= tuning.WidestHessian, Quadratic: spec.Loss.Quadratic(), Kinked: spec.Loss.Kink != nil,
+	}
+	if q := spec.Loss.Quantile; q > 0 { // whose curvature, on average, is the residuals' density at the quantile
+		shape.Dispersion = q * (1 - q) / spec.TypicalResidual(constant[0])
 	}
 	if spec.Loss.Task != schema.Regression || spec.Loss.Link == "" {
 		return shape, constant

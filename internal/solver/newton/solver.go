@@ -23,6 +23,8 @@ type Solver struct {
 	Goal
 	ways []direction.Way
 	form form
+	// kinked is that form if the loss has a kink, and otherwise nil.
+	kinked *kinked
 
 	// anchorSquare is the squared length of all of an anchor's weights.
 	anchorSquare float64
@@ -75,6 +77,10 @@ func New(engine *objective.Engine, numbering *spread.Numbering, team direction.T
 	if s.setPenalty(); s.Penalty != nil {
 		s.form = &composite{Solver: s}
 	}
+	if engine.Loss.Kink != nil {
+		s.kinked = newKinked(s)
+		s.form = s.kinked
+	}
 	s.Weights, s.Gradient = pages.Make[float64](s.Layout.Len()), pages.Make[float32](scores.Len)
 	s.Intercepts, s.ways = make([]float64, scores.Outputs), direction.Ways(&s.Equation)
 	s.takeAnchor()
@@ -111,8 +117,8 @@ func (s *Solver) guessIntercepts() {
 // link one distant row can give an earlier model an objective of 1e80. Rounding hides the way
 // back from there, and any decrease would pass for an exact fit.
 func (s *Solver) StartAtBest(model *solver.Weights) {
-	if model == nil {
-		s.Start(nil)
+	if model == nil || s.kinked != nil {
+		s.Start(model)
 		return
 	}
 	s.guessIntercepts()

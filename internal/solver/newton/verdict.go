@@ -42,13 +42,20 @@ func (l *lows) note(at direction.Progress) {
 }
 
 func (s *Solver) target() float64 {
-	if s.AsStored {
-		return s.Tol
+	tol := s.Tol
+	if s.kinked != nil {
+		tol *= s.kinked.bulk()
 	}
-	return max(s.Tol, solver.SmallestGap(s.Scores.Precision))
+	if s.AsStored {
+		return tol
+	}
+	return max(tol, solver.SmallestGap(s.Scores.Precision))
 }
 
-func (s *Solver) unpenalised() bool { return s.Engine.L2 == 0 && s.Engine.L1 == 0 }
+func (s *Solver) lacksPenalty() bool { return s.Engine.L2 == 0 && s.Engine.L1 == 0 }
+
+// unpenalised reports whether there is no proof for lack of a penalty. A loss with a kink has one all the same.
+func (s *Solver) unpenalised() bool { return s.lacksPenalty() && s.kinked == nil }
 
 // remaining is as in [direction.Progress]. Without a penalty there is no gap to go by, so the
 // gradient must fall as far as the tolerance.
@@ -83,12 +90,13 @@ func (s *Solver) verdict() solver.Verdict {
 	if verdict, settled := s.verdictWithoutDecrement(); settled {
 		return verdict
 	}
+	stalled := s.Round-s.lows.round >= max(tuning.Patience, s.Round/4)
 	switch {
-	case s.decrementIsSmall():
+	case s.decrementIsSmall(), s.current.Gap() <= s.Tol && (stalled || s.isLastRound()): // outliers may have lowered the target
 		return s.reached()
 	case s.isLastRound():
 		return solver.Capped
-	case s.Round-s.lows.round >= max(tuning.Patience, s.Round/4):
+	case stalled:
 		return solver.Stalled
 	}
 	return ""
@@ -107,7 +115,7 @@ func (s *Solver) verdictWithoutDecrement() (verdict solver.Verdict, settled bool
 		return "", true
 	case at.Gap() == 0:
 		return solver.Proven, true
-	case unpenalised && s.Round > 0 && at.Objective <= s.exactFit():
+	case s.lacksPenalty() && s.Round > 0 && at.Objective <= s.exactFit():
 		return solver.ExactFit, true
 	case at.Gap() <= s.target():
 		return s.reached(), true
@@ -135,8 +143,12 @@ func (s *Solver) isLastRound() bool {
 
 // exactFit is the objective below which the residuals are the rounding of the stored values.
 func (s *Solver) exactFit() float64 {
+	share := tuning.ExactFit64
 	if s.Scores.Precision == rows.Float32 {
-		return tuning.ExactFit32 * s.lows.firstObjective
+		share = tuning.ExactFit32
 	}
-	return tuning.ExactFit64 * s.lows.firstObjective
+	if s.kinked != nil { // whose loss is no square
+		share = math.Sqrt(share)
+	}
+	return share * s.lows.firstObjective
 }

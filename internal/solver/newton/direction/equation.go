@@ -52,6 +52,9 @@ type Equation struct {
 	// KeptCurvatures are those of each shard's rows that the workers' shares were found for, or nil.
 	KeptCurvatures [][]float32
 
+	// CurvedRows counts those of all ranks that have curvature of their own, under a loss with a kink.
+	CurvedRows float64
+
 	Round int64
 	// Cold says that the fit began at no weights.
 	Cold bool

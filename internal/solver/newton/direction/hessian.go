@@ -26,6 +26,12 @@ func newWithHessian(e *Equation) withHessian {
 
 // Plan pays if a Hessian should be formed, or one is at hand.
 func (h *withHessian) Plan(at Progress) (Plan, bool) {
+	// Under a loss with a kink few rows are curved, and they change from round to round. So no Hessian is kept, and a
+	// sample by the rows' shares takes all of those.
+	if curved := h.e.CurvedRows; h.e.Engine.Loss.Kink != nil &&
+		(h.e.hessian != nil || h.work(curved) <= max(tuning.KinkedHessianRounds*h.costs.Round, tuning.NegligibleWork)) {
+		return Plan{Effort: min(h.rows, tuning.TimesCurvedRows*curved+tuning.LeastSample*h.unknowns)}, at.Steps == 0
+	}
 	plan := h.plan(at)
 	return plan, at.Steps == 0 && (plan.Effort > 0 || h.e.hessian != nil)
 }
