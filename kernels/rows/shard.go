@@ -114,26 +114,7 @@ func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float
 	if index == nil && len(values) > r.layout.Features || index != nil && len(index) != len(values) {
 		panic("rows: a row's values do not match its features")
 	}
-	for _, feature := range index {
-		if int(feature) >= r.layout.Features {
-			panic("rows: feature index out of range")
-		}
-	}
-	info := &r.Info[i]
-	info.Label, info.Weight = label, weight
-	if r.layout.Sparse {
-		info.Offset, info.Items = r.used, uint32(len(values))
-		r.used += len(values) * r.itemBytes
-		if r.used >= len(r.Data) {
-			panic("rows: more non-zeros than the rows were made for")
-		}
-	}
-	size := int(info.Items) * r.itemBytes
-	to := r.Address(info)
-	if r.out != nil {
-		r.staged = slices.Grow(r.staged[:0], size+cacheLine)
-		to = unsafe.SliceData(r.staged)
-	}
+	info, to := r.beginRow(i, label, weight, index, len(values))
 	switch {
 	case r.packing != nil:
 		storePacked(r.packing, to, index, values)
@@ -144,9 +125,43 @@ func (r *Shard) Set(i int, label, weight float64, index []uint32, values []float
 	default:
 		store[float64](r.layout, to, index, values)
 	}
-	info.SquaredNorm = float32(floats.Dot(values, values))
+	r.endRow(info, floats.Dot(values, values))
+}
+
+// SetOnes is [Shard.Set] for a row of packed entries whose values are all 1.
+func (r *Shard) SetOnes(i int, label, weight float64, index []uint32) {
+	info, to := r.beginRow(i, label, weight, index, len(index))
+	r.packing.PutOnes(to, index)
+	r.endRow(info, float64(len(index)))
+}
+
+// beginRow describes a row of so many values, and returns where they are to be put.
+func (r *Shard) beginRow(i int, label, weight float64, index []uint32, values int) (info *Info, to *byte) {
+	for _, feature := range index {
+		if int(feature) >= r.layout.Features {
+			panic("rows: feature index out of range")
+		}
+	}
+	info = &r.Info[i]
+	info.Label, info.Weight = label, weight
+	if r.layout.Sparse {
+		info.Offset, info.Items = r.used, uint32(values)
+		r.used += values * r.itemBytes
+		if r.used >= len(r.Data) {
+			panic("rows: more non-zeros than the rows were made for")
+		}
+	}
+	if r.out == nil {
+		return info, r.Address(info)
+	}
+	r.staged = slices.Grow(r.staged[:0], int(info.Items)*r.itemBytes+cacheLine)
+	return info, unsafe.SliceData(r.staged)
+}
+
+func (r *Shard) endRow(info *Info, squaredNorm float64) {
+	info.SquaredNorm = float32(squaredNorm)
 	if r.out != nil {
-		r.out.Write(r.staged[:size], int64(r.Spilled.Start+info.Offset))
+		r.out.Write(r.staged[:int(info.Items)*r.itemBytes], int64(r.Spilled.Start+info.Offset))
 	}
 	runtime.KeepAlive(r)
 }

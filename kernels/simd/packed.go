@@ -59,6 +59,20 @@ func (p *Packing) Put(x *byte, k int, feature uint32, value float64) bool {
 	return float64(bits|p.implied) == value
 }
 
+// PutOnes stores a whole row of ones.
+func (p *Packing) PutOnes(x *byte, features []uint32) {
+	if p.Bytes == 2 {
+		for k, words := 0, unsafe.Slice((*uint16)(unsafe.Pointer(x)), len(features)); k < len(words); k++ {
+			words[k] = uint16(features[k])
+		}
+		return
+	}
+	words, shift, one := unsafe.Slice((*uint32)(unsafe.Pointer(x)), len(features)), p.shift%32, 1&p.valueBits
+	for k, feature := range features {
+		words[k] = feature<<shift | one
+	}
+}
+
 func (p *Packing) portable() Routines {
 	return Routines{
 		SparseStep: p.sparseStep, GatherGroup: p.gatherGroup, ScatterGroup: p.scatterGroup,

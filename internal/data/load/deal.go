@@ -235,6 +235,11 @@ func (w *rowWriter) write(out *unfilledRows, shard, position int, r packed.Row) 
 	if r.HasOffset {
 		out.rows[shard].Offsets[position] = *r.Offset()
 	}
+	// Rows are packed only if no transform changes them.
+	if r.ValueBytes == 0 && w.layout.Sparse && w.packs() {
+		rows.SetOnes(position, r.Label, r.Weight, r.Index())
+		return
+	}
 	r.Unpack(&w.row, w.layout.Features, w.layout.Sparse)
 	index, values := w.row.Index, w.row.Values
 	if w.layout.Sparse {

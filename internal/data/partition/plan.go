@@ -56,6 +56,9 @@ func (p *Plan) CheckWorkers(rows int64) error {
 // Place gives one of so many training rows its worker, and its position in that worker's shard.
 // It is for the even partitions, which need only the row's number.
 func (p *Plan) Place(row, rows int64) (worker, position uint32) {
+	if p.Workers == 1 {
+		return 0, uint32(row)
+	}
 	if p.Kind == Contiguous {
 		holder := cluster.Holder(row, rows, p.Workers)
 		first, _ := cluster.Share(rows, holder, p.Workers)

@@ -75,7 +75,7 @@ func (o *Options) FindOutliers(staged *packed.Stage, stats *Stats) *Outlier {
 	stats.findBulks(staged, rescales)
 	switch {
 	case o.resolve(stats) == None:
-		stats.bulks = nil
+		stats.setBulks(nil)
 	case !rescales:
 		stats.findBulks(staged, true)
 	}
@@ -85,6 +85,13 @@ func (o *Options) FindOutliers(staged *packed.Stage, stats *Stats) *Outlier {
 	return stats.worstOutlier(staged)
 }
 
+func (stats *Stats) setBulks(bulks map[int]bulk) {
+	if len(bulks)+len(stats.bulks) > 0 {
+		stats.alike = nil
+	}
+	stats.bulks = bulks
+}
+
 func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 	var suspects []int
 	for column := range stats.sum {
@@ -92,7 +99,8 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 			suspects = append(suspects, column)
 		}
 	}
-	stats.bulks = map[int]bulk{}
+	found := map[int]bulk{}
+	defer stats.setBulks(found)
 	if len(suspects) == 0 {
 		return
 	}
@@ -103,7 +111,7 @@ func (stats *Stats) findBulks(staged *packed.Stage, uncommonToo bool) {
 	staged.ForEach(len(suspects), func(k int) { bulks[k] = bulkOf(samples[k], stats.common(suspects[k])) })
 	for k, column := range suspects {
 		if b := bulks[k]; b.spread > 0 && b.divisor() < stats.plainSpread(column) {
-			stats.bulks[column] = b
+			found[column] = b
 		}
 	}
 }

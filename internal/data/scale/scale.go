@@ -44,10 +44,14 @@ type Options struct {
 
 // resolve settles Auto. It records Robust only if that differs from Spread.
 func (o *Options) resolve(stats *Stats) Scaling {
-	switch {
-	case o.Scaling != Auto && o.Scaling != "":
+	if o.Scaling != Auto && o.Scaling != "" {
 		return o.Scaling
-	case stats.comparable() && (o.Rules.NoSpreadTests || !stats.lowVariance()):
+	}
+	if stats.alike == nil {
+		stats.alike = new(stats.comparable() && (o.Rules.NoSpreadTests || !stats.lowVariance()))
+	}
+	switch {
+	case *stats.alike:
 		return None
 	case len(stats.bulks) > 0:
 		return Robust

@@ -3,7 +3,6 @@ package scale
 import (
 	"fmt"
 	"math"
-	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -34,6 +33,8 @@ type Stats struct {
 	shift *Transform
 	// bulks has the columns whose deviation is mostly the work of a few outliers.
 	bulks map[int]bulk
+	// alike remembers whether the columns need no rescaling, until the bulks change.
+	alike *bool
 	// words has the features of free text, as ranges. They have unit length together, and keep it.
 	words [][2]int
 	// curves has those of the curves. Their scale is their smoothness, so they keep it, and decide nothing of the others'.
@@ -156,13 +157,14 @@ func (stats *Stats) measureOwn(staged *packed.Stage, s *schema.Schema, used *sub
 		first, end := cluster.Share(len(staged.Pieces), thread, threads)
 		for _, p := range staged.Pieces[first:end] {
 			p.Each(func(row int64, r packed.Row) {
-				r = r.Widened(staged.Bits, &scratch)
-				part.hash += r.Hash(row)
+				wide := r.Widened(staged.Bits, &scratch)
+				part.hash += wide.Hash(row)
 				if p.Trains(row) {
-					part.add(r, s, stats.weighs)
+					part.add(wide, r.ValueBytes == 0, s, stats.weighs)
 				}
 			})
 		}
+		part.finish()
 	})
 	own := mergeParts(parts, staged.Threads)
 	stats.ClassWeight = own.ClassWeight
@@ -180,107 +182,4 @@ func (stats *Stats) measureOwn(staged *packed.Stage, s *schema.Schema, used *sub
 func earnedCopies(staged *packed.Stage, columns int) int {
 	const valueBytes, valuesEach = 8, 8
 	return int(staged.Bytes / valueBytes / valuesEach / int64(max(1, columns)))
-}
-
-// partialStats are one thread's. A column's numbers lie together, so that a sparse value costs one cache miss.
-type partialStats struct {
-	columns []simd.Moments
-	// used, if not nil, gives the features their columns, and places has those of a row.
-	used        *subset.Set
-	places      []uint32
-	ClassWeight []float64
-	hash        uint64
-	touched     uint64 // keeps the loads that fetch columns from being optimised away
-	memory      *pages.Mapping
-	_           [64]byte // keeps the threads' hashes on different cache lines
-}
-
-// cachedColumns of moments fit in the second-level cache.
-const cachedColumns = 1 << 14
-
-func momentsIn(figures []float64) []simd.Moments {
-	return unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(figures))), len(figures)/momentsWidth)
-}
-
-func (stats *partialStats) add(r packed.Row, s *schema.Schema, weighs bool) {
-	class := 0
-	if s.Task != schema.Regression {
-		class = s.Class(r.Label)
-	}
-	stats.ClassWeight[class] += r.Weight
-	columns, index := stats.columnsOf(r)
-	// So short a loop has all of a row's cache misses under way at once.
-	if touched := uint64(0); len(columns) > cachedColumns {
-		for _, column := range index {
-			touched |= math.Float64bits(columns[column].Present)
-		}
-		stats.touched = touched
-	}
-	weight := 1.0
-	if weighs {
-		weight = r.Weight
-	}
-	if r.ValueBytes == 4 {
-		addWeighted(columns, packed.Values[float32](r), index, weight)
-	} else {
-		addWeighted(columns, packed.Values[float64](r), index, weight)
-	}
-}
-
-// addWeighted is [simd.AddMoments] for a row of any weight.
-func addWeighted[T simd.Float](columns []simd.Moments, values []T, index []uint32, weight float64) {
-	if weight == 1 {
-		simd.AddMoments(columns, values, index)
-		return
-	}
-	for k, value := range values {
-		if index != nil {
-			k = int(index[k])
-		}
-		if x := float64(value); x != 0 && weight > 0 {
-			addMoments(&columns[k], &simd.Moments{Present: weight, Sum: weight * x, Squares: weight * x * x, Largest: math.Abs(x)})
-		}
-	}
-}
-
-// columnsOf gives the columns from the first of a run on, or else all of them and the row's places there.
-func (stats *partialStats) columnsOf(r packed.Row) (columns []simd.Moments, index []uint32) {
-	switch run := r.First != packed.Scattered; {
-	case run && stats.used == nil:
-		return stats.columns[r.First:], nil
-	case run: // all of whose features count as used
-		return stats.columns[stats.used.Place(r.First):], nil
-	case stats.used == nil:
-		return stats.columns, r.Index()
-	}
-	stats.places = append(stats.places[:0], r.Index()...)
-	for k, feature := range stats.places {
-		stats.places[k] = uint32(stats.used.Place(feature))
-	}
-	return stats.columns, stats.places
-}
-
-func addMoments(sums, m *simd.Moments) {
-	*sums = simd.Moments{
-		Present: sums.Present + m.Present, Sum: sums.Sum + m.Sum, Squares: sums.Squares + m.Squares, Largest: max(sums.Largest, m.Largest),
-	}
-}
-
-// mergeParts adds the threads' parts to the first, in order, and releases the others.
-func mergeParts(parts []*partialStats, threads int) *partialStats {
-	const stretch = 1 << 16
-	all := parts[0]
-	cluster.ForEach((len(all.columns)+stretch-1)/stretch, threads, func(i int) {
-		for _, part := range parts[1:] {
-			for column := i * stretch; column < min((i+1)*stretch, len(all.columns)); column++ {
-				addMoments(&all.columns[column], &part.columns[column])
-			}
-		}
-	})
-	for _, part := range parts[1:] {
-		floats.Add(all.ClassWeight, part.ClassWeight)
-		all.hash += part.hash
-		part.memory.Release()
-	}
-	return all
 }

@@ -99,6 +99,8 @@ type BatchDecoder struct {
 	alone raw.Cells
 	// found holds the columns' features.
 	found []uint32
+	// touched keeps the loads of touch from being optimised away.
+	touched uint64
 }
 
 type batchColumn struct {
@@ -137,6 +139,9 @@ func (d *BatchDecoder) Start(b *raw.Batch) {
 			c.found = d.found[len(d.found)-b.Rows:]
 		default:
 			c.numbers = v.Numbers[v.First:][:b.Rows]
+			if c.lookup != nil { // the batch was decoded long ago, and rows would wait for each line of each column
+				d.touched += touch(c.numbers)
+			}
 			d.suits = d.suits && (!column.digits || !anyPadded(v, b.Rows))
 		}
 		if d.features, d.room = append(d.features, c), d.room+1; !column.isText {
@@ -152,6 +157,15 @@ func appendFound(found, features, codes []uint32) []uint32 {
 		column[i] = features[code]
 	}
 	return found[:len(found)+len(codes)]
+}
+
+// touch brings numbers into the cache.
+func touch(numbers []float64) (sum uint64) {
+	const inALine = 8
+	for i := 0; i < len(numbers); i += inALine {
+		sum += math.Float64bits(numbers[i])
+	}
+	return sum
 }
 
 func anyPadded(v *raw.Vector, rows int) bool {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -214,7 +215,9 @@ func separate(cells, numbers []float64, codes []uint32) ([]float64, []uint32) {
 // addUsualNumbers is addNumber and addUsualDigits for rows of weight 1, in a column that is taken as it stands.
 func (t *ColumnProfile) addUsualNumbers(numbers []float64) {
 	sum, lowest, highest, fractions := t.Sum, t.Lowest, t.Highest, t.Fractions
+	var signs uint64
 	for _, number := range numbers {
+		signs |= math.Float64bits(number)
 		if sum += number; number < lowest {
 			lowest = number
 		}
@@ -225,7 +228,9 @@ func (t *ColumnProfile) addUsualNumbers(numbers []float64) {
 	}
 	t.Numbers, t.Weight = t.Numbers+int64(len(numbers)), t.Weight+float64(len(numbers))
 	t.Sum, t.Lowest, t.Highest, t.Fractions = sum, lowest, highest, fractions
-	for i := 0; i < len(numbers) && !t.Quantities; i++ {
+	t.Quantities = t.Quantities || fractions || signs>>63 == 1
+	// It only matters whether there is more than one length.
+	for i := 0; i < len(numbers) && !t.Quantities && bits.OnesCount64(t.Lengths) < 2; i++ {
 		t.addUsualDigits(numbers[i])
 	}
 }

@@ -51,7 +51,7 @@ type ColumnProfile struct {
 	UnixTimes times
 
 	// Quantities says that some number is not written as digits alone. Until one is, Padded
-	// counts the numbers with a leading zero, and Lengths has a bit for each length.
+	// counts the numbers with a leading zero, and Lengths has a bit for each length, or for two at least.
 	Quantities bool
 	Padded     int64
 	Lengths    uint64

@@ -32,6 +32,9 @@ func checkUnits(c *Column, categories []category) error {
 
 // checkMark refuses quantities that count as words only because their decimal mark is not the file's.
 func (t *ColumnProfile) checkMark(c *Column) error {
+	if bytes.IndexByte(t.Spellings.Text, '.') < 0 && bytes.IndexByte(t.Spellings.Text, ',') < 0 {
+		return nil
+	}
 	var example []byte
 	found := 0
 	for text := range t.Spellings.all() {

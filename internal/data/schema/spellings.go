@@ -40,6 +40,8 @@ const levelStep = 4
 
 func (s *spellings) sampled() bool { return s.Level > 0 }
 
+func (s *spellings) samples(hash uint64) bool { return bits.LeadingZeros64(hash) >= s.Level }
+
 // addKnownWord counts a cell if it is a word that has been seen before. It is the common case.
 func (s *spellings) addKnownWord(hash uint64, n Tally) bool {
 	if s.Level > 0 || s.Counts.Len == 0 {
@@ -80,7 +82,7 @@ func (s *spellings) add(text []byte, hash uint64, isWord bool, n Tally) {
 
 // keep counts a text that belongs to the sample.
 func (s *spellings) keep(text []byte, hash, value uint64) {
-	if bits.LeadingZeros64(hash) < s.Level {
+	if !s.samples(hash) {
 		return
 	}
 	if s.Counts.add(hash, value&^flags) {
@@ -112,8 +114,9 @@ func (s *spellings) keepAll(other *spellings) {
 	start := 0
 	for _, end := range other.Ends {
 		text := other.Text[start:end]
-		hash := xxhash.Sum64(text)
-		s.keep(text, hash, other.Counts.get(hash))
+		if hash := xxhash.Sum64(text); s.samples(hash) {
+			s.keep(text, hash, other.Counts.get(hash))
+		}
 		start = end
 	}
 }
@@ -144,7 +147,10 @@ func (s *spellings) merge(other *spellings) {
 func (s *spellings) all() iter.Seq2[[]byte, int64] {
 	return func(yield func([]byte, int64) bool) {
 		start := 0
-		for _, end := range s.Ends {
+		for i, end := range s.Ends {
+			if i+ahead < len(s.Ends) {
+				s.Counts.expect(xxhash.Sum64(s.Text[s.Ends[i+ahead-1]:s.Ends[i+ahead]]))
+			}
 			text := s.Text[start:end]
 			if !yield(text, int64(s.Counts.get(xxhash.Sum64(text))>>flagBits)) {
 				return

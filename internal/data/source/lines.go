@@ -268,7 +268,7 @@ func (r textReader) Next(s *Scratch, visit Visitor) (Span, error) {
 	switch {
 	case s.Batches == nil:
 	case r.cut != nil && r.cut(&s.grid, at, s.text):
-		return at, s.grid.Each(&s.batch, s.Batches)
+		return at, s.grid.Each(&s.batch, s.Unparsed, s.Batches)
 	default:
 		visit = s.gather(r.width(at.File))
 	}

@@ -121,6 +121,8 @@ type Scratch struct {
 	// Batches, if set, takes a table's rows in place of the visitor. A batch is valid only during
 	// the call, and a fault in a row must be returned as a [*LineError].
 	Batches func(*raw.Batch) error
+	// Unparsed says that Batches can do with [raw.Values.Parse] in place of numbers.
+	Unparsed bool
 
 	record raw.Record
 	// unbatched is a row of a batch.

@@ -153,6 +153,10 @@ func (c *coder) codeAll(codes []uint32, column *column, v *raw.Vector) error {
 
 // keepNumbers codes only the cells that their number does not stand for.
 func (c *coder) keepNumbers(numbers []float64, column *column, v *raw.Vector) error {
+	if v.Values != nil && v.Parse != nil {
+		v.Parse(v.Numbers, v.Spans)
+		v.Parse = nil
+	}
 	c.rows, c.places = c.rows[:0], c.places[:0]
 	values, empty := cmp.Or(v.Values, new(raw.Values)), math.Float64bits(raw.Other(0))
 	cells, spans := values.Numbers, values.Spans

@@ -41,13 +41,16 @@ const wordBytes = 8
 // makeKeys gives the keys of the values at some places, any of which may be [raw.Null].
 func makeKeys(keys []key, v *raw.Values, places []uint32) {
 	text, spans, numbers := v.Text[:cap(v.Text)], v.Spans, v.Numbers
+	if v.Parse != nil { // the text alone then tells a cell
+		numbers = nil
+	}
 	for i, at := range places[:len(keys)] {
 		var from, length, plain int
 		var bits uint64
 		if at < uint32(len(spans)) {
 			from, length = int(spans[at].From), int(spans[at].To-spans[at].From)
 		}
-		if at != raw.Null && !math.IsNaN(numbers[at]) {
+		if at < uint32(len(numbers)) && !math.IsNaN(numbers[at]) {
 			plain, bits = 1, math.Float64bits(numbers[at])
 		}
 		switch {
@@ -110,6 +113,9 @@ func find(slots []key, shift uint8, k key) *key {
 }
 
 func (d *dictionary) add(v *raw.Values, at int) {
+	if v.Parse != nil {
+		v.Parse(v.Numbers[at:at+1], v.Spans[at:at+1])
+	}
 	from := len(d.Text)
 	if n := len(d.Numbers); n == cap(d.Numbers) { // append would grow them by a quarter, and so copy them four times as often
 		d.Numbers, d.Spans, d.Text = slices.Grow(d.Numbers, n), slices.Grow(d.Spans, n), slices.Grow(d.Text, from)

@@ -43,7 +43,7 @@ func Read(pieces source.Reader, uses func(file int) []raw.Use, threads int, limi
 	cluster.OnThreads(threads, func(thread int) {
 		c := &coder{table: t, thread: thread, uses: uses, file: -1}
 		defer c.dropSlab()
-		for scratch := (&source.Scratch{Batches: c.add}); !failed.Load(); {
+		for scratch := (&source.Scratch{Batches: c.add, Unparsed: true}); !failed.Load(); {
 			var err error
 			c.piece = new(piece)
 			if c.piece.span, err = pieces.Next(scratch, nil); errors.Is(err, io.EOF) {

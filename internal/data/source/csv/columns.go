@@ -103,8 +103,9 @@ func oddSoFar(mask uint64) uint64 {
 	return mask
 }
 
-// Each passes the rows to take, a batch at a time.
-func (g *Grid) Each(b *raw.Batch, take func(*raw.Batch) error) error {
+// Each passes the rows to take, a batch at a time. If unparsed is set, it leaves their numbers to [raw.Values.Parse].
+func (g *Grid) Each(b *raw.Batch, unparsed bool, take func(*raw.Batch) error) error {
+	parse := g.readNumbers
 	g.values = slices.Grow(g.values[:0], g.Width)[:g.Width]
 	all, most := (len(g.ends)-1)/g.Width, raw.BatchRows(g.Width)
 	for done := 0; done < all; done += b.Rows {
@@ -115,9 +116,11 @@ func (g *Grid) Each(b *raw.Batch, take func(*raw.Batch) error) error {
 		for k := range g.values {
 			v := &g.values[k]
 			v.Numbers, v.Spans = slices.Grow(v.Numbers[:0], b.Rows)[:b.Rows], slices.Grow(v.Spans[:0], b.Rows)[:b.Rows]
-			v.Text, v.Quoted = g.text, true
-			g.findSpans(v.Spans, done*g.Width+k)
-			g.readNumbers(v)
+			v.Text, v.Quoted, v.Parse = g.text, true, parse
+			if g.findSpans(v.Spans, done*g.Width+k); !unparsed {
+				g.readNumbers(v.Numbers, v.Spans)
+				v.Parse = nil
+			}
 			b.Columns = append(b.Columns, raw.Vector{Values: v})
 		}
 		if err := take(b); err != nil {
@@ -142,14 +145,14 @@ func (g *Grid) findSpans(spans []raw.Span, first int) {
 	}
 }
 
-func (g *Grid) readNumbers(v *raw.Values) {
+func (g *Grid) readNumbers(numbers []float64, spans []raw.Span) {
 	padded, mark := g.text[:len(g.text)+decimal.Slack], g.markBeside(g.Mark)
-	g.rest = decimal.ShortCells(v.Numbers, g.rest[:0], padded, v.Spans, mark)
+	g.rest = decimal.ShortCells(numbers, g.rest[:0], padded, spans, mark)
 	for _, i := range g.rest {
-		if from, to := int(v.Spans[i].From), int(v.Spans[i].To); hasLetter(binary.LittleEndian.Uint64(padded[from:]), to-from) {
-			v.Numbers[i] = math.NaN()
+		if from, to := int(spans[i].From), int(spans[i].To); hasLetter(binary.LittleEndian.Uint64(padded[from:]), to-from) {
+			numbers[i] = math.NaN()
 		} else {
-			v.Numbers[i] = paddedNumber(padded, from, to, mark)
+			numbers[i] = paddedNumber(padded, from, to, mark)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func TestAGridHasTheCellsOfTheRecords(t *testing.T) {
 		_, err := layout.Each(text, 6, new(raw.Record), add)
 		want := slices.Clone(rows)
 		rows = nil
-		_ = grid.Each(new(raw.Batch), func(b *raw.Batch) error { return b.Each(new(raw.Record), add) })
+		_ = grid.Each(new(raw.Batch), false, func(b *raw.Batch) error { return b.Each(new(raw.Record), add) })
 		if err != nil || !slices.Equal(rows, want) {
 			t.Fatalf("%q: got %q, want %q and %v", text, rows, want, err)
 		}

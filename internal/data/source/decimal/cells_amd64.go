@@ -12,7 +12,7 @@ const blockCells = 128
 
 // shortCells has no branch on what a short cell holds, since a column may mix numbers, words and empty cells at random.
 func shortCells(numbers []float64, rest []int32, text []byte, cells []Span, mark byte) []int32 {
-	if !hasAVX2 {
+	if !hasAVX2 || len(cells) == 1 { // which is not worth clearing a block for
 		return plainShortCells(numbers, rest, text, cells, mark)
 	}
 	var block cellBlock

@@ -23,8 +23,12 @@ type Batch struct {
 	tile Cells
 }
 
-// BatchRows is how many rows of a table's text make a batch that stays in the cache.
-func BatchRows(width int) int { return max(1, (1<<15)/width) }
+// BatchRows is how many rows of a table's text make a batch that stays in the second-level cache, beside
+// the dictionaries' slots. A wide table's may be larger, since each column of a batch has a cost of its own.
+func BatchRows(width int) int {
+	const cells, rows, mostCells = 1 << 13, 128, 1 << 15
+	return max(1, cells/width, min(rows, mostCells/width))
+}
 
 // Use says what is needed of one of a file's columns.
 type Use struct {
@@ -64,6 +68,9 @@ type Values struct {
 	Text  []byte
 	// Quoted and Backslash are those of [Cells].
 	Quoted, Backslash bool
+	// Parse, if set, says that Numbers is yet to be filled in, and gives the numbers of any of the Spans.
+	// Only a taker of batches who asks for it gets such values.
+	Parse func(numbers []float64, spans []Span)
 }
 
 // Span is a cell's place in a text.
@@ -128,7 +135,7 @@ func (b *Batch) Finish() {
 			c := &list[at]
 			numbers[i], spans[i] = c.Number, Span{From: c.From, To: c.To}
 		}
-		*v = Values{numbers, spans, b.tile.Text, b.tile.Quoted, b.tile.Backslash}
+		*v = Values{Numbers: numbers, Spans: spans, Text: b.tile.Text, Quoted: b.tile.Quoted, Backslash: b.tile.Backslash}
 		b.Columns = append(b.Columns, Vector{Values: v})
 	}
 }
