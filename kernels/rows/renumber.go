@@ -20,8 +20,15 @@ func (r *Shard) Features(to []uint32, first, end int) []uint32 {
 }
 
 func (r *Shard) wordFeatures(w simd.Words, to []uint32, first, end int) []uint32 {
-	for i := first; i < end; i++ {
-		words := r.RowWords(i)
+	for i := first; i < end; {
+		// Rows that follow each other in memory are read as one.
+		run := Info{Offset: r.Info[i].Offset}
+		for ; i < end && r.Info[i].Offset == run.Offset+4*int(run.Items); i++ {
+			r.Reach(i)
+			run.Items += r.Info[i].Items
+		}
+		words, after := Items[uint32](r, &run), min(run.Offset+4*int(run.Items), len(r.Data)-1)
+		simd.Prefetch(&r.Data[after], 4*len(words))
 		to = slices.Grow(to, len(words))[:len(to)+len(words)]
 		own := to[len(to)-len(words):][:len(words)]
 		for k, word := range words {

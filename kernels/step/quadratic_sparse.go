@@ -23,36 +23,41 @@ func (c cellStorage) start(s *QuadraticStepper) {
 		}
 		return
 	}
-	for i, feature := range s.Shares.Features {
-		c[feature] = simd.Cell{0, s.Gradient[feature] * s.Shares.Scales[i], s.Shares.Scales[i] / s.Shares.Parts[i]}
+	// These loops are short, so that many of their cache misses overlap.
+	features, gradient := s.Shares.Features, s.Gradient[:len(c)]
+	scales, parts := s.Shares.Scales[:len(features)], s.Shares.Parts[:len(features)]
+	for i, feature := range features {
+		cell, scale := &c[feature], scales[i]
+		cell[0], cell[1], cell[2] = 0, gradient[feature]*scale, scale/parts[i]
 	}
 }
 
-func (c cellStorage) value(s *QuadraticStepper, i int) float64 {
-	return s.scale*float64(c[i][0]) + s.drift*float64(c[i][1])
-}
+func valueOf(cell *simd.Cell, scale, drift float32) float32 { return scale*cell[0] + drift*cell[1] }
 
 func (c cellStorage) fold(s *QuadraticStepper) {
+	scale, drift := float32(s.scale), float32(s.drift)
 	if s.Shares == nil {
 		for i := range c {
-			c[i][0] = float32(c.value(s, i))
+			c[i][0] = valueOf(&c[i], scale, drift)
 		}
 		return
 	}
 	for _, feature := range s.Shares.Features {
-		c[feature][0] = float32(c.value(s, int(feature)))
+		c[feature][0] = valueOf(&c[feature], scale, drift)
 	}
 }
 
 func (c cellStorage) addTo(s *QuadraticStepper, dst []float64) {
+	scale, drift, dst := float32(s.scale), float32(s.drift), dst[:len(c)]
 	if s.Shares == nil {
 		for i := range dst {
-			dst[i] += float64(float32(c.value(s, i)))
+			dst[i] += float64(valueOf(&c[i], scale, drift))
 		}
 		return
 	}
+	parts := s.Shares.Parts[:len(s.Shares.Features)]
 	for i, feature := range s.Shares.Features {
-		dst[feature] += float64(s.Shares.Parts[i] * float32(c.value(s, int(feature))))
+		dst[feature] += float64(parts[i] * valueOf(&c[feature], scale, drift))
 	}
 }
 

@@ -12,8 +12,7 @@ import (
 // sampleCounts counts the used features in evenly spaced rows of each shard. A large value counts as several, since it adds
 // as much to the Hessian. The rows and the whole numbers are the same on any number of ranks, and so are the common features.
 func (n *Numbering) sampleCounts(used *subset.Set) []uint32 {
-	// A value of the mean size counts meanCount more than a tiny one. With mostCount, the sample's sum fits 32 bits.
-	const meanCount, mostCount = 4, 1 << 11
+	const meanCount = 4 // what a value of the mean size counts more than a tiny one
 	sums := make([]float64, 3)
 	for _, shard := range n.shards {
 		sums[2] += float64(shard.Len())
@@ -30,11 +29,21 @@ func (n *Numbering) sampleCounts(used *subset.Set) []uint32 {
 	var values []float64
 	for _, shard := range n.shards {
 		for i := 0; i < shard.Len(); i += every {
+			shard.Prefetch(&shard.Info[min(i+4*every, shard.Len()-1)])
 			features, values = shard.Row(i, features[:0], values[:0])
 			for k, feature := range features {
-				counts[used.Place(feature)] += 1 + uint32(min(dense.Finite(values[k]*values[k]*perSquare), mostCount))
+				counts[used.Place(feature)] += 1 + countOf(values[k]*values[k]*perSquare)
 			}
 		}
 	}
 	return counts
+}
+
+// countOf is at most such that the sample's sum fits 32 bits.
+func countOf(square float64) uint32 {
+	const most = 1 << 11
+	if square < most {
+		return uint32(square)
+	}
+	return most
 }

@@ -202,7 +202,13 @@ func (n *Numbering) place(features []uint32, within order, found owners) (places
 // usedBy also lists the extra features that the shards lack.
 func usedBy(shards []*rows.Shard, extra []uint32, threads int) (used *subset.Set, absent []uint32) {
 	used = subset.New(shards[0].Layout().Features)
-	eachBlock(shards, threads, func(_ matrix.Block, features []uint32) { used.AddTogether(features) })
+	eachBlock(shards, threads, func(_ matrix.Block, features []uint32) {
+		if threads > 1 {
+			used.AddTogether(features)
+		} else {
+			used.Add(features...)
+		}
+	})
 	absent = slices.DeleteFunc(slices.Clone(extra), used.Has)
 	used.Add(absent...)
 	used.Number()

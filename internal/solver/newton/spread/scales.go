@@ -15,11 +15,16 @@ import (
 // feature would have in every row comes from the column's units, and those are divided out.
 type scaling struct{ inverseKnee, inverseTop float64 }
 
-func (s scaling) of(diagonal float64) float64 {
+func (s scaling) of(single float32) float32 {
 	if s == (scaling{}) {
 		return 1
 	}
-	return 1 / math.Sqrt((1+diagonal*s.inverseKnee)*max(1, diagonal*s.inverseTop))
+	diagonal := float64(single)
+	square := 1 + diagonal*s.inverseKnee
+	if beyond := diagonal * s.inverseTop; beyond > 1 {
+		square *= beyond
+	}
+	return float32(1 / math.Sqrt(square))
 }
 
 // scalingFor has the highest knee that gives the wanted trace. It is no lower than the ridge, or the median diagonal.
@@ -45,7 +50,7 @@ func (l *Layout) scalingFor(diagonals []float64, d Diagonal) scaling {
 		s.inverseKnee = 1 / middleOf(bin)
 		trace := 0.0
 		for other, sum := range sums {
-			trace += sum * s.of(middleOf(other))
+			trace += sum * float64(s.of(float32(middleOf(other))))
 		}
 		if trace <= d.WantedTrace {
 			return s

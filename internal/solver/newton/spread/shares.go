@@ -79,12 +79,17 @@ func (l *Layout) Shares(d Diagonal, shares []step.Shares) []step.Shares {
 		scales = l.scalingFor(totals, d)
 	}
 	eachShard(func(own *step.Shares, shard int, factors []float64) {
-		for i, feature := range own.Features {
-			part := float64(d.Workers) * float64(own.Parts[i]) / totals[feature]
+		for i, feature := range own.Features { // a loop of its own, in which many cache misses overlap
+			own.Scales[i] = float32(totals[feature])
+		}
+		for i, total := range own.Scales {
+			part := float32(d.Workers) * (own.Parts[i] / total)
 			if !(part > leastShare) {
 				part = leastShare
 			}
-			own.Parts[i], own.Scales[i] = float32(part), float32(scales.of(totals[feature]))
+			own.Parts[i], own.Scales[i] = part, scales.of(total)
+		}
+		for i, feature := range own.Features {
 			factors[feature] = float64(own.Scales[i] / own.Parts[i])
 		}
 		l.matrix.SquaredNorms(own.Norms, n.shards[shard], factors)
