@@ -35,7 +35,8 @@ func Below(tolerance float64) Dependent {
 
 // Factor drops the unknowns that are dependent. It keeps their order, which LAPACK's pivoting method would not.
 func Factor(upper []float64, n int, dependent Dependent) *Cholesky {
-	c := newCholesky(upper, n)
+	c := new(Cholesky)
+	c.prepare(upper, n)
 	c.load(upper, 0)
 	c.factor(dependent)
 	return c
@@ -44,11 +45,18 @@ func Factor(upper []float64, n int, dependent Dependent) *Cholesky {
 // FactorDamped drops no unknown. It adds as little to the unit diagonal as makes the matrix definite,
 // so that a direction which is nearly flat still gets its part of a solution.
 func FactorDamped(upper []float64, n int) *Cholesky {
-	c := newCholesky(upper, n)
+	c := new(Cholesky)
+	c.Refactor(upper, n)
+	return c
+}
+
+// Refactor is [FactorDamped] in the memory of an earlier factor, which saves as much time as the arithmetic takes.
+func (c *Cholesky) Refactor(upper []float64, n int) {
+	c.prepare(upper, n)
 	for damping := 1e-13; damping < 1; damping *= 100 {
 		c.load(upper, damping)
 		if c.factor(Below(0)); !c.Singular() {
-			return c
+			return
 		}
 	}
 	clear(c.U) // only the diagonal can be trusted
@@ -56,17 +64,18 @@ func FactorDamped(upper []float64, n int) *Cholesky {
 	for j := range n {
 		c.U[j*(n+1)] = 1
 	}
-	return c
 }
 
-func newCholesky(upper []float64, n int) *Cholesky {
-	c := &Cholesky{n, make([]float64, n*n), make([]float64, n), make([]bool, n)}
+func (c *Cholesky) prepare(upper []float64, n int) {
+	if c.N != n {
+		*c = Cholesky{n, make([]float64, n*n), make([]float64, n), make([]bool, n)}
+	}
+	clear(c.Scale)
 	for j := range n {
 		if diagonal := upper[j*(n+1)]; diagonal > 1e-300 {
 			c.Scale[j] = 1 / math.Sqrt(diagonal)
 		}
 	}
-	return c
 }
 
 func (c *Cholesky) load(upper []float64, damping float64) {

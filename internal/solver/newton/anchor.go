@@ -17,14 +17,6 @@ func (s *Solver) takeAnchor() {
 	s.Anchor, s.anchorSquare = own, square[0]
 }
 
-// fromCentre is a chunk of the weights, less the centre of the ridge. It may be written to work.
-func (s *Solver) fromCentre(first, end int, work []float64) []float64 {
-	if s.Anchor == nil {
-		return s.Weights[first:end]
-	}
-	return floats.AddScaledTo(work, s.Weights[first:end], -s.Engine.Centre(), s.Anchor[first:end])
-}
-
 // ridgeAt is the penalty's squares, given the weights' squared distance from their centre.
 func (s *Solver) ridgeAt(square float64) float64 {
 	centre := s.Engine.Centre()

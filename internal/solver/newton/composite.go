@@ -112,7 +112,7 @@ func (c *composite) verify() {
 	totals := c.Layout.Total(3, func(first, end int, sums, work []float64) {
 		sums[0] += c.penaltyGap(cleaned[first:end], first, c.dual)
 		copy(c.Weights[first:end], cleaned[first:end])
-		away := c.fromCentre(first, end, work)
+		away := c.FromCentre(first, end, work)
 		sums[1], sums[2] = sums[1]+c.Penalty.Sum(cleaned[first:end]), sums[2]+floats.Dot(away, away)
 	})
 	loss, beyondTangent := c.refresh()

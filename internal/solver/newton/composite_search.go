@@ -26,8 +26,8 @@ func (c *composite) search() {
 		decrease += c.searchAlong(c.moves[1], tuning.LongestTangent)
 		c.moves[0].add(c.moves[1])
 	}
-	c.searchOver(nil, isLast)
-	c.lastDecrease, c.drifted = c.lastDecrease+decrease, c.drifted || len(c.moves) > 0
+	c.lastDecrease, c.drifted = decrease, c.drifted || len(c.moves) > 0
+	c.searchOver(nil).finish()
 }
 
 // searchAlong minimises over a factor of at most longest on one move, and the intercepts, by

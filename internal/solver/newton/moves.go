@@ -55,9 +55,9 @@ func (s *Solver) propose(found direction.Direction) {
 }
 
 // lastMove is the refiner's. It is searched along once, and not kept.
-func (s *Solver) lastMove() *move {
+func (s *Solver) lastMove(refiner direction.Refiner) *move {
 	s.spare = s.freeMove()
-	s.refiner.Finish(s.spare.Move)
+	refiner.Finish(s.spare.Move)
 	return s.spare
 }
 

@@ -37,55 +37,75 @@ func (s smooth) verify() {
 
 func (smooth) mostMoves() int { return tuning.MostMoves }
 
+// search may end with one more, along a refiner's move.
 func (s smooth) search() {
-	finishes := false
-	s.searchOver(s.moves, func(decrease float64) bool {
-		finishes = s.refiner != nil && s.refiner.Finishes(decrease, s.target()*s.current.Objective)
-		return !finishes
-	})
-	if finishes {
-		decrease := s.lastDecrease
-		s.searchOver([]*move{s.lastMove()}, isLast)
-		s.lastDecrease += decrease
+	refiner := s.refiner
+	found := s.searchOver(s.moves)
+	if s.refiner = nil; found == nil {
+		return
 	}
-	s.refiner = nil
+	if s.lastDecrease = 0; refiner != nil && refiner.Finishes(found.decrease(), s.target()*s.current.Objective) {
+		found.take()
+		found = s.searchOver([]*move{s.lastMove(refiner)})
+	}
+	found.finish()
 }
 
-func isLast(float64) bool { return true }
+// best is the lowest point that a search has found. It is nil if the new move cannot be used.
+type best struct {
+	space     *subspace
+	first, at iterate
+}
 
-// searchOver minimises the smooth terms over some moves and the intercepts, by damped Newton
-// steps on the kept scores. It leaves what it took in the first move. The last search of a round makes the intercepts optimal.
-func (s *Solver) searchOver(moves []*move, last func(decrease float64) bool) {
+// searchOver minimises the smooth terms over some moves and the intercepts, by damped Newton steps on the kept scores.
+func (s *Solver) searchOver(moves []*move) *best {
 	space, m := s.newSubspace(moves), len(moves)
 	at := space.expand(slices.Concat(make([]float64, m), s.Intercepts))
 	if m > 0 && math.IsNaN(at.value) {
 		moves[0].discard()
-		return
+		return nil
 	}
 	first := at
 	if m > 0 {
 		space.correct(at)
 		at = descend(space, at, tuning.SearchSteps, func(value float64) float64 { return tuning.SearchGain * (first.value - value) })
 	}
-	if last(first.value-at.value) && s.Engine.Intercept {
+	return &best{space, first, at}
+}
+
+func (b *best) decrease() float64 { return dense.Finite(b.first.value - b.at.value) }
+
+// finish makes the intercepts optimal, as the proof needs them, and takes the result.
+func (b *best) finish() {
+	if b == nil {
+		return
+	}
+	if space := b.space; space.Engine.Intercept {
 		space.interceptsOnly = true
-		at = descend(space, at, tuning.InterceptSteps, func(value float64) float64 { return tuning.InterceptGain * value })
+		b.at = descend(space, b.at, tuning.InterceptSteps, func(value float64) float64 { return tuning.InterceptGain * value })
 		space.lastStep = true
-		if step, decrease := space.newtonStep(at); decrease <= tuning.InterceptGain*at.value {
-			floats.Add(at.point, step)
+		if step, decrease := space.newtonStep(b.at); decrease <= tuning.InterceptGain*b.at.value {
+			floats.Add(b.at.point, step)
 		}
 	}
-	copy(s.Intercepts, at.point[m:])
+	b.take()
+}
+
+// take moves the model there, and leaves what it took in the first move.
+func (b *best) take() {
+	s, m := b.space, len(b.space.moves)
+	copy(s.Intercepts, b.at.point[m:])
 	s.interceptCurvatures = s.interceptCurvatures[:0]
 	for k := range s.Intercepts {
-		s.interceptCurvatures = append(s.interceptCurvatures, dense.Finite(space.interceptCurvature(at, k)))
+		s.interceptCurvatures = append(s.interceptCurvatures, dense.Finite(s.interceptCurvature(b.at, k)))
 	}
 	if m > 0 {
-		moves[0].noise = space.noiseOf(at.point[:m], first)
-		space.take(at.point[:m])
-		if moves[0].noise == 1 { // its scores say nothing of it
-			moves[0].discard()
+		taken := s.moves[0]
+		taken.noise = s.noiseOf(b.at.point[:m], b.first)
+		s.take(b.at.point[:m])
+		if taken.noise == 1 { // its scores say nothing of it
+			taken.discard()
 		}
 	}
-	s.lastDecrease, s.drifted = dense.Finite(first.value-at.value), s.drifted || m > 0
+	s.lastDecrease, s.drifted = s.lastDecrease+b.decrease(), s.drifted || m > 0
 }

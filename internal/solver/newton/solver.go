@@ -153,7 +153,7 @@ func (s *Solver) Measure() Point {
 	}
 	own, l2, share := s.Layout.Sum(partial, false), s.Engine.L2, 1/s.Rows
 	squares := s.Layout.Terms(2, func(first, end int, sums, work []float64) {
-		gradient, weights := own[first:end], s.fromCentre(first, end, work)
+		gradient, weights := own[first:end], s.FromCentre(first, end, work)
 		floats.Scale(share, gradient)
 		floats.AddScaled(gradient, l2, weights)
 		sums[0], sums[1] = sums[0]+floats.Dot(gradient, gradient), sums[1]+floats.Dot(weights, weights)

@@ -43,7 +43,7 @@ func (s *Solver) newSubspace(moves []*move) *subspace {
 	}
 	products := s.Layout.Total(1+m+m*m, func(first, end int, sums, work []float64) {
 		square, onWeights, onMoves := objective.Expansion(sums).Parts(m)
-		weights := s.fromCentre(first, end, work)
+		weights := s.FromCentre(first, end, work)
 		*square += floats.Dot(weights, weights)
 		s.Scores.ColumnDots(onWeights, space.vectors, first, weights)
 		for j, vector := range space.vectors {

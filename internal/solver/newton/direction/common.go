@@ -21,10 +21,11 @@ type commonSolver struct {
 	e       *Equation
 	leading matrix.Leading
 	// hessian is the losses' part of A, or nil until it is next needed. Rank 0, which owns these features,
-	// has its factor with a ridge of l2.
-	hessian []float64
-	factor  *dense.Cholesky
-	l2      float64
+	// has its factor with a ridge of l2, once it is factored.
+	hessian  []float64
+	factor   dense.Cholesky
+	factored bool
+	l2       float64
 	// always is set where the local steps alone would need many rounds.
 	always bool
 	*savedCommon
@@ -43,7 +44,7 @@ func (c *commonSolver) form() {
 	e, shape := c.e, c.leading.Shape()
 	size := shape.Unknowns()
 	rows := min(e.Rows, float64(size*min(tuning.CommonSample, tuning.FirstCommonSample<<min(e.Round, 8))))
-	c.factor = nil
+	c.factored = false
 	c.hessian = e.sumHessian(shape, rows, max(1, min(e.Scores.Threads(), tuning.HessianCopies/(size*size))))
 	e.Passes += rows / e.Rows
 }
@@ -70,7 +71,10 @@ func (c *commonSolver) check() {
 func (c *commonSolver) Correct(d Move) {
 	if c.always && c.e.Workers > 1 {
 		product := c.e.Scores.LeadingProduct(c.leading, d.Scores)
-		c.subtract(d, product, func(i int) float64 { return float64(d.Weights[i]) }, false)
+		c.subtract(d, product, false, func(room []float64) []float64 {
+			simd.Convert(room, d.Weights[:len(room)])
+			return room
+		})
 	}
 }
 
@@ -84,12 +88,14 @@ func (c *commonSolver) Finishes(decrease, wanted float64) bool {
 func (c *commonSolver) Finish(last Move) {
 	clear(last.Weights)
 	clear(last.Scores)
-	c.Decrement = c.subtract(last, c.e.Scores.LeadingGradient(c.leading, c.e.Intercepts), c.e.FromCentre, true)
+	c.Decrement = c.subtract(last, c.e.Scores.LeadingGradient(c.leading, c.e.Intercepts), true, func(room []float64) []float64 {
+		return c.e.FromCentre(0, len(room), room)
+	})
 }
 
 // subtract takes inverse(A) v from a move, and returns v' inverse(A) v. The vector v is the mean of sums over
 // the rows, plus the ridge times some weights. With rescale, the largest change is made 1.
-func (c *commonSolver) subtract(m Move, sums []float64, weight func(i int) float64, rescale bool) float64 {
+func (c *commonSolver) subtract(m Move, sums []float64, rescale bool, weights func(room []float64) []float64) float64 {
 	e, n := c.e, c.leading.Shape().Len
 	if c.hessian == nil {
 		c.form()
@@ -99,9 +105,7 @@ func (c *commonSolver) subtract(m Move, sums []float64, weight func(i int) float
 	change := message[:n]
 	if e.Engine.Comm.Rank() == 0 {
 		floats.Scale(1/e.Rows, sums)
-		for i := range change {
-			sums[i] += e.Engine.L2 * weight(i)
-		}
+		floats.AddScaled(sums[:n], e.Engine.L2, weights(change))
 		if message[n] = dense.Finite(c.solve(change, sums)); rescale {
 			floats.Scale(dense.InverseOrZero(floats.Norm(change, math.Inf(1))), change)
 		}
@@ -123,10 +127,12 @@ func (c *commonSolver) solve(solution, right []float64) float64 {
 	e, shape := c.e, c.leading.Shape()
 	defer e.timeUnshared(time.Now())
 	size := shape.Unknowns()
-	if c.factor == nil || c.l2 != e.Engine.L2 {
-		c.factor, c.l2 = factorWithRidge(shape, c.hessian, e.Engine.L2), e.Engine.L2
+	if !c.factored || c.l2 != e.Engine.L2 {
+		c.factored, c.l2 = true, e.Engine.L2
+		factorWithRidge(&c.factor, shape, c.hessian, c.l2)
 	}
 	unknowns := make([]float64, size)
+	clear(solution)
 	eachWeight(shape, func(unknown, index int) { unknowns[unknown] = right[index] })
 	for output := 0; e.Engine.Intercept && output < shape.Outputs; output++ {
 		unknowns[(output+1)*(shape.Features+1)-1] = right[shape.Len+output]

@@ -69,12 +69,12 @@ type Equation struct {
 	squares []float64
 }
 
-// FromCentre is a weight of this rank's part, less the centre of the ridge.
-func (e *Equation) FromCentre(i int) float64 {
+// FromCentre is a chunk of this rank's weights, less the centre of the ridge. It may be written to work.
+func (e *Equation) FromCentre(first, end int, work []float64) []float64 {
 	if e.Anchor == nil {
-		return e.Weights[i]
+		return e.Weights[first:end]
 	}
-	return e.Weights[i] - e.Engine.Centre()*e.Anchor[i]
+	return floats.AddScaledTo(work, e.Weights[first:end], -e.Engine.Centre(), e.Anchor[first:end])
 }
 
 // KeepCurvatures makes room for the KeptCurvatures.

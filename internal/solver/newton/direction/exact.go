@@ -1,6 +1,7 @@
 package direction
 
 import (
+	"cmp"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -40,7 +41,8 @@ func (x *exact) solve(plan Plan) []float64 {
 	formed := x.form(plan)
 	defer e.timeUnshared(time.Now())
 	if formed || x.factor == nil || x.l2 != e.Engine.L2 {
-		x.factor, x.l2 = factorWithRidge(e.Scores.Matrix, e.hessian, e.Engine.L2), e.Engine.L2
+		x.factor, x.l2 = cmp.Or(x.factor, new(dense.Cholesky)), e.Engine.L2
+		factorWithRidge(x.factor, e.Scores.Matrix, e.hessian, x.l2)
 	}
 	unknowns := x.descent()
 	x.factor.Solve(unknowns)

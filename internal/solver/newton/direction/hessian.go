@@ -2,7 +2,6 @@ package direction
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -131,8 +130,10 @@ func eachWeight(m *matrix.Matrix, visit func(unknown, index int)) {
 }
 
 // factorWithRidge factors the losses' Hessian with a ridge on its weights, and leaves that Hessian as it is.
-func factorWithRidge(m *matrix.Matrix, hessian []float64, l2 float64) *dense.Cholesky {
-	upper, size := slices.Clone(hessian), m.Unknowns()
-	eachWeight(m, func(unknown, _ int) { upper[unknown*(size+1)] += l2 })
-	return dense.FactorDamped(upper, size)
+func factorWithRidge(to *dense.Cholesky, m *matrix.Matrix, hessian []float64, l2 float64) {
+	size := m.Unknowns()
+	diagonal := make([]float64, size)
+	eachWeight(m, func(j, _ int) { diagonal[j], hessian[j*(size+1)] = hessian[j*(size+1)], hessian[j*(size+1)]+l2 })
+	to.Refactor(hessian, size)
+	eachWeight(m, func(j, _ int) { hessian[j*(size+1)] = diagonal[j] })
 }

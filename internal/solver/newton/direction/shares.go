@@ -38,27 +38,32 @@ func (e *Equation) traceOf(shard int) float64 {
 // A wanted trace of 0 asks for no shorter steps. All ranks call it together.
 func (k *shareKeeper) renew(short bool, wantedTrace float64) (renewed bool) {
 	e := k.e
-	changed := k.shares == nil
+	// Shares by the squares are found once, and those by the curvatures whenever these are kept.
+	outdated := false
 	if renewed = k.stale(); renewed {
-		first := e.KeptCurvatures == nil
-		if first {
-			e.KeepCurvatures()
-		}
-		for shard, kept := range e.KeptCurvatures {
-			copy(kept, e.Scores.Curvatures[shard].Largest)
-		}
-		if short || e.Workers > 1 && (first || k.Short) {
-			e.Passes, changed = e.Passes+2, true
-		}
+		outdated = short || e.Workers > 1 && (e.KeptCurvatures == nil || k.Short)
+		k.keepCurvatures()
 		*k.savedShares = savedShares{e.Engine.L2, short, wantedTrace}
+	}
+	if outdated {
+		e.Passes += 2
 	}
 	switch {
 	case !k.Short && e.Workers == 1:
 		k.shares = nil
-	case changed:
+	case outdated || k.shares == nil: // a resumed run finds them again
 		k.shares = e.Layout.Shares(k.diagonal(), k.shares)
 	}
 	return renewed
+}
+
+func (k *shareKeeper) keepCurvatures() {
+	if k.e.KeptCurvatures == nil {
+		k.e.KeepCurvatures()
+	}
+	for shard, kept := range k.e.KeptCurvatures {
+		copy(kept, k.e.Scores.Curvatures[shard].Largest)
+	}
 }
 
 func (k *shareKeeper) diagonal() spread.Diagonal {
