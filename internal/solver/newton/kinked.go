@@ -106,7 +106,7 @@ func (k *kinked) search() {
 	if k.target() < tuning.DriftedGap && k.rows.Slack < tuning.DriftedGap*k.current.Objective {
 		k.refresh()
 		k.Passes, k.drifted = k.Passes+1, false
-		k.searchOver(nil, isLast)
+		k.searchOver(nil).finish()
 	}
 	rows := k.sumRows()
 	// The slopes of the curved rows change by about this in a step that gains so much.
@@ -120,7 +120,7 @@ func (k *kinked) search() {
 		if k.HasHessian() || k.current.Excess <= tuning.SolvedGap*k.rows.Slack {
 			smoothing.Width = max(tuning.Narrowing*smoothing.Width, tuning.NarrowestSmoothing*k.typical)
 		}
-		k.searchOver(nil, isLast)
+		k.searchOver(nil).finish()
 	}
 	if rows.Slack < k.leastSlack/2 {
 		k.leastSlack, k.lows.round = rows.Slack, k.Round

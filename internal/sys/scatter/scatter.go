@@ -57,17 +57,25 @@ func (t Table) Sorted() Table {
 }
 
 func merged(width int, features [][]uint32, values [][]float64, merge func(into, from []float64)) Table {
-	if merge == nil {
-		merge = func(into, from []float64) { copy(into, from) }
-	}
 	set := subset.Of(features...)
-	all := Table{Width: width, Features: set.Members(), Values: make([]float64, set.Len()*width)}
+	all := Table{Width: width, Features: set.Members(), Values: pages.Make[float64](set.Len() * width)}
 	for rank, list := range features {
 		for i, feature := range list {
-			merge(all.At(set.Place(feature)), values[rank][i*width:][:width])
+			if into, from := all.At(set.Place(feature)), values[rank][i*width:][:width]; merge == nil {
+				move(into, from)
+			} else {
+				merge(into, from)
+			}
 		}
 	}
 	return all
+}
+
+// move is a copy that saves the call, which would cost more than a feature's few numbers do.
+func move[T any](to, from []T) {
+	for k, value := range from {
+		to[k] = value
+	}
 }
 
 // Fetch gives the numbers of the features that this rank wants, from a table whose features are
@@ -76,23 +84,24 @@ func (t Table) Fetch(comm collective.Comm, wanted []uint32, absent float64) []fl
 	route, here, blank := newRoute(comm, wanted), subset.Of(t.Features), slices.Repeat([]float64{absent}, t.Width)
 	answers := make([][]float64, comm.Size())
 	for rank, asked := range route.asked {
-		answers[rank] = make([]float64, 0, len(asked)*t.Width)
-		for _, feature := range asked {
+		answers[rank] = pages.Make[float64](len(asked) * t.Width)
+		for i, feature := range asked {
 			values := blank
 			if here.Has(feature) {
 				values = t.At(here.Place(feature))
 			}
-			answers[rank] = append(answers[rank], values...)
+			move(answers[rank][i*t.Width:], values)
 		}
 	}
 	answers = deliver(comm, answers)
 	if len(answers) == 1 {
 		return answers[0]
 	}
-	values := make([]float64, 0, len(wanted)*t.Width)
-	for _, feature := range wanted {
-		home := Home(feature, comm.Size())
-		values, answers[home] = append(values, answers[home][:t.Width]...), answers[home][t.Width:]
+	values, next := pages.Make[float64](len(wanted)*t.Width), make([]int, comm.Size())
+	for i, feature := range wanted {
+		home := Home(feature, len(next))
+		move(values[i*t.Width:], answers[home][next[home]:][:t.Width])
+		next[home] += t.Width
 	}
 	return values
 }
@@ -138,13 +147,16 @@ func byHome[T uint32 | float64](r *route, values []T, width int) [][]T {
 	if len(r.counts) == 1 {
 		return [][]T{values}
 	}
-	parts := make([][]T, len(r.counts))
+	parts, next, all := make([][]T, len(r.counts)), make([]int, len(r.counts)), pages.Make[T](len(r.features)*width)
+	end := 0
 	for home, count := range r.counts {
-		parts[home] = make([]T, 0, count*width)
+		next[home], end = end, end+count*width
+		parts[home] = all[next[home]:end:end]
 	}
 	for i, feature := range r.features {
-		home := Home(feature, len(parts))
-		parts[home] = append(parts[home], values[i*width:][:width]...)
+		home := Home(feature, len(next))
+		move(all[next[home]:], values[i*width:][:width])
+		next[home] += width
 	}
 	return parts
 }
