@@ -14,7 +14,7 @@ import (
 )
 
 func TestStdErrorsAreStatsmodels(t *testing.T) {
-	againstPeer(t, "statsmodels", "std_errors.py", "logistic", "least_squares", "counts", "amounts", "sparse", "softmax", "awkward_categories", "rare_words", "by_formula")
+	againstPeer(t, "statsmodels", "std_errors.py", "logistic", "least_squares", "counts", "amounts", "sparse", "softmax", "awkward_categories", "rare_words", "by_formula", "sandwiches", "clustered_classes")
 }
 
 func (d workdir) coefficients(run string) []inference.Coefficient {
@@ -98,6 +98,7 @@ func TestStdErrorsRefuseWhatTheyCannotDo(t *testing.T) {
 	d.write("wide.svm", "1 1:1\n0 4096:1\n")
 	for flags, message := range map[string]string{
 		"":                           "at most 4,096 coefficients.* has 4,097",
+		"--covariance cluster":       "needs --group",
 		"--l1 0.1":                   "no valid formula under --l1",
 		"--epochs 3":                 "--std-errors needs --method newton",
 		"--method newton --rounds 3": "--rounds would cut short",

@@ -40,6 +40,12 @@ func CoefficientTable(about *inference.Summary, coefficients []inference.Coeffic
 	if about.Covariance == inference.Quasi {
 		notes = append(notes, "The loss assumes 1, and the errors are corrected for that.")
 	}
+	if about.Covariance == inference.Robust {
+		notes = append(notes, "The errors are sandwich estimates, which assume nothing of the labels' variance.")
+	}
+	if about.Covariance == inference.Cluster {
+		notes = append(notes, fmt.Sprintf("The errors allow for any dependence within each of %s.", format.Counted(about.Clusters, "cluster")))
+	}
 	if about.Distribution == "t" {
 		notes = append(notes, "p and the interval follow Student's t.")
 	}

@@ -9,6 +9,7 @@ import (
 	"localsgd/internal/objective/loss"
 	"localsgd/internal/report/format"
 	"localsgd/internal/run/rundir"
+	"localsgd/internal/scoring/inference"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/sys/fault"
@@ -26,6 +27,9 @@ func (m newtonMethod) plan(options *load.Options) {
 	}
 	if m.Config.Anchor > 0 {
 		options.Footprint.OwnedVectors += 2 // the model, and the solver's copy
+	}
+	if options.KeepGroups = m.Config.Covariance == inference.Cluster; options.KeepGroups {
+		options.Footprint.RowBytes += 8
 	}
 	m.planFolds(options)
 	// A launcher says how many workers there are to be. Without one, the cores do.

@@ -2,11 +2,13 @@ package run
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"localsgd/internal/data/load"
 	"localsgd/internal/report/format"
 	"localsgd/internal/scoring/inference"
+	"localsgd/internal/scoring/modelfile"
 	"localsgd/internal/solver"
 	"localsgd/internal/solver/newton"
 	"localsgd/internal/sys/fault"
@@ -25,7 +27,7 @@ func (j *Job) planStdErrors(task *Task, data *load.Data) error {
 	}
 	task.inference = &inference.Problem{
 		Schema: &data.Schema, Transform: &data.Transform, MeanWeight: data.MeanWeight, Asked: j.Config.Covariance,
-		FreeLines: j.Config.L2WasChosenWithCurves(),
+		FreeLines: j.Config.L2WasChosenWithCurves(), Groups: data.Groups,
 	}
 	return j.checkMemory(memory.Need{
 		Shared: float64(data.Layout.Bytes(int(data.Rows), int(data.Nonzeros))), Each: inference.Bytes(task.size),
@@ -43,8 +45,23 @@ func (j *Job) findStdErrors(result *solver.Result) *inference.Result {
 	problem.Spec = data.Spec
 	found := inference.Analyse(*problem, result.Model, result.Verdict == solver.Separable)
 	result.Passes, result.Seconds.Compute = result.Passes+found.Passes, result.Seconds.Compute+time.Since(began)
+	j.Task.Meta.StdErrors = storedErrors(found)
 	if found.Model != nil {
 		newton.Adopt(data, result, found.Model, found.Objective, found.Decrement, j.Config.Tol)
 	}
 	return found
+}
+
+// storedErrors are what a model keeps of them, or nil if there are none.
+func storedErrors(found *inference.Result) *modelfile.StdErrors {
+	stored := &modelfile.StdErrors{Covariance: found.Covariance, Clusters: found.Clusters}
+	for _, c := range found.Coefficients {
+		if c.StdError < math.Inf(1) {
+			stored.Terms = append(stored.Terms, modelfile.Term{Feature: c.Feature, Class: c.Class, Coef: c.Coef, StdError: c.StdError})
+		}
+	}
+	if stored.Terms == nil {
+		return nil
+	}
+	return stored
 }

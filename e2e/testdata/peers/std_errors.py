@@ -1,5 +1,7 @@
 """Holds coefficients.csv to statsmodels'."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
@@ -162,6 +164,45 @@ def rare_words():
     got, summary = train("data.svm --l2 0", 2)
     assert summary["std_errors"]["unbounded"] == [str(j) for j in range(4, 44)], summary
     agree(got[:4], glm(y[~sure], design(pd.DataFrame(x[~sure, :3], columns=["1", "2", "3"])), sm.families.Binomial()))
+
+
+def sandwiches():
+    """The firms differ in size, each has an effect of its own, and their rows are scattered over the ranks."""
+    table, score = customers()
+    firm = (400 * draws.random(ROWS) ** 2).astype(int)
+    x, w, score = design(table), draws.uniform(0.5, 3, ROWS), score + draws.normal(0, 0.5, 400)[firm]
+    families = sm.families
+    for flags, y, family, weights in (
+        ("", score + draws.normal(size=ROWS) * table.age / 40, families.Gaussian(), None),
+        ("", draws.binomial(1, special.expit(score)), families.Binomial(), None),
+        ("--loss gamma --weight w", draws.gamma(2, np.exp(score)), families.Gamma(LOG), w),
+    ):
+        table.assign(**({} if weights is None else {"w": w}), firm=[f"f{k}" for k in firm], y=y).to_csv("data.csv", index=False)
+        model = sm.GLM(y, x, family, var_weights=weights)
+        exactly = {"method": "newton", "start_params": glm(y, x, family, var_weights=weights).params}
+        agree(train(f"data.csv {flags} --ignore firm --covariance robust", 3)[0], model.fit(**exactly, cov_type="HC0"))
+        for ranks in (0, 3):
+            got, summary = train(f"data.csv {flags} --group firm --covariance cluster", ranks)
+            agree(got, model.fit(**exactly, cov_type="cluster", cov_kwds={"groups": firm}, use_t=True))
+            stored = json.loads(np.load("run/model.npz")["meta.json"])["std_errors"]
+            assert stored["clusters"] == summary["std_errors"]["clusters"] == len(set(firm)) and stored["covariance"] == "cluster", stored
+            close("stored", [term["std_error"] for term in stored["terms"]], got.std_error)
+
+
+def clustered_classes():
+    """Sparse rows under softmax. Some clusters use most of the features, and some few."""
+    x = draws.normal(size=(ROWS, 60)) * (draws.random((ROWS, 60)) < 0.05)
+    y, group = np.argmax(x[:, :3] + draws.gumbel(size=(ROWS, 3)), axis=1), (2000 * draws.random(ROWS) ** 3).astype(int)
+    write_libsvm("data.svm", x, [f"{label} qid:{k + 1}" for label, k in zip(y, group, strict=True)])
+    model = sm.MNLogit(y, sm.add_constant(x))
+    fitted = model.fit(disp=False)
+    scores, inverse = model.score_obs(fitted.params), fitted.cov_params()
+    sums = pd.DataFrame(scores).groupby(group).sum().to_numpy()
+    correction = len(sums) / (len(sums) - 1) * (ROWS - 1) / (ROWS - len(inverse))
+    for flags, noise in (("robust", scores.T @ scores), ("cluster --group qid", correction * sums.T @ sums)):
+        got, summary = train(f"data.svm --loss softmax --covariance {flags}", 3)
+        assert summary["data"]["storage"] == "sparse"
+        close(flags, got.std_error, np.sqrt(np.diag(inverse @ noise @ inverse)), 1e-5)
 
 
 def by_formula():

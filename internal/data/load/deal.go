@@ -43,6 +43,9 @@ func (l *loader) deal(data *Data, staged *stage, classFactors []float64, where s
 	if err != nil {
 		return err
 	}
+	if l.KeepGroups {
+		l.dealGroups(data, staged)
+	}
 	d := &dealer{loader: l, data: data, classFactors: classFactors, out: out, queues: make([][]packed.Row, l.Threads)}
 	d.writers = slices.Repeat([]rowWriter{{layout: data.Layout, transform: transform}}, l.Threads)
 

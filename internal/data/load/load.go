@@ -71,6 +71,8 @@ type Options struct {
 	Folds int
 	// FoldsOptional fills as many of them as the rows allow, and refuses nothing.
 	FoldsOptional bool
+	// KeepGroups asks for [Data.Groups].
+	KeepGroups bool
 	// Balanced gives every class the same total weight.
 	Balanced bool
 
@@ -105,6 +107,8 @@ type Data struct {
 	// Row weights average 1 over all shards.
 	Shards               []*rows.Shard
 	FirstWorker, Workers int
+	// Groups has a number for the group of each row of each shard, if that was asked.
+	Groups [][]uint64
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
 	Test *rows.Shard
 

@@ -107,6 +107,9 @@ func (s *stager) keep(r *raw.Record) error {
 	if s.Columns.Time != "" && !s.how.fixedWidth {
 		s.piece.Times = append(s.piece.Times, row.Time)
 	}
+	if s.KeepGroups && !s.how.fixedWidth {
+		s.piece.Groups = append(s.piece.Groups, row.Group)
+	}
 	h := packed.Header{Weight: row.Weight, HasOffset: row.Offset != 0, Worker: uint32(r.Line), Position: s.plan.GroupKey(row.Group)}
 	if h.HasOffset {
 		if err := s.Response.CheckOffset(row.Offset); err != nil {

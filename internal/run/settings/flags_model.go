@@ -54,9 +54,9 @@ var modelGroup = &Group{Title: "The model", Settings: []Setting{
 		NoSynthetic: "it has no rows to find them from",
 	},
 	{
-		Name: "covariance", Syntax: OneOf(auto, "model", "quasi"), Default: auto,
-		Help: "whether --std-errors takes the variance of counts and fractions from the loss or from the residuals; " +
-			"auto does the latter if they vary more than the loss assumes",
+		Name: "covariance", Syntax: OneOf(auto, "model", "quasi", "robust", "cluster"), Default: auto,
+		Help: "where --std-errors takes the labels' variance from: the loss, the loss times a dispersion, each row's residual, or the " +
+			"residuals of each --group; auto is model, or quasi if counts or fractions vary more than the loss assumes",
 	},
 	{
 		Name: "positive", Traits: Theory,

@@ -9,6 +9,8 @@ func (v *Values) checkStdErrors() error {
 		return fault.Input("--covariance needs --std-errors")
 	case !v.StdErrors:
 		return nil
+	case v.Covariance == "cluster" && v.Group == "":
+		return fault.Input("--covariance cluster needs --group, the column that names each row's cluster")
 	case v.Rounds > 0:
 		return fault.Input("--std-errors finishes the fit, which --rounds would cut short; leave out one")
 	case v.ClassWeight == "balanced":

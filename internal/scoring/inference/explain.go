@@ -27,11 +27,18 @@ func (a *analysis) warnUnfinished(separable bool) {
 
 // explain says what the table alone would hide.
 func (a *analysis) explain() {
+	const fewClusters = 30
+	if a.Clusters >= 2 && a.Clusters < fewClusters {
+		a.warn("--group gives only %d clusters, and with fewer than about %d the errors tend to be too small", a.Clusters, fewClusters)
+	}
 	if a.L2 > 0 && !a.FreeLines {
-		a.warn("--l2 %g shrinks the coefficients towards 0, "+
-			"so the standard errors are those of a Bayesian fit that takes the penalty for its prior. "+
+		errors := "so the standard errors are those of a Bayesian fit that takes the penalty for its prior"
+		if slices.Contains([]string{Sandwich, Robust, Cluster}, a.Covariance) {
+			errors = "and the standard errors leave out that bias"
+		}
+		a.warn("--l2 %g shrinks the coefficients towards 0, %s. "+
 			"The p-values are not valid tests, and the intervals need not cover the true values 95%% of the time; "+
-			"leave out --l2 for the usual ones", a.L2)
+			"leave out --l2 for the usual ones", a.L2, errors)
 	}
 	if collinear := a.describeCollinear(); collinear != "" && a.L2 > 0 {
 		a.warn("collinear columns: %s. Only the penalty divides the weight between them", collinear)

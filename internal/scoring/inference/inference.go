@@ -38,6 +38,8 @@ type Problem struct {
 	FreeLines bool
 	// Asked is the value of --covariance.
 	Asked string
+	// Groups has the cluster of each row of each shard, if that is [Cluster].
+	Groups [][]uint64
 }
 
 // The ways to find the covariance.
@@ -48,6 +50,9 @@ const (
 	Quasi = "quasi"
 	// Sandwich serves a loss that is no likelihood's.
 	Sandwich = "sandwich"
+	// Robust is the sandwich for any loss, and Cluster that of the sums over each group of rows.
+	Robust  = "robust"
+	Cluster = "cluster"
 )
 
 // Summary says how the standard errors were found, and where there are none.
@@ -57,6 +62,8 @@ type Summary struct {
 	Dispersion *float64 `json:"dispersion,omitempty"`
 	// Freedom is the rows less the coefficients, which under a penalty count in part.
 	Freedom float64 `json:"residual_df"`
+	// Clusters counts those that have a row of some weight.
+	Clusters int64 `json:"clusters,omitempty"`
 	// Distribution is that of z: normal or t.
 	Distribution string `json:"distribution,omitempty"`
 	// References name the level of each categorical column that the others are measured from.
@@ -156,19 +163,30 @@ func (a *analysis) variances(at *optimum) []float64 {
 	var noise []float64
 	var pearson float64
 	a.Covariance, a.Distribution = Information, "normal"
-	switch {
-	case !a.Loss.Likelihood():
+	if !a.Loss.Likelihood() {
 		// The fit itself pulls as many rows into the curved part as it has coefficients.
 		const rowsEach = 5
 		if curved := a.curvedRows(at.model); fromRoot(a, func() bool { return curved < rowsEach*a.effectiveCoefficients(at.factor) }) {
 			a.warnUnfinished(false)
 			return nil
 		}
+	}
+	switch {
+	case a.Asked == Cluster:
+		var clusters float64
+		noise, clusters = a.clusterSquares(at.model, a.Groups)
+		a.Covariance, a.Distribution, a.Clusters = Cluster, "t", int64(clusters)
+	case a.Asked == Robust && a.Loss.Outputs() > 1:
+		noise, _ = a.clusterSquares(at.model, nil)
+		a.Covariance = Robust
+	case a.Asked == Robust:
+		a.Covariance, noise = Robust, a.gradientSquares(at.model)
+	case !a.Loss.Likelihood():
 		a.Covariance, noise = Sandwich, a.gradientSquares(at.model)
 	case a.Loss.Task == schema.Regression:
 		pearson = a.pearson(at.model)
 	}
-	if a.Loss.Power > 1 { // the link is not the canonical one, so the Hessian is not its own expectation
+	if a.Loss.Power > 1 && noise == nil { // the link is not the canonical one, so the Hessian is not its own expectation
 		information := a.information(at.model)
 		if !fromRoot(a, func() bool { at.factor = a.factorHessian(information); return at.factor != nil }) {
 			a.warnUnfinished(false)
@@ -183,15 +201,20 @@ func (a *analysis) variances(at *optimum) []float64 {
 	if noise == nil && !a.estimatesDispersion() && a.Loss.Task == schema.Regression && a.overdispersed(pearson/factor) {
 		a.Covariance = Quasi
 	}
-	switch {
+	switch fromResiduals := noise != nil || a.estimatesDispersion() || a.Covariance == Quasi; {
+	case fromResiduals && a.Freedom < 0.5:
+		a.warn("there are no standard errors, since the model has as many coefficients as rows and leaves none to estimate the noise from")
+		return nil
+	case a.Covariance == Cluster && a.Clusters < 2:
+		a.warn("there are no standard errors, since --group gives one cluster; choose another column, or --covariance robust")
+		a.Distribution = ""
+		return nil
+	case a.Covariance == Cluster: // the usual correction for few clusters and few rows
+		factor = float64(a.Clusters) / float64(a.Clusters-1) * (a.weighedRows - 1) / a.Freedom / a.rows
 	case noise != nil:
 		factor = 1 / a.rows
-	case a.estimatesDispersion() || a.Covariance == Quasi:
+	case fromResiduals:
 		factor = pearson / a.Freedom
-		if a.Freedom < 0.5 {
-			a.warn("there are no standard errors, since the model has as many coefficients as rows and leaves none to estimate the noise from")
-			return nil
-		}
 		a.Dispersion = new(factor * a.rows * a.MeanWeight)
 		if a.Loss.Quadratic() {
 			a.Distribution = "t"

@@ -33,7 +33,9 @@ func (a *analysis) tabulate(model, variances []float64) {
 		CDF(x float64) float64
 		Quantile(p float64) float64
 	} = distuv.UnitNormal
-	if a.Distribution == "t" {
+	if a.Distribution == "t" && a.Covariance == Cluster {
+		distribution = distuv.StudentsT{Sigma: 1, Nu: float64(a.Clusters - 1)}
+	} else if a.Distribution == "t" {
 		distribution = distuv.StudentsT{Sigma: 1, Nu: a.Freedom}
 	}
 	reach, unbounded := distribution.Quantile(0.975), map[string]bool{}

@@ -41,6 +41,8 @@ type Meta struct {
 	// Monotone and Bounds are the values of those flags, which the weights keep to.
 	Monotone []string `json:"monotone,omitempty"`
 	Bounds   []string `json:"bounds,omitempty"`
+	// StdErrors is nil unless they were asked for and found.
+	StdErrors *StdErrors `json:"std_errors,omitempty"`
 	// Intercept is false if the intercepts were held at zero.
 	Intercept bool `json:"fit_intercept"`
 	// Scale says how the columns were rescaled when the penalty was applied.

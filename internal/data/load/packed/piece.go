@@ -21,6 +21,8 @@ type Piece struct {
 	HeldBefore int64
 	// Times has each row's, if a column gives them.
 	Times []float64
+	// Groups has each row's, if they are to be kept.
+	Groups []uint64
 	// Names are the text labels of the thread that staged it.
 	Names *LabelNames
 	// Rewrite, if set, is done to each row when it is next visited, which saves a pass over memory.
