@@ -11,8 +11,9 @@ import scipy.sparse
 import datasets
 import go_source
 import rows
+from measure import train
 from places import PATIENCE, QUICK, cached
-from problems import L2, Model, Problem
+from problems import L2, Model, Problem, saved_model
 
 
 @dataclass
@@ -54,7 +55,14 @@ class Case:
 
     @functools.cached_property
     def optimum(self) -> float:
-        return float(cached(f"{self.name}.optimum", lambda path: path.write_text(repr(self.problem.solve()))).read_text())
+        return float(cached(f"{self.name}.optimum", lambda path: path.write_text(repr(self.problem.solve(self.start())))).read_text())
+
+    def start(self) -> Model | None:
+        """Saves scikit-learn many minutes on a wide sparse problem. Its optimum is checked, wherever it starts."""
+        if self.dense or self.loss == "squared":
+            return None
+        train(*self.flags, "--precision", 64, "--tol", 1e-13)
+        return saved_model()
 
     def gap(self, model: Model) -> float:
         return self.problem.objective(model) / self.optimum - 1

@@ -60,8 +60,8 @@ class Problem:
             slopes = scores - self.y[:, None]
         return float(np.square(self.x.T @ slopes / len(self.y) + self.l2 * model[:, :-1].T).sum() + np.square(slopes.mean(axis=0)).sum())
 
-    def solve(self) -> float:
-        """The optimum by scikit-learn. It is accepted only if the gradient there puts it within 1e-10."""
+    def solve(self, start: Model | None = None) -> float:
+        """The optimum by scikit-learn, which may start from a model of sparse rows. It is accepted only if the gradient there puts it within 1e-10."""
         penalty, narrow = self.l2 * len(self.y), self.outputs * self.x.shape[1] <= 1000
         # Centring changes only the intercept, and saves iterations.
         centre = np.zeros(self.x.shape[1]) if scipy.sparse.issparse(self.x) else self.x.mean(axis=0)
@@ -69,7 +69,10 @@ class Problem:
         if self.loss == "squared":
             solver = Ridge(alpha=penalty, solver="cholesky").fit(scipy.sparse.csr_matrix(x).toarray(), self.y)
         else:
-            solver = LogisticRegression(C=1 / penalty, solver="newton-cholesky" if narrow else "newton-cg", tol=1e-10, max_iter=1000).fit(x, self.y)
+            solver = LogisticRegression(C=1 / penalty, solver="newton-cholesky" if narrow else "newton-cg", tol=1e-10, max_iter=1000, warm_start=True)
+            if start is not None:
+                solver.coef_, solver.intercept_ = start[:, :-1], start[:, -1]
+            solver.fit(x, self.y)
         weights = np.atleast_2d(solver.coef_)
         model = np.column_stack([weights, solver.intercept_ - weights @ centre])
         optimum = self.objective(model)
