@@ -1,16 +1,13 @@
 """The lasso to a gap of 1e-4 on one core, against LIBLINEAR."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 
 from cases import CLICKS, FASHION, Case
 from measure import each, on_cores, train
-from places import WORK
 from problems import Model, Problem, saved_model
 from proven import TOLERANCE, required
-from results import Section, figure, spread
+from results import Section, spread
+from tolerances import Solver, reach
 
 # Each case's penalty, and LIBLINEAR's tolerances from the last that is known to be too loose.
 CASES = ((FASHION, 1e-4, ("0.0003", "0.0001", "0.00003")), (CLICKS, 1e-5, ("0.03", "0.01", "0.003", "0.001")))
@@ -24,24 +21,14 @@ def measure(case: Case, l1: float, tolerances: tuple[str, ...], out: Section) ->
 
     ours = [required(train(*case.flags, "--l2", 0, "--l1", l1, "--threads", 1, launcher=on_cores(1))) for _ in range(2)]
     # No lower than the optimum, so the peer's gap is never overstated.
-    best, saved = objective(saved_model()), WORK / "lasso.npy"
-    command = [*on_cores(1), "/usr/bin/python3", Path(__file__).with_name("fit_liblinear_l1.py"), case.path, l1, saved, *tolerances]
-    seconds, gap, tolerance = 0.0, float("inf"), ""
-    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-        assert peer.stdin and peer.stdout
-        for tolerance in tolerances:
-            seconds = float(peer.stdout.readline())
-            gap = objective(np.load(saved)) / best - 1
-            print(f"-e {tolerance}: {seconds:.3g} s, gap {gap:.1e}", flush=True)
-            if gap <= TOLERANCE or seconds > case.limit:
-                break
-            print(file=peer.stdin, flush=True)
-    if gap < -ours[0]["gap_bound"]:
-        raise RuntimeError(f"on {case.title}, localsgd claims a gap of at most {ours[0]['gap_bound']}, but LIBLINEAR is {-gap} lower")
-    ratios, short = [seconds / time for time in each(ours, "training")], gap > TOLERANCE
-    theirs = "more than " * short + f"{figure(seconds)} (`-e {tolerance}`)"
-    out.row(case.title, l1, f"{ours[0]['nonzero_weights']:,}", spread(each(ours, "training")), theirs, spread(ratios, "x"))
-    out.goal(f"{case.title}, the lasso to 1e-4 on one core: LIBLINEAR over localsgd", ratios, least=2, lower_bound=short)
+    best = objective(saved_model())
+    # So large a bias makes the intercept's penalty negligible.
+    theirs = reach(case, Solver(6, l1, bias=1000, centred=False), tolerances, lambda model: objective(model) / best - 1, TOLERANCE)
+    if theirs.gap < -ours[0]["gap_bound"]:
+        raise RuntimeError(f"on {case.title}, localsgd claims a gap of at most {ours[0]['gap_bound']}, but LIBLINEAR is {-theirs.gap} lower")
+    ratios = [theirs.seconds / time for time in each(ours, "training")]
+    out.row(case.title, l1, f"{ours[0]['nonzero_weights']:,}", spread(each(ours, "training")), theirs.shown, spread(ratios, "x"))
+    out.goal(f"{case.title}, the lasso to 1e-4 on one core: LIBLINEAR over localsgd", ratios, least=2, lower_bound=theirs.short)
 
 
 def compare(out: Section) -> None:

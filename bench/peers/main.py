@@ -24,6 +24,7 @@ import estimator
 import file_to_model
 import forms
 import growth
+import hinge
 import lasso
 import link
 import messages
@@ -46,6 +47,7 @@ from results import Section
 DEFAULT: dict[str, Callable[[Section], None]] = {
     **{f"train:{name}": functools.partial(accuracy.compare, case) for name, case in CASES.items()},
     "lasso": lasso.compare,
+    "hinge": hinge.compare,
     "cv": cross_validation.compare,
     "cores": cores.compare,
     "ranks:rounds": ranks.compare_rounds,
