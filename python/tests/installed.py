@@ -17,7 +17,7 @@ CHECK = unittest.TestCase()
 
 
 def agrees(**parameters):
-    model, encoded = localsgd.LocalSGDRegressor(tol=1e-12, **parameters).fit(X, Y), pd.get_dummies(X)
+    model, encoded = localsgd.LocalSGDRegressor(tol=1e-12, precision=64, **parameters).fit(X, Y), pd.get_dummies(X)
     np.testing.assert_allclose(model.predict(X), Ridge().fit(encoded, Y).predict(encoded), atol=1e-4)
     return model.summary_
 
