@@ -1,12 +1,15 @@
-"""Checks arrays and sparse matrices, and hands them to the program as an uncompressed .npz file."""
+"""Checks arrays and sparse matrices, and hands them to the program as internal/data/npz/sequence.go describes."""
 
-from typing import IO, Any
+from types import SimpleNamespace
+from typing import IO, Any, cast
 
 import numpy as np
 import scipy.sparse
 import sklearn
 from numpy.typing import NDArray
 from sklearn.utils import check_array
+
+MAGIC = b"\x93localsgd arrays\n"
 
 
 def checked(x: Any, estimator: object) -> Any:
@@ -43,4 +46,9 @@ def write(file: IO[bytes], matrix: Any, y: NDArray[np.float64] | None = None, we
     if scipy.sparse.issparse(matrix):
         arrays = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape, "format": matrix.format.encode()}
     arrays |= {name: array for name, array in {"y": y, "sample_weight": weights}.items() if array is not None}
-    np.savez(file, **arrays)
+    file.write(MAGIC)
+    for name, given in arrays.items():
+        file.write(name.encode() + b"\n")
+        array = np.asarray(given)
+        # To a real file NumPy writes a whole array in one call, but one with strides a number at a time.
+        np.save(file if array.flags.forc else cast(IO[bytes], SimpleNamespace(write=file.write)), array, allow_pickle=False)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import scipy.stats
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, QuantileRegressor, Ridge
+from sklearn.svm import SVC
 from support import EXACT, Case, program, rows
 
 import localsgd
@@ -127,6 +128,27 @@ class Parameters(Case):
             self.near(LocalSGDRegressor(l2=1e-6, tol=1e-10, precision=64, **limits).fit(x, Y).coef_, want, 1e-4)
         with self.assertRaisesRegex(ValueError, "give a dict"):
             LocalSGDRegressor(monotone=["debt"]).fit(X, Y)
+
+    def test_curves(self):
+        y = np.sin(2 * X["=age"]) + Y / 20
+        for x, smooth in [(X, "all"), (X, ["=age"]), (X[["=age"]].to_numpy(), "all")]:
+            self.assertGreater(LocalSGDRegressor(smooth=smooth).fit(x, y).score(x, y), 0.97)
+        rising = LocalSGDRegressor(smooth="=age", monotone={"=age": "up"}).fit(X, y + X["=age"]).explain(X.sort_values("=age"))["=age"]
+        self.assertGreaterEqual(rising.diff().min(), -1e-9)
+
+    def test_a_cross_with_a_number_is_a_slope_for_each_category(self):
+        y = X["debt"] * (X["town"] == "Rio")
+        model = LocalSGDRegressor(cross=[("town", "debt")], l2=1e-6).fit(X, y)
+        self.near(model.predict(X), y, 0.01)
+        self.assertEqual(model.explain(X).columns[-1], "town:debt")
+
+    def test_quantile_and_hinge(self):
+        numbers = X[["debt", "=age"]].to_numpy()
+        ours = LocalSGDRegressor(loss="quantile", quantile=0.8, l2=1e-6).fit(numbers, Y)
+        self.near(ours.coef_, QuantileRegressor(quantile=0.8, alpha=0, solver="highs").fit(numbers, Y).coef_, 0.02)
+        ours = LocalSGDClassifier(loss="hinge", tol=1e-6).fit(numbers, LATE)
+        self.near(ours.coef_, SVC(kernel="linear", tol=1e-6).fit(numbers, LATE).coef_, 0.02)
+        self.assertFalse(hasattr(ours, "predict_proba"))
 
     def test_an_array_becomes_a_table_where_a_parameter_needs_one(self):
         model = LocalSGDRegressor(log=[2], **EXACT).fit(X.to_numpy(), Y)

@@ -20,6 +20,8 @@ type Archive struct {
 	zip  *zip.Reader
 	file io.ReaderAt
 	size int64
+	// sequence has the arrays of a file that starts with [SequenceMagic].
+	sequence []Array
 }
 
 // Open reads an archive's list of members.
@@ -40,8 +42,13 @@ func Open(path string) (*Archive, error) {
 func OpenBytes(data []byte) (*Archive, error) { return open(bytes.NewReader(data), int64(len(data))) }
 
 func open(file io.ReaderAt, size int64) (*Archive, error) {
-	members, err := zip.NewReader(file, size)
-	a := &Archive{zip: members, file: file, size: size}
+	a := &Archive{file: file, size: size}
+	var err error
+	if isSequence(file) {
+		err = a.listSequence()
+	} else {
+		a.zip, err = zip.NewReader(file, size)
+	}
 	if err != nil {
 		a.Close()
 		return nil, damaged(err)
@@ -63,6 +70,9 @@ func (a *Archive) Close() {
 func (a *Archive) Names() (names []string) {
 	for _, member := range a.zip.File {
 		names = append(names, strings.TrimSuffix(member.Name, ".npy"))
+	}
+	for _, x := range a.sequence {
+		names = append(names, x.Name)
 	}
 	return names
 }
@@ -94,7 +104,9 @@ type Array struct {
 func (a *Archive) Array(names ...string) (*Array, error) {
 	have := a.Names()
 	for _, name := range names {
-		if i := slices.Index(have, name); i >= 0 {
+		if i := slices.Index(have, name); i >= 0 && a.sequence != nil {
+			return &a.sequence[i], nil
+		} else if i >= 0 {
 			array := &Array{Name: name, member: a.zip.File[i]}
 			if err := array.open(a); err != nil {
 				return nil, fmt.Errorf("the array %s: %w", name, err)
@@ -177,7 +189,9 @@ func (x *Array) ReadAll() ([]float64, error) {
 	if x.IsText() {
 		return nil, fmt.Errorf("the array %s holds text, not numbers", x.Name)
 	}
-	x.direct = nil
+	if x.member != nil {
+		x.direct = nil
+	}
 	raw, err := x.Read(nil, 0, x.Len())
 	if err != nil {
 		return nil, err

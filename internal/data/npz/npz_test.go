@@ -55,6 +55,26 @@ func TestHeadersThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestASequenceIsReadWholeOrNotAtAll(t *testing.T) {
+	first := SequenceMagic + "y\n" + string(withLead(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (2,)}\n")) + "\n\x07"
+	whole := first + "X\n" + string(withLead(1, "{'descr': '<i2', 'fortran_order': False, 'shape': (1, 1)}\n")) + "\x01\x01"
+	for size := len(SequenceMagic) + 1; size < len(whole); size++ {
+		if _, err := OpenBytes([]byte(whole[:size])); err == nil && size != len(first) {
+			t.Errorf("the first %d bytes pass for whole", size)
+		}
+	}
+	archive, err := OpenBytes([]byte(whole))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string][]float64{"y": {10, 7}, "X": {257}} {
+		array, _ := archive.Array(name)
+		if got, err := array.ReadAll(); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is %v, %v", name, got, err)
+		}
+	}
+}
+
 func TestHalfPrecision(t *testing.T) {
 	for bits, want := range map[uint16]float64{0x3c00: 1, 0xc100: -2.5, 0x7bff: 65504, 0x0001: 0x1p-24, 0x0400: 0x1p-14,
 		0xfc00: math.Inf(-1)} {

@@ -70,7 +70,11 @@ func openFormat(comm collective.Comm, threads int, files []File, hints raw.Hints
 }
 
 // isBinary reports whether a file that starts so is read where it lies, and never as text.
-func isBinary(head []byte) bool { return isZip(head) || isParquet(head) || isArrow(head) }
+func isBinary(head []byte) bool {
+	return isZip(head) || isParquet(head) || isArrow(head) || isSequence(head)
+}
+
+func isSequence(head []byte) bool { return hasPrefix(head, npz.SequenceMagic) }
 
 func isArrow(head []byte) bool { return hasPrefix(head, arrow.Magic+"\x00", columnar.Continuation) }
 
@@ -90,7 +94,7 @@ func (f File) kind(hints raw.Hints) (fileKind, error) {
 	case isBinary(head) && f.Stream:
 		return undecided, fault.Input("%s: this is a Parquet, Arrow, Excel or .npz file, or an archive, that was compressed as a whole; "+
 			"unpack it first", f.Name)
-	case isZip(head):
+	case isZip(head), isSequence(head):
 		return npzKind, nil
 	case isParquet(head):
 		return parquetKind, nil
