@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,7 +57,32 @@ func flagHelp(command *cobra.Command) string {
 	for _, group := range groups {
 		sections = append(sections, group.Title+":\n"+group.Flags.FlagUsagesWrapped(helpWidth))
 	}
-	return strings.Join(sections, "\n")
+	if all := command.Flags().Lookup(helpAll); all == nil || all.Changed {
+		return strings.Join(sections, "\n")
+	}
+	text := sections[0] + "\n"
+	for _, group := range groups[1:] {
+		text += group.Title + ":\n" + flagNames(group.Flags)
+	}
+	path := command.CommandPath()
+	return text + fmt.Sprintf("\n'%s --%s' explains every flag, as do 'man %s' and docs/commands.md.", path, helpAll,
+		strings.ReplaceAll(path, " ", "-"))
+}
+
+// helpAll is the flag of a command whose help explains only its first group of flags, and names the others.
+const helpAll = "help-all"
+
+func flagNames(flags *pflag.FlagSet) (text string) {
+	const indent = "     "
+	line := indent
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := " --" + flag.Name
+		if len(line)+len(name) > helpWidth {
+			text, line = text+line+"\n", indent
+		}
+		line += name
+	})
+	return text + line + "\n"
 }
 
 func init() {

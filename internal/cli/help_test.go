@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 
 func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
 	var out strings.Builder
-	if code := Main([]string{"train", "--help"}, &out, &out); code != 0 {
+	if code := Main([]string{"train", "--help-all"}, &out, &out); code != 0 {
 		t.Fatal(out.String())
 	}
 	for _, group := range settings.Groups {
@@ -25,6 +26,19 @@ func TestTrainsHelpHasEachFlagOnceUnderItsGroup(t *testing.T) {
 	}
 	if strings.Contains(out.String(), "data-rules") {
 		t.Error("the help shows --data-rules, which only stored sweeps pass")
+	}
+}
+
+func TestTrainsHelpIsShortAndNamesEveryFlag(t *testing.T) {
+	var out strings.Builder
+	const twoScreens = 80
+	if code := Main([]string{"train", "--help"}, &out, &out); code != 0 || strings.Count(out.String(), "\n") > twoScreens {
+		t.Fatal(out.String())
+	}
+	for _, s := range settings.All {
+		if slices.Contains(strings.Fields(out.String()), "--"+s.Name) == s.Is(settings.Hidden) {
+			t.Errorf("the help should name --%s unless it is hidden", s.Name)
+		}
 	}
 }
 

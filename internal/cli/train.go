@@ -37,7 +37,10 @@ and SIGHUP save a checkpoint and exit with 75.`,
   mpirun -n 4 localsgd train data.svm --test test.svm --out run
   localsgd train data.svm --method sgd --workers 32 --schedule 256 --step 0.03 --epochs 20`,
 		Annotations: map[string]string{grouped: "yes"},
-		RunE: onAllRanks(func(_ *cobra.Command, paths []string) error {
+		RunE: onAllRanks(func(command *cobra.Command, paths []string) error {
+			if command.Flags().Changed(helpAll) {
+				return command.Help()
+			}
 			if _, err := options.check(run.Source{Files: paths}); err != nil {
 				return err
 			}
@@ -50,6 +53,7 @@ and SIGHUP save a checkpoint and exit with 75.`,
 		}),
 	}
 	options.addFlags(command)
+	command.Flags().Bool(helpAll, false, "explain every flag")
 	return command
 }
 

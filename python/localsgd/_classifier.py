@@ -120,16 +120,15 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
             raise ValueError(f"the model's classes are {labels}, and those of y are {classes.tolist()}; give the earlier model as init= to fit")
         self.classes_: NDArray[Any] = classes
 
-    def _model_file_for_numbers(self) -> bytes:
-        model, numbers = self._fitted(), _numbers(self.classes_).tolist()
-        return model.file if numbers == model.meta["labels"] else model.with_labels(numbers)
+    def _class_numbers(self) -> list[float]:
+        return _numbers(self.classes_).tolist()
 
     def _model_file(self) -> bytes:
         model, labels = self._fitted(), self.classes_.tolist()
         if _are_numbers(self.classes_) or labels == model.meta["labels"]:
             return model.file
         names = [str(label) for label in self.classes_]
-        return model.with_labels(names if all(names) and len(set(names)) == len(names) else [repr(label) for label in labels])
+        return model.changed({"labels": names if all(names) and len(set(names)) == len(names) else [repr(label) for label in labels]})
 
 
 def _classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

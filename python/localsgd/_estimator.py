@@ -97,7 +97,7 @@ class Estimator(Fitted):
             data, out, aliases = scratch / "X", scratch / "run", {str(scratch / name): name for name in ("X", "init")}
             if start:
                 flags["init"] = scratch / "init"
-                flags["init"].write_bytes(start._model_file() if targets is None else start._model_file_for_numbers())
+                flags["init"].write_bytes(start._model.to_continue(start._class_numbers(), sample_weight is not None) if targets else start._model_file())
             if targets is None:
                 data = Path(os.path.abspath(X))
             else:

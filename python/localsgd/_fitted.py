@@ -120,9 +120,9 @@ class Fitted(BaseEstimator):
     def _model_file(self) -> bytes:
         return self._fitted().file
 
-    def _model_file_for_numbers(self) -> bytes:
-        """The file to continue from, where labels are handed over as numbers."""
-        return self._fitted().file
+    def _class_numbers(self) -> list[float] | None:
+        """What the program calls the classes of labels in memory."""
+        return None
 
     def _adopt(self, model: Model, classes: Any, as_numbers: bool) -> None:
         """Checks that the model is of this estimator's kind, and takes what the kind needs."""

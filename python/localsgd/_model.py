@@ -104,14 +104,22 @@ class Model:
         """A table's columns and then its crosses, each with its name, and its features from first to before end."""
         return self._description["terms"]
 
-    def with_labels(self, labels: Sequence[str | float]) -> bytes:
-        """The file, with other names or numbers for its classes."""
+    def changed(self, fields: Mapping[str, Any], without: str = "") -> bytes:
+        """The file, with other fields in its meta.json, and without a member."""
         result = io.BytesIO()
         with zipfile.ZipFile(io.BytesIO(self.file)) as old, zipfile.ZipFile(result, "w") as new:
             for member in old.infolist():
-                data = json.dumps(self.meta | {"labels": labels}) if member.filename == "meta.json" else old.read(member)
-                new.writestr(zipfile.ZipInfo(member.filename), data, member.compress_type)
+                if member.filename != without:
+                    data = json.dumps({**self.meta, **fields}) if member.filename == "meta.json" else old.read(member)
+                    new.writestr(zipfile.ZipInfo(member.filename), data, member.compress_type)
         return result.getvalue()
+
+    def to_continue(self, labels: Sequence[float] | None, weighted: bool) -> bytes:
+        """The file for rows from memory, whose classes are these numbers, and which may have weights that its own rows lacked."""
+        fields: dict[str, Any] = {} if labels is None or labels == self.meta["labels"] else {"labels": labels}
+        if weighted and self.table and not any(column["role"] == "weight" for column in self.table["columns"]):
+            fields["table"] = self.table | {"columns": [*self.table["columns"], {"name": "(weight)", "role": "weight"}]}
+        return self.changed(fields, without="mean_terms.npy") if fields else self.file  # which has a row for each column
 
 
 def select(frame: Frame, spellings: Sequence[Sequence[str]]) -> Frame:

@@ -80,7 +80,7 @@ def run(
             printed = output.read()
             if display:
                 for line in printed.decode(errors="replace").splitlines():
-                    if not line.startswith("wrote "):  # a directory that is about to go
+                    if not line.startswith("model "):  # a path that is about to go
                         display.show(line)
         except BaseException:
             _stop(process, gently=bool(launcher))

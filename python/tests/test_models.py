@@ -98,7 +98,10 @@ class Updating(Case):
         encoded = pd.get_dummies(x, prefix_sep="=").reindex(columns=today.coef_names_, fill_value=0).astype(float)
         before = pd.Series(yesterday.coef_, yesterday.coef_names_).reindex(today.coef_names_, fill_value=0)
         self.near(today.coef_, before + Ridge(alpha=0.5 * len(x)).fit(encoded, y - encoded @ before).coef_)
-        self.near(yesterday.set_params(l2=0, anchor=0.5).fit(x, y, init=yesterday).coef_, today.coef_)
+        weights = np.arange(len(x)) % 3 + 1
+        yesterday.set_params(l2=0, anchor=0.5).fit(x, y, weights, init=yesterday)
+        self.near(yesterday.coef_, before + Ridge(alpha=0.5 * weights.sum()).fit(encoded, y - encoded @ before, weights).coef_)
+        self.assertEqual(list(yesterday.explain(x)), list(X))
 
     def test_classes_are_kept_from_any_earlier_model(self):
         grades = np.array(["a", "b", "c"])[np.digitize(Y, [0, 1])]
@@ -146,7 +149,7 @@ class Parameters(Case):
         numbers = X[["debt", "=age"]].to_numpy()
         ours = LocalSGDRegressor(loss="quantile", quantile=0.8, l2=1e-6).fit(numbers, Y)
         self.near(ours.coef_, QuantileRegressor(quantile=0.8, alpha=0, solver="highs").fit(numbers, Y).coef_, 0.02)
-        ours = LocalSGDClassifier(loss="hinge", tol=1e-6).fit(numbers, LATE)
+        ours = LocalSGDClassifier(loss="hinge", tol=1e-5).fit(numbers, LATE)
         self.near(ours.coef_, SVC(kernel="linear", tol=1e-6).fit(numbers, LATE).coef_, 0.02)
         self.assertFalse(hasattr(ours, "predict_proba"))
 
