@@ -77,7 +77,7 @@ func (d *Decoder) Outlook(p *Profile) *Outlook {
 		doubtful := t.Words > 0 || t.padded() || t.values() == 0 && t.Missing+t.Placeholders > 0 ||
 			d.guesses(i) && (d.isCoded(i, t) || d.mayBeSerial(i, t))
 		o.Plain = o.Plain && !doubtful && !c.hasVocabulary() && t.Missing+t.Placeholders+t.Dates+t.Money == 0 &&
-			t.ticks(c.Name) == 0 && !(d.guesses(i) && t.mayBeSerialDays())
+			t.ticks(c.Name) == 0 && (!d.guesses(i) || !t.mayBeSerialDays())
 		o.Verbatim, o.Digits = append(o.Verbatim, doubtful && d.guesses(i)), append(o.Digits, !t.Quantities && d.guesses(i))
 	}
 	return o
