@@ -16,7 +16,11 @@ func featuresOf(t *testing.T, choice schema.Choice, header string, n int, row fu
 	paths := saved(t, lines(header+",label", n, func(i int) string { return fmt.Sprint(row(i), ",", i%2) }))
 	got, err := cut{3, 2, 200}.load(t, Options{Paths: paths, Columns: choice})
 	check(t, err)
-	return got.Schema.FeatureNames()
+	names, name := got.Schema.FeatureNames(), got.Schema.FeatureNamer()
+	for feature := range got.Schema.Features {
+		equal(t, "a feature's name alone", name(feature), names[feature])
+	}
+	return names
 }
 
 func TestCodesAndIdentifiersAreKnownByNameAndValues(t *testing.T) {

@@ -4,17 +4,86 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 
 	"localsgd/internal/data/source/cell"
 )
 
 // FeatureNamer returns what names a feature: by its column, or by its LIBSVM index.
 func (s *Schema) FeatureNamer() func(feature int) string {
+	if s.Table != nil && s.Table.Features() > 1 {
+		return s.Table.featureNamer()
+	}
 	names := s.FeatureNames()
 	if names == nil {
 		return func(feature int) string { return strconv.Itoa(feature + s.FirstIndex) }
 	}
 	return func(feature int) string { return names[feature] }
+}
+
+// featureNamer makes no names but those that are asked for, since there may be millions of categories. Threads may share it.
+func (s *Table) featureNamer() func(feature int) string {
+	var firsts []int
+	var namers []func(place int) string
+	for first, c := range s.Spans() {
+		if c.Width() == 0 {
+			continue
+		}
+		all := sync.OnceValue(func() []string { return s.appendNames(nil, c) })
+		firsts, namers = append(firsts, first), append(namers, func(place int) string {
+			if c.hasVocabulary() && !c.IsInteraction() && place < len(c.Categories)+len(c.Buckets) {
+				return c.levelName(place)
+			}
+			return all()[place]
+		})
+	}
+	return func(feature int) string {
+		after, _ := slices.BinarySearch(firsts, feature+1)
+		return namers[after-1](feature - firsts[after-1])
+	}
+}
+
+// levelName names a category or a bucket.
+func (c *Column) levelName(place int) string {
+	if place < len(c.Categories) {
+		return c.Name + "=" + strings.ReplaceAll(c.Categories[place], PairSeparator, ":")
+	}
+	return c.bucketName(place - len(c.Categories))
+}
+
+// appendNames adds those of a column's features.
+func (s *Table) appendNames(names []string, c *Column) []string {
+	switch {
+	case c.IsInteraction():
+		return s.appendInteractionNames(names, c)
+	case c.Log:
+		names = append(names, "log("+c.Name+")")
+	case c.IsValue():
+		names = append(names, c.Name)
+		for cycle, levels := range c.Calendar.Levels() {
+			for _, level := range levels {
+				names = append(names, c.CycleName(Cycle(cycle))+"="+Cycle(cycle).levelName(level))
+			}
+		}
+		for place := range 2 * c.Calendar.Waves {
+			names = append(names, fmt.Sprintf("%s %s%d", c.CycleName(Month), [...]string{"sin", "cos"}[place%2], place/2+1))
+		}
+	case c.hasVocabulary():
+		for place := range len(c.Categories) + len(c.Buckets) {
+			names = append(names, c.levelName(place))
+		}
+	}
+	for k := range c.Curve.Size() {
+		names = append(names, fmt.Sprintf("%s (curve %d)", c.Name, k+1))
+	}
+	if c.Pooled {
+		names = append(names, c.Name+" (rare)")
+	}
+	if c.Marked {
+		names = append(names, c.Name+" (missing)")
+	}
+	return names
 }
 
 // ClassNames spells the labels.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/raw"
@@ -184,39 +183,7 @@ func (s *Table) Features() (n int) {
 // FeatureNames gives each feature's column, with its category or bucket if it has one.
 func (s *Table) FeatureNames() (names []string) {
 	for _, c := range s.Spans() {
-		switch {
-		case c.IsInteraction():
-			names = s.appendInteractionNames(names, c)
-			continue
-		case c.Log:
-			names = append(names, "log("+c.Name+")")
-		case c.IsValue():
-			names = append(names, c.Name)
-			for cycle, levels := range c.Calendar.Levels() {
-				for _, level := range levels {
-					names = append(names, c.CycleName(Cycle(cycle))+"="+Cycle(cycle).levelName(level))
-				}
-			}
-			for place := range 2 * c.Calendar.Waves {
-				names = append(names, fmt.Sprintf("%s %s%d", c.CycleName(Month), [...]string{"sin", "cos"}[place%2], place/2+1))
-			}
-		case c.hasVocabulary():
-			for _, category := range c.Categories {
-				names = append(names, c.Name+"="+strings.ReplaceAll(category, PairSeparator, ":"))
-			}
-			for place := range c.Buckets {
-				names = append(names, c.bucketName(place))
-			}
-		}
-		for k := range c.Curve.Size() {
-			names = append(names, fmt.Sprintf("%s (curve %d)", c.Name, k+1))
-		}
-		if c.Pooled {
-			names = append(names, c.Name+" (rare)")
-		}
-		if c.Marked {
-			names = append(names, c.Name+" (missing)")
-		}
+		names = s.appendNames(names, c)
 	}
 	if names == nil && s.Offset() != nil {
 		return []string{"(none)"}

@@ -21,10 +21,10 @@ const MissingLevel = "(missing)"
 // tracer chooses where the columns are traced.
 type tracer struct {
 	*Model
-	names []string
+	name func(feature int) string
 }
 
-func newTracer(m *Model) *tracer { return &tracer{m, m.FeatureNames()} }
+func newTracer(m *Model) *tracer { return &tracer{m, m.FeatureNamer()} }
 
 // mean is NaN for a feature that is not traced.
 func (t *tracer) mean(feature int) float64 {
@@ -76,7 +76,7 @@ func (t *tracer) levels(name string, first, end int, prefix string) (spots []spo
 	slices.SortStableFunc(features, func(a, b int) int { return cmp.Compare(t.mean(b), t.mean(a)) })
 	for _, feature := range slices.Sorted(slices.Values(features[:min(most, len(features))])) {
 		s := spot{Point{Column: name, Variable: name, Value: math.NaN(), Share: t.mean(feature)}, t.lessMeans(first, end), t.mean(feature)}
-		s.Level = strings.TrimPrefix(t.names[feature], prefix)[1:] // after = or a space
+		s.Level = strings.TrimPrefix(t.name(feature), prefix)[1:] // after = or a space
 		s.features[feature]++
 		spots = append(spots, s)
 	}
