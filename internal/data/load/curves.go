@@ -1,6 +1,8 @@
 package load
 
 import (
+	"slices"
+
 	"localsgd/internal/data/schema"
 	"localsgd/internal/data/spline"
 	"localsgd/internal/sys/cluster"
@@ -56,7 +58,7 @@ func (l *loader) findCurves(data *Data, staged *stage) error {
 		return err
 	}
 	found = cluster.FromRoot(l.comm, found)
-	l.notes, l.warnings = append(notes, found.Notes...), warnings
+	l.notes, l.warnings = slices.Concat(notes, found.Notes), warnings
 	curves := make([]*spline.Curve, len(columns))
 	for k := range found.Each {
 		if found.Each[k].Knots != nil {

@@ -121,7 +121,7 @@ func TestModelsThatMakeNoSense(t *testing.T) {
 
 func TestALossThatIsNotKnown(t *testing.T) {
 	m := binary()
-	m.Loss = "hinge"
+	m.Loss = "ramp"
 	m, err := loadBytes(t, encoded(t, m))
 	check(t, err)
 	if m.HasProbabilities() {
@@ -129,7 +129,7 @@ func TestALossThatIsNotKnown(t *testing.T) {
 	}
 	for _, needs := range []schema.Task{loss.TaskOf(m.Loss), schema.Regression} {
 		if err := m.CheckLoss("m", needs); fault.Code(err) != fault.BadInput || !strings.Contains(err.Error(),
-			`the loss "hinge" does not fit a "binary" task`) {
+			`the loss "ramp" does not fit a "binary" task`) {
 			t.Errorf("if it needs %q: %v", needs, err)
 		}
 	}
