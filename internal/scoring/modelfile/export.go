@@ -88,6 +88,8 @@ func (m *Model) ExportLIBLINEAR(w io.Writer) error {
 	switch {
 	case m.Task == schema.Regression:
 		solver = "L2R_L2LOSS_SVR"
+	case m.Loss == "hinge":
+		solver = "L2R_L1LOSS_SVC_DUAL"
 	case m.Task == schema.Binary && !m.HasProbabilities():
 		solver = "L2R_L2LOSS_SVC"
 	case outputs > 2:

@@ -101,6 +101,7 @@ func (k *kinked) search() {
 		k.begin()
 		return
 	}
+	k.forgetMoves()
 	k.inner.search()
 	decrease, smoothing := k.lastDecrease, &k.Scores.Smoothing
 	if k.target() < tuning.DriftedGap && k.rows.Slack < tuning.DriftedGap*k.current.Objective {
@@ -135,7 +136,16 @@ func (k *kinked) begin() {
 		k.Scores.UpdateMultipliers(k.Intercepts)
 	}
 	k.Scores.Smoothing, k.leastSlack = loss.Smoothing{Width: k.typical, Blur: tuning.FirstBlur}, math.MaxFloat64
+	k.forgetMoves()
 	k.inner.search()
+}
+
+// forgetMoves leaves only the newest, where there may be few curved rows. The search judges the moves' rounding
+// errors by those rows alone, and would fit the errors of moves that cancel. A Hessian gains little from older ones.
+func (k *kinked) forgetMoves() {
+	if len(k.moves) > 1 && (k.HasHessian() || k.rows.Curved < tuning.FewestCurvedRows) {
+		k.moves, k.spare = k.moves[:1], k.moves[1]
+	}
 }
 
 // updateIsDue reports whether the slack is in the way of the proof, and the smooth problem is solved well enough beside it.

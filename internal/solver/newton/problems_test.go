@@ -1,6 +1,7 @@
 package newton_test
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -21,6 +22,7 @@ import (
 type problem struct {
 	loss           string
 	l1, l2         float64
+	quantile       float64
 	bounds         []penalty.Bound
 	features       int
 	classes        int
@@ -88,7 +90,7 @@ func (p *problem) labelled(r *rand.Rand, kind string, l2, mean, deviation float6
 				if score -= math.Log(r.ExpFloat64()) + float64(class)/2; score > best[i] {
 					best[i], *label = score, float64(class)
 				}
-			case loss.Logistic, loss.SquaredHinge:
+			case loss.Logistic, loss.SquaredHinge, loss.Hinge:
 				*label = math.Copysign(1, 1/(1+math.Exp(-score))-r.Float64())
 			default:
 				*label = score + r.NormFloat64()*max(1, deviation/10)
@@ -177,7 +179,7 @@ var problems = map[string]func(r *rand.Rand) *problem{
 func (p *problem) dataset(workers, threads int) solver.Dataset {
 	layout := rows.Layout{Features: p.features, Precision: rows.Float32, Sparse: p.sparse}
 	spec := objective.Spec{
-		Comm: collective.Solo(), Loss: loss.New(p.loss, loss.Options{Classes: p.classes, Parameter: 1}),
+		Comm: collective.Solo(), Loss: loss.New(p.loss, loss.Options{Classes: p.classes, Parameter: cmp.Or(p.quantile, 1)}),
 		Bounds: p.bounds, L1: p.l1, L2: p.l2, Intercept: !p.noBias, Threads: threads,
 	}
 	for worker := range workers {
@@ -212,6 +214,10 @@ func (p *problem) derive(z []float64, y float64) (f float64, g []float64, h func
 		return scalar(e*e/2, e, 1)
 	case p.loss == loss.Huber:
 		return scalar(math.Abs(e)-0.5, math.Copysign(1, e), 1e-3/math.Abs(e))
+	case p.loss == loss.Hinge:
+		return scalar(short, -y*math.Ceil(min(1, short)), 0)
+	case p.loss == loss.Quantile:
+		return scalar(max(-p.quantile*e, (1-p.quantile)*e), 0.5-p.quantile+math.Copysign(0.5, e), 0)
 	case p.loss == loss.SquaredHinge:
 		return scalar(short*short, -2*y*short, 2*math.Ceil(min(1, short)))
 	case p.loss == loss.Logistic:

@@ -25,13 +25,10 @@ func newWithHessian(e *Equation) withHessian {
 
 // Plan pays if a Hessian should be formed, or one is at hand.
 func (h *withHessian) Plan(at Progress) (Plan, bool) {
-	// Under a loss with a kink few rows are curved, and they change from round to round. So no Hessian is kept, and a
-	// sample by the rows' shares takes all of those.
-	if curved := h.e.CurvedRows; h.e.Engine.Loss.Kink != nil &&
-		(h.e.hessian != nil || h.work(curved) <= max(tuning.KinkedHessianRounds*h.costs.Round, tuning.NegligibleWork)) {
-		return Plan{Effort: min(h.rows, tuning.TimesCurvedRows*curved+tuning.LeastSample*h.unknowns)}, at.Steps == 0
-	}
 	plan := h.plan(at)
+	if h.e.Engine.Loss.Kink != nil {
+		plan = h.planForKinks(plan)
+	}
 	return plan, at.Steps == 0 && (plan.Effort > 0 || h.e.hessian != nil)
 }
 
@@ -60,7 +57,9 @@ func (h *withHessian) form(plan Plan) (formed bool) {
 // sumHessian is the mean over all ranks' rows, from about so many of them. Fewer than all are drawn by their share of its trace.
 func (e *Equation) sumHessian(m *matrix.Matrix, rows float64, threads int) []float64 {
 	size, density := m.Unknowns(), math.Inf(1)
-	if rows < e.Rows {
+	if rows < e.Rows && e.Engine.Loss.Kink != nil && m == e.Scores.Matrix {
+		density = e.favourCurvedRows()
+	} else if rows < e.Rows {
 		density = rows / e.Rows * dense.InverseOrZero(e.meanShare())
 	}
 	sums := objective.SumHessians(e.Engine.Comm, m, threads, func(h *matrix.Hessian, thread int) {

@@ -22,9 +22,12 @@ const (
 	FirstBlur = 0.01
 	LeastBlur = 1e-6
 	// The Hessian of the curved rows is formed if it costs KinkedHessianRounds, since it saves more than half of the rounds.
-	// A sample of TimesCurvedRows their number holds nearly all of them.
+	// It takes all rows with NearlyCurved of their curvature and a sample of the rest, about TimesCurvedRows as many in all.
 	KinkedHessianRounds = 2
-	TimesCurvedRows     = 4
+	NearlyCurved        = 0.25
+	TimesCurvedRows     = 1.5
+	// FewestCurvedRows show the rounding errors of all the moves that a search combines.
+	FewestCurvedRows = 8 * MostMoves
 	// A search for a penalty ends its fits by what a round gains. SlackShare of the slack counts as yet to be gained, so that one
 	// does not end at the optimum of a wide smoothing.
 	SlackShare = 0.03
