@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -47,6 +48,20 @@ func TestPredictingToAFileKeepsTheOrder(t *testing.T) {
 	}
 	d.refused(d.run(2, "predict run/model.npz rows.csv --out rows.csv/under"), 1, "not a directory")
 	d.refused(d.run(0, "predict run/model.npz rows.csv --out rows.csv"), 2, "one of the files to read")
+}
+
+func TestQuietKeepsTheNotesThatDataWasLost(t *testing.T) {
+	d := newWorkdir(t)
+	d.write("train.csv", "town,y\n"+strings.Repeat("Oslo,1\nRio,0\n", 20)+"OSLO,1\nRio,\n")
+	d.write("new.csv", "town,other,y\nLima,1,1\n")
+	for _, c := range []struct{ command, want string }{
+		{"train train.csv --out run", `^note: .*"OSLO" and "Oslo" count as one\nnote: train.csv: 1 row\(s\) have no label.*\n$`},
+		{"predict run/model.npz new.csv", `^note: new.csv: 1 cell\(s\) hold a category that the training data lacks.*\n$`},
+	} {
+		if said := d.succeed(0, c.command+" --quiet").Stderr; !regexp.MustCompile(c.want).MatchString(said) {
+			t.Errorf("%s --quiet says %q", c.command, said)
+		}
+	}
 }
 
 func TestKeptCellsAndThresholds(t *testing.T) {

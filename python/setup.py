@@ -7,6 +7,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from setuptools import Distribution, setup
@@ -27,10 +28,13 @@ def build_program(path: Path) -> None:
     if not (shutil.which("go") and (SOURCES / "go.mod").exists()):
         raise SystemExit("Building the program needs Go and all of localsgd's sources. To use one on the PATH instead, set LOCALSGD_BUNDLE=no")
     found = subprocess.run("pkg-config --variable=libdir openblas", shell=True, capture_output=True, text=True).stdout.strip()
-    if not (Path(found) / "libopenblas.a").exists():
-        raise SystemExit("Building the program needs pkg-config and libopenblas.a; make wheel installs them. Or set LOCALSGD_BUNDLE=no")
-    command = ["go", "build", "-trimpath", "-tags=nompi,siteblas,netgo,osusergo", "-ldflags=-s -w -extldflags=-static", "-o", str(path), "."]
-    subprocess.run(command, cwd=SOURCES, env=os.environ | {"CGO_ENABLED": "1", "CGO_LDFLAGS": f"-L{found} {OPENBLAS}"}, check=True)
+    if found and (Path(found) / "libopenblas.a").exists():
+        linking, environment = " -extldflags=-static", {"CGO_ENABLED": "1", "CGO_LDFLAGS": f"-L{found} {OPENBLAS}"}
+    else:
+        print("warning: there is no libopenblas.a, so dense Hessians will be slower; make wheel installs it", file=sys.stderr)
+        linking, environment = "", {"CGO_ENABLED": "0"}
+    command = ["go", "build", "-trimpath", "-tags=nompi,siteblas,netgo,osusergo", f"-ldflags=-s -w{linking}", "-o", str(path), "."]
+    subprocess.run(command, cwd=SOURCES, env=os.environ | environment, check=True)
 
 
 class BuildWithProgram(build_py):

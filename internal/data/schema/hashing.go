@@ -67,7 +67,6 @@ type tokenizer struct {
 	key, pair []byte
 	words     [][]byte
 	hashes    []uint64
-	counts    []uint32
 }
 
 // hash returns that of each word, and then of each two neighbouring words. A word is a run of

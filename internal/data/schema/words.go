@@ -93,6 +93,11 @@ func (d *Decoder) NewWordNames(p *Profile) (*WordNames, func(r *raw.Record)) {
 			names.Columns = append(names.Columns, bucketNames{i, make([]uint32, n), make([]string, n)})
 		}
 	}
+	namers := make([]namer, len(names.Columns))
+	for i, n := range names.Columns {
+		namers[i].names, namers[i].sketch = &names.Columns[i], p.Columns[n.Column].WordCounts
+		namers[i].vocabulary = d.encoder.columns[n.Column].vocabulary
+	}
 	var rows *profiler
 	return names, func(r *raw.Record) {
 		if rows == nil || rows.file != r.File {
@@ -101,29 +106,54 @@ func (d *Decoder) NewWordNames(p *Profile) (*WordNames, func(r *raw.Record)) {
 		if !rows.hasLabel(&r.Cells) || !(rows.weight(&r.Cells) > 0) {
 			return
 		}
-		for i := range names.Columns {
-			n := &names.Columns[i]
+		for i, n := range names.Columns {
 			if k := d.bindings[r.File].Cells[n.Column]; !isMissing(&rows.missing, &r.Cells, k) {
-				rows.nameBuckets(n, r.Cells.At(k), d.encoder.columns[n.Column].vocabulary, p.Columns[n.Column].WordCounts)
+				namers[i].add(r.Cells.At(k))
 			}
 		}
 	}
 }
 
-func (t *tokenizer) nameBuckets(names *bucketNames, text []byte, v *vocabulary, counts wordSketch) {
-	hashes := t.hash(text)
-	for _, hash := range hashes {
-		v.places.expect(bucket(hash, v.bits))
-	}
-	t.counts = t.counts[:0]
-	for _, hash := range hashes { // a loop of its own lets the cache misses overlap
-		t.counts = append(t.counts, counts.count(hash))
-	}
+// namer offers one column's words to their buckets, on one thread.
+type namer struct {
+	tokenizer
+	*vocabulary
+	names  *bucketNames
+	sketch wordSketch
+	// offered has recent hashes. Most words of a text are common ones, and a second offer changes nothing.
+	offered    [1 << 14]uint64
+	candidates []candidate
+}
+
+// candidate is the word at a place among a text's hashes, with its count, and its bucket's place from 1 and count so far.
+type candidate struct {
+	word               int
+	place, count, best uint32
+}
+
+// add takes its steps for all of a text's words in turn, so that their cache misses overlap.
+func (n *namer) add(text []byte) {
+	hashes, candidates := n.hash(text), n.candidates[:0]
 	for i, hash := range hashes {
-		if place := int(v.places.get(bucket(hash, v.bits))) - 1; place >= 0 && t.counts[i] >= names.Counts[place] {
-			names.offer(place, t.spell(i), t.counts[i])
+		if recent := &n.offered[hash%uint64(len(n.offered))]; *recent != hash {
+			*recent, candidates = hash, append(candidates, candidate{word: i})
+			n.places.expect(bucket(hash, n.bits))
 		}
 	}
+	for i, c := range candidates {
+		candidates[i].count = n.sketch.count(hashes[c.word])
+	}
+	for i, c := range candidates {
+		if place := n.places.get(bucket(hashes[c.word], n.bits)); place > 0 {
+			candidates[i].place, candidates[i].best = uint32(place), n.names.Counts[place-1]
+		}
+	}
+	for _, c := range candidates {
+		if c.place > 0 && c.count >= c.best {
+			n.names.offer(int(c.place)-1, n.spell(c.word), c.count)
+		}
+	}
+	n.candidates = candidates
 }
 
 // Merge adds another part of the input.
