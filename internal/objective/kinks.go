@@ -114,7 +114,7 @@ func (s *Spec) BestKink() float64 {
 		})
 		s.Comm.Allreduce(sums, collective.Sum)
 		digit, slope := 0, sums[0]
-		for bin := 0; bin < 1<<bits; bin++ {
+		for bin := range 1 << bits {
 			if sums[1+bin] > 0 {
 				if digit, slope = bin, slope+sums[1+bin]; slope >= 0 {
 					break

@@ -73,11 +73,11 @@ func (p *passes) clusterSquares(model []float64, groups [][]uint64) (squares []f
 		}
 	}
 	all.flush()
-	squares = append(all.upper, all.count)
-	e.Comm.Allreduce(squares, collective.Sum)
-	squares, clusters = squares[:len(all.upper)], squares[len(all.upper)]
-	floats.Scale(1/p.rows, squares)
-	return squares, clusters
+	count := []float64{all.count}
+	e.Comm.Allreduce(all.upper, collective.Sum)
+	e.Comm.Allreduce(count, collective.Sum)
+	floats.Scale(1/p.rows, all.upper)
+	return all.upper, count[0]
 }
 
 // members lists the rows that weigh anything in the order of their keys, and bounds the entries that they make.
@@ -143,7 +143,7 @@ type outerSum struct {
 }
 
 func newOuterSum(size int) *outerSum {
-	return &outerSum{size: size, upper: make([]float64, size*size, size*size+1)}
+	return &outerSum{size: size, upper: make([]float64, size*size)}
 }
 
 // add drains a vector.
