@@ -15,7 +15,7 @@ import (
 
 func TestCurvesAndCrosses(t *testing.T) {
 	againstPeer(t, "statsmodels", "curves.py",
-		"smoothing_spline", "every_loss", "lines_and_far_values", "wide", "same_curves", "bounded", "crosses", "effects")
+		"smoothing_spline", "every_loss", "lines_and_far_values", "hard", "wide", "same_curves", "bounded", "crosses", "effects")
 }
 
 func TestCurvesAreAsGoodAsMgcvs(t *testing.T) {
@@ -95,7 +95,7 @@ func TestWhatCannotBeSmoothedIsRefusedByName(t *testing.T) {
 	d.write("a.svm", "1 1:1\n0 2:1\n")
 	for flags, cause := range map[string]string{
 		"a.svm --smooth all":                                     "--smooth is for the columns of a CSV file",
-		"a.csv --label y --smooth town":                          `--smooth needs numbers or dates, and the column "town" is read as categories`,
+		"a.csv --label y --smooth town":                          `the column "town" is read as categories`,
 		"a.csv --label y --smooth y":                             `"y" has the role "label"`,
 		"a.csv --label y --smooth z":                             `--smooth "z" names no column`,
 		"a.csv --label y --smooth x --l2 0":                      "--smooth needs an --l2 above 0",
@@ -103,4 +103,10 @@ func TestWhatCannotBeSmoothedIsRefusedByName(t *testing.T) {
 	} {
 		d.refused(d.run(0, "train --mpi off --out run "+flags), 2, cause)
 	}
+}
+
+// The sample has a curve of each shape, slopes and a product.
+func TestAStoredModelWithCurves(t *testing.T) {
+	d := workdirWith(t, "testdata/v3/curves")
+	d.sameNumbers("predictions", d.succeed(0, "predict model.npz new.csv").Stdout, d.read("predictions.txt"))
 }

@@ -20,6 +20,7 @@ import clicklog
 import cores
 import costs
 import cross_validation
+import curves
 import estimator
 import file_to_model
 import forms
@@ -49,6 +50,7 @@ DEFAULT: dict[str, Callable[[Section], None]] = {
     "lasso": lasso.compare,
     "hinge": hinge.compare,
     "cv": cross_validation.compare,
+    "curves": curves.compare,
     "cores": cores.compare,
     "ranks:rounds": ranks.compare_rounds,
     "ranks:two": ranks.compare_two,
@@ -94,7 +96,7 @@ def describe_machine() -> str:
 def describe_programs(out: Section) -> None:
     out.table("Programs", "Name", "version")
     out.row("localsgd", "; ".join(" ".join(line.split()) for line in run([BINARY, "version"]).output.splitlines()))
-    for name in ("liblinear-tools", "r-cran-glmnet"):
+    for name in ("liblinear-tools", "r-cran-glmnet", "r-cran-mgcv"):
         out.row(name, run(["dpkg-query", "--show", "--showformat", "${Version}", name]).output)
     for name in ("scikit-learn", "glum", "vowpalwabbit", "pyspark", "numpy", "pyarrow", "polars"):
         out.row(name, importlib.metadata.version(name))
@@ -106,6 +108,8 @@ def prepare() -> None:
     for path in (FASHION.text(), *(case.path for case in generated)):
         print(f"{path.name} is ready", file=sys.stderr)
     clicklog.prepare()
+    for loss in curves.FAMILIES:
+        curves.files(loss)
     for case in (case for case in CASES.values() if case.available):
         print(f"{case.title}: the optimum is {case.optimum:.12f}", file=sys.stderr)
         for key, peer in PEERS.items():

@@ -5,7 +5,7 @@
 #
 # By default:  train (or train:fashion, :clicks, :fashion10, :news20, :tall, :tokens, :lines, :folders)
 #              ranks (or ranks:rounds, :two, :memory)
-#              lasso hinge cv cores file python one-row clicklog messages round npz tables spill memory growth bytes steps shared against
+#              lasso hinge cv curves cores file python one-row clicklog messages round npz tables spill memory growth bytes steps shared against
 # If named:    text softmax-steps link sgd-ranks automatic
 #              prepare, which makes the data and optima, and searches what settings.json lacks
 #

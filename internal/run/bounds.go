@@ -137,7 +137,8 @@ func withCurves(bounds []penalty.Bound, table *schema.Table) ([]penalty.Bound, e
 			taken = high
 		}
 		for k, peak := range c.Curve.Peaks() {
-			all = append(all, penalty.Bound{Feature: uint32(first + c.CurveStart() + k), Low: (low - taken) / peak, High: (high - taken) / peak})
+			ramp := uint32(first + c.CurveStart() + k)
+			all = append(all, penalty.Bound{Feature: ramp, Low: (low - taken) / peak, High: (high - taken) / peak})
 		}
 	}
 	slices.SortFunc(all, func(a, b penalty.Bound) int { return cmp.Compare(a.Feature, b.Feature) })

@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"localsgd/fit/config"
@@ -49,7 +50,7 @@ func (s smoother) Choose(sample *load.Sample) (load.Curves, error) {
 	if plan := c.CrossValidation(); plan != nil && len(plan.L2) != 1 {
 		// Likelihood takes the rows for independent, which those of --group and --time are not.
 		validates := (result.Wide || c.Group != "" || c.Time != "") && !c.StdErrors && len(plan.L1) == 1
-		found.L2, found.Chosen = crossval.Rounded(result.L2), plan.Automatic && !validates
+		found.L2, found.Chosen = crossval.Rounded(result.L2), c.L2 == "auto" && !validates
 	}
 	for k, column := range result.Columns {
 		if column.Curve != nil {
@@ -78,7 +79,7 @@ func describeCurves(sample *load.Sample, result *smoothing.Result) (notes []stri
 		}
 	}
 	rows := ""
-	if float64(len(sample.Rows)) < sample.AllRows {
+	if slices.ContainsFunc(sample.Rows, func(r load.SampledRow) bool { return r.Chance < 1 }) {
 		rows = " in a sample of " + format.Counted(len(sample.Rows), "row")
 	}
 	if curves != nil {
@@ -100,8 +101,8 @@ func (j *Job) adoptSmoothing(table *schema.Table) error {
 		c.L2 = config.Value(strconv.FormatFloat(table.Smoothing.L2, 'g', -1, 64))
 	}
 	if table.HasCurves() && c.LacksRidge() {
-		return fault.Input("%s has the curves of --smooth, which --l2 0 would leave without a penalty; give --l2 %g, as it was trained with",
-			c.Init, table.Smoothing.L2)
+		return fault.Input("%s has the curves of --smooth, which --l2 0 would leave without a penalty; "+
+			"give --l2 %g, as it was trained with", c.Init, table.Smoothing.L2)
 	}
 	return nil
 }

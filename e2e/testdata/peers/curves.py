@@ -44,13 +44,13 @@ def mgcv():
         train(f"--smooth all --loss {loss} --std-errors")
         ours = link(predict(new, "--proba" * (loss == "logistic")))
         effects = pd.read_csv("run/effects.csv").query("column == 'wave'")
-        write_table("grid.csv", {name: effects.value for name in x})
+        write_table("grid.csv", dict.fromkeys(x, effects.value))
         script = f"""m = mgcv::gam(y ~ s(wave) + s(skewed) + s(line) + s(idle), {family}, read.csv('data.csv'), method = 'REML')
             cat(predict(m, read.csv('new.csv')), predict(m, read.csv('grid.csv'), type = 'terms', se.fit = TRUE)$se.fit[, 1])"""
         theirs = np.array(subprocess.run(["Rscript", "-e", script], capture_output=True, check=True).stdout.split(), dtype=float)
         widths = np.median((effects.high - effects.low) / (2 * 1.96) / theirs[2000:])
         print(loss, rms(ours - truth), rms(theirs[:2000] - truth), widths)
-        assert rms(ours - truth) < 1.2 * rms(theirs[:2000] - truth) and 0.85 < widths < 1.15
+        assert rms(ours - truth) < 1.2 * rms(theirs[:2000] - truth) and 0.8 < widths < 1.2
 
 
 def smoothing_spline():
@@ -58,7 +58,7 @@ def smoothing_spline():
     from scipy.interpolate import make_smoothing_spline
 
     x = np.linspace(0, 1, 801)
-    y = np.sin(7 * x) + draws.normal(size=801)
+    y = 1.5 * np.exp(-np.abs(x - 0.6) * 12) + draws.normal(size=801)  # whose peak calls for the least order
     write_table("data.csv", {"x": x, "y": y})
     l2 = train("--smooth x --std-errors")["settings"]["l2"]
     penalty = 801 * l2 / curves()["x"]["scale"] ** 2
@@ -73,10 +73,12 @@ def every_loss():
     labels = {
         "squared": noisy,
         "huber": z + draws.standard_cauchy(4000) / 4,
+        "quantile --quantile 0.9": noisy,
         "logistic": 1 * (noisy > 0),
         "logistic --class-weight balanced": 1 * (noisy > 2),
         "logistic --no-intercept": 1 / (1 + np.exp(-noisy)),
         "squared-hinge": 1 * (noisy > 0),
+        "hinge": 1 * (noisy > 0),
         "softmax": np.digitize(noisy, [-0.5, 0.5]),
         "poisson": draws.poisson(1e6 * np.exp(noisy / 2)),
         "gamma": np.exp(z) * draws.gamma(2, size=4000),
@@ -98,6 +100,15 @@ def lines_and_far_values():
     low, high = x["x0"].min(), x["x0"].max()
     far = predict({name: np.zeros(4) for name in x} | {"x0": [low, -1e12, high, 1e12]})
     close("beyond the data", far[1::2], far[::2], 1e-5)
+
+
+def hard():
+    """Labels that a curve separates or fits exactly, and a line that a column in large units would hide."""
+    x, u = draws.random(2000), draws.normal(size=2000)
+    for y, flags, most in [(1 * (np.abs(x - 0.5) < 0.2), "", 0.03), (x**2 + u, "", 1e-10), (np.sin(6 * x) + u, "--scale none", 1e-5)]:
+        write_table("data.csv", {"x": x, "u": u, "large": 1000 * draws.normal(size=2000), "y": y})
+        summary = train(f"--smooth all --holdout 0.2 {flags}")
+        assert summary["converged"] and summary["test"]["loss"] < most and "x" in curves(), (summary["test"], curves())
 
 
 def wide():

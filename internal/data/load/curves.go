@@ -42,7 +42,7 @@ func (l *loader) findCurves(data *Data, staged *stage) error {
 		return err
 	}
 	// What these steps have to say is said when they are taken again.
-	notes, warnings := l.notes, l.warnings
+	notes, cautions, warnings := l.notes, l.cautions, l.warnings
 	trial := &Data{Schema: data.Schema}
 	if err := l.planShards(trial, staged); err != nil {
 		return err
@@ -58,7 +58,10 @@ func (l *loader) findCurves(data *Data, staged *stage) error {
 		return err
 	}
 	found = cluster.FromRoot(l.comm, found)
-	l.notes, l.warnings = slices.Concat(notes, found.Notes), warnings
+	l.notes, l.cautions, l.warnings = slices.Concat(notes, found.Notes), cautions, warnings
+	if found.Chosen && l.FoldsOptional { // they were for the search for l2
+		l.Folds, l.plan.Folds = 0, 0
+	}
 	curves := make([]*spline.Curve, len(columns))
 	for k := range found.Each {
 		if found.Each[k].Knots != nil {

@@ -109,7 +109,8 @@ func (stats *Stats) KeepMeans(s *schema.Table) {
 func Measure(staged *packed.Stage, s *schema.Schema, shift *Transform, wide bool, rules schema.Rules) *Stats {
 	comm := staged.Comm
 	stats := &Stats{
-		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift, words: wordRanges(s.Table), curves: curveRanges(s.Table),
+		rows: float64(staged.TrainingRows()), wide: wide, allFeatures: s.Features, shift: shift,
+		words: wordRanges(s.Table), curves: curveRanges(s.Table),
 		comm: comm, rank: comm.Rank(), ranks: comm.Size(), weighs: !rules.AllRowsAlike,
 	}
 	var own *partialStats

@@ -80,7 +80,8 @@ func (e *encoder) addAlone(row *Row, r *raw.Cells, c *columnEncoder) error {
 
 // TakesNumbers reports whether a [BatchDecoder] needs no lookups for most rows: the features are all plain numbers.
 func (d *Decoder) TakesNumbers() bool {
-	return d.ByColumns() && !slices.ContainsFunc(d.encoder.columns, func(c columnEncoder) bool { return c.isFeature() && !c.direct })
+	return d.ByColumns() &&
+		!slices.ContainsFunc(d.encoder.columns, func(c columnEncoder) bool { return c.isFeature() && !c.direct && !c.curved })
 }
 
 // BatchDecoder makes the usual rows straight from a batch's columns. It belongs to one thread.
@@ -183,7 +184,11 @@ func (d *BatchDecoder) Decode(i int, row *Row) bool {
 		if rest = addUsual(row, rest, i); len(rest) == 0 {
 			return true
 		}
-		if d.encoder.addAlone(row, d.batch.Alone(&d.alone, rest[0].cell, i), rest[0].column) != nil {
+		if c := &rest[0]; c.column.curved && c.numbers != nil && !math.IsNaN(c.numbers[i]) {
+			held := c.column.Curve.Hold(c.numbers[i])
+			row.add(c.first, held)
+			c.column.addCurve(row, held)
+		} else if d.encoder.addAlone(row, d.batch.Alone(&d.alone, rest[0].cell, i), rest[0].column) != nil {
 			return false
 		}
 	}

@@ -85,7 +85,8 @@ func (s *Table) checkSmoothed(names []string) error {
 	places, err := s.SmoothColumns(names)
 	for _, i := range places {
 		if s.Smoothing == nil || !slices.Contains(s.Smoothing.Columns, i) {
-			return fmt.Errorf("--smooth cannot change how the model reads the column %q; leave it out, or train a new model", s.Columns[i].Name)
+			return fmt.Errorf("--smooth cannot change how the model reads the column %q; leave it out, or train a new model",
+				s.Columns[i].Name)
 		}
 	}
 	return err

@@ -32,7 +32,8 @@ func (r Request) Hints() raw.Hints {
 		Names: []string{r.Choice.Label, r.Choice.Weight, r.Choice.Offset, r.Choice.Exposure, r.Choice.Group, r.Choice.Time},
 	}
 	if r.Known == nil || r.Known.Table == nil {
-		hints.Names = slices.Concat(hints.Names, r.Choice.Ignore, r.Choice.Categorical, r.Choice.Numeric, r.Choice.Text, r.Choice.Log, r.Choice.Smooth)
+		hints.Names = slices.Concat(hints.Names, r.Choice.Ignore, r.Choice.Categorical, r.Choice.Numeric, r.Choice.Text, r.Choice.Log,
+			r.Choice.Smooth)
 		return hints
 	}
 	hints.Table, hints.Complete = true, true

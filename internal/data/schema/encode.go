@@ -47,6 +47,8 @@ type columnEncoder struct {
 	first, end uint32
 	// direct says that a plain number is the feature's value, and isText that the role is RoleText.
 	direct, isText bool
+	// curved is as direct, for a column that has a curve.
+	curved bool
 	// digits says that a leading zero would show the guess to be wrong.
 	digits bool
 	// mixed is the verdict's.
@@ -65,9 +67,10 @@ func newEncoder(d *Decoder, use purpose, forEach ForEach) *encoder {
 		if c.Role == RoleText && c.Of == nil {
 			e.categorical = append(e.categorical, len(e.columns))
 		}
+		plain := c.Role == RoleNumber && !c.Log && c.Trend == nil && !e.missing.HasNumbers()
 		e.columns = append(e.columns, columnEncoder{
 			Column: c, first: uint32(first), end: uint32(first + c.Width()),
-			direct: c.Role == RoleNumber && !c.Log && c.Trend == nil && c.Curve == nil && !e.missing.HasNumbers(),
+			direct: plain && c.Curve == nil, curved: plain && c.Curve != nil,
 			isText: c.Role == RoleText, basis: c.Curve.Basis(), curveFirst: uint32(first + c.CurveStart()),
 		})
 		if added := &e.columns[len(e.columns)-1]; c.IsInteraction() {

@@ -49,15 +49,15 @@ func (s *Table) countSlopes() {
 	}
 }
 
-// appendInteractionNames adds a cross's to the names of the features before it, in the user's order of its columns.
+// appendInteractionNames adds those of a cross's features, in the user's order of its columns.
 func (s *Table) appendInteractionNames(names []string, cross *Column) []string {
 	a, b := s.Parts(cross)
-	firstA, number := s.FirstFeature(a), names[s.FirstFeature(b)]
+	others, number := s.appendNames(nil, &s.Columns[a]), s.appendNames(nil, &s.Columns[b])[0]
 	for k := range cross.Width() {
 		if a == cross.Of[0] {
-			names = append(names, names[firstA+k]+":"+number)
+			names = append(names, others[k]+":"+number)
 		} else {
-			names = append(names, number+":"+names[firstA+k])
+			names = append(names, number+":"+others[k])
 		}
 	}
 	return names
@@ -76,7 +76,8 @@ func (s *Table) validateInteraction(cross *Column) error {
 		i, j := s.Parts(cross)
 		a, b := &s.Columns[i], &s.Columns[j]
 		product := cross.Role == RoleProduct && a.IsValue() && len(cross.Centres) == 2 && !cross.Pooled
-		slopes := cross.Role == RoleSlopes && a.Role == RoleText && len(cross.Centres) == 1 && cross.Slopes == a.own() && cross.Pooled == a.Pooled
+		slopes := cross.Role == RoleSlopes && a.Role == RoleText && len(cross.Centres) == 1 &&
+			cross.Slopes == a.own() && cross.Pooled == a.Pooled
 		if (product || slopes) && b.IsValue() && !cross.Marked && cross.Curve == nil {
 			return nil
 		}

@@ -1,6 +1,11 @@
 package spline
 
-import "gonum.org/v1/gonum/floats"
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
 
 // Cubic has the coefficients of 1, t, t^2 and t^3.
 type Cubic [4]float64
@@ -45,26 +50,27 @@ func (c *Curve) Basis() *Basis {
 	return b
 }
 
-// locate finds a value's interval, and the share of that which lies below it.
-func (b *Basis) locate(x float64) (interval int, t float64) {
-	for _, knot := range b.knots[1 : len(b.knots)-1] {
-		if x >= knot { // which needs no branch, unlike a search
-			interval++
-		}
-	}
-	return interval, min(max((x-b.knots[interval])/(b.knots[interval+1]-b.knots[interval]), 0), 1)
-}
-
 // Append adds the features of a value to a row's non-zeros, and numbers them from first.
 func (b *Basis) Append(index []uint32, values []float64, first uint32, x float64) ([]uint32, []float64) {
-	interval, t := b.locate(x)
-	for i := range b.pieces[interval] {
-		p := &b.pieces[interval][i]
-		if value := p.At(t); value != 0 {
-			index, values = append(index, first+p.feature), append(values, value)
+	interval := 0
+	for _, knot := range b.knots[1 : len(b.knots)-1] {
+		interval += int(^math.Float64bits(x-knot) >> 63) // a search would mispredict its branches
+	}
+	pieces, t := b.pieces[interval], (x-b.knots[interval])/(b.knots[interval+1]-b.knots[interval])
+	if t < 0 {
+		t = 0
+	} else if t > 1 {
+		t = 1
+	}
+	n, room := len(index), len(index)+len(pieces)
+	index, values = slices.Grow(index, len(pieces))[:room], slices.Grow(values, len(pieces))[:room]
+	for i := range pieces {
+		value := pieces[i].At(t)
+		if index[n], values[n] = first+pieces[i].feature, value; value != 0 {
+			n++
 		}
 	}
-	return index, values
+	return index[:n], values[:n]
 }
 
 // Sum is the curve that some weights make: a cubic for each interval.

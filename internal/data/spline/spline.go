@@ -13,6 +13,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
+// The range of a curve's Order.
+const (
+	LeastOrder = 2
+	MostOrder  = 4
+)
+
 // A Shape says what the weights of a curve's features mean.
 type Shape string
 
@@ -41,6 +47,8 @@ type Curve struct {
 	Knots []float64 `json:"knots"`
 	// The first of the Levels has no knots but the ends, and each later one halves every interval.
 	Levels int `json:"levels"`
+	// Order is that of the derivative whose square the ridge stands for. A higher one makes the finer levels smaller.
+	Order int `json:"order"`
 	// Scale multiplies the features. A smaller one makes the same ridge a heavier penalty.
 	Scale float64 `json:"scale"`
 }
@@ -60,7 +68,7 @@ func New(shape Shape, sample []float64, lowest, highest float64) *Curve {
 		return nil
 	}
 	intervals := min(shape.mostIntervals(), len(values)-1)
-	c, below := &Curve{Shape: shape, Knots: []float64{lowest}, Scale: 1}, cappedSums(counts, intervals)
+	c, below := &Curve{Shape: shape, Knots: []float64{lowest}, Order: LeastOrder, Scale: 1}, cappedSums(counts, intervals)
 	for k, place := 1, 0; k < intervals; k++ {
 		quantile := sort.SearchFloat64s(below, below[len(below)-1]*float64(k)/float64(intervals))
 		place = min(max(quantile, place+1), len(values)-1-(intervals-k))
@@ -98,7 +106,7 @@ func (c *Curve) Valid() bool {
 		}
 	}
 	return slices.Contains([]Shape{Free, Ramps, Slopes}, c.Shape) && len(c.Knots) >= 2 && len(c.Knots) <= c.Shape.mostIntervals()+1 &&
-		c.Levels >= 1 && c.Levels <= c.mostLevels() && c.Scale > 0
+		c.Levels >= 1 && c.Levels <= c.mostLevels() && c.Order >= LeastOrder && c.Order <= MostOrder && c.Scale > 0
 }
 
 // Size is the number of features. The curve may be nil.
@@ -127,7 +135,22 @@ func (c *Curve) SizeAt(levels int) (size int) {
 }
 
 // Hold moves a value into the range of the training data.
-func (c *Curve) Hold(x float64) float64 { return min(max(x, c.Knots[0]), c.Knots[len(c.Knots)-1]) }
+func (c *Curve) Hold(x float64) float64 {
+	if last := c.Knots[len(c.Knots)-1]; x > last { // min and max are slower, for the sake of NaN
+		return last
+	} else if x < c.Knots[0] {
+		return c.Knots[0]
+	}
+	return x
+}
+
+// Shares gives each feature's width, as a share of the intervals. One more of Order multiplies the feature by it.
+func (c *Curve) Shares() (shares []float64) {
+	for _, f := range c.features() {
+		shares = append(shares, f.share)
+	}
+	return shares
+}
 
 // Peaks gives each feature's steepest slope, unless the shape is Free.
 func (c *Curve) Peaks() (peaks []float64) {

@@ -126,3 +126,14 @@ func TestKnotsAreQuantilesOfTheRowsThatDiffer(t *testing.T) {
 		t.Errorf("the knots are %v", c.Knots)
 	}
 }
+
+func TestEachOrderMultipliesAFeatureByItsShare(t *testing.T) {
+	c := skewed(Free, 8)
+	x := (c.Knots[2] + c.Knots[3]) / 2
+	for want := featuresAt(c, x); c.Order < MostOrder; {
+		floats.Mul(want, c.Shares())
+		if c.Order++; !floats.EqualApprox(featuresAt(c, x), want, 1e-12) || slices.Min(c.Shares()) != 0.25 {
+			t.Errorf("order %d gives %v, not %v", c.Order, featuresAt(c, x), want)
+		}
+	}
+}

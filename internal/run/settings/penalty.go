@@ -87,7 +87,7 @@ func (v *Values) CrossValidation() *crossval.Plan {
 	if len(plan.L1) == 1 && len(plan.L2) == 1 {
 		return nil
 	}
-	plan.Automatic, plan.Grouped, plan.Released = v.L2 == auto, v.Group != "", v.DataRules != 0 && v.L2 != auto
+	plan.Automatic, plan.Grouped, plan.Released = v.L2 == auto && len(plan.L1) == 1, v.Group != "", v.DataRules != 0 && v.L2 != auto
 	plan.InTime = v.Time != ""
 	if plan.Automatic {
 		plan.Folds = automaticFolds

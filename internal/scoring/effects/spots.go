@@ -15,9 +15,6 @@ import (
 	"localsgd/internal/data/schema"
 )
 
-// MissingLevel is that of a missing cell.
-const MissingLevel = "(missing)"
-
 // tracer chooses where the columns are traced.
 type tracer struct {
 	*Model
@@ -146,7 +143,8 @@ func (t *tracer) values(first int, c *schema.Column) (spots []spot) {
 		spots = append(spots, s)
 	}
 	if mark := first + c.Width() - 1; c.Marked && spots != nil {
-		s := spot{Point{Column: c.Name, Variable: c.Name, Level: MissingLevel, Value: math.NaN(), Share: t.mean(mark)}, t.at(first, c, c.Mean), t.mean(mark)}
+		p := Point{Column: c.Name, Variable: c.Name, Level: "(missing)", Value: math.NaN(), Share: t.mean(mark)}
+		s := spot{p, t.at(first, c, c.Mean), t.mean(mark)}
 		s.features[mark]++
 		spots = append(spots, s)
 	}

@@ -47,7 +47,8 @@ func (e *exporter) addCurve(c column, value string) {
 			}
 		}
 	}
-	t := e.clip(e.op("Div", e.op("Sub", value, e.constant(doubles(knots[:intervals], intervals))), e.constant(doubles(widths, intervals))), 0, 1)
+	past := e.op("Sub", value, e.constant(doubles(knots[:intervals], intervals)))
+	t := e.clip(e.op("Div", past, e.constant(doubles(widths, intervals))), 0, 1)
 	square := e.op("Mul", t, t)
 	e.addProduct(e.join(t, square, e.op("Mul", square, t)), weights)
 }

@@ -76,7 +76,8 @@ func checkExpressible(s *schema.Schema) error {
 			return fmt.Errorf("the column %q is free text, and no operator hashes words", c.Name)
 		case c.HashBits > 0:
 			return fmt.Errorf("the column %q is hashed, and no operator hashes text", c.Name)
-		case c.Of != nil && !c.IsInteraction() && (c.Case != "" || s.Table.Columns[c.Of[0]].Case != "" || s.Table.Columns[c.Of[1]].Case != ""):
+		case c.Of != nil && !c.IsInteraction() &&
+			(c.Case != "" || s.Table.Columns[c.Of[0]].Case != "" || s.Table.Columns[c.Of[1]].Case != ""):
 			return fmt.Errorf("the cross %q tells letter cases apart, which --case ignore would not", c.Name)
 		}
 	}

@@ -3,13 +3,10 @@ package smoothing
 import (
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"localsgd/collective"
 	"localsgd/internal/data/load"
 	"localsgd/internal/objective"
 	"localsgd/internal/sys/cluster"
-	"localsgd/kernels/dense"
 	"localsgd/kernels/matrix"
 	"localsgd/kernels/rows"
 )
@@ -117,41 +114,4 @@ func (s *search) formHessian(g *group) {
 			h.AddRow(g.shard, i, s.curvatures[i], s.probabilities[i*s.outputs:][:s.outputs])
 		}
 	})
-}
-
-// step moves the weights towards a quadratic's optimum, and returns the size of the whole way, in units of the loss.
-//
-// It goes only as far as the losses bend little more than the quadratic says. That makes the objective fall, as Armijo's
-// rule would. But that rule would take any step which leaves out a curve, for the sake of its prohibitive penalty.
-func (s *search) step(q *quadratic) (size float64) {
-	g, block := q.group, q.allRows()
-	direction := floats.SubTo(make([]float64, len(q.optimum)), q.optimum, q.weights)
-	vector, products, change := make([]float64, g.Len), make([]float64, s.outputs*block.Width()), make([]float64, len(s.scores))
-	g.eachWeight(func(unknown, index, _ int) { vector[index] = direction[unknown] })
-	g.Multiply(products, block, vector)
-	for at := range change {
-		change[at] = products[at%s.outputs*block.Width()+at/s.outputs] + direction[g.unknown(g.Features, at%s.outputs)]
-	}
-	scores := make([]float64, len(s.scores))
-	lossAt := func(length float64) (value float64) {
-		floats.AddScaledTo(scores, s.scores, length, change)
-		for i := range s.Rows {
-			value += weightOf(&s.Rows[i]) * s.Loss.Value(scores[i*s.outputs:][:s.outputs], s.Rows[i].Label)
-		}
-		return value
-	}
-	n := len(direction)
-	for j, d := range direction {
-		size += d * (floats.Dot(g.hessian[j*(n+1):(j+1)*n], direction[j:]) - g.hessian[j*(n+1)]*d/2)
-	}
-	const bendsMore, shortest = 1.5, 1e-6
-	value, slope := lossAt(0), floats.Dot(direction, q.gradient)
-	for length := 1.0; length > shortest; length /= 2 {
-		if lossAt(length) <= value*(1+float64(len(s.Rows))*dense.Rounding)+length*slope+bendsMore*length*length*size {
-			s.scores = scores
-			g.eachWeight(func(unknown, _, weight int) { s.weights[weight] += length * direction[unknown] })
-			return size
-		}
-	}
-	return 0
 }

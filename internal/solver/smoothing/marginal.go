@@ -8,16 +8,30 @@ import (
 	"localsgd/kernels/dense"
 )
 
-// choice is how many of a curve's levels are used, and the penalty on their weights. With no levels the column is a line.
+// choice is how many of a curve's levels are used, its order, and the penalty on its weights. With no levels the column is a line.
 type choice struct {
-	levels  int
-	penalty float64
+	levels, order int
+	penalty       float64
+}
+
+// penalties are those on the weights of features of the least order, which have some shares, for each output.
+func (c choice) penalties(shares []float64, outputs int) (penalties []float64) {
+	for _, share := range shares {
+		penalty := c.penalty
+		for order := spline.LeastOrder; order < c.order; order++ {
+			penalty /= share * share
+		}
+		for range outputs {
+			penalties = append(penalties, penalty)
+		}
+	}
+	return penalties
 }
 
 // marginal is what the rows say of one curve's weights w, given the penalties of all others: their
 // log-likelihood is (slopes'w - w' hessian w / 2) / dispersion.
 type marginal struct {
-	*spline.Curve
+	*curve
 	outputs         int
 	hessian, slopes []float64
 	dispersion      float64
@@ -48,28 +62,35 @@ func penaltyAt(step int) float64 { return math.Pow(10, float64(step)/stepsInADec
 func (m *marginal) best(now choice) choice {
 	const decades = 10
 	best, bestStep, most := choice{}, 0, math.Inf(-1)
-	try := func(step int) {
-		for k, worth := range m.worths(penaltyAt(step)) {
+	try := func(order, step int) {
+		if m.stiffest.levels > 0 && penaltyAt(step) > m.stiffest.penalty {
+			return
+		}
+		for k, worth := range m.worths(choice{0, order, penaltyAt(step)}) {
 			if worth > most {
-				best, bestStep, most = choice{k + 1, penaltyAt(step)}, step, worth
+				best, bestStep, most = choice{k + 1, order, penaltyAt(step)}, step, worth
 			}
 		}
 	}
 	top := stepsInADecade * int(math.Ceil(math.Log10(m.curvature)))
 	for decade := range decades + 1 {
-		try(top - decade*stepsInADecade)
+		try(spline.LeastOrder, top-decade*stepsInADecade)
 	}
-	for stride := stepsInADecade / 2; stride > 0; stride /= 2 {
-		centre := bestStep
-		try(centre + stride)
-		try(centre - stride)
+	// The higher orders would leave a bounded curve too little room to meet its bound.
+	for order := spline.LeastOrder; order == spline.LeastOrder || order <= spline.MostOrder && m.Shape == spline.Free && most > 0; order++ {
+		try(order, bestStep)
+		for stride := stepsInADecade / 2; stride > 0; stride /= 2 {
+			centre := bestStep
+			try(order, centre+stride)
+			try(order, centre-stride)
+		}
 	}
-	if !(most > 0) {
+	if !(most > 0) && m.stiffest.levels == 0 {
 		best, most = choice{}, 0
 	}
 	worth := 0.0
 	if now.levels > 0 {
-		worth = m.worths(now.penalty)[now.levels-1]
+		worth = m.worths(now)[now.levels-1]
 	}
 	if most < worth+changePrice {
 		return now
@@ -79,9 +100,10 @@ func (m *marginal) best(now choice) choice {
 
 // worths gives, for one level and for each more, the logarithm of the marginal likelihood over that of a line, less the prices.
 // The coarser levels come first, so one factorisation serves them all.
-func (m *marginal) worths(penalty float64) []float64 {
+func (m *marginal) worths(c choice) []float64 {
 	n, worths := len(m.slopes), slices.Repeat([]float64{math.Inf(-1)}, m.Levels)
-	factor := dense.Factor(withDiagonal(m.hessian, penalty, slices.Repeat([]float64{1}, n)), n, dense.Below(0))
+	penalties := c.penalties(m.shares, m.outputs)
+	factor := dense.Factor(withDiagonal(m.hessian, 1, penalties), n, dense.Below(0))
 	whitened, evidence := slices.Clone(m.slopes), make([]float64, n+1)
 	factor.Whiten(whitened)
 	for j, x := range whitened {
@@ -89,10 +111,10 @@ func (m *marginal) worths(penalty float64) []float64 {
 			return worths
 		}
 		pivot := factor.U[j*(n+1)] / factor.Scale[j]
-		evidence[j+1] = evidence[j] + (x*x/m.dispersion-math.Log(pivot*pivot/penalty))/2
+		evidence[j+1] = evidence[j] + (x*x/m.dispersion-math.Log(pivot*pivot/penalties[j]))/2
 	}
 	for k := range worths {
-		if !m.whole {
+		if !m.whole && k+1 >= m.stiffest.levels {
 			worths[k] = evidence[m.SizeAt(k+1)*m.outputs] - curvePrice - levelPrice*float64(k)
 		} else if k+1 == m.Levels {
 			worths[k] = evidence[n] - curvePrice

@@ -61,8 +61,8 @@ func (q *quadratic) curvatureOf(k int) float64 {
 // penaltiesOf gives one to each weight of curve k, as its choice says.
 func (q *quadratic) penaltiesOf(k int) []float64 {
 	c := q.curves[k]
-	used := c.SizeAt(c.levels) * q.Outputs
-	return append(slices.Repeat([]float64{c.penalty}, used), slices.Repeat([]float64{prohibitive * q.curvatureOf(k)}, c.Size()*q.Outputs-used)...)
+	used := c.penalties(c.shares[:c.SizeAt(c.levels)], q.Outputs)
+	return append(used, slices.Repeat([]float64{prohibitive * q.curvatureOf(k)}, c.Size()*q.Outputs-len(used))...)
 }
 
 func (q *quadratic) penalisedGradient() []float64 {
@@ -122,11 +122,30 @@ func (q *quadratic) chooseRidge() (moved bool) {
 		}
 	}
 	s.freedom = freedom + 1
-	ridge := s.dispersion * (freedom + 1) / (squares + s.dispersionOfAll/s.guess)
+	ridge := max(s.leastRidge(), s.dispersion*(freedom+1)/(squares+s.dispersionOfAll/s.guess))
 	if moved = !s.wide && !s.ForErrors && (ridge > notable*s.ridge || ridge < s.ridge/notable); moved {
 		s.ridge = ridge
 	}
 	return moved
+}
+
+// leastRidge is a tiny share of a typical feature's curvature, but one that rounding leaves a proof with.
+func (s *search) leastRidge() float64 { return 1e-10 * s.guess * s.AllRows }
+
+// settleRidge finds that of the lines alone, from below. From above, a curve might take over the work of a line
+// that is held back, or a label that follows the small difference of two columns might go unseen.
+func (q *quadratic) settleRidge() {
+	const mostSteps = 8
+	s := q.search
+	if s.wide || s.ForErrors {
+		return
+	}
+	s.ridge = s.leastRidge()
+	for range mostSteps {
+		if q.solve(); !q.chooseRidge() {
+			return
+		}
+	}
 }
 
 // chooseCurve gives curve k its best choice while the others keep theirs, and brings the optimum and the inverse up to date.
@@ -145,7 +164,7 @@ func (q *quadratic) chooseCurve(k int) (moved bool) {
 	// The block's inverse is the curve's penalised Hessian, once all other unknowns have been minimised over.
 	precision, before := dense.FactorDamped(block, size).Inverse(), q.penaltiesOf(k)
 	alone := marginal{
-		Curve: c.Curve, outputs: q.Outputs, dispersion: q.search.dispersion, curvature: q.curvatureOf(k),
+		curve: c, outputs: q.Outputs, dispersion: q.search.dispersion, curvature: q.curvatureOf(k),
 		whole:   c.Shape != spline.Free || q.search.ForErrors,
 		hessian: withDiagonal(precision, -1, before), slopes: product(precision, weights, size, size, 1),
 	}

@@ -34,11 +34,14 @@ type search struct {
 // curve is a column with the choice that has been made for it so far.
 type curve struct {
 	*spline.Curve
-	basis *spline.Basis
+	basis  *spline.Basis
+	shares []float64
 	// column is its place in the sample. line is a feature, and first that of the curve's first weight.
 	column, line, first int
 	choice
-	freedom float64
+	// stiffest, if it has levels, is a choice that the losses have shown to be needed.
+	stiffest choice
+	freedom  float64
 }
 
 // derivatives are those of the rows' weighted losses at the scores.
@@ -66,6 +69,9 @@ func newSearch(p Problem) (*search, error) {
 		}
 		c := spline.New(p.Shapes[k], values, p.Lowest[k], p.Highest[k])
 		s.curves[k] = curve{Curve: c, basis: c.Basis(), column: k, line: p.Schema.Table.FirstFeature(p.Columns[k])}
+		if c != nil {
+			s.curves[k].shares = c.Shares()
+		}
 	})
 	features := p.Schema.Features
 	for k := range s.curves {
@@ -86,21 +92,63 @@ func newSearch(p Problem) (*search, error) {
 	return s, nil
 }
 
-// run ends once the penalties stand still, and a pass over the groups gains less than a hundredth of what one more weight would.
+// run ends once the penalties stand still, and a pass over the groups gains far less than one more weight would.
 func (s *search) run() {
 	const mostPasses, settled = 20, 0.05
-	for range mostPasses {
+	for pass := range mostPasses {
 		gain, moved := 0.0, false
-		for _, g := range s.groups {
+		s.roundKink()
+		for k, g := range s.groups {
 			s.differentiate()
 			q := s.newQuadratic(g)
-			moved = q.choose() || moved
-			gain += s.step(q) / s.dispersion
+			if pass == 0 && k == 0 {
+				q.settleRidge()
+			}
+			size, changed := s.improve(q)
+			gain, moved = gain+size/s.dispersion, moved || changed
 		}
 		if !moved && gain < settled*float64(len(s.groups)) {
 			return
 		}
 	}
+}
+
+// improve chooses a group's penalties, and takes a step under them.
+//
+// Rows that a curve predicts nearly perfectly have next to no curvature, so the quadratic thinks the curve of little use.
+// A much stiffer choice therefore stands only if the losses bear it out.
+func (s *search) improve(q *quadratic) (size float64, moved bool) {
+	before, ridge := make([]choice, len(q.curves)), s.ridge
+	for k, c := range q.curves {
+		before[k] = c.choice
+	}
+	moved = q.choose()
+	line := s.lineTo(q)
+	const stiffer, notable = 10, 4 // times the penalty, and in the logarithm of the likelihood
+	refuted := false
+	for k, c := range q.curves {
+		stiffened := c.levels < before[k].levels || before[k].levels > 0 && c.penalty > stiffer*before[k].penalty
+		if stiffened && line.excess(1) > notable*s.dispersion {
+			c.stiffest, refuted = before[k], true
+		}
+	}
+	if refuted {
+		for k, c := range q.curves {
+			c.choice = before[k]
+		}
+		s.ridge = ridge
+		return line.size, true
+	}
+	line.follow()
+	return line.size, moved
+}
+
+func (s *search) allFreedom() float64 {
+	freedom := s.freedom
+	for k := range s.curves {
+		freedom += s.curves[k].freedom
+	}
+	return freedom
 }
 
 // differentiate sets the derivatives.
@@ -127,11 +175,8 @@ func (s *search) differentiate() {
 	// A class varies as its probability says, and its row's weight only says how much it matters.
 	s.dispersion, s.dispersionOfAll = squares/unweighted, ofAll/unweighted
 	if s.Loss.Task == schema.Regression { // here a weight is a precision, and the residuals show the rest
-		n, freedom := float64(len(s.Rows)), s.freedom
-		for k := range s.curves {
-			freedom += s.curves[k].freedom
-		}
-		unfitted := max(1, n-freedom) / n
+		n := float64(len(s.Rows))
+		unfitted := max(1, n-s.allFreedom()) / n
 		s.dispersion, s.dispersionOfAll = byChance/curvature/unfitted, unweighted/curvature/unfitted
 	}
 	if !(s.dispersion > 0 && s.dispersion < math.Inf(1)) { // the labels are all alike
@@ -155,7 +200,7 @@ func (s *search) result() *Result {
 	}
 	for k, c := range s.curves {
 		if c.levels > 0 {
-			c.Levels = c.levels
+			c.Levels, c.Order = c.levels, c.order
 			result.Columns[k] = Column{Curve: c.Curve, L2: c.penalty * toL2, Freedom: c.freedom / float64(max(1, s.outputs-1))}
 		}
 	}

@@ -15,8 +15,11 @@ import (
 	"localsgd/kernels/rows"
 )
 
-// newShard stores rows of so many features, densely unless few of their values are not 0. The function that gives a row appends to its arguments.
-func (p *Problem) newShard(sample []load.SampledRow, features int, row func(r *load.SampledRow, index []uint32, values []float64) ([]uint32, []float64)) *rows.Shard {
+// appendRow adds a row's non-zeros to some slices.
+type appendRow func(r *load.SampledRow, index []uint32, values []float64) ([]uint32, []float64)
+
+// newShard stores rows of so many features, densely unless few of their values are not 0.
+func (p *Problem) newShard(sample []load.SampledRow, features int, row appendRow) *rows.Shard {
 	const looked, leastDensity = 64, 0.15
 	var index []uint32
 	var values []float64
@@ -28,7 +31,8 @@ func (p *Problem) newShard(sample []load.SampledRow, features int, row func(r *l
 		return nonzeros
 	}
 	first := sample[:min(looked, len(sample))]
-	layout := rows.Layout{Features: features, Precision: rows.Float32, Sparse: float64(count(first)) < leastDensity*float64(len(first)*features)}
+	sparse := float64(count(first)) < leastDensity*float64(len(first)*features)
+	layout := rows.Layout{Features: features, Precision: rows.Float32, Sparse: sparse}
 	threads, nonzeros := p.Threads, 0
 	if layout.Sparse { // whose rows take their room in turn
 		threads, nonzeros = 1, count(sample)
@@ -60,7 +64,9 @@ func (s *search) linesOf(sample []load.SampledRow) solver.Dataset {
 		shard.Info[i].Weight = weightOf(&sample[i]) * float64(len(sample)) / total
 	}
 	// One thread, so that the curves do not depend on the machine.
-	spec := objective.Spec{Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: s.Loss, Intercept: s.Intercept, Tier: s.Tier, Threads: 1}
+	spec := objective.Spec{
+		Comm: collective.Solo(), Shards: []*rows.Shard{shard}, Loss: s.Loss, Intercept: s.Intercept, Tier: s.Tier, Threads: 1,
+	}
 	return solver.Dataset{Spec: spec, Workers: 1}
 }
 
