@@ -13,7 +13,7 @@ import go_source
 import rows
 from measure import train
 from places import PATIENCE, QUICK, cached
-from problems import L2, Model, Problem, saved_model
+from problems import L2, NARROW, Model, Problem, saved_model
 
 
 @dataclass
@@ -58,8 +58,8 @@ class Case:
         return float(cached(f"{self.name}.optimum", lambda path: path.write_text(repr(self.problem.solve(self.start())))).read_text())
 
     def start(self) -> Model | None:
-        """Saves scikit-learn many minutes on a wide sparse problem. Its optimum is checked, wherever it starts."""
-        if self.dense or self.loss == "squared":
+        """Saves scikit-learn many minutes on a wide problem. Its optimum is checked, wherever it starts."""
+        if self.problem.outputs * self.problem.x.shape[1] <= NARROW or self.loss == "squared":
             return None
         train(*self.flags, "--precision", 64, "--tol", 1e-13)
         return saved_model()

@@ -14,6 +14,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from places import RUN
 
 L2 = 1e-4
+# scikit-learn forms the Hessian of a model with at most so many weights.
+NARROW = 1000
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = Any  # a NumPy array, or SciPy's CSR matrix
@@ -61,8 +63,8 @@ class Problem:
         return float(np.square(self.x.T @ slopes / len(self.y) + self.l2 * model[:, :-1].T).sum() + np.square(slopes.mean(axis=0)).sum())
 
     def solve(self, start: Model | None = None) -> float:
-        """The optimum by scikit-learn, which may start from a model of sparse rows. It is accepted only if the gradient there puts it within 1e-10."""
-        penalty, narrow = self.l2 * len(self.y), self.outputs * self.x.shape[1] <= 1000
+        """The optimum by scikit-learn, which may start from a model. It is accepted only if the gradient there puts it within 1e-10."""
+        penalty, narrow = self.l2 * len(self.y), self.outputs * self.x.shape[1] <= NARROW
         # Centring changes only the intercept, and saves iterations.
         centre = np.zeros(self.x.shape[1]) if scipy.sparse.issparse(self.x) else self.x.mean(axis=0)
         x = self.x - centre if centre.any() else self.x
@@ -71,7 +73,7 @@ class Problem:
         else:
             solver = LogisticRegression(C=1 / penalty, solver="newton-cholesky" if narrow else "newton-cg", tol=1e-10, max_iter=1000, warm_start=True)
             if start is not None:
-                solver.coef_, solver.intercept_ = start[:, :-1], start[:, -1]
+                solver.coef_, solver.intercept_ = start[:, :-1], start[:, -1] + start[:, :-1] @ centre
             solver.fit(x, self.y)
         weights = np.atleast_2d(solver.coef_)
         model = np.column_stack([weights, solver.intercept_ - weights @ centre])
