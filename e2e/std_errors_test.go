@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -61,6 +63,24 @@ func TestWhereThereAreNoStdErrors(t *testing.T) {
 		if list := d.coefficients(name); len(list) < 2 || slices.ContainsFunc(list, func(c inference.Coefficient) bool { return !math.IsNaN(c.StdError) || math.IsNaN(c.Coef) }) {
 			t.Errorf("%s: %v", name, list)
 		}
+	}
+}
+
+func TestWeekdaysAreMeasuredFromMonday(t *testing.T) {
+	d, table := newWorkdir(t), "day,y\n"
+	monday := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+	for i := range 280 { // four rows a day, whose noise cancels
+		day := i / 4
+		table += fmt.Sprintf("%s,%v\n", monday.AddDate(0, 0, day).Format(time.DateOnly), float64(10*(day%7))+float64(i%4)-1.5)
+	}
+	d.write("days.csv", table)
+	if said := d.succeed(0, "train days.csv --loss squared --std-errors --out run").Stderr; strings.Contains(said, "collinear") {
+		t.Error(said)
+	}
+	list := d.coefficients("run")
+	sunday := slices.IndexFunc(list, func(c inference.Coefficient) bool { return c.Feature == "weekday(day)=Sunday" })
+	if sunday < 0 || math.Abs(list[sunday].Coef-60) > 1e-6 || !(list[sunday].StdError > 0) {
+		t.Errorf("got %v", list)
 	}
 }
 

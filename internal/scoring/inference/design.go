@@ -49,6 +49,7 @@ func (a *analysis) examine() (d design) {
 	for _, s := range d.slopes {
 		references = append(references, s.reference)
 	}
+	slices.Sort(references)
 	for feature := range intercept {
 		if _, found := slices.BinarySearch(references, feature); !found {
 			order = append(order, feature)
@@ -68,6 +69,7 @@ func (a *analysis) listCategoricals(leastShare float64, share func(feature int) 
 		return nil
 	}
 	for first, column := range a.Schema.Table.Spans() {
+		list = append(list, listCycles(column, first+1, leastShare, share)...)
 		if column.Role != schema.RoleText {
 			continue
 		}
@@ -81,6 +83,23 @@ func (a *analysis) listCategoricals(leastShare float64, share func(feature int) 
 			}
 		}
 		if c.incomplete = 1-covered > leastShare; c.reference >= 0 {
+			list = append(list, c)
+		}
+	}
+	return list
+}
+
+// listCycles has the hours, weekdays and months of a date, whose features start at first. Where some rows have
+// none of a cycle's levels, those rows are the reference already.
+func listCycles(column *schema.Column, first int, leastShare float64, share func(feature int) float64) (list []categorical) {
+	for cycle, levels := range column.Calendar.Levels() {
+		c, covered := categorical{name: column.CycleName(schema.Cycle(cycle)), first: first, end: first + len(levels)}, 0.0
+		for feature := c.end - 1; feature >= c.first; feature-- {
+			if covered += share(feature); share(feature) > leastShare {
+				c.reference = feature
+			}
+		}
+		if first = c.end; 1-covered <= leastShare {
 			list = append(list, c)
 		}
 	}
