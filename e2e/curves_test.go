@@ -1,16 +1,13 @@
 package e2e
 
 import (
-	"encoding/csv"
 	"fmt"
 	"math"
 	"os/exec"
-	"strings"
 	"syscall"
 	"testing"
 
 	"localsgd/internal/testbed"
-	"localsgd/model"
 )
 
 func TestCurvesAndCrosses(t *testing.T) {
@@ -45,19 +42,7 @@ func TestAModelWithCurvesIsScoredAlikeAndTrainedFurther(t *testing.T) {
 	d.write("new.csv", bentTable(300, "Oslo", "Rio", "Lima"))
 	const flags = " --label y --smooth x --cross town:u"
 	d.succeed(0, "train old.csv --out old"+flags)
-	m, err := model.Load(d.path("old/model.npz"))
-	d.check(err)
-	records, err := csv.NewReader(strings.NewReader(d.read("new.csv"))).ReadAll()
-	d.check(err)
-	table, err := m.Table(records[0])
-	d.check(err)
-	var got []model.Prediction
-	for _, record := range records[1:] {
-		p, err := table.Predict(record)
-		d.check(err)
-		got = append(got, p)
-	}
-	d.sameAsPredict("old/model.npz new.csv", got)
+	d.scoresAsPredict("old/model.npz", "new.csv")
 
 	// The new town gets a slope, without which the loss would be some 0.05.
 	for run, more := range map[string]string{"init": flags, "anchor": " --anchor 1e-4"} {

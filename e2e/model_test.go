@@ -64,6 +64,23 @@ func (d workdir) sameAsPredict(arguments string, got []model.Prediction) {
 	}
 }
 
+// scoresAsPredict scores a table through package model.
+func (d workdir) scoresAsPredict(modelFile, tableFile string) {
+	m, err := model.Load(d.path(modelFile))
+	d.check(err)
+	records, err := csv.NewReader(strings.NewReader(d.read(tableFile))).ReadAll()
+	d.check(err)
+	table, err := m.Table(records[0])
+	d.check(err)
+	var got []model.Prediction
+	for _, record := range records[1:] {
+		p, err := table.Predict(record)
+		d.check(err)
+		got = append(got, p)
+	}
+	d.sameAsPredict(modelFile+" "+tableFile, got)
+}
+
 func TestPackageModelScoresAsPredictDoes(t *testing.T) {
 	for loss, classes := range map[string]int{"logistic": 2, "squared-hinge": 2, "softmax": 3, "huber": 5} {
 		t.Run(loss, func(t *testing.T) {
@@ -71,26 +88,14 @@ func TestPackageModelScoresAsPredictDoes(t *testing.T) {
 			d.write("train.csv", mixedTable(300, classes, false))
 			d.write("new.csv", mixedTable(200, classes, true))
 			d.succeed(0, "train train.csv --ignore id --epochs 3 --out table --loss "+loss)
-			m, err := model.Load(d.path("table/model.npz"))
-			d.check(err)
-			records, err := csv.NewReader(strings.NewReader(d.read("new.csv"))).ReadAll()
-			d.check(err)
-			table, err := m.Table(records[0])
-			d.check(err)
-			var got []model.Prediction
-			for _, record := range records[1:] {
-				p, err := table.Predict(record)
-				d.check(err)
-				got = append(got, p)
-			}
-			d.sameAsPredict("table/model.npz new.csv", got)
+			d.scoresAsPredict("table/model.npz", "new.csv")
 
 			d.succeed(0, fmt.Sprint("generate --rows 200 --dim 40 --nonzeros 5 --out train.svm --classes ", classes))
 			d.succeed(0, "generate --rows 100 --dim 50 --nonzeros 9 --seed 2 --out new.svm")
 			d.succeed(0, "train train.svm --epochs 3 --out sparse --loss "+loss)
-			m, err = model.Load(d.path("sparse/model.npz"))
+			m, err := model.Load(d.path("sparse/model.npz"))
 			d.check(err)
-			got = nil
+			var got []model.Prediction
 			for line := range strings.Lines(d.read("new.svm")) {
 				p, err := m.PredictLIBSVM(line)
 				d.check(err)

@@ -26,7 +26,9 @@ OPENBLAS = "-Wl,-u,openblas_get_config,-u,openblas_set_num_threads -l:libopenbla
 
 def build_program(path: Path) -> None:
     if not (shutil.which("go") and (SOURCES / "go.mod").exists()):
-        raise SystemExit("Building the program needs Go and all of localsgd's sources. To use one on the PATH instead, set LOCALSGD_BUNDLE=no")
+        raise SystemExit(
+            "Building the program needs Go and all of localsgd's sources. To use one on the PATH instead, set LOCALSGD_BUNDLE=no"
+        )
     found = subprocess.run("pkg-config --variable=libdir openblas", shell=True, capture_output=True, text=True).stdout.strip()
     if found and (Path(found) / "libopenblas.a").exists():
         linking, environment = " -extldflags=-static", {"CGO_ENABLED": "1", "CGO_LDFLAGS": f"-L{found} {OPENBLAS}"}

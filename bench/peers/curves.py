@@ -56,4 +56,6 @@ def compare(out: Section) -> None:
         held_out = [f"{statistics.median(losses[name]):.5f}" for name in runs]
         out.row(loss, spread(seconds["ours"]), spread(seconds["bam"]), spread(ratios, "x"), *held_out)
         out.goal(f"Ten smooth columns, {loss} loss: bam's seconds over localsgd's", ratios, least=5)
-        out.goal(f"Ten smooth columns, {loss} loss: localsgd's held-out loss over bam's", quotients(losses["ours"], losses["bam"]), most=1.01)
+        out.goal(
+            f"Ten smooth columns, {loss} loss: localsgd's held-out loss over bam's", quotients(losses["ours"], losses["bam"]), most=1.01
+        )

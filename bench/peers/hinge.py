@@ -31,6 +31,8 @@ def compare(out: Section) -> None:
     if not is_proven(ours[-1], WANTED) or value / (best * (1 + min(0, theirs.gap))) - 1 > ours[-1]["gap_bound"]:
         raise RuntimeError(f"localsgd claims a gap of at most {ours[-1]['gap_bound']} at {value}, and another run has {best}")
     ratios = [theirs.seconds / time for time in each(ours, "training")]
-    out.table("The hinge loss: seconds of training on one core, to a gap of 1e-3", "Data", "localsgd, proven", "LIBLINEAR, `-s 3`", "faster")
+    out.table(
+        "The hinge loss: seconds of training on one core, to a gap of 1e-3", "Data", "localsgd, proven", "LIBLINEAR, `-s 3`", "faster"
+    )
     out.row(FASHION.title, spread(each(ours, "training")), theirs.shown, spread(ratios, "x"))
     out.goal(f"{FASHION.title}, the hinge to 1e-3 on one core: LIBLINEAR over localsgd", ratios, least=1, lower_bound=theirs.short)

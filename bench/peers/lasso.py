@@ -25,7 +25,9 @@ def measure(case: Case, l1: float, tolerances: tuple[str, ...], out: Section) ->
     # So large a bias makes the intercept's penalty negligible.
     theirs = reach(case, Solver(6, l1, bias=1000, centred=False), tolerances, lambda model: objective(model) / best - 1, TOLERANCE)
     if theirs.gap < -ours[0]["gap_bound"]:
-        raise RuntimeError(f"on {case.title}, localsgd claims a gap of at most {ours[0]['gap_bound']}, but LIBLINEAR is {-theirs.gap} lower")
+        raise RuntimeError(
+            f"on {case.title}, localsgd claims a gap of at most {ours[0]['gap_bound']}, but LIBLINEAR is {-theirs.gap} lower"
+        )
     ratios = [theirs.seconds / time for time in each(ours, "training")]
     out.row(case.title, l1, f"{ours[0]['nonzero_weights']:,}", spread(each(ours, "training")), theirs.shown, spread(ratios, "x"))
     out.goal(f"{case.title}, the lasso to 1e-4 on one core: LIBLINEAR over localsgd", ratios, least=2, lower_bound=theirs.short)

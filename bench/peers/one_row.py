@@ -26,7 +26,9 @@ def table(numbers: int, levels: list[int]) -> tuple[Any, Any]:
     draws = np.random.default_rng(1)
     x, codes = draws.normal(size=(ROWS, numbers)), [draws.integers(count, size=ROWS) for count in levels]
     score = x @ draws.normal(size=numbers) + sum(draws.normal(size=count)[each] for count, each in zip(levels, codes, strict=True))
-    columns = {f"number {k}": x[:, k] for k in range(numbers)} | {f"kind {k}": [f"level {code}" for code in each] for k, each in enumerate(codes)}
+    columns = {f"number {k}": x[:, k] for k in range(numbers)} | {
+        f"kind {k}": [f"level {code}" for code in each] for k, each in enumerate(codes)
+    }
     return pd.DataFrame(columns), score + draws.logistic(size=ROWS) > 0
 
 

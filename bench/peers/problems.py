@@ -71,7 +71,9 @@ class Problem:
         if self.loss == "squared":
             solver = Ridge(alpha=penalty, solver="cholesky").fit(scipy.sparse.csr_matrix(x).toarray(), self.y)
         else:
-            solver = LogisticRegression(C=1 / penalty, solver="newton-cholesky" if narrow else "newton-cg", tol=1e-10, max_iter=1000, warm_start=True)
+            solver = LogisticRegression(
+                C=1 / penalty, solver="newton-cholesky" if narrow else "newton-cg", tol=1e-10, max_iter=1000, warm_start=True
+            )
             if start is not None:
                 solver.coef_, solver.intercept_ = start[:, :-1], start[:, -1] + start[:, :-1] @ centre
             solver.fit(x, self.y)

@@ -84,7 +84,9 @@ func isNonzero(weight float64) bool { return weight != 0 }
 // gatherModel gives every rank the weights that are not 0.
 func (j *Job) gatherModel(w *solver.Weights) *modelfile.Model {
 	all := w.Where(func(i int) bool { return slices.ContainsFunc(w.At(i), isNonzero) }).Gathered(j.comm)
-	return &modelfile.Model{Meta: j.Task.Meta, Mean: j.Task.mean, Listed: subset.Of(all.Features), Weights: append(all.Values, w.Intercepts...)}
+	return &modelfile.Model{
+		Meta: j.Task.Meta, Mean: j.Task.mean, Listed: subset.Of(all.Features), Weights: append(all.Values, w.Intercepts...),
+	}
 }
 
 // save writes the run directory, if there is one. The weights are nil if the run has no model.

@@ -20,6 +20,14 @@ func exponentials(dst, x, top, sum *float64, n int) {
 // logistic writes the first and second derivatives of each weighted logistic loss,
 // and returns the losses' sum.
 func logistic(slope, curvature, score, label, weight *float64, n int) (sum float64) {
+	logisticDerivatives(slope, curvature, score, label, weight, n, func(weight, margin, e float64) {
+		sum += weight * (math.Log1p(e) - min(margin, 0))
+	})
+	return sum
+}
+
+// logisticDerivatives shows each row's margin, and e = exp(-|margin|).
+func logisticDerivatives(slope, curvature, score, label, weight *float64, n int, visit func(weight, margin, e float64)) {
 	slopes, curvatures, labels, weights := unsafe.Slice(slope, n), unsafe.Slice(curvature, n), unsafe.Slice(label, n), unsafe.Slice(weight, n)
 	for i, z := range unsafe.Slice(score, n) {
 		margin := labels[i] * z
@@ -29,9 +37,8 @@ func logistic(slope, curvature, score, label, weight *float64, n int) (sum float
 			wrong *= e
 		}
 		slopes[i], curvatures[i] = -weights[i]*labels[i]*wrong, weights[i]*e/((1+e)*(1+e))
-		sum += weights[i] * (math.Log1p(e) - min(margin, 0))
+		visit(weights[i], margin, e)
 	}
-	return sum
 }
 
 // MostUnitRows keep the product of [unitLogistic] finite.
@@ -40,17 +47,9 @@ const MostUnitRows = 1000
 // unitLogistic is [logistic] for weights of 0 and 1. The losses' sum is linear + log(1 + excess), which takes one
 // logarithm for all rows. The product is held less 1, so that tiny losses keep their digits.
 func unitLogistic(slope, curvature, score, label, weight *float64, n int) (linear, excess float64) {
-	slopes, curvatures, labels, weights := unsafe.Slice(slope, n), unsafe.Slice(curvature, n), unsafe.Slice(label, n), unsafe.Slice(weight, n)
-	for i, z := range unsafe.Slice(score, n) {
-		margin := labels[i] * z
-		e := math.Exp(max(-math.Abs(margin), lowestExponent))
-		wrong := 1 / (1 + e)
-		if margin > 0 {
-			wrong *= e
-		}
-		slopes[i], curvatures[i] = -weights[i]*labels[i]*wrong, weights[i]*e/((1+e)*(1+e))
-		linear, excess = linear-weights[i]*min(margin, 0), excess+weights[i]*e*(1+excess)
-	}
+	logisticDerivatives(slope, curvature, score, label, weight, n, func(weight, margin, e float64) {
+		linear, excess = linear-weight*min(margin, 0), excess+weight*e*(1+excess)
+	})
 	return linear, excess
 }
 

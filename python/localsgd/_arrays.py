@@ -26,7 +26,9 @@ def checked(x: Any, estimator: object) -> Any:
 def checked_cells(x: Any, estimator: object) -> NDArray[Any]:
     """For an array that is to be a table, and so may hold text and dates."""
     if scipy.sparse.issparse(x):
-        raise ValueError("X is a sparse matrix, and parameters such as smooth, log and group are for a table; give X.toarray(), or leave them out")
+        raise ValueError(
+            "X is a sparse matrix, and parameters such as smooth, log and group are for a table; give X.toarray(), or leave them out"
+        )
     with sklearn.config_context(assume_finite=True):
         cells = check_array(np.array(x, object) if isinstance(x, list) else x, dtype=None, estimator=estimator, input_name="X")
     return np.where(x.mask, np.nan, cells) if np.ma.is_masked(x) else cells

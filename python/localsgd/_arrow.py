@@ -49,7 +49,13 @@ def _array(name: str, column: Any) -> Any:
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), categories)
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError, UnicodeError):  # objects of mixed or unknown types
+    except (
+        pa.ArrowInvalid,
+        pa.ArrowTypeError,
+        pa.ArrowNotImplementedError,
+        OverflowError,
+        UnicodeError,
+    ):  # objects of mixed or unknown types
         return pa.array(_cells.texts(column), pa.large_string())
 
 

@@ -99,7 +99,9 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
             # A model's file keeps only text and numbers, so True has become "True".
             found = [known.get(label, known.get(str(label))) for label in classes.tolist()]
             if None in found:
-                raise ValueError(f"y has the class {classes.tolist()[found.index(None)]!r}, and init has only {list(known)}; fit a new model")
+                raise ValueError(
+                    f"y has the class {classes.tolist()[found.index(None)]!r}, and init has only {list(known)}; fit a new model"
+                )
             classes, places = start.classes_, np.array(found)[places]
         elif len(classes) == 1:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, so there is nothing to learn")
@@ -117,7 +119,9 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
         if classes is None:
             classes = np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
         elif as_numbers and labels != _numbers(classes).tolist():
-            raise ValueError(f"the model's classes are {labels}, and those of y are {classes.tolist()}; give the earlier model as init= to fit")
+            raise ValueError(
+                f"the model's classes are {labels}, and those of y are {classes.tolist()}; give the earlier model as init= to fit"
+            )
         self.classes_: NDArray[Any] = classes
 
     def _class_numbers(self) -> list[float]:

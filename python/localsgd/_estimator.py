@@ -97,7 +97,9 @@ class Estimator(Fitted):
             data, out, aliases = scratch / "X", scratch / "run", {str(scratch / name): name for name in ("X", "init")}
             if start:
                 flags["init"] = scratch / "init"
-                flags["init"].write_bytes(start._model.to_continue(start._class_numbers(), sample_weight is not None) if targets else start._model_file())
+                flags["init"].write_bytes(
+                    start._model.to_continue(start._class_numbers(), sample_weight is not None) if targets else start._model_file()
+                )
             if targets is None:
                 data = Path(os.path.abspath(X))
             else:
@@ -112,7 +114,9 @@ class Estimator(Fitted):
             self._describe_input(frame, start, named=frame is not None or targets is None)
             self._read_coefficients(out)
 
-        for text in self.summary_.get("cautions", []) + outcome.warnings + (self._left_out(rows) if isinstance(rows, Frame) and not start else []):
+        for text in (
+            self.summary_.get("cautions", []) + outcome.warnings + (self._left_out(rows) if isinstance(rows, Frame) and not start else [])
+        ):
             unconverged = "did not converge" in text or text.startswith("the objective stopped improving")
             warn(text, ConvergenceWarning if unconverged else UserWarning)
         return self
@@ -189,5 +193,13 @@ class Estimator(Fitted):
         named = [*_flags.listed(flags["ignore"]), *_flags.listed(flags["group"])]
         asked = {place for place, label in enumerate(frame.labels) if label in named}
         columns = self._fitted().inputs.items()
-        names = [column["name"] for place, column in columns if column["role"] == "ignored" and not column.get("identifier") and place not in asked]
-        return [f"the columns {names} have no values that can be read, or number the rows, and are left out; name them in ignore="] if names else []
+        names = [
+            column["name"]
+            for place, column in columns
+            if column["role"] == "ignored" and not column.get("identifier") and place not in asked
+        ]
+        return (
+            [f"the columns {names} have no values that can be read, or number the rows, and are left out; name them in ignore="]
+            if names
+            else []
+        )

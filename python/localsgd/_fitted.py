@@ -235,7 +235,9 @@ class Fitted(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > PICKLE_FORMAT:
-            raise ValueError(f"this pickle has format {state['format']}, and this package reads up to {PICKLE_FORMAT}; install a newer localsgd")
+            raise ValueError(
+                f"this pickle has format {state['format']}, and this package reads up to {PICKLE_FORMAT}; install a newer localsgd"
+            )
         self.__dict__.update(state["attributes"])
         for name, (values, dtype) in state["arrays"].items():
             setattr(self, name, np.fromiter(values, dtype, len(values)))

@@ -32,7 +32,9 @@ def pairs(cross: Any) -> list[list[Any]]:
 def limits(flag: str, value: Any) -> Mapping[Hashable, Any]:
     if value is None:
         return {}
-    if flag == "monotone" and not (isinstance(value, Mapping) and all(isinstance(way, Hashable) and way in DIRECTIONS for way in value.values())):
+    if flag == "monotone" and not (
+        isinstance(value, Mapping) and all(isinstance(way, Hashable) and way in DIRECTIONS for way in value.values())
+    ):
         raise ValueError(f"monotone is {value!r}; give a dict of columns, as in {{'income': 'down', 'debt': 'up'}}")
     if flag == "bounds" and not (isinstance(value, Mapping) and all(len(listed(ends)) == 2 for ends in value.values())):
         raise ValueError(f"bounds is {value!r}; give a dict of columns, as in {{'price': (None, 0), 'size': (0.5, 2)}}")
@@ -48,7 +50,10 @@ def words(flags: Mapping[str, Any]) -> list[str]:
         if name == "monotone":
             result += [f"{flag}={column}:{DIRECTIONS[way]}" for column, way in limits(name, value).items()]
         elif name == "bounds":
-            result += [f"{flag}={column}:" + ":".join("" if end is None else str(end) for end in ends) for column, ends in limits(name, value).items()]
+            result += [
+                f"{flag}={column}:" + ":".join("" if end is None else str(end) for end in ends)
+                for column, ends in limits(name, value).items()
+            ]
         elif isinstance(value, bool | np.bool_):
             result += [f"{flag}=true"] if value else []
         elif name == "cross":

@@ -55,7 +55,9 @@ def with_indices(flags: dict[str, Any], labels: Sequence[Hashable], width: int, 
             raise ValueError(f"{flag} names the column {label!r}, which X lacks; it has {list(labels[:20]) or f'0 to {width - 1}'}")
         return "all"
 
-    return flags | {flag: {index(label, flag): limit for label, limit in _flags.limits(flag, flags[flag]).items()} for flag in _flags.LIMITS}
+    return flags | {
+        flag: {index(label, flag): limit for label, limit in _flags.limits(flag, flags[flag]).items()} for flag in _flags.LIMITS
+    }
 
 
 def _with_names(frame: Frame, flags: dict[str, Any]) -> dict[str, Any]:
@@ -75,10 +77,14 @@ def _with_names(frame: Frame, flags: dict[str, Any]) -> dict[str, Any]:
         return text
 
     given = {flag: value for flag, value in flags.items() if value is not None}
-    chosen: dict[str, Any] = {flag: [spell(label, flag) for label in _flags.listed(given[flag])] for flag in _flags.COLUMNS if flag in given}
+    chosen: dict[str, Any] = {
+        flag: [spell(label, flag) for label in _flags.listed(given[flag])] for flag in _flags.COLUMNS if flag in given
+    }
     if not has_pyarrow() and "init" not in given:  # JSON has no types
         named = {text for texts in chosen.values() for text in texts}
-        categorical = (spell(label, "") for label, column in zip(frame.labels, frame.columns, strict=True) if column.dtype.name == "category")
+        categorical = (
+            spell(label, "") for label, column in zip(frame.labels, frame.columns, strict=True) if column.dtype.name == "category"
+        )
         chosen["categorical"] = chosen.get("categorical", []) + [text for text in categorical if text not in named]
     for flag in _flags.LIMITS:
         chosen[flag] = {spell(label, flag): limit for label, limit in _flags.limits(flag, given.get(flag)).items()}

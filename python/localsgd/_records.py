@@ -17,7 +17,9 @@ BATCH_CELLS = 1 << 18
 
 
 def typed(frame: Frame) -> Frame:
-    return Frame(frame.labels, frame.names, [_cells.plain(name, column) for name, column in zip(frame.names, frame.columns, strict=True)], frame.rows)
+    return Frame(
+        frame.labels, frame.names, [_cells.plain(name, column) for name, column in zip(frame.names, frame.columns, strict=True)], frame.rows
+    )
 
 
 def write(file: IO[bytes], names: Sequence[str], columns: Sequence[Any], rows: int) -> None:

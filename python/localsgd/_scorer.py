@@ -35,7 +35,13 @@ class Scorer:
         # In a session of its own, it is spared the terminal's Ctrl-C.
         with theirs:
             self._process = subprocess.Popen(
-                [program, "serve"], bufsize=0, stdin=theirs.fileno(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd="/", start_new_session=True
+                [program, "serve"],
+                bufsize=0,
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd="/",
+                start_new_session=True,
             )
         _running.add(self)
 

@@ -112,10 +112,27 @@ class Frames(Case):
     def test_parameters_overrule_dtypes(self):
         frame = pd.DataFrame({"a": column([1, 2]), "b": column(["u", "v"]), "n": column(["01", "2", "-9"])})
         frame = frame.assign(t=column(["Buy now", "now"]), c=column([1, 90]))
-        ours = LocalSGDRegressor(cross=[("a", "b")], categorical="a", numeric="n", text=["t"], log="c", missing=[-9], mark_missing=True).fit(frame, Y)
+        ours = LocalSGDRegressor(
+            cross=[("a", "b")], categorical="a", numeric="n", text=["t"], log="c", missing=[-9], mark_missing=True
+        ).fit(frame, Y)
         self.assertEqual(
             list(ours.coef_names_),
-            ["a=1", "a=2", "b=u", "b=v", "n", "n (missing)", "t=buy", "t=now", "t=buy now", "log(c)", "a:b=1:u", "a:b=1:v", "a:b=2:u", "a:b=2:v"],
+            [
+                "a=1",
+                "a=2",
+                "b=u",
+                "b=v",
+                "n",
+                "n (missing)",
+                "t=buy",
+                "t=now",
+                "t=buy now",
+                "log(c)",
+                "a:b=1:u",
+                "a:b=1:v",
+                "a:b=2:u",
+                "a:b=2:v",
+            ],
         )
 
     def test_an_exposure(self):

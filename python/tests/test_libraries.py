@@ -42,9 +42,14 @@ class Libraries(Case):
         want = LocalSGDRegressor(scale="auto", **EXACT).fit(pandas_file, "y")
         self.assertLessEqual({"zip=10001", "weekday(written)=Monday", "town (missing)", "home.floor"}, set(want.coef_names_))
         for name, x, y in [
-            ("pandas", TABLE, Y), ("polars", polars, pl.Series(Y)), ("arrow", arrow, pa.chunked_array([Y])), ("its file", polars_file, "y"),
-            ("chunks", pl.concat([polars[:7], polars[7:]], rechunk=False), Y), ("batch", arrow.combine_chunks().to_batches()[0], Y),
-            ("arrow dtypes", arrow.to_pandas(types_mapper=pd.ArrowDtype), Y), ("index", pa.Table.from_pandas(TABLE, preserve_index=True), Y),
+            ("pandas", TABLE, Y),
+            ("polars", polars, pl.Series(Y)),
+            ("arrow", arrow, pa.chunked_array([Y])),
+            ("its file", polars_file, "y"),
+            ("chunks", pl.concat([polars[:7], polars[7:]], rechunk=False), Y),
+            ("batch", arrow.combine_chunks().to_batches()[0], Y),
+            ("arrow dtypes", arrow.to_pandas(types_mapper=pd.ArrowDtype), Y),
+            ("index", pa.Table.from_pandas(TABLE, preserve_index=True), Y),
         ]:
             with self.subTest(name), mock.patch.object(_arrow, "BATCH_CELLS", 1):
                 got = LocalSGDRegressor(scale="auto", **EXACT).fit(x, y)

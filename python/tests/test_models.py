@@ -40,7 +40,9 @@ class Explaining(Case):
         model = LocalSGDClassifier().fit(X, np.digitize(Y, [0, 1]))
         model.save(self.files / "model.npz")
         X.to_csv(self.files / "new.csv", index=False)
-        want = pd.read_csv(io.StringIO(program("predict", self.files / "model.npz", self.files / "new.csv", "--reasons", 2).replace("'", "")))
+        want = pd.read_csv(
+            io.StringIO(program("predict", self.files / "model.npz", self.files / "new.csv", "--reasons", 2).replace("'", ""))
+        )
         for x in (X, self.files / "new.csv"):
             pd.testing.assert_frame_equal(model.explain(x, reasons=2), want.drop(columns="prediction"), check_dtype=False)
 
@@ -68,7 +70,9 @@ class Files(Case):
         model = LocalSGDClassifier().fit(X, LATE)
         model.save(self.files / "model.npz")
         graph = model.to_onnx(self.files / "model.onnx")
-        self.assertEqual({graph, (self.files / "model.onnx").read_bytes()}, {program("export", self.files / "model.npz", "--format=onnx", text=False)})
+        self.assertEqual(
+            {graph, (self.files / "model.onnx").read_bytes()}, {program("export", self.files / "model.npz", "--format=onnx", text=False)}
+        )
         self.assertIn(b'["late","paid"]', graph)
         with self.assertRaisesRegex(ValueError, "town"):
             model.set_params(text="town").fit(X, LATE).to_onnx()
@@ -113,7 +117,10 @@ class Updating(Case):
                 model = LocalSGDClassifier(l2=0, anchor=1e3).fit(*data, init=init)
                 self.assertEqual(list(model.classes_), ["a", "b", "c"])
                 self.near(model.coef_, first.coef_, 0.02)
-        for pattern, data in [("has the class 'z'", (X, np.where(later, grades, "z"))), ('lacks the column.* "debt"', (X.iloc[:, 1:], grades))]:
+        for pattern, data in [
+            ("has the class 'z'", (X, np.where(later, grades, "z"))),
+            ('lacks the column.* "debt"', (X.iloc[:, 1:], grades)),
+        ]:
             with self.assertRaisesRegex(ValueError, pattern):
                 first.fit(*data, init=first)
         self.assertEqual(len(first.predict(X)), len(X))

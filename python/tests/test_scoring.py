@@ -105,7 +105,9 @@ class Scoring(Case):
 
     def test_it_ends_with_python(self):
         stored = pickle.dumps(LocalSGDRegressor().fit(X, Y)).hex()
-        with subprocess.Popen([sys.executable, "-W", "ignore", "-c", HOLDER, stored], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as python:
+        with subprocess.Popen(
+            [sys.executable, "-W", "ignore", "-c", HOLDER, stored], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as python:
             python.stdout.readline()
             (pid,) = scorers(python.pid)
             python.kill()

@@ -13,11 +13,16 @@ def least_squares():
     low, high = np.array([-np.inf, 0, 900, 0, 0, -np.inf]), np.array([0, 7e-4, np.inf, np.inf, np.inf, np.inf])
     peer = optimize.lsq_linear(np.c_[x, np.ones(len(x))], y, (low, high), method="bvls", tol=1e-14)
     for ranks in (0, 3):
-        summary = as_json("train data.csv --l2 0 --monotone a:down --bounds b:c:0:7e-4 --bounds d:900: --monotone 4-5:up --force --out run", ranks)
+        summary = as_json(
+            "train data.csv --l2 0 --monotone a:down --bounds b:c:0:7e-4 --bounds d:900: --monotone 4-5:up --force --out run", ranks
+        )
         coef = np.load("run/model.npz")["coef"].ravel()
         on_bound = peer.active_mask[:5] != 0
         assert summary["converged"] and abs(summary["objective"] * len(y) / peer.cost - 1) < 1e-8, (summary, peer)
-        assert on_bound.sum() >= 3 and (coef[on_bound] == peer.x[:5][on_bound]).all() and np.allclose(coef, peer.x[:5], rtol=1e-5), (coef, peer)
+        assert on_bound.sum() >= 3 and (coef[on_bound] == peer.x[:5][on_bound]).all() and np.allclose(coef, peer.x[:5], rtol=1e-5), (
+            coef,
+            peer,
+        )
 
 
 def logistic():
@@ -33,7 +38,9 @@ def logistic():
 
         half = features // 2
         bounds = [(0, 0.3)] * half + [(-0.2, 0.3)] * (features - half) + [(None, None)]
-        peer = optimize.minimize(objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-11})
+        peer = optimize.minimize(
+            objective, np.zeros(features + 1), jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-11}
+        )
         for ranks, tol in ((0, 1e-8), (3, 1e-4)):
             flags = f"--l2 1e-3 --scale none --precision 64 --tol {tol} --monotone 1-{half}:up --bounds all:-0.2:0.3"
             summary = as_json(f"train data.svm {flags} --force --out run", ranks)

@@ -183,7 +183,9 @@ def effects():
         write_table("new.csv", {other: [0.5] * len(at) for other in x} | {"town": ["Oslo"] * len(at), name: at})
         rows = subprocess.run([BINARY, "predict", "run/model.npz", "new.csv", "--reasons", "5"], capture_output=True, text=True, check=True)
         reasons = [line.split(",") for line in rows.stdout.splitlines()[1:]]
-        np.testing.assert_allclose([float(cells[cells.index(name) + 1]) if name in cells else 0 for cells in reasons], points.effect, atol=1e-5)
+        np.testing.assert_allclose(
+            [float(cells[cells.index(name) + 1]) if name in cells else 0 for cells in reasons], points.effect, atol=1e-5
+        )
 
 
 globals()[CASE]()

@@ -33,11 +33,18 @@ def compare(flags, x, losses, peer, l1=0.0, l2=0.0, tol=1e-4, slack=1e-6):
 
     optimum = objective(*peer)
     for ranks in (0, 3):
-        summary = as_json(f"train data.npz {flags} --l1 {l1} --l2 {l2} --tol {tol} --scale none --precision 64 --eval-every 1 --force --out run", ranks)
+        summary = as_json(
+            f"train data.npz {flags} --l1 {l1} --l2 {l2} --tol {tol} --scale none --precision 64 --eval-every 1 --force --out run", ranks
+        )
         model = np.load("run/model.npz")
         value = objective(model["coef"], model["intercept"])
         close("objective", summary["objective"], value)
-        assert summary["converged"] and -slack <= value / optimum - 1 <= summary["gap_bound"] + 1e-12 <= 1.001 * tol, (flags, value, optimum, summary)
+        assert summary["converged"] and -slack <= value / optimum - 1 <= summary["gap_bound"] + 1e-12 <= 1.001 * tol, (
+            flags,
+            value,
+            optimum,
+            summary,
+        )
         trace = np.atleast_1d(np.genfromtxt("run/trace.csv", delimiter=",", names=True))
         assert not (trace["objective"] / optimum - 1 > trace["gap_bound"] + 1e-7).any(), trace
 
@@ -105,7 +112,9 @@ def table():
     constant = linear_model.QuantileRegressor(quantile=0.9, alpha=1e9, solver="highs").fit(x, y - offset, w).intercept_
     close("loss", figures["loss"], metrics.mean_pinball_loss(y, got, sample_weight=w, alpha=0.9))
     close("baseline", figures["baseline_loss"], metrics.mean_pinball_loss(y, constant + offset, sample_weight=w, alpha=0.9))
-    assert abs(figures["coverage"] - np.average(y <= got, weights=w)) < 0.01 and "r2" not in figures and "calibration" not in figures, figures
+    assert abs(figures["coverage"] - np.average(y <= got, weights=w)) < 0.01 and "r2" not in figures and "calibration" not in figures, (
+        figures
+    )
 
 
 globals()[CASE]()
