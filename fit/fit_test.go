@@ -139,7 +139,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		`--workers cannot be "-1": use a whole number`: {Workers: -1},
 		`--tol cannot be "NaN"`:                        {Tol: math.NaN()},
 		`--step cannot be "fast"`:                      {Step: "fast"},
-		`--loss cannot be "hinge": use one of auto`:    {Loss: "hinge"},
+		`--loss cannot be "ramp": use one of auto`:     {Loss: "ramp"},
 		"--steps and --epochs":                         {Steps: 1, Epochs: 1},
 		"--resume needs --out":                         {Resume: true},
 		"--synthetic stands in for data":               {Synthetic: "additive", Steps: 1},

@@ -1,6 +1,7 @@
 package direction
 
 import (
+	"localsgd/internal/objective"
 	"math"
 	"slices"
 	"testing"
@@ -29,7 +30,8 @@ func simulate(first Way, rounds int64, factor, gain float64) (taken []int64, pla
 
 func exactFor(rows, features float64) Way {
 	s := shape{rows: rows, values: features, pairs: features * features / 2, outputs: 1, weights: features, unknowns: features, workers: 1}
-	return &exact{withHessian: withHessian{&Equation{}, hessianRule{costs: s.costs(), rows: rows, unknowns: features}}}
+	e := &Equation{Engine: &objective.Engine{}}
+	return &exact{withHessian: withHessian{e, hessianRule{costs: s.costs(), rows: rows, unknowns: features}}}
 }
 
 func TestACheapHessianIsFormedInEveryRound(t *testing.T) {
