@@ -71,10 +71,12 @@ func merged(width int, features [][]uint32, values [][]float64, merge func(into,
 	return all
 }
 
-// move is a copy that saves the call, which would cost more than a feature's few numbers do.
+// move is a copy that saves the call for a feature's single number.
 func move[T any](to, from []T) {
-	for k, value := range from {
-		to[k] = value
+	if len(from) == 1 {
+		to[0] = from[0]
+	} else {
+		copy(to, from)
 	}
 }
 
