@@ -51,61 +51,72 @@ func eachFeature(label string, p entryForm, body func(at reg.Register, entry ent
 
 func vectorAt(base reg.Register, k int) Mem { return Mem{Base: base, Disp: 8 * groupLanes * k} }
 
-func gatherGroup(p entryForm) {
-	TEXT("gatherGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)")
-	Pragma("noescape")
+// arithmetic is that of a group's precision.
+type arithmetic struct {
+	move, multiplyAdd func(...Op)
+}
+
+var (
+	inDoubles = arithmetic{VMOVUPD, VFMADD231PD}
+	inSingles = arithmetic{VMOVUPS, VFMADD231PS}
+)
+
+// An entryFactor loads what an entry multiplies by, into every lane.
+type entryFactor func(entry entryValue) reg.VecVirtual
+
+func doubleValue(entry entryValue) reg.VecVirtual { return entry.doublesIn(YMM()) }
+func singleValue(entry entryValue) reg.VecVirtual { return entry.singlesIn(YMM()) }
+
+func (a arithmetic) gather(p entryForm, valueOf entryFactor) {
 	byVectors(func(name string, vectors int) {
 		sums := zeros(tier{lanes: groupLanes, vector: YMM}, vectors)
 		eachFeature(name, p, func(at reg.Register, entry entryValue) {
-			value := entry.doublesIn(YMM())
+			value := valueOf(entry)
 			for k, sum := range sums {
-				VFMADD231PD(vectorAt(at, k), value, sum)
+				a.multiplyAdd(vectorAt(at, k), value, sum)
 			}
 		})
 		scores := pointer("scores")
 		for k, sum := range sums {
-			VMOVUPD(sum, vectorAt(scores, k))
+			a.move(sum, vectorAt(scores, k))
 		}
 	})
+}
+
+// scatter adds to so many vectors of each feature. The factors are read from an address.
+func (a arithmetic) scatter(name string, p entryForm, vectors int, from reg.Register, valueOf entryFactor) {
+	factors := make([]reg.VecVirtual, vectors)
+	for k := range factors {
+		factors[k] = YMM()
+		a.move(vectorAt(from, k), factors[k])
+	}
+	eachFeature(name, p, func(at reg.Register, entry entryValue) {
+		value := valueOf(entry)
+		for k, factor := range factors {
+			weights := YMM()
+			a.move(vectorAt(at, k), weights)
+			a.multiplyAdd(factor, value, weights)
+			a.move(weights, vectorAt(at, k))
+		}
+	})
+}
+
+func gatherGroup(p entryForm) {
+	TEXT("gatherGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, scores *float64, vectors int)")
+	Pragma("noescape")
+	inDoubles.gather(p, doubleValue)
 }
 
 func scatterGroup(p entryForm) {
 	TEXT("scatterGroup"+p.String(), NOSPLIT, "func(model *float64, pairBytes int, x *byte, n int, factors *float64, vectors int)")
 	Pragma("noescape")
-	byVectors(func(name string, vectors int) {
-		from, factors := pointer("factors"), make([]reg.VecVirtual, vectors)
-		for k := range factors {
-			factors[k] = YMM()
-			VMOVUPD(vectorAt(from, k), factors[k])
-		}
-		eachFeature(name, p, func(at reg.Register, entry entryValue) {
-			value := entry.doublesIn(YMM())
-			for k, factor := range factors {
-				weights := YMM()
-				VMOVUPD(vectorAt(at, k), weights)
-				VFMADD231PD(factor, value, weights)
-				VMOVUPD(weights, vectorAt(at, k))
-			}
-		})
-	})
+	byVectors(func(name string, vectors int) { inDoubles.scatter(name, p, vectors, pointer("factors"), doubleValue) })
 }
 
 func gatherSingles(p entryForm) {
 	TEXT("gatherSingles"+p.String(), NOSPLIT, "func(model *float32, pairBytes int, x *byte, n int, scores *float32, vectors int)")
 	Pragma("noescape")
-	byVectors(func(name string, vectors int) {
-		sums := zeros(tier{lanes: groupLanes, vector: YMM}, vectors)
-		eachFeature(name, p, func(at reg.Register, entry entryValue) {
-			value := entry.singlesIn(YMM())
-			for k, sum := range sums {
-				VFMADD231PS(vectorAt(at, k), value, sum)
-			}
-		})
-		scores := pointer("scores")
-		for k, sum := range sums {
-			VMOVUPS(sum, vectorAt(scores, k))
-		}
-	})
+	inSingles.gather(p, singleValue)
 }
 
 func scatterSingles(p entryForm) {
@@ -113,23 +124,14 @@ func scatterSingles(p entryForm) {
 		"func(model *float32, pairBytes int, x *byte, n int, factors *float32, vectors int, own *float32)")
 	Pragma("noescape")
 	byVectors(func(name string, vectors int) {
-		from, own, factors := pointer("factors"), pointer("own"), make([]reg.VecVirtual, vectors)
-		for k := range factors {
-			factors[k] = YMM()
-			VMOVUPS(vectorAt(from, k), factors[k])
-		}
-		eachFeature(name, p, func(at reg.Register, entry entryValue) {
+		from, own := pointer("factors"), pointer("own")
+		inSingles.scatter(name, p, vectors, from, func(entry entryValue) reg.VecVirtual {
 			value := YMM()
 			VBROADCASTSS(Mem{Base: own, Index: p.pair(entry.entry), Scale: 2}, value)
 			if !p.isOnes() {
-				VMULPS(entry.singlesIn(YMM()), value, value)
+				VMULPS(singleValue(entry), value, value)
 			}
-			for k, factor := range factors {
-				weights := YMM()
-				VMOVUPS(vectorAt(at, k), weights)
-				VFMADD231PS(factor, value, weights)
-				VMOVUPS(weights, vectorAt(at, k))
-			}
+			return value
 		})
 	})
 }
