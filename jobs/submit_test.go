@@ -21,6 +21,8 @@ func (d *workdir) checkExample(out string) {
 	for _, r := range rows {
 		// The large step is unstable on one worker, and averaging every step steadies it.
 		switch {
+		case r["status"] == "failed":
+			d.Errorf("%s failed:\n%s", r["run"], d.read(out+"/"+r["run"]+"/log.txt"))
 		case r["ranks"] != r["workers"] || r["job_id"] == "":
 			d.Errorf("not run on a rank a worker: %v", r)
 		case r["step"] == "0.01" && (r["status"] != "completed" || r["objective"] == "" || r["test_rmse"] == ""):

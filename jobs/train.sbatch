@@ -34,7 +34,8 @@ PATH=$PATH:/usr/local/bin
 
 # --wait kills the other ranks soon after one has died; --kill-on-bad-exit would override it.
 # --export=ALL passes on what was loaded above, even under SBATCH_EXPORT=NONE.
-srun --wait=5 --kill-on-bad-exit=0 --export=ALL --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+# The ring fence avoids a rare crash in MPI_Init across nodes.
+srun --wait=5 --kill-on-bad-exit=0 --export=ALL,SLURM_PMIX_FENCE=ring --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
 	localsgd train "${@:2}" --out "$out" --resume &
 step=$!
 # A signal ends the wait, but not the step.

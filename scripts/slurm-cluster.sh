@@ -55,6 +55,8 @@ NodeName=n2 NodeAddr=$address Port=$((port + 2)) CPUs=12 RealMemory=16000
 PartitionName=test Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 $(printf '%s\n' "${@:3}")
 END
+# For tests that call srun themselves; docs/cluster.md has the reason.
+echo PMIxCollFence=ring >"$dir/mpi.conf"
 
 # within SECONDS COMMAND...: repeats a command until it succeeds.
 within() {

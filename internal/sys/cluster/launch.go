@@ -47,9 +47,10 @@ func Allocated() Allocation {
 // Srun begins the command that starts ranks, with an MPI plugin or the site's. --wait kills
 // them soon after one has died. --kill-on-bad-exit would override it, and leave them stuck in
 // an Allreduce for the site's KillWait, since they catch SIGTERM. --export=ALL passes on what
-// the job has loaded, whatever sbatch was told.
+// the job has loaded, whatever sbatch was told. The tree fence of SLURM 22.05's PMIx plugin
+// can let one node out of MPI_Init early, and its first message then crashes a rank on another.
 func Srun(plugin string) []string {
-	words := []string{"srun", "--wait=5", "--kill-on-bad-exit=0", "--export=ALL"}
+	words := []string{"srun", "--wait=5", "--kill-on-bad-exit=0", "--export=ALL,SLURM_PMIX_FENCE=ring"}
 	if plugin != "" {
 		words = append(words, "--mpi="+plugin)
 	}
