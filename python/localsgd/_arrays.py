@@ -35,7 +35,9 @@ def checked_cells(x: Any, estimator: object) -> NDArray[Any]:
 
 
 def checked_weights(weights: Any, rows: int) -> NDArray[np.float64]:
-    weights = check_array(np.full(rows, weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_array(
+        np.full(rows, weights) if np.isscalar(weights) else weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has the shape {weights.shape}, and X has {rows} rows; give one weight for each")
     if not weights.any():
@@ -46,7 +48,9 @@ def checked_weights(weights: Any, rows: int) -> NDArray[np.float64]:
 def write(file: IO[bytes], matrix: Any, y: NDArray[np.float64] | None = None, weights: NDArray[np.float64] | None = None) -> None:
     arrays: dict[str, Any] = {"X": matrix}
     if scipy.sparse.issparse(matrix):
-        arrays = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape, "format": matrix.format.encode()}
+        arrays = {
+            "data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape, "format": matrix.format.encode()
+        }
     arrays |= {name: array for name, array in {"y": y, "sample_weight": weights}.items() if array is not None}
     file.write(MAGIC)
     for name, given in arrays.items():

@@ -35,7 +35,7 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
     l2, l1: penalties on the mean loss: a number, "cv", a list to choose from, or for l2 "auto". l2="1/rows" is scikit-learn's C=1.
     anchor: the penalty on moving from the weights of fit's init.
     monotone, bounds: dicts by column, as in {"debt": "up"} and {"price": (None, 0)}.
-    std_errors, covariance: give coefficients_; as a rule with l2=0.
+    std_errors, covariance: give coefficients_. With them the default l2 is 0, or beside smooth "auto"; otherwise it is "1/rows".
     class_weight: "balanced", or a dict of weights by label.
     scale: "auto" rescales unlike columns before the penalty applies. coef_ is in the data's units either way.
     tol: the relative gap to prove; 1e-4 unless given.
@@ -75,7 +75,9 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Vector:
         scores = self.decision_function(X)
-        return scipy.special.log_softmax(scores, axis=1) if scores.ndim == 2 else scipy.special.log_expit(np.column_stack([-scores, scores]))
+        if scores.ndim == 2:
+            return scipy.special.log_softmax(scores, axis=1)
+        return scipy.special.log_expit(np.column_stack([-scores, scores]))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Vector:
@@ -89,7 +91,9 @@ class LocalSGDClassifier(ClassifierMixin, Estimator):
 
     def _flags_for_path(self, flags: dict[str, Any]) -> dict[str, Any]:
         if isinstance(self.class_weight, Mapping):
-            raise ValueError("a dict of class weights needs the labels in memory; with a path, give class_weight='balanced' or a column of weights")
+            raise ValueError(
+                "a dict of class weights needs the labels in memory; with a path, give class_weight='balanced' or a column of weights"
+            )
         return flags
 
     def _targets(self, y: NDArray[Any], weights: Vector | None, start: Any) -> Targets:

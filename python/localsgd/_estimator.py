@@ -31,7 +31,7 @@ Columns = Hashable | Sequence[Hashable] | None
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(Fitted):
-    l2: Penalty = "1/rows"
+    l2: Penalty = "default"
     l1: Penalty = 0.0
     anchor: float | None = None
     monotone: Mapping[Hashable, str | int] | None = None
@@ -82,7 +82,10 @@ class Estimator(Fitted):
         frame = Frame.of(X) if is_frame(X) else None
         if is_path(X):
             if not all(isinstance(column, str | int | None) for column in (y, sample_weight)):
-                raise ValueError("X is a path, so the labels and weights are in its files; give y and sample_weight as names of columns, or leave them out")
+                raise ValueError(
+                    "X is a path, so the labels and weights are in its files; "
+                    "give y and sample_weight as names of columns, or leave them out"
+                )
             rows, flags = X, self._flags_for_path(flags | {"label": y, "weight": sample_weight})
         else:
             rows = self._training_rows(frame or X, flags, start)
@@ -104,7 +107,8 @@ class Estimator(Fitted):
                 data = Path(os.path.abspath(X))
             else:
                 flags = _handover.write(data, rows, targets, flags)
-            arguments = ["train", str(data), *_flags.words({"checkpoint_every": 0} | flags | {"out": out, "mpi": None if launcher else "off"})]
+            flags = {"checkpoint_every": 0} | flags | {"out": out, "mpi": None if launcher else "off"}
+            arguments = ["train", str(data), *_flags.words(flags)]
             display = _progress.display() if self.verbose else None
             outcome = _program.run(arguments, aliases=aliases, launcher=launcher, display=display, started=started)
             model = Model((out / "model.npz").read_bytes())
@@ -148,12 +152,15 @@ class Estimator(Fitted):
     def _train_flags(self) -> dict[str, Any]:
         parameters = {field.name: getattr(self, field.name) for field in fields(self._kind())}
         if self.l2 is None or self.l2 is False:  # which scikit-learn reads as no penalty, and the program as its default
-            raise ValueError(f"l2 is {self.l2}; give 0 for no penalty, or '1/rows' for the default")
+            raise ValueError(f"l2 is {self.l2}; give 0 for no penalty, or '1/rows' for scikit-learn's default")
         others = {name.lstrip("-").replace("-", "_"): value for name, value in (self.flags or {}).items()}
         for name in others:
             if name in RESERVED or name in NOT_FLAGS or parameters.get(name) is not None and parameters[name] is not False:
-                raise ValueError(f"flags cannot hold {name!r}: " + ("give it as a parameter" if name in parameters else "the estimator sets that itself"))
+                reason = "give it as a parameter" if name in parameters else "the estimator sets that itself"
+                raise ValueError(f"flags cannot hold {name!r}: {reason}")
         flags = {name: value for name, value in parameters.items() if name not in NOT_FLAGS} | others
+        if isinstance(self.l2, str) and self.l2 == "default":  # standard errors are valid under the program's own
+            flags["l2"] = None if self.std_errors else "1/rows"
         negated = {"no_intercept": not self.fit_intercept, "no_mark_missing": self.mark_missing is not None and not self.mark_missing}
         return negated | flags | {"threads": _flags.threads(flags["threads"])}
 

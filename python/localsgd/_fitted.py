@@ -43,7 +43,7 @@ class Fitted(BaseEstimator):
         """With std_errors=True, the table of feature, coef, std_error, z, p, low and high, and for softmax class."""
         self._fitted()
         if not hasattr(self, "_coefficients"):
-            raise AttributeError("coefficients_ is the table of standard errors; fit with std_errors=True, and as a rule with l2=0")
+            raise AttributeError("coefficients_ is the table of standard errors; fit with std_errors=True")
         columns = self._coefficients.items()
         return _frames.like(None, {name: np.array(cells, object if name in ("feature", "class") else float) for name, cells in columns})
 
@@ -82,7 +82,8 @@ class Fitted(BaseEstimator):
         """How far each column moves each row's score from that of the training data's mean row.
 
         The result has a column for each column or cross of the model, and is a frame of X's kind, or an array for an array. With
-        reasons=K it has just each row's K largest effects, as reason_1, effect_1 and so on. Under softmax the score is the predicted class's.
+        reasons=K it has just each row's K largest effects, as reason_1, effect_1 and so on.
+        Under softmax the score is the predicted class's.
         """
         model = self._fitted()
         if reasons is not None and (not isinstance(reasons, int | np.integer) or reasons < 1):
@@ -174,7 +175,11 @@ class Fitted(BaseEstimator):
         return self._model
 
     def _weights(self) -> Vector:
-        """scikit-learn's selectors take coef_ for one weight a column. Without it they turn to feature_importances_."""
+        """scikit-learn's selectors take coef_ for one weight a column. Without it they turn to feature_importances_.
+
+        They have no hook by which an estimator could say so, hence the look at the caller. Were they given a table's coef_, they
+        would keep the wrong columns without an error whenever it has as many weights as the table has columns.
+        """
         model, (frame, _) = self._fitted(), caller()
         if model.table and frame and frame.f_globals.get("__name__", "").startswith("sklearn.feature_selection"):
             raise AttributeError("coef_ has a weight for each of coef_names_, and feature_importances_ a size for each column")

@@ -33,7 +33,9 @@ class Model:
         with np.load(io.BytesIO(file)) as members:
             self.meta: dict[str, Any] = json.loads(members["meta.json"])
             if self.meta["format"] > NEWEST_FORMAT:
-                raise ValueError(f"the model has format {self.meta['format']}, and this package reads up to {NEWEST_FORMAT}; install a newer localsgd")
+                raise ValueError(
+                    f"the model has format {self.meta['format']}, and this package reads up to {NEWEST_FORMAT}; install a newer localsgd"
+                )
             self.coef: NDArray[np.float64] = members["coef"]
             intercept = members["intercept"]
         # Softmax is the same whatever is added to all the intercepts. scikit-learn's add up to zero.

@@ -61,11 +61,18 @@ def run(
     """Runs a command to its end. In its messages, the aliases replace paths that the user never saw."""
     command = [*launcher, find(with_mpi=bool(launcher)), *arguments, *(display.flags if display else ())]
     if launcher and not shutil.which(launcher[0]):
-        raise FileNotFoundError(f"the launcher {launcher[0]} is not on the PATH; load your MPI's module, name another with launcher=, or leave out ranks=")
+        raise FileNotFoundError(
+            f"the launcher {launcher[0]} is not on the PATH; load your MPI's module, name another with launcher=, or leave out ranks="
+        )
     said = []
     # A session of its own lets the whole job be stopped, and in one way whether Ctrl-C came from a terminal or a notebook.
     with tempfile.TemporaryFile() as output, subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, pass_fds=[file.fileno() for file in files], start_new_session=True
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        pass_fds=[file.fileno() for file in files],
+        start_new_session=True,
     ) as process:
         try:
             started(process.pid)

@@ -49,8 +49,9 @@ class Bar:
     def _drawing(self) -> dict[str, Any]:
         value = "" if self._share is None else f' value="{self._share}"'
         lines = html.escape("\n".join(self._lines))
+        details = f"<details><summary>Details</summary><pre>{lines}</pre></details>"
         return {
-            "text/html": f"<progress{value}></progress> {html.escape(self._status)}<details><summary>Details</summary><pre>{lines}</pre></details>",
+            "text/html": f"<progress{value}></progress> {html.escape(self._status)}{details}",
             "text/plain": self._status,
         }
 

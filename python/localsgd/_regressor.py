@@ -30,7 +30,7 @@ class LocalSGDRegressor(RegressorMixin, Estimator):
     l2, l1: penalties on the mean loss: a number, "cv", a list to choose from, or for l2 "auto". l2="1/rows" is Ridge's alpha=1.
     anchor: the penalty on moving from the weights of fit's init.
     monotone, bounds: dicts by column, as in {"debt": "up"} and {"price": (None, 0)}.
-    std_errors, covariance: give coefficients_; as a rule with l2=0.
+    std_errors, covariance: give coefficients_. With them the default l2 is 0, or beside smooth "auto"; otherwise it is "1/rows".
     offset, exposure: a table's column that adds to the score, or that the mean is in proportion to.
     scale: "auto" rescales unlike columns before the penalty applies. coef_ is in the data's units either way.
     tol: the relative gap to prove; 1e-4 unless given.
@@ -83,4 +83,6 @@ class LocalSGDRegressor(RegressorMixin, Estimator):
 
     def _adopt(self, model: Model, classes: Any, as_numbers: bool) -> None:
         if (labels := model.meta.get("labels")) and labels != [0, 1]:
-            raise ValueError(f"the labels have only the values {labels}, which the logistic loss takes for two classes; use LocalSGDClassifier")
+            raise ValueError(
+                f"the labels have only the values {labels}, which the logistic loss takes for two classes; use LocalSGDClassifier"
+            )

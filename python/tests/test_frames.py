@@ -182,6 +182,9 @@ class Frames(Case):
         for model, labels in [(LocalSGDRegressor(), y), (LocalSGDClassifier(), y > 1)]:
             selector = SelectFromModel(model).fit(frame, labels)
             self.assertEqual((list(selector.get_feature_names_out()), selector.transform(frame).shape), (["town", "x"], (COUNT, 2)))
+        # Three weights for three columns, which are not theirs in order.
+        selector = SelectFromModel(LocalSGDRegressor(ignore="noise")).fit(frame[["noise", "x", "kind"]], Y)
+        self.assertEqual((len(selector.estimator_.coef_), list(selector.get_feature_names_out())), (3, ["x"]))
 
     def test_a_column_that_is_left_out_gets_a_warning(self):
         with self.assertWarnsRegex(UserWarning, r"columns \['empty'\] have no values"):

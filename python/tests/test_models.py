@@ -4,6 +4,7 @@ import io
 import pickle
 import sys
 import types
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -57,12 +58,20 @@ class Explaining(Case):
     def test_the_table_of_standard_errors(self):
         want = scipy.stats.linregress(X["=age"], Y)
         for x, name in [(X[["=age"]], "=age"), (X[["=age"]].to_numpy(), "x0")]:
-            got = pickle.loads(pickle.dumps(LocalSGDRegressor(std_errors=True, l2=0).fit(x, Y))).coefficients_.set_index("feature")
+            got = pickle.loads(pickle.dumps(LocalSGDRegressor(std_errors=True).fit(x, Y))).coefficients_.set_index("feature")
             self.near(got.loc[name, ["coef", "std_error", "p"]], [want.slope, want.stderr, want.pvalue], 1e-7)
         model = LocalSGDClassifier(std_errors=True, l2=0).fit(X, np.array(["a", "b", "c"])[np.digitize(Y, [0, 1])])
         self.assertEqual(set(model.coefficients_["class"]), {"b", "c"})
         with self.assertRaisesRegex(AttributeError, "std_errors=True"):
             _ = model.set_params(std_errors=False, l2=1).fit(X, LATE).coefficients_
+
+    def test_standard_errors_warn_only_of_a_penalty_that_was_given(self):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            model = LocalSGDRegressor(std_errors=True, smooth="all").fit(X[["=age"]], Y + np.cos(X["=age"].rank(pct=True) * 6) * 5)
+        self.assertGreater(len(model.coef_), 1)
+        with self.assertWarnsRegex(UserWarning, "shrinks the coefficients"):
+            self.near(LocalSGDRegressor(std_errors=True, l2="1/rows").fit(X[["=age"]], Y).l2_, 1 / len(Y))
 
 
 class Files(Case):
