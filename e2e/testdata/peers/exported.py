@@ -61,6 +61,8 @@ class Graph:
             assert [str(label) for label in got["label"]] == lines
             if "probabilities" not in got:
                 assert [str(self.metadata["classes"][int(score > 0)]) for score in got["scores"][:, 0]] == lines
+                want = np.array(localsgd("predict", self.model, data, "--scores").split(), dtype=float)
+                assert np.allclose(got["scores"][:, 0], want, rtol=1e-5, atol=1e-5)
                 return
             want = np.loadtxt(io.BytesIO(localsgd("predict", self.model, data, "--proba")), delimiter=",", ndmin=2)
             values = got["probabilities"][:, -want.shape[1] :]
@@ -84,6 +86,8 @@ def labels(loss, scores):
     return {
         "logistic": np.where(noisy > 0, 1, -1),
         "squared-hinge": np.where(noisy > 0, 0.5, 2.5),
+        "hinge": np.where(noisy > 0, 1, 0),
+        "quantile": noisy,
         "softmax": np.digitize(noisy, [-0.5, 0.5]),
         "squared": noisy,
         "poisson": draws.poisson(np.exp(scores / 2)),
@@ -110,7 +114,7 @@ def with_gaps(numbers):
 
 def libsvm():
     X = draws.normal(size=(300, 12)) * (draws.random((300, 12)) < 0.5)
-    for loss in ["logistic", "squared-hinge", "softmax", "squared", "poisson", "fractions"]:
+    for loss in ["logistic", "hinge", "squared-hinge", "softmax", "squared", "quantile", "poisson", "fractions"]:
         write_libsvm(X, labels(loss, X[:, :3].sum(axis=1)))
         graph = Graph(train("data.svm", "--loss " + loss.replace("fractions", "logistic")))
         assert graph.types == {"X": np.float32}
@@ -176,6 +180,8 @@ def table():
         "logistic": "--mark-missing --min-count 3 --cross town:zip --positive=-1",
         "softmax": "--mark-missing --min-count 3 --cross town:scores",
         "squared": "--offset base --cross zip:scores --cross town:zip",
+        "hinge": "--mark-missing",
+        "quantile": "--quantile 0.9 --offset base",
         "poisson": "--exposure years --offset base --mark-missing",
     }.items():
         write_table("data.csv", mixed(300, loss, False)[0])
