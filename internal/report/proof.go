@@ -76,7 +76,7 @@ func newtonCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 		}
 		blocks = append(blocks, chart)
 	}
-	for _, q := range []*quality{objective, testFigure(last.Test)} {
+	for _, q := range []*quality{objective, ownTestFigure(s, last.Test)} {
 		if q != nil {
 			series := curve("", byRounds, q.axis(), func(p solver.Point) float64 { return q.of(p.Evaluation) })
 			blocks = append(blocks, &plot.Chart{Title: capital(q.name) + " against rounds",

@@ -88,6 +88,17 @@ func testFigure(scores *solver.Scores) *quality {
 	return nil
 }
 
+// aimsAtQuantile says that a run's predictions are meant to miss the mean, so that their RMSE would misjudge them.
+func aimsAtQuantile(s *rundir.Summary) bool { return s.Settings["loss"] == "quantile" }
+
+// ownTestFigure is [testFigure] for a run that is compared with no other.
+func ownTestFigure(s *rundir.Summary, scores *solver.Scores) *quality {
+	if scores != nil && aimsAtQuantile(s) {
+		return testLoss
+	}
+	return testFigure(scores)
+}
+
 func final(s *rundir.Summary) solver.Evaluation {
 	return solver.Evaluation{Objective: orNaN(s.Objective), ExcessRisk: s.ExcessRisk, Test: s.Test}
 }

@@ -41,7 +41,7 @@ func ofRun(dir string) (*Page, error) {
 	} else if isNewton(s) {
 		p.Add("Progress", newtonCharts(s, trace)...)
 	} else {
-		p.Add("Progress", progressCharts(trace)...)
+		p.Add("Progress", progressCharts(s, trace)...)
 	}
 	p.Add("Where the time went", runTimes(s)...)
 	settings := &Table{Folded: true, Title: "Every setting, as resolved"}
@@ -94,7 +94,7 @@ func outcome(s *rundir.Summary) string {
 	if s.ExcessRisk != nil {
 		text += ", excess risk " + format.Number(*s.ExcessRisk, 4)
 	}
-	if test := testFigure(s.Test); test != nil {
+	if test := ownTestFigure(s, s.Test); test != nil {
 		text += fmt.Sprintf(", %s %s", test.name, test.format(test.of(final(s))))
 	}
 	return fmt.Sprintf("%s, after %s. It took %s.", text, work, format.Duration(s.Seconds.Total))
@@ -120,7 +120,7 @@ const (
 		"only while that costs little. Train with --eval-every log for whole curves."
 )
 
-func progressCharts(trace []solver.Point) (blocks []Block) {
+func progressCharts(s *rundir.Summary, trace []solver.Point) (blocks []Block) {
 	// The starting model has no place on a log axis.
 	trace = slices.DeleteFunc(trace, func(p solver.Point) bool { return p.Steps == 0 })
 	if len(trace) == 0 {
@@ -151,7 +151,7 @@ func progressCharts(trace []solver.Point) (blocks []Block) {
 		chart(capital(main.name)+" against "+axis.name, i, main.axis(), func(p solver.Point) float64 { return main.of(p.Evaluation) }, true)
 	}
 	tested := slices.IndexFunc(trace, func(p solver.Point) bool { return p.Test != nil })
-	if test := testFigure(trace[max(0, tested)].Test); test != nil {
+	if test := ownTestFigure(s, trace[max(0, tested)].Test); test != nil {
 		chart(capital(test.name), 0, test.axis(), func(p solver.Point) float64 { return test.of(p.Evaluation) }, true)
 	}
 	chart("Length of a round", 0, plot.Axis{Label: "local steps N", Log: true},

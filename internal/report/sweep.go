@@ -96,6 +96,9 @@ func (s *sweepPage) chooseJudge(sound []*point) (why []Block) {
 	if slices.ContainsFunc(sound, func(p *point) bool { return !p.Outside && testFigure(p.any.Test) != s.test }) {
 		s.test = nil
 	}
+	if s.test != nil && !slices.ContainsFunc(sound, func(p *point) bool { return !p.Outside && !aimsAtQuantile(p.any) }) {
+		s.test = testLoss
+	}
 	s.judge, s.apart = s.training, s.varied(sweepdir.ProblemKeys...)
 	if changing := s.varied(sweepdir.ObjectiveKeys...); len(changing) > 0 && s.test != nil {
 		s.judge = s.heldOutJudge(sound)

@@ -171,6 +171,13 @@ func TestObjectivesWithDifferentPenaltiesAreNotCompared(t *testing.T) {
 		"With l2 = 1. The fastest setting that reached the best quality is step = 0.5: objective 2.5", "not compared")
 }
 
+func TestCurvesAndTheInterceptChangeTheObjective(t *testing.T) {
+	for _, axis := range [][]string{{"smooth", "age", "all"}, {"no-intercept", "true", "false"}} {
+		dir := writeSweep(t, 1, func(v values, _ int) *rundir.Summary { return result(v, 1, 1) }, axis)
+		says(t, reportOn(t, dir, 0).terminal, "differ in "+axis[0], "not compared")
+	}
+}
+
 func TestDifferentLossesAreComparedByAUC(t *testing.T) {
 	sweep := func(hasAUC bool) string {
 		return reportOn(t, writeSweep(t, 1, func(v values, _ int) *rundir.Summary {
@@ -187,6 +194,18 @@ func TestDifferentLossesAreComparedByAUC(t *testing.T) {
 	}
 	says(t, sweep(true), "best quality is loss = logistic: 1 - test AUC 0.2200")
 	says(t, sweep(false), "best quality is loss = squared-hinge: test error 3.00%")
+}
+
+func TestAQuantileIsShownByItsOwnLoss(t *testing.T) {
+	quantile := func(v values, _ int) *rundir.Summary {
+		s := result(v, 1, 1)
+		s.Settings, s.Test = rundir.Settings{"loss": "quantile"}, &solver.Scores{Loss: 0.25, RMSE: new(7.0)}
+		return s
+	}
+	run := t.TempDir()
+	writeRun(t, run, quantile(values{}, 1))
+	says(t, reportOn(t, run, 0).terminal, "Objective 1.00000, test loss 0.25000")
+	says(t, reportOn(t, writeSweep(t, 1, quantile, []string{"step", "0.5", "2"}), 0).html, "test loss", "0.25000")
 }
 
 func TestAnUnfinishedSweep(t *testing.T) {

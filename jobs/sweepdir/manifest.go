@@ -80,7 +80,7 @@ var (
 	ObjectiveKeys = []string{
 		"l2", "loss", "scale", "class-weight", "huber-delta", "tweedie-power", "weight", "ignore", "l1", "anchor",
 		"offset", "exposure", "categorical", "numeric", "text", "log", "cross", "hash", "min-count", "missing", "mark-missing", "case",
-		"no-mark-missing", "monotone", "bounds",
+		"no-mark-missing", "monotone", "bounds", "smooth", "no-intercept",
 	}
 	// ProblemKeys change the question, so that no figure is comparable.
 	ProblemKeys = []string{"label", "quantile", "test", "holdout", "group", "time", "synthetic", "dim", "spectrum", "noise", "optimum"}
