@@ -41,7 +41,7 @@ func Number(x float64) Value { return Value(strconv.FormatFloat(x, 'f', -1, 64))
 
 // Source is the training data: Files or Rows, or neither if Config.Synthetic names a problem.
 type Source struct {
-	// Files are LIBSVM, CSV or .npz files, or directories of them. All ranks name the same.
+	// Files are in any format that train reads, or are directories. All ranks name the same.
 	Files []string
 	// Rows are this rank's own rows. The data set is those of all ranks, in rank order.
 	Rows *Rows

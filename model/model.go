@@ -36,8 +36,8 @@ type Model struct {
 type Prediction struct {
 	// Class is the predicted one of [Model.Classes], or empty for a regression.
 	Class string
-	// Value is the prediction of a regression, and otherwise 0. It is a mean in the label's
-	// units, also where the score is its logarithm or log-odds.
+	// Value is the prediction of a regression, and otherwise 0. It is a mean or a quantile in the
+	// label's units, also where the score is its logarithm or log-odds.
 	Value float64
 	// Probabilities has one for each of [Model.Classes]. It is nil if the model's loss gives none.
 	Probabilities []float64

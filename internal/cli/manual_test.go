@@ -76,8 +76,8 @@ func describeFlags(w *strings.Builder, flags *pflag.FlagSet) {
 			initial = ""
 		}
 		if !f.Hidden {
-			fmt.Fprintf(w, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(value)), initial,
-				escape.Replace(usage))
+			flag := strings.TrimSpace("--" + f.Name + " " + strings.ToUpper(value))
+			fmt.Fprintf(w, "| `%s` | %s | %s |\n", strings.ReplaceAll(flag, "|", `\|`), initial, escape.Replace(usage))
 		}
 	})
 }
