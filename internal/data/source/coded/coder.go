@@ -2,6 +2,7 @@ package coded
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -22,6 +23,9 @@ type coder struct {
 
 	file    int
 	columns []column
+	// postponed are the batch's columns whose dictionaries were locked, and waits says that their turn has come.
+	postponed []int
+	waits     bool
 	// The rest is memory for one column of a batch.
 	keys                []key
 	rows, places, codes []uint32
@@ -60,7 +64,9 @@ func (c *coder) add(from *raw.Batch) error {
 	copy(to.Lines, from.Lines)
 	c.piece.batches = append(c.piece.batches, to)
 	c.table.bytes.Add(int64(len(c.columns)) * int64(unsafe.Sizeof(raw.Vector{})+unsafe.Sizeof(raw.Values{})))
-	// Threads go round the columns in opposite ways, so that one never follows another from lock to lock.
+	// Threads go round the columns in opposite ways, so that one never follows another from lock to lock. Where
+	// they meet, one leaves the column until last: waking a thread takes longer than coding a column does.
+	c.postponed, c.waits = c.postponed[:0], false
 	for k := range c.columns {
 		if c.thread%2 == 1 {
 			k = len(c.columns) - 1 - k
@@ -71,15 +77,21 @@ func (c *coder) add(from *raw.Batch) error {
 		}
 		backslash := v.Values != nil && v.Backslash
 		c.findDictionary(column, dictionaryID{column.Column, c.thread / teamThreads, from.Mark, from.DateOrders[k], backslash})
-		var err error
 		if column.Spelled || v.Shared {
 			to.Columns[k] = raw.Vector{Values: &column.Values, Index: allocate[uint32](c, from.Rows), Shared: true}
-			err = c.codeAll(to.Columns[k].Index, column, v)
+			clear(to.Columns[k].Index) // so that no page fault comes while a dictionary is locked
 		} else {
 			to.Columns[k] = raw.Vector{Values: &raw.Values{Numbers: allocate[float64](c, from.Rows)}, Others: &column.Values}
-			err = c.keepNumbers(to.Columns[k].Numbers, column, v)
 		}
-		if err != nil {
+		if err := c.fill(&to.Columns[k], column, v); errors.Is(err, errBusy) {
+			c.postponed = append(c.postponed, k)
+		} else if err != nil {
+			return err
+		}
+	}
+	c.waits = true
+	for _, k := range c.postponed {
+		if err := c.fill(&to.Columns[k], &c.columns[k], &from.Columns[k]); err != nil {
 			return err
 		}
 	}
@@ -87,6 +99,16 @@ func (c *coder) add(from *raw.Batch) error {
 		return errTooLarge
 	}
 	return nil
+}
+
+var errBusy = errors.New("another thread has the dictionary")
+
+// fill codes a column of a batch. After errBusy it can be called again.
+func (c *coder) fill(to *raw.Vector, column *column, from *raw.Vector) error {
+	if to.Shared {
+		return c.codeAll(to.Index, column, from)
+	}
+	return c.keepNumbers(to.Numbers, column, from)
 }
 
 func (c *coder) findDictionary(column *column, id dictionaryID) {
@@ -108,9 +130,19 @@ func (c *coder) code(codes []uint32, d *dictionary, v *raw.Values, places []uint
 		part := places[done:min(done+stretch, len(places))]
 		c.keys = slices.Grow(c.keys[:0], len(part))[:len(part)]
 		makeKeys(c.keys, v, part)
-		d.Lock()
+		if c.waits || done > 0 {
+			d.Lock()
+		} else if !d.TryLock() {
+			return errBusy
+		}
 		before := d.bytes()
 		d.lookUp(codes[done:], c.keys, v, part)
+		if d.isCrowded() {
+			c.table.bytes.Add(d.bytes() - before)
+			room := d.prepareRoom()
+			before = d.bytes()
+			d.moveTo(room)
+		}
 		all, text := c.table.bytes.Add(d.bytes()-before), len(d.Text)
 		d.Unlock()
 		if float64(all) > c.table.limit || text > raw.MaxText {
@@ -140,10 +172,11 @@ func (c *coder) codeAll(codes []uint32, column *column, v *raw.Vector) error {
 	case column.translated != v.Values:
 		// The first code is that of raw.Null, which is -1.
 		n := len(v.Numbers)
-		column.translated, column.translation = v.Values, append(column.translation[:0], make([]uint32, 1+n)...)
+		column.translated, column.translation = nil, append(column.translation[:0], make([]uint32, 1+n)...)
 		if err := c.code(column.translation[1:], column.dictionary, v.Values, c.counting(0, n)); err != nil {
 			return err
 		}
+		column.translated = v.Values
 	}
 	for i, at := range v.Index {
 		codes[i] = column.translation[at+1]

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"os"
 	"slices"
 	"sync"
 	"unsafe"
@@ -22,6 +23,8 @@ type dictionary struct {
 	slots  []key
 	shift  uint8
 	memory *pages.Mapping
+	// growing says that a thread is preparing more slots.
+	growing bool
 	// touched keeps the loads of [dictionary.lookUp] from being optimised away.
 	touched uint32
 }
@@ -72,7 +75,7 @@ var lowBytes = [wordBytes + 1]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 
 
 func newDictionary() *dictionary {
 	d := &dictionary{Values: raw.Values{Numbers: []float64{math.NaN()}, Spans: []raw.Span{{}}}}
-	d.resize(16)
+	d.moveTo(newSlots(16))
 	find(d.slots, d.shift, key{}).code = 1
 	return d
 }
@@ -122,17 +125,48 @@ func (d *dictionary) add(v *raw.Values, at int) {
 	}
 	d.Text = append(d.Text, v.At(at)...)
 	d.Numbers, d.Spans = append(d.Numbers, v.Numbers[at]), append(d.Spans, raw.Span{From: int32(from), To: int32(len(d.Text))})
-	// A small table is kept emptier, since a search that goes past its first slot is mispredicted.
+	// A small table is kept emptier, since a search that goes past its first slot is mispredicted. A large
+	// one gets this full only if other threads outrun the one that prepares its room.
 	const smallTable = 1 << 14
-	if n := len(d.slots); 2*len(d.Numbers) > n || n < smallTable && 8*len(d.Numbers) > n {
-		d.resize(2 * n)
+	if n := len(d.slots); 4*len(d.Numbers) > 3*n || n < smallTable && 8*len(d.Numbers) > n {
+		d.moveTo(newSlots(2 * n))
 	}
 }
 
-func (d *dictionary) resize(n int) {
-	old, oldMemory := d.slots, d.memory
-	d.memory, d.shift = pages.Map(n*int(unsafe.Sizeof(key{}))), uint8(64-bits.TrailingZeros(uint(n)))
-	d.slots = unsafe.Slice((*key)(unsafe.Pointer(&d.memory.Data[0])), n)
+// isCrowded reports whether the caller is to prepare room.
+func (d *dictionary) isCrowded() bool { return !d.growing && 2*len(d.Numbers) > len(d.slots) }
+
+// prepareRoom unlocks the dictionary while it gets twice the slots, since fresh memory costs more than moving the keys does.
+func (d *dictionary) prepareRoom() *pages.Mapping {
+	n := 2 * len(d.slots)
+	d.growing = true
+	d.Unlock()
+	room := newSlots(n)
+	d.Lock()
+	d.growing = false
+	return room
+}
+
+const keyBytes = int(unsafe.Sizeof(key{}))
+
+// newSlots writes to every page. One that is first read, as a search would, is faulted in twice.
+func newSlots(n int) *pages.Mapping {
+	room := pages.Map(n * keyBytes)
+	for at := 0; at < len(room.Data); at += os.Getpagesize() {
+		room.Data[at] = 0
+	}
+	return room
+}
+
+// moveTo takes over free slots, unless the dictionary has as many by now.
+func (d *dictionary) moveTo(room *pages.Mapping) {
+	old, oldMemory, n := d.slots, d.memory, len(room.Data)/keyBytes
+	if n <= len(old) {
+		room.Release()
+		return
+	}
+	d.memory, d.shift = room, uint8(64-bits.TrailingZeros(uint(n)))
+	d.slots = unsafe.Slice((*key)(unsafe.Pointer(&room.Data[0])), n)
 	for _, k := range old {
 		if k.code != 0 {
 			*find(d.slots, d.shift, k) = k
