@@ -12,7 +12,7 @@ import (
 
 // keepClientsTogether gives each client, the largest first, to the worker that has the fewest rows so far.
 func (p *Plan) keepClientsTogether(staged *packed.Stage) error {
-	order := countInOrder(staged, func(r packed.Row) uint32 { return r.Position })
+	order := countInOrder(staged, 1, func(r packed.Row) uint32 { return r.Position })
 	rows := order.totals
 	if len(rows) < p.Workers {
 		return fault.Input("--partition %s finds %d client(s), and there are %d workers; use at most %d ranks or --workers",

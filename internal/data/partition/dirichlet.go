@@ -26,7 +26,7 @@ const (
 // symmetric Dirichlet distribution, as Yurochkin et al. (2019) do.
 func (p *Plan) skewLabels(staged *packed.Stage, s *schema.Schema) {
 	classes, classOf := labelStrata(staged, s)
-	order := countInOrder(staged, classOf)
+	order := countInOrder(staged, 1, classOf)
 	portions, sizes := make([][]portion, classes), make([]int64, p.Workers)
 	for class := range portions {
 		draws := random.Keyed(p.Seed, proportionsKey, uint64(class))

@@ -42,7 +42,7 @@ func stratum(r packed.Row, s *schema.Schema) int {
 // onwards. The rows that the strata have left over go round in turn. So the folds differ by
 // at most one row, in all and in each stratum.
 func (p *Plan) foldByStrata(staged *packed.Stage, s *schema.Schema) error {
-	order := countInOrder(staged, func(r packed.Row) uint32 { return uint32(stratum(r, s)) })
+	order := countInOrder(staged, staged.Threads, func(r packed.Row) uint32 { return uint32(stratum(r, s)) })
 	totals := make([]int64, 1+max(2, len(s.Labels)))
 	for k, rows := range order.totals {
 		totals[k] = rows

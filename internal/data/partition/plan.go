@@ -83,7 +83,7 @@ func (p *Plan) PlaceUnevenly(staged *packed.Stage, s *schema.Schema) error {
 	} else if err := p.keepClientsTogether(staged); err != nil {
 		return err
 	}
-	order := countInOrder(staged, func(r packed.Row) uint32 { return r.Worker })
+	order := countInOrder(staged, 1, func(r packed.Row) uint32 { return r.Worker })
 	for _, rows := range order.totals {
 		if rows > MaxShardRows {
 			return fault.Input("--partition %s gives one worker %d rows, and it can hold at most %d; choose a more even partition",
