@@ -34,6 +34,7 @@ type dealer struct {
 	// Each thread has a writer, and its rows of the wave.
 	writers []rowWriter
 	queues  [][]packed.Row
+	slabs   sync.Mutex
 }
 
 // deal moves the staged rows into their workers' shards, and frees the stage as it goes.
@@ -53,6 +54,10 @@ func (l *loader) deal(data *Data, staged *stage, classFactors []float64, where s
 	if ranks == 1 && d.anyThreadWrites() {
 		d.storeOwn(staged.Pieces)
 		return cmp.Or(l.disk.checkStaged(), out.finish(l.disk))
+	}
+	if ranks == 1 && out.file == nil && l.disk.staged == nil && !transform.Fetches() {
+		d.storeByShard(&staged.Stage)
+		return nil
 	}
 	send, receive := make([][]byte, ranks), make([][]byte, ranks)
 	// A contiguous or uneven partition may send a whole wave from every rank to one.
@@ -105,18 +110,56 @@ func (d *dealer) anyThreadWrites() bool { return !d.data.Layout.Sparse && d.out.
 
 // storeOwn needs no waves, since no row travels. The threads work far apart, so that two seldom fault in the same page.
 func (d *dealer) storeOwn(pieces []*packed.Piece) {
-	var slabs sync.Mutex
 	cluster.OnThreads(d.Threads, func(thread int) {
 		writer := d.writers[thread]
 		first, end := cluster.Share(len(pieces), thread, d.Threads)
 		for _, p := range pieces[first:end] {
 			p.Load()
 			p.Each(func(_ int64, r packed.Row) { d.storeRow(&writer, r) })
-			slabs.Lock()
-			p.Release()
-			slabs.Unlock()
+			d.release(p)
 		}
 	})
+}
+
+// release frees a piece, on any thread.
+func (d *dealer) release(p *packed.Piece) {
+	d.slabs.Lock()
+	defer d.slabs.Unlock()
+	p.Release()
+}
+
+// storeByShard needs no waves either. Every thread goes through all the pieces, and stores the rows of its own shards.
+// None gets more than a wave ahead of the last, since a piece is freed only when all have passed it.
+func (d *dealer) storeByShard(staged *packed.Stage) {
+	pieces, threads := staged.Pieces, min(d.Threads, len(d.out.rows))
+	lead := 1 + int(2*int64(waveBytes)*int64(len(pieces))/max(1, staged.Bytes))
+	visitors := make([]sync.WaitGroup, len(pieces))
+	for i := range visitors {
+		visitors[i].Add(threads)
+	}
+	cluster.OnThreads(threads, func(thread int) {
+		writer, next := d.writers[thread], 0
+		defer func() { // after a panic, which the others must not wait for
+			for ; next < len(pieces); next++ {
+				visitors[next].Done()
+			}
+		}()
+		for ; next < len(pieces); next++ {
+			if passed := next - lead - 1; passed >= 0 {
+				// The threads take turns, since the kernel gives freed pages to the core that freed them.
+				if visitors[passed].Wait(); passed%threads == thread {
+					d.release(pieces[passed])
+				}
+			}
+			pieces[next].Each(func(_ int64, r packed.Row) {
+				if d.shardOf(r)%threads == thread {
+					d.storeRow(&writer, r)
+				}
+			})
+			visitors[next].Done()
+		}
+	})
+	staged.Release()
 }
 
 // queue gives a row to a thread.
@@ -147,18 +190,18 @@ func (d *dealer) store(thread int) {
 }
 
 func (d *dealer) storeRow(writer *rowWriter, r packed.Row) {
-	shard := d.shardOf(r)
+	shard, weight := d.shardOf(r), r.Weight // other threads may be reading the row
 	if r.Worker != heldOut {
 		class := 0
 		if d.data.Schema.Task != schema.Regression {
 			class = d.data.Schema.Class(r.Label)
 		}
-		r.Weight *= d.classFactors[class]
+		weight *= d.classFactors[class]
 		if d.Folds > 0 {
 			d.out.rows[shard].Folds[r.Position] = r.Name
 		}
 	}
-	writer.write(d.out, shard, int(r.Position), r)
+	writer.write(d.out, shard, int(r.Position), r, weight)
 }
 
 // makeShards addresses every row, and makes room for those that will come here.
@@ -233,14 +276,14 @@ type rowWriter struct {
 	row, spare raw.Row
 }
 
-func (w *rowWriter) write(out *unfilledRows, shard, position int, r packed.Row) {
+func (w *rowWriter) write(out *unfilledRows, shard, position int, r packed.Row, weight float64) {
 	rows := out.rows[shard]
 	if r.HasOffset {
 		out.rows[shard].Offsets[position] = *r.Offset()
 	}
 	// Rows are packed only if no transform changes them.
 	if r.ValueBytes == 0 && w.layout.Sparse && w.packs() {
-		rows.SetOnes(position, r.Label, r.Weight, r.Index())
+		rows.SetOnes(position, r.Label, weight, r.Index())
 		return
 	}
 	r.Unpack(&w.row, w.layout.Features, w.layout.Sparse)
@@ -250,11 +293,11 @@ func (w *rowWriter) write(out *unfilledRows, shard, position int, r packed.Row) 
 		if w.packs() {
 			index, values = withoutZeros(index, values)
 		}
-		rows.Set(position, r.Label, r.Weight, index, values)
+		rows.Set(position, r.Label, weight, index, values)
 		return
 	}
 	w.transform.ApplyDense(values)
-	rows.Set(position, r.Label, r.Weight, nil, values)
+	rows.Set(position, r.Label, weight, nil, values)
 }
 
 func (w *rowWriter) packs() bool { return w.layout.Form != rows.Floats }

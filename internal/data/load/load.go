@@ -358,7 +358,7 @@ func (l *loader) loadTest(data *Data, where storage) error {
 	writer, position := rowWriter{layout: layout, transform: late}, 0
 	for _, p := range staged.Pieces {
 		p.Each(func(_ int64, r packed.Row) {
-			writer.write(out, 0, position, r)
+			writer.write(out, 0, position, r, r.Weight)
 			position++
 		})
 		p.Release()

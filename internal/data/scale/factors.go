@@ -37,13 +37,16 @@ func (stats *Stats) setFactors(t *Transform, factor func(column int) float64) {
 	}
 }
 
+// Fetches reports whether [Transform.Prepare] has anything to do.
+func (t *Transform) Fetches() bool { return t.wide != nil && !t.wide.complete }
+
 // Prepare must come before [Transform.ApplySparse] is given some rows. It fetches their factors if the
 // data is wide, in place of those of the rows before. All ranks call it together.
 func (t *Transform) Prepare(comm collective.Comm, eachRow func(visit func(packed.Row))) {
-	f := t.wide
-	if f == nil || f.complete {
+	if !t.Fetches() {
 		return
 	}
+	f := t.wide
 	f.here = subset.New(f.features)
 	f.here.Add(t.Centred...)
 	eachRow(func(r packed.Row) { addFeatures(f.here, r) })

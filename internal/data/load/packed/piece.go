@@ -53,7 +53,9 @@ func (p *Piece) HeldRows() (n int) {
 func (p *Piece) Each(visit func(row int64, r Row)) {
 	const prefetchBytes = 2048
 	row, rewrite := p.FirstRow, p.Rewrite
-	p.Rewrite = nil
+	if rewrite != nil { // without one, several threads may visit a piece in memory
+		p.Rewrite = nil
+	}
 	walk := func(data []byte) {
 		for ; len(data) > 0; row++ {
 			r := At(data)
