@@ -63,7 +63,7 @@ func packStored[From float32 | float64](s *stager, h *packed.Header, row *raw.St
 		h.ShapeRun(nonzeros, first, uint32(len(values)), int(s.Precision))
 	} else if h.Shape(row.Index, int(s.Precision)); h.First != packed.Scattered {
 		h.First += first
-	} else if nonzeros > 0 && !slices.ContainsFunc(values, func(value From) bool { return value != 1 }) {
+	} else if nonzeros > 0 && (row.Ones || !slices.ContainsFunc(values, func(value From) bool { return value != 1 })) {
 		h.ValueBytes = 0
 	}
 	s.seen.Nonzeros += int64(nonzeros)
@@ -74,8 +74,9 @@ func packStored[From float32 | float64](s *stager, h *packed.Header, row *raw.St
 	switch r := packed.Start(room, h); r.ValueBytes {
 	case 0:
 		index := r.Index()
-		for k, feature := range row.Index[:len(index)] {
-			index[k] = first + feature
+		copy(index, row.Index)
+		for k := 0; first > 0 && k < len(index); k++ {
+			index[k] += first
 		}
 	case 4:
 		putStored(r, packed.Values[float32](r), row, values, first, negativeZeros)

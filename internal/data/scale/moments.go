@@ -23,6 +23,7 @@ type partialStats struct {
 	places      []uint32
 	ClassWeight []float64
 	hash        uint64
+	hasher      packed.Hasher
 	touched     uint64 // keeps the loads that fetch columns from being optimised away
 	memory      *pages.Mapping
 	// Most values of wide rows are 1. A byte for each column counts them, and stays in the cache where its moments do not.
@@ -41,7 +42,7 @@ func momentsIn(figures []float64) []simd.Moments {
 	return unsafe.Slice((*simd.Moments)(unsafe.Pointer(unsafe.SliceData(figures))), len(figures)/momentsWidth)
 }
 
-// add takes a row that is not narrow. The caller may know that all its values are 1.
+// add takes a row as [packed.Hasher.Hash] returns it. The caller may know that all its values are 1.
 func (stats *partialStats) add(r packed.Row, allOnes bool, s *schema.Schema, weighs bool) {
 	class := 0
 	if s.Task != schema.Regression {
@@ -53,8 +54,12 @@ func (stats *partialStats) add(r packed.Row, allOnes bool, s *schema.Schema, wei
 	if weighs {
 		weight = r.Weight
 	}
+	counted := allOnes && weight == 1 && index != nil && len(columns) > cachedColumns
+	if !counted {
+		r = stats.hasher.Widen(r)
+	}
 	switch {
-	case allOnes && weight == 1 && index != nil && len(columns) > cachedColumns:
+	case counted:
 		ones := stats.counters()
 		for _, column := range index {
 			if ones[column]++; ones[column] == 0 {

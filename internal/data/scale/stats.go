@@ -154,13 +154,12 @@ func (stats *Stats) measureOwn(staged *packed.Stage, s *schema.Schema, used *sub
 		part := &partialStats{used: used, memory: pages.Map(8 * momentsWidth * columns)}
 		part.ClassWeight = pages.Make[float64](max(1, len(s.Labels)))
 		parts[thread], part.columns = part, momentsIn(pages.View[float64](part.memory.Data))
-		var scratch []byte
+		part.hasher.Bits = staged.Bits
 		first, end := cluster.Share(len(staged.Pieces), thread, threads)
 		for _, p := range staged.Pieces[first:end] {
 			p.Each(func(row int64, r packed.Row) {
-				wide := r.Widened(staged.Bits, &scratch)
-				part.hash += wide.Hash(row)
-				if p.Trains(row) {
+				hash, wide := part.hasher.Hash(r, row)
+				if part.hash += hash; p.Trains(row) {
 					part.add(wide, r.ValueBytes == 0, s, stats.weighs)
 				}
 			})

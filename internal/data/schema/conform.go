@@ -12,11 +12,14 @@ type Conformer struct {
 	schema     *Schema
 	firstIndex uint32
 	classes    map[Label]int
+	// twoNumbers says that the classes are no more than that.
+	twoNumbers bool
 }
 
 // Conformer returns the conformer for this decoder's rows. It may be shared between goroutines.
 func (d *Decoder) Conformer(schema *Schema) *Conformer {
 	c := &Conformer{schema: schema, classes: map[Label]int{}}
+	c.twoNumbers = len(schema.Labels) == 2 && schema.Labels[0].Text == "" && schema.Labels[1].Text == ""
 	if d.ownIndices {
 		c.firstIndex = uint32(schema.FirstIndex)
 	}
@@ -68,6 +71,15 @@ func (c *Conformer) Target(label Label) (float64, error) {
 			return 0, c.schema.Range.Refusal(label)
 		}
 		return label.Number, nil
+	}
+	if c.twoNumbers && label.Text == "" { // which is quicker than hashing the label
+		class := 0
+		if label.Number == c.schema.Labels[1].Number {
+			class = 1
+		}
+		if label.Number == c.schema.Labels[class].Number {
+			return c.schema.Target(class), nil
+		}
 	}
 	class, ok := c.classes[label]
 	if !ok {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"math"
 
 	"localsgd/internal/data/npz"
@@ -19,7 +20,7 @@ func (b *block) decodeStored() bool {
 	if m.byColumns || array.Fortran && m.dense != nil || array.BigEndian || m.dense == nil && !b.decodeIndices() {
 		return false
 	}
-	b.stored.Singles, b.stored.Doubles, b.stored.Bytes = nil, nil, nil
+	b.stored.Singles, b.stored.Doubles, b.stored.Bytes, b.row = nil, nil, nil, raw.Stored{Dense: m.dense != nil}
 	if array.Type == npz.Uint8 && m.dense != nil {
 		b.stored.Bytes = b.rawValues
 		return true
@@ -28,6 +29,7 @@ func (b *block) decodeStored() bool {
 	case npz.Float32:
 		b.stored.Singles = pages.View[float32](b.rawValues)
 		least, most := simd.MagnitudeRange(b.stored.Singles)
+		b.row.Ones = m.dense == nil && allOnes(b.stored.Singles)
 		return most <= math.Float32bits(raw.LargestStored) && (least > 0 || m.dense != nil)
 	case npz.Float64:
 		b.stored.Doubles = pages.View[float64](b.rawValues)
@@ -35,7 +37,13 @@ func (b *block) decodeStored() bool {
 		b.values = array.Numbers(b.values, b.rawValues)
 		b.stored.Doubles = b.values
 	}
+	b.row.Ones = m.dense == nil && allOnes(b.stored.Doubles)
 	return ordinary(pages.View[uint64](pages.Bytes(b.stored.Doubles)), math.Float64bits(raw.LargestStored), m.dense != nil)
+}
+
+// allOnes compares the values with themselves one place on, which is as quick as comparing memory.
+func allOnes[T float32 | float64](values []T) bool {
+	return len(values) > 0 && values[0] == 1 && bytes.Equal(pages.Bytes(values[1:]), pages.Bytes(values[:len(values)-1]))
 }
 
 // ordinary reports whether the bits of floats are within a magnitude, which NaN is not, and
@@ -96,7 +104,6 @@ func (b *block) fillStored(r *raw.Record, i int) error {
 	row.Reset()
 	row.Lowest, row.End = m.firstIndex(), m.firstIndex()+uint32(m.features)
 	from, to := i*int(m.features), (i+1)*int(m.features)
-	b.row = raw.Stored{Dense: m.dense != nil}
 	if m.dense == nil {
 		from, to = int(b.starts[i]-b.starts[0]), int(b.starts[i+1]-b.starts[0])
 		b.row.Index = b.stored.Index[from:to]

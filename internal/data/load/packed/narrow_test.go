@@ -15,6 +15,7 @@ func TestNarrowRowsWidenToThePlainOnes(t *testing.T) {
 	const features = 300
 	draws, seen := rand.New(rand.NewPCG(1, 2)), map[uint8]int{}
 	var scratch []byte
+	hashers := map[int]*Hasher{32: {Bits: 32}, 64: {Bits: 64}}
 	for trial := range 600 {
 		top, density, bits := []int{1, 255, 300}[trial%3], draws.Float64()*draws.Float64(), 32<<(trial%2)
 		var index []uint32
@@ -39,6 +40,10 @@ func TestNarrowRowsWidenToThePlainOnes(t *testing.T) {
 		seen[h.ValueBytes]++
 		if narrow.Size() > plain.Size() || !bytes.Equal(narrow.Widened(bits, &scratch).Bytes(), plain.Bytes()) {
 			t.Fatalf("%v at %v was staged as %+v", values, index, h)
+		}
+		got, _ := hashers[bits].Hash(narrow, int64(trial))
+		if want, _ := hashers[bits].Hash(plain, int64(trial)); got != want {
+			t.Fatalf("%v at %v has the hash %x when narrow, and otherwise %x", values, index, got, want)
 		}
 		for _, sparse := range []bool{false, true} {
 			var got, want raw.Row

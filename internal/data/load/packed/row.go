@@ -1,15 +1,12 @@
 package packed
 
 import (
-	"hash/crc32"
 	"io"
-	"math"
 	"slices"
 	"unsafe"
 
 	"localsgd/internal/data/source/raw"
 	"localsgd/internal/sys/pages"
-	"localsgd/internal/sys/random"
 	"localsgd/kernels/simd"
 )
 
@@ -187,14 +184,6 @@ func (r Row) Renumber(firstIndex uint32) {
 	for k := range index {
 		index[k] -= firstIndex
 	}
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Hash is that of the row with this number, which must not be narrow. Checkpoints store the sum, so it must never change.
-func (r Row) Hash(row int64) uint64 {
-	return uint64(random.Keyed(uint64(row)^uint64(r.Position)<<48, math.Float64bits(r.Label), math.Float64bits(r.Weight),
-		uint64(r.First)<<32|uint64(crc32.Checksum(r.Body, castagnoli))))
 }
 
 // Unpack gives the row's non-zeros if sparse is set, and otherwise the value of every feature.

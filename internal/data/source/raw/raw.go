@@ -24,7 +24,9 @@ type Record struct {
 // Stored is a row of a matrix as its file holds it, in Singles, Doubles or, if dense, Bytes. No value is
 // larger than [LargestStored]. Unless it is dense, its indices rise from 0 and no value is zero.
 type Stored struct {
-	Dense   bool
+	Dense bool
+	// Ones, if set, saves finding out that every value is 1.
+	Ones    bool
 	Index   []uint32
 	Singles []float32
 	Doubles []float64

@@ -35,7 +35,12 @@ type Row struct {
 }
 
 // Reset empties the row, and keeps its memory.
-func (r *Row) Reset() { *r = Row{Weight: 1, Index: r.Index[:0], Values: r.Values[:0], IDs: r.IDs[:0]} }
+func (r *Row) Reset() {
+	// One literal would be built on the stack and then copied, and the copy would wait for its narrow stores.
+	index, values, ids := r.Index[:0], r.Values[:0], r.IDs[:0]
+	*r = Row{}
+	r.Weight, r.Index, r.Values, r.IDs = 1, index, values, ids
+}
 
 // SetDense takes the non-zeros among values[0], values[step] and so on, as the n indices from first.
 func (r *Row) SetDense(values []float64, step, n int, first uint32) {
