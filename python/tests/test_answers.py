@@ -77,7 +77,8 @@ class Answers(Case):
         theirs = reference(x, y)
         for name, given in {
             "bytes": x.astype(np.uint8), "big-endian": x.astype(">f4"), "long": x.astype(np.longdouble), "Fortran": np.asfortranarray(x),
-            "strided": np.repeat(x, 2, axis=1)[:, ::2], "list": x.tolist(), "objects": x.astype(object), "frame": pd.DataFrame(x[:, :-1]).assign(z=0),
+            "strided": np.repeat(x, 2, axis=1)[:, ::2], "list": x.tolist(), "objects": x.astype(object),
+            "frame": pd.DataFrame(x[:, :-1]).assign(z=0),
             "csr": scipy.sparse.csr_matrix(x), "csc": scipy.sparse.csc_array(x), "coo": scipy.sparse.coo_matrix(x.astype(int)),
         }.items():
             with self.subTest(name):
@@ -91,15 +92,17 @@ class Answers(Case):
         holed = np.where(gaps, np.nan, x)
         filled = np.where(gaps, np.nanmean(holed, axis=0), x)
         for given in (holed, np.ma.array(x, mask=gaps), scipy.sparse.csr_matrix(holed)):
-            self.near(LocalSGDClassifier(**EXACT).fit(given, y).decision_function(given), reference(filled, y).decision_function(filled), 1e-4)
+            scores = LocalSGDClassifier(**EXACT).fit(given, y).decision_function(given)
+            self.near(scores, reference(filled, y).decision_function(filled), 1e-4)
 
     def test_labels_of_any_type_come_back(self):
         x, y = rows(classes=3)
         want = reference(x, y).predict(x)
         colour = enum.Enum("colour", "red green blue")
         for labels in [
-            np.array(["007", "7", "NA"]), np.array(["", "a", "A"], object), np.array([2**62, 2**62 + 1, -5]), np.array([1, "a", 2.5], object),
-            np.array(list(colour)), np.array([datetime.date(2024, 1, day) for day in (3, 2, 1)]), np.array(["2024", "2021", "2022"], "M8[ns]"),
+            np.array(["007", "7", "NA"]), np.array(["", "a", "A"], object), np.array([2**62, 2**62 + 1, -5]),
+            np.array([1, "a", 2.5], object), np.array(list(colour)),
+            np.array([datetime.date(2024, 1, day) for day in (3, 2, 1)]), np.array(["2024", "2021", "2022"], "M8[ns]"),
             pd.array([5, 3, 4], "Int64"), pd.Categorical(["c", "b", "a"], ["z", "c", "a", "b"]),
         ]:
             with self.subTest(labels=labels):

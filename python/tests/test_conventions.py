@@ -30,7 +30,8 @@ class Conventions(Case):
             results = estimator_checks.check_estimator(estimator, on_fail=None)
             outcomes = [(result["check_name"], result["exception"]) for result in results if result["status"] != "skipped"]
         else:
-            outcomes = [(check.func.__name__, failure(check, each)) for each, check in estimator_checks.check_estimator(estimator, generate_only=True)]
+            checks = estimator_checks.check_estimator(estimator, generate_only=True)
+            outcomes = [(check.func.__name__, failure(check, each)) for each, check in checks]
         self.assertGreater(len(outcomes), 40)
         for name, error in outcomes:
             with self.subTest(name):
@@ -71,7 +72,8 @@ class Conventions(Case):
             penalties = np.array([1e-3, 1.0])
             given = {"C": 1 / (100 * penalties), "alpha": 100 * penalties}[name]
             searches = [
-                GridSearchCV(make_pipeline(StandardScaler(), last), {f"{type(last).__name__.lower()}__{key}": values}, cv=2, scoring=scoring)
+                GridSearchCV(make_pipeline(StandardScaler(), last), {f"{type(last).__name__.lower()}__{key}": values},
+                             cv=2, scoring=scoring)
                 for last, key, values in [(clone(ours), "l2", penalties), (theirs, name, given)]
             ]
             self.near(*(search.fit(x, y).cv_results_["mean_test_score"] for search in searches))

@@ -98,7 +98,8 @@ class Frames(Case):
         names = ["# of rooms", 3, "1", "", "label", "(label)", "a,b", "a:b", "A_B", "ab", ("x", 1), "+2", " pad ", "--l2"]
         frame = pd.DataFrame(DRAWS.integers(3, size=(COUNT, len(names))), columns=pd.Index(names, tupleize_cols=False))
         ours = LocalSGDRegressor(categorical=[3, "a,b", ("x", 1)], ignore=["1", "--l2"], **EXACT).fit(frame, Y, np.ones(COUNT))
-        x = np.column_stack([np.eye(3)[cells] if name in ours.categorical else cells for name, cells in frame.items() if name not in ours.ignore])
+        x = np.column_stack([np.eye(3)[cells] if name in ours.categorical else cells
+                             for name, cells in frame.items() if name not in ours.ignore])
         theirs = Ridge().fit(x, Y)
         self.near(ours.coef_, theirs.coef_)
         self.near(ours.predict(frame.iloc[:, ::-1]), theirs.predict(x))

@@ -22,7 +22,8 @@ class OnlyTheEstimator(pickle.Unpickler):
 class Stored(Case):
     def test_a_pickle_of_format_1_opens(self):
         model = pickle.loads((ROOT / "python/tests/testdata/v1/classifier.pickle").read_bytes())
-        self.assertEqual((list(model.classes_), list(model.feature_names_in_), model.get_params()["l2"]), (["no", "yes"], ["town", "age"], 0.1))
+        self.assertEqual((list(model.classes_), list(model.feature_names_in_), model.get_params()["l2"]),
+                         (["no", "yes"], ["town", "age"], 0.1))
         with self.assertWarnsRegex(UserWarning, "1 cell.* a category that the training data lacks"):
             self.near(model.predict_proba(NEW)[:, 1], [0.606875, 0.523097, 0.643342])
         with self.assertRaisesRegex(ValueError, "no mean row"):
