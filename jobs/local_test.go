@@ -2,7 +2,9 @@ package jobs_test
 
 import (
 	"fmt"
+	"math"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,6 +42,38 @@ func TestLocalSweepGivesTheModelsOfTrain(t *testing.T) {
 		"0.01 --out by-hand --json")...)
 	d.sameModel("by-hand", "out/"+rows[1]["run"])
 	d.expect(summary.Stdout, `"objective": `+rows[1]["objective"]+",", `"rmse": `+rows[1]["test_rmse"]+",", `"r2": `+rows[1]["test_r2"]+",")
+}
+
+func TestQuantileRunsHaveTheirCoverage(t *testing.T) {
+	d := newWorkdir(t)
+	d.write("s.toml", `train = ["train.svm", "--test", "test.svm"]
+		[[runs]]
+		loss = "quantile"
+		quantile = 0.8
+		[[runs]]
+		loss = "squared"`)
+	d.localsgd(0, "sweep", "s.toml", "--out", "out")
+	rows := d.results("out")
+	d.localsgd(0, "predict", "out/"+rows[0]["run"]+"/model.npz", "test.svm", "--out", "predictions.txt")
+	number := func(text string) float64 {
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+	predictions, lines, covered := strings.Fields(d.read("predictions.txt")), strings.Split(d.read("test.svm"), "\n"), 0.0
+	for i, prediction := range predictions {
+		if number(strings.Fields(lines[i])[0]) <= number(prediction) {
+			covered++
+		}
+	}
+	if got, want := number(rows[0]["test_coverage"]), covered/float64(len(predictions)); math.Abs(got-want) > 1e-9 {
+		t.Errorf("the coverage is %v, and that of the predictions %v", got, want)
+	}
+	if got := rows[1]["test_coverage"]; got != "" {
+		t.Errorf("the squared loss has a coverage of %s", got)
+	}
 }
 
 func TestRerunDoesOnlyWhatIsMissing(t *testing.T) {

@@ -81,7 +81,7 @@ func figures(s *rundir.Summary) []figure {
 		{"test_baseline_loss", text(test.BaselineLoss)}, {"test_auc", text(test.AUC)}, {"test_pr_auc", text(test.PRAUC)},
 		{"test_mae", text(test.MAE)}, {"test_r2", text(test.R2)}, {"test_deviance", text(test.Deviance)},
 		{"test_mean_prediction", text(test.MeanPrediction)}, {"test_mean_label", text(test.MeanLabel)},
-		{"bytes", text(s.WorkerBytes)}, {"modelled_seconds", text(s.ModelledSeconds)},
+		{"test_coverage", text(test.Coverage)}, {"bytes", text(s.WorkerBytes)}, {"modelled_seconds", text(s.ModelledSeconds)},
 	}
 }
 
