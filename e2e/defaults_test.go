@@ -273,5 +273,6 @@ func TestAStoppedAutomaticSearchResumesToTheSameBits(t *testing.T) {
 func TestAStoredModelOfFormat3(t *testing.T) {
 	d := workdirWith(t, "testdata/v3/table")
 	d.sameNumbers("predictions", d.succeed(0, "predict model.npz new.csv").Stdout, d.read("predictions.txt"))
+	d.sameNumbers("converted rows", d.succeed(0, "predict model.npz data.npz").Stdout, d.read("predictions.txt"))
 	d.says(d.succeed(0, "train new.csv --init model.npz --anchor 1 --out run").Stderr, "keep the scales")
 }

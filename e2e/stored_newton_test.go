@@ -2,34 +2,35 @@ package e2e
 
 import (
 	"math"
-	"os"
 	"strings"
 	"testing"
 )
 
-// Commit 0e073ea wrote these samples. Each is a run that was interrupted, and the same run finished.
-var storedNewtonRuns = []struct{ dir, name, flags string }{
-	{"runs", "hessian", "data.svm --test data.svm"},
-	{"runs", "steps", "data.svm --test data.svm --method newton --schedule 64"},
+// Commit 0e073ea wrote the samples of format 2, and release 0.3.0 those of format 3.
+// Each is a run that was interrupted, and the same run finished.
+var storedNewtonRuns = []struct{ format, dir, name, flags string }{
+	{"2", "runs", "hessian", "data.svm --test data.svm"},
+	{"2", "runs", "steps", "data.svm --test data.svm --method newton --schedule 64"},
 	// The table has missing values, an outlier, dates and mixed spellings, and its columns are rescaled.
-	{"newton", "cv", "table.csv --l2 cv --folds 3"},
-	{"newton", "cv-lasso", "table.csv --l1 cv --l2 0 --folds 3"},
-	{"newton", "lasso", "table.csv --l1 0.01 --l2 0"},
-	{"newton", "classes", "table.csv --label plan --holdout 0.2"},
-	{"newton", "wide", "wide.svm"},
-	{"newton", "wide-lasso", "wide.svm --l1 0.003"},
+	{"2", "newton", "cv", "table.csv --l2 cv --folds 3"},
+	{"2", "newton", "cv-lasso", "table.csv --l1 cv --l2 0 --folds 3"},
+	{"2", "newton", "lasso", "table.csv --l1 0.01 --l2 0"},
+	{"2", "newton", "classes", "table.csv --label plan --holdout 0.2"},
+	{"2", "newton", "wide", "wide.svm"},
+	{"2", "newton", "wide-lasso", "wide.svm --l1 0.003"},
+	{"3", "runs", "narrow", "table.csv --l2 0.01"},
+	{"3", "runs", "wide", "wide.svm --l2 1e-4"},
 }
 
 // Later versions may take other rounds, but must reach the same optimum and choice from where the run was.
 func TestStoredNewtonRuns(t *testing.T) {
 	for _, sample := range storedNewtonRuns {
-		t.Run(sample.name, func(t *testing.T) {
-			d := newWorkdir(t)
-			d.check(os.CopyFS(d.dir, os.DirFS("testdata/v2/"+sample.dir)))
+		t.Run("v"+sample.format+"-"+sample.name, func(t *testing.T) {
+			d := workdirWith(t, "testdata/v"+sample.format+"/"+sample.dir)
 			train := "train " + sample.flags + " --workers 3 --tol 1e-8 --resume --out "
 			finished, resumed := sample.name+"-finished", sample.name+"-interrupted"
-			if !strings.Contains(d.read(resumed+"/checkpoint/state.zip"), `{"format":2,"method":"newton"`) {
-				t.Fatal("the sample is not of format 2")
+			if !strings.Contains(d.read(resumed+"/checkpoint/state.zip"), `{"format":`+sample.format+`,"method":"newton"`) {
+				t.Fatal("the sample is not of format " + sample.format)
 			}
 			before := d.results(finished)
 			if d.succeed(0, train+finished); d.results(finished) != before {

@@ -11,6 +11,7 @@ import (
 
 	"localsgd/internal/run/rundir"
 	"localsgd/internal/sys/fault"
+	"localsgd/internal/testbed"
 )
 
 var rewriteSamples = flag.Bool("rewrite-v1", false, "write testdata/v1/runs again; never once format 1 has been released")
@@ -62,6 +63,54 @@ func TestStoredRunsOfFormat1(t *testing.T) {
 				t.Error("the run began again instead of resuming")
 			}
 		})
+	}
+}
+
+// Release 0.3.0 wrote these samples. Between rounds a worker's block has only its sum; within one it has its model too.
+func TestStoredLocalSGDOfFormat3(t *testing.T) {
+	for name, flags := range map[string]string{
+		"between": "--schedule 8 --step 0.01 --steps 80",
+		"within":  "--schedule 1500 --step 0.001 --steps 9000",
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := workdirWith(t, "testdata/v3/runs")
+			finished, resumed := name+"-finished", name+"-interrupted"
+			saved := d.read(resumed + "/checkpoint/state.zip")
+			if !strings.Contains(saved, `{"format":3,`) || strings.Contains(saved, `"sums_only":true`) != (name == "between") {
+				t.Fatalf("the sample is not of format 3, %s rounds", name)
+			}
+			begun := d.trace(resumed)
+			d.succeed(2, "train data.svm --workers 3 --l2 1e-4 --momentum 0.5 --resume "+flags+" --out "+resumed)
+			d.near(resumed, d.weights(finished), 1e-9)
+			if d.trace(resumed)[1].Seconds != begun[1].Seconds {
+				t.Error("the run began again instead of resuming")
+			}
+		})
+	}
+}
+
+func TestAStoredEvaluation(t *testing.T) {
+	d := workdirWith(t, "testdata/v3/runs")
+	d.check(os.CopyFS(d.path("page"), os.DirFS("testdata/v1/evaluation")))
+	// Without --force, only files that are known as an evaluation's are replaced.
+	d.succeed(0, "evaluate narrow-finished/model.npz table.csv --out page")
+	d.keepsFields("evaluation/evaluation.json", d.read("page/evaluation.json"))
+}
+
+// Users' scripts read shards.npz, so its arrays must keep their names, types and shapes.
+func TestStoredShards(t *testing.T) {
+	const script = `
+import numpy as np
+before, now = np.load("shards.npz"), np.load("now.npz")
+assert before["version"] == 1
+for name in before.files:
+    assert (now[name].dtype, now[name].shape) == (before[name].dtype, before[name].shape), name
+np.testing.assert_allclose(now["optimum"], before["optimum"], rtol=1e-6)
+`
+	d := workdirWith(t, "testdata/v1/shards")
+	d.succeed(0, "shards data.svm --out now.npz -- --workers 2 --l2 0.1")
+	if got := testbed.Start(t, testbed.Program(t, d.dir, "/usr/bin/python3", "-c", script)).Wait(); got.Code != 0 {
+		t.Error(got.Stderr)
 	}
 }
 

@@ -135,18 +135,19 @@ func TestReproduceIsTheSameOnAnyRanks(t *testing.T) {
 	if d.read("shared/claims.json") != alone.Stdout || !strings.Contains(d.read("shared/report.html"), "<svg") {
 		t.Error("the ranks changed the claims, or the report has no figure")
 	}
-	d.keepsFields("claims.json", alone.Stdout)
+	d.keepsFields("theory/claims.json", alone.Stdout)
 }
 
 func TestAdviceKeepsItsFields(t *testing.T) {
 	d := newWorkdir(t)
-	d.keepsFields("advice.json", d.succeed(0, "theory --synthetic additive --dim 2 --workers 2 --steps 100 --step 0.1 --runs 2 --json").Stdout)
+	advice := d.succeed(0, "theory --synthetic additive --dim 2 --workers 2 --steps 100 --step 0.1 --runs 2 --json").Stdout
+	d.keepsFields("theory/advice.json", advice)
 }
 
 // keepsFields checks that all the fields of a stored sample are still written, with their types.
 func (d workdir) keepsFields(sample, text string) {
 	d.Helper()
-	stored, err := os.ReadFile("testdata/v1/theory/" + sample)
+	stored, err := os.ReadFile("testdata/v1/" + sample)
 	d.check(err)
 	var before, now any
 	d.check(json.Unmarshal(stored, &before))

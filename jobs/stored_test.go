@@ -3,6 +3,7 @@ package jobs_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,6 +34,34 @@ func TestFormat1IsCollectedAndContinued(t *testing.T) {
 	d.write("s.toml", strings.Replace(d.read("s.toml"), "logistic", "huber", 1))
 	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "sweep"), "skipping 2 runs", "[2/2]")
 	d.expect(d.read("sweep/runs/loss-huber_step-0.01_seed-1/summary.json"), `"--data-rules": "1"`)
+}
+
+// The sample tunes its step, and has a target and a method from outside.
+func TestFormat3IsCollectedAndContinued(t *testing.T) {
+	d := newWorkdir(t)
+	if err := os.CopyFS(d.dir, os.DirFS("testdata/v3")); err != nil {
+		t.Fatal(err)
+	}
+	d.expect(d.read("sweep/sweep.json"), `"format": 3`)
+	stored := d.results("sweep")
+	d.expect(d.localsgd(0, "status", "sweep", "--collect"), "3 done, of 3")
+	collected := d.results("sweep")
+	if len(collected) != len(stored) {
+		t.Fatalf("%d rows became %d", len(stored), len(collected))
+	}
+	for i, row := range collected {
+		for column, want := range stored[i] {
+			if row[column] != want {
+				t.Errorf("row %d has %s = %q, not %q", i, column, row[column], want)
+			}
+		}
+	}
+	d.write("s.toml", strings.Replace(d.read("s.toml"), "0.3,", "0.3, 0.1,", 1))
+	d.expect(d.localsgd(0, "sweep", "s.toml", "--out", "sweep"), "skipping 3 runs", "Reaching the target", "Mine")
+	d.expect(d.read("sweep/results.csv"), "runs/step-0.1_seed-1,0.1,1,completed,")
+	if logs, _ := filepath.Glob(d.path("sweep/optima/*/log.txt")); logs != nil { // the sample has none
+		t.Errorf("the optimum was found again: %v", logs)
+	}
 }
 
 // The first run of each sweep names no setting of a method, and the grid gains a value.

@@ -92,6 +92,12 @@ func TestStoredConversions(t *testing.T) {
 	equal(t, "first index", got.Schema.FirstIndex, 0)
 }
 
+// Format 3 stores whole numbers from 0 to 255 as bytes.
+func TestAStoredConversionOfFormat3(t *testing.T) {
+	got := mustLoad(t, Options{Paths: []string{"testdata/v3/bytes.npz"}})
+	equal(t, "the rows", got.rows(), []stored{{1, 1, map[uint32]float64{0: 3, 3: 200}}, {-1, 1, map[uint32]float64{1: 1, 39: 255}}})
+}
+
 // archiveOf makes an archive with X and y of the given shapes, and 12 values in each.
 func archiveOf(t *testing.T, meta string, x, y []int64) []string {
 	var data bytes.Buffer
