@@ -30,6 +30,7 @@ type otherEntry struct {
 func (d *Decoder) LookUp(batches []*raw.Batch, forEach ForEach) Lookups {
 	lookups := Lookups{}
 	var work []func()
+	var sizes []int
 	for _, b := range batches {
 		for i, k := range d.bindings[b.File].Cells {
 			c := &d.encoder.columns[i]
@@ -37,13 +38,13 @@ func (d *Decoder) LookUp(batches []*raw.Batch, forEach ForEach) Lookups {
 				continue
 			}
 			entries, l := b.Columns[k].Dictionary(), new(lookup)
-			lookups[entries] = l
+			lookups[entries], sizes = l, append(sizes, len(entries.Numbers))
 			work = append(work, func() {
 				d.encoder.lookUp(l, c, &raw.Batch{Columns: []raw.Vector{{Values: entries}}, Style: b.StyleOf(k)})
 			})
 		}
 	}
-	forEach(len(work), func(i int) { work[i]() })
+	forEach.largestFirst(len(work), func(i int) int { return sizes[i] }, func(i int) { work[i]() })
 	return lookups
 }
 

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -52,12 +53,7 @@ func (t *ColumnProfile) categories(letterCase Case, byValue bool) (found categor
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b category) int {
-		if order := strings.Compare(a.key, b.key); order != 0 {
-			return order
-		}
-		return commonerFirst(a, b)
-	})
+	all = sortedByKey(all)
 	found.categories = all[:0]
 	for start, end := 0, 0; start < len(all); start = end {
 		for end < len(all) && all[end].key == all[start].key {
@@ -73,6 +69,34 @@ func (t *ColumnProfile) categories(letterCase Case, byValue bool) (found categor
 		found.letterCase = letterCase
 	}
 	return found
+}
+
+// sortedByKey compares the keys' first bytes as a number, which most often spares a visit to their text.
+func sortedByKey(all []category) []category {
+	type handle struct {
+		start uint64
+		place int
+	}
+	handles := make([]handle, len(all))
+	for i := range all {
+		var start [8]byte
+		copy(start[:], all[i].key)
+		handles[i] = handle{binary.BigEndian.Uint64(start[:]), i}
+	}
+	slices.SortFunc(handles, func(a, b handle) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
+		}
+		if order := strings.Compare(all[a.place].key, all[b.place].key); order != 0 {
+			return order
+		}
+		return commonerFirst(all[a.place], all[b.place])
+	})
+	sorted := make([]category, len(all))
+	for i, h := range handles {
+		sorted[i] = all[h.place]
+	}
+	return sorted
 }
 
 func commonerFirst(a, b category) int {

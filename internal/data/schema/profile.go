@@ -2,6 +2,7 @@ package schema
 
 import (
 	"math"
+	"slices"
 
 	"localsgd/internal/data/source/cell"
 	"localsgd/internal/data/source/raw"
@@ -132,6 +133,16 @@ func (p *Profile) Merge(other *Profile, forEach ForEach) {
 
 // ForEach calls work(0) to work(n-1), in any order or at once.
 type ForEach func(n int, work func(i int))
+
+// largestFirst leaves the small jobs for the end, so that the threads finish together.
+func (forEach ForEach) largestFirst(n int, size func(i int) int, work func(i int)) {
+	order, sizes := make([]int, n), make([]int, n)
+	for i := range order {
+		order[i], sizes[i] = i, size(i)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return sizes[b] - sizes[a] })
+	forEach(n, func(k int) { work(order[k]) })
+}
 
 func (t *ColumnProfile) merge(other *ColumnProfile) {
 	t.Missing, t.Placeholders, t.Words = t.Missing+other.Missing, t.Placeholders+other.Placeholders, t.Words+other.Words

@@ -72,7 +72,8 @@ func (d *Decoder) settleTable(p *Profile, forEach ForEach) (notes []string, err 
 		return nil, err
 	}
 	settle := func(i int) { verdicts[i] = d.settleColumn(i, &p.Columns[i]) }
-	forEach(len(table.Columns), settle)
+	texts := func(i int) int { return p.Columns[i].Spellings.Counts.Len }
+	forEach.largestFirst(len(table.Columns), texts, settle)
 	table.settleInteractions()
 	forEach(len(table.Crosses), func(i int) { settle(len(table.Columns) + i) })
 	named := func(has func(c *Column, v verdict) bool) (names []string) {
