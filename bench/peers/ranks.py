@@ -32,13 +32,15 @@ def compare_rounds(out: Section) -> None:
 
 
 def compare_two(out: Section) -> None:
-    out.table("Training to a proven 1e-4, in seconds", "Data", "one rank", "two ranks", "speed-up", "two workers, modelled")
+    out.table("Training to a proven 1e-4, in seconds", "Data", "one rank", "two ranks", "speed-up", "two workers, modelled",
+        "speed-up of two cores with no launcher")
     for case, least in (pair for pair in SECOND_RANK if pair[0].available):
         solve = functools.partial(prove, case, "--threads", 1)
         contenders = {f"{ranks} ranks": functools.partial(solve, launcher=mpirun(ranks)) for ranks in (1, 2)}
-        one, two, emulated = in_turns(contenders | {"model": functools.partial(solve, "--workers", 2, *MODELLED)}).values()
+        contenders |= {"model": functools.partial(solve, "--workers", 2, *MODELLED), "threads": functools.partial(prove, case)}
+        one, two, emulated, threads = in_turns(contenders).values()
         alone, together, modelled = each(one, "training"), each(two, "training"), each(emulated, "modelled_seconds")
-        out.row(case.title, spread(alone), spread(together), ratio(alone, together), spread(modelled))
+        out.row(case.title, spread(alone), spread(together), ratio(alone, together), spread(modelled), ratio(alone, each(threads, "training")))
         out.goal(f"{case.title}: the speed of two ranks over one", quotients(alone, together), least=least)
         if case is TOKENS:
             errors = [max(factor, 1 / factor) for factor in quotients(modelled, together)]

@@ -128,6 +128,7 @@ func (j *Job) describeModel(data *load.Data) modelfile.Meta {
 	return meta
 }
 
+// newDataset is called by all ranks together.
 func (j *Job) newDataset(data *load.Data, loss loss.Loss) *solver.Dataset {
 	c := j.Config
 	return &solver.Dataset{
@@ -136,7 +137,7 @@ func (j *Job) newDataset(data *load.Data, loss loss.Loss) *solver.Dataset {
 			Tier: j.tier, Threads: c.Threads,
 		},
 		Workers: data.Workers, FirstWorker: data.FirstWorker, Seed: uint64(*c.Seed), Test: data.Test,
-		Uneven: partition.Kind(c.Partition).Uneven(),
+		Uneven: partition.Kind(c.Partition).Uneven(), Memory: j.leastMemory(),
 	}
 }
 

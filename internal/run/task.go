@@ -3,6 +3,7 @@ package run
 import (
 	"math"
 
+	"localsgd/collective"
 	"localsgd/fit/config"
 	"localsgd/internal/data/scale"
 	"localsgd/internal/objective/loss"
@@ -107,6 +108,13 @@ func (j *Job) stepsEach(workers int) int64 {
 func (j *Job) availableMemory() memory.Limit {
 	ranksOnHost, _ := j.Layout.OnHost(j.Layout[j.comm.Rank()].Host)
 	return memory.Available(ranksOnHost, j.Config.Threads, settings.Number(j.Config.Memory))
+}
+
+// leastMemory is what the rank with the least can still take, and never 0. All ranks call it together.
+func (j *Job) leastMemory() float64 {
+	negated := []float64{-j.availableMemory().Bytes}
+	j.comm.Allreduce(negated, collective.Max)
+	return max(1, -negated[0])
 }
 
 func (j *Job) checkMemory(need memory.Need, ranks int) error {

@@ -15,6 +15,8 @@ type Dataset struct {
 	Seed                 uint64
 	// Uneven says that the shards differ in size or in kind.
 	Uneven bool
+	// Memory is the least that any rank may still take, in bytes, or 0 if that is not known.
+	Memory float64
 	// Test is this rank's part of the held-out rows, or nil if no rank has any.
 	Test *rows.Shard
 	// Start is the model to start from, and that of the anchor if there is one, or nil.

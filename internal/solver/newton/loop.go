@@ -135,7 +135,9 @@ func (r *loop) testModel(weights *solver.Weights) []float64 {
 
 func (r *loop) newSolver() *Solver {
 	d := &r.data
-	team := direction.Team{Workers: d.Workers, FirstWorker: d.FirstWorker, Seed: d.Seed, Uneven: d.Uneven, Stopping: r.Monitor.Stopping}
+	team := direction.Team{
+		Workers: d.Workers, FirstWorker: d.FirstWorker, Seed: d.Seed, Uneven: d.Uneven, Memory: d.Memory, Stopping: r.Monitor.Stopping,
+	}
 	return New(r.engine, r.numbering, team, r.settings.Goal)
 }
 

@@ -75,6 +75,22 @@ func TestManyWorkersNeedFewMoreRounds(t *testing.T) {
 	}
 }
 
+func TestManyClassesOnSmallShardsTakeOneWorkersRounds(t *testing.T) {
+	r := seeded(11)
+	p := counts(r, 2000, 3000, always(30)).with(func(p *problem) { p.classes = 6 }).labelled(r, loss.Softmax, 1e-4, 0, 2)
+	rounds := func(workers int, memory float64) int64 {
+		data := p.dataset(workers, 1)
+		data.Memory = memory
+		result := run(t, data, newton.Settings{Goal: newton.Goal{Tol: 1e-4}})
+		checkProven(t, result, 1e-4)
+		return result.Rounds
+	}
+	one, pooled, apart := rounds(1, 0), rounds(4, 0), rounds(4, 1e6)
+	if 4*pooled > 5*one || 2*apart < 3*one {
+		t.Errorf("one worker takes %d rounds; four take %d, and %d with no room for a copy of the rows", one, pooled, apart)
+	}
+}
+
 func TestAColumnInRawUnitsCostsAWideModelFewRounds(t *testing.T) {
 	p, r := wide(loss.Logistic, 1e-4), seeded(4)
 	for i := range p.rows {

@@ -25,7 +25,7 @@ type Accurate interface {
 
 // kinds are the ways, in order of preference. Each returns nil for an equation that it does not suit.
 var kinds = []func(*Equation) Way{
-	newExact, newCoordinate, newConjugate, newAccelerated, newProximalSteps, newLossSteps, newSharedSteps, newQuadraticSteps,
+	newExact, newCoordinate, newConjugate, newAccelerated, newProximalSteps, newLossSteps, newPooledSteps, newSharedSteps, newQuadraticSteps,
 }
 
 // Ways returns those that suit an equation. The last of them pays in any round.

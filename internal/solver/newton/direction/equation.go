@@ -20,6 +20,8 @@ type Team struct {
 	Seed                 uint64
 	// Uneven says that the shards differ in size or in kind, so that their directions need weights.
 	Uneven bool
+	// Memory is the least that any rank may still take, in bytes, or 0 if that is not known.
+	Memory float64
 	// Stopping, if not nil, cuts short local steps that are longer than a pass.
 	Stopping func() bool
 }

@@ -12,7 +12,8 @@ import (
 
 // Facts are about the rows of all ranks.
 type Facts struct {
-	Rows float64
+	// Values counts the rows' stored ones.
+	Rows, Values float64
 	// Features counts those that the solver holds, on all ranks.
 	Features, Outputs int
 	// LongestRow is the largest length of a row.
@@ -60,7 +61,7 @@ func Measure(engine *objective.Engine, scores *objective.Scores, features, worke
 	engine.Comm.Allreduce(longest, collective.Max)
 	rows, meanLength := sums[0], sums[3]/sums[4]
 	f := Facts{
-		Rows: rows, Features: features, Outputs: scores.Outputs, LeadingShare: sums[5] / max(1, sums[1]-rows),
+		Rows: rows, Values: sums[1] - rows, Features: features, Outputs: scores.Outputs, LeadingShare: sums[5] / max(1, sums[1]-rows),
 		LongestRow: math.Sqrt(longest[0]), MeanSquare: meanLength * meanLength / float64(max(1, features)),
 	}
 	if engine.Intercept { // the rounding hides the order of the sums

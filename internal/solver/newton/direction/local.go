@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"localsgd/collective"
+	"localsgd/internal/objective"
 	"localsgd/internal/solver/newton/tuning"
 	"localsgd/internal/sys/cluster"
 	"localsgd/internal/sys/pages"
@@ -75,7 +76,7 @@ func (l *localSGD) average(n int64, size float64, weights []float64, start start
 		first, end := cluster.Share(shards, thread, threads)
 		for i := first; i < end; i++ {
 			steps := start(thread, i)
-			if !l.run(t, steps, i, n) {
+			if !l.run(t, steps, workerRows{e.Scores.Shards[i], &e.Scores.Curvatures[i], e.FirstWorker + i, l.passSteps()}, n) {
 				cut[thread] = 1
 				return
 			}
@@ -94,21 +95,28 @@ func (l *localSGD) average(n int64, size float64, weights []float64, start start
 	return Direction{Own: own, Scale: 1 / float64(e.Workers), Steps: n, Step: size}
 }
 
+// workerRows are those that one worker steps on. Its visits are drawn a pass at a time.
+type workerRows struct {
+	shard     *rows.Shard
+	curvature *objective.Curvature
+	worker    int
+	passSteps int64
+}
+
 // run takes one worker's steps, unless it is asked to stop.
 //
 // The step size holds for the first half, and then falls evenly to 0. That quiets the noise
 // as an average of the second half would, without a sum of iterates to keep.
-func (l *localSGD) run(t *stepThread, steps stepper, shard int, n int64) (finished bool) {
-	e := l.e
-	own, curvature := e.Scores.Shards[shard], &e.Scores.Curvatures[shard]
-	draws := random.Keyed(e.Seed, localKey, uint64(e.FirstWorker+shard), uint64(e.Round))
+func (l *localSGD) run(t *stepThread, steps stepper, w workerRows, n int64) (finished bool) {
+	e, own, curvature := l.e, w.shard, w.curvature
+	draws := random.Keyed(e.Seed, localKey, uint64(w.worker), uint64(e.Round))
 	half := (n + 1) / 2
 	decay := 1 / float64(half)
 	for done := int64(0); done < n; {
 		if done > 0 && e.Stopping != nil && e.Stopping() {
 			return false
 		}
-		t.visits = draw(t.visits, &curvature.Shares, int(min(n-done, l.passSteps())), own.Spilled, &draws)
+		t.visits = draw(t.visits, &curvature.Shares, int(min(n-done, w.passSteps)), own.Spilled, &draws)
 		for visits := t.visits; len(visits) > 0; {
 			rates := t.rates[:min(len(visits), chunkSteps)]
 			for j := range rates {

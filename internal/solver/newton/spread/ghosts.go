@@ -45,11 +45,12 @@ func (l *Layout) note(valueBytes int) {
 }
 
 // TakeExchanges returns the bytes that a mean worker with a host of its own would have sent in each exchange of ghosts
-// since the last call.
+// since the last call, and those of each exchange with a [Pool].
 func (l *Layout) TakeExchanges() (bytes []float64) {
 	for _, each := range l.exchanged {
 		bytes = append(bytes, float64(each)*l.Numbering.meanGhosts)
 	}
-	l.exchanged = l.exchanged[:0]
+	bytes = append(bytes, l.pooled...)
+	l.exchanged, l.pooled = l.exchanged[:0], l.pooled[:0]
 	return bytes
 }

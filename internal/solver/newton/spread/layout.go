@@ -30,7 +30,9 @@ type Layout struct {
 	received [][]byte
 	// exchanged has the bytes for a feature in each exchange of ghosts, until they are taken.
 	exchanged []int
-	work      [][]float64 // a chunk for each thread
+	// pooled has the bytes of each exchange with a [Pool], likewise.
+	pooled []float64
+	work   [][]float64 // a chunk for each thread
 }
 
 type splitting int

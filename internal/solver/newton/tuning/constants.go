@@ -74,6 +74,13 @@ const (
 	CommonUnknowns = 512
 	// With more than MostCommonOutputs those are few features, whose Hessian costs the outputs' square a row, and none is.
 	MostCommonOutputs = 4
+	// Many classes on small shards have one worker take all steps. Those are up to a third of a round, so with more than
+	// MostPooledWorkers the wait for them costs as much as the rounds that it saves.
+	MostPooledWorkers = 8
+	// That worker holds up to PoolBytes more than the others. The rest of a rank's arrays are at most about ten times that, so
+	// a pool within PoolShare of its memory leaves them room.
+	PoolBytes = 256 << 20
+	PoolShare = 1.0 / 16
 	// CountedValues are enough to tell which features are common.
 	CountedValues = 1 << 20
 	// CommonSample rows for each unknown also hold the rarest of the common features.
@@ -85,9 +92,9 @@ const (
 	// NearTheEnd times the tolerance is the decrease of a round after which the next two or three may end the run.
 	NearTheEnd = 300
 
-	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than a third of the way
+	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go at most a quarter of the way
 	// along the flattest direction. Those on the most curved features are shortened until the others' add up to WantedReach.
-	ShortReach  = 0.4
+	ShortReach  = 0.3
 	WantedReach = 2
 	// At no weights a classifier's rows are up to ColdCurvature times as curved as they are a round later.
 	ColdCurvature = 4
