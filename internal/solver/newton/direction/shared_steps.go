@@ -94,7 +94,11 @@ func (s *sharedSteps) renewShares(n int64) (renewed bool) {
 	if e.Round == 0 && e.Cold && e.Engine.Loss.LogOdds {
 		trace /= tuning.ColdCurvature
 	}
-	return s.keeper.renew(enough < tuning.ShortReach*trace, max(1e-300, enough/tuning.WantedReach))
+	least := tuning.ShortReach
+	if e.Workers > 1 {
+		least = tuning.SharedShortReach
+	}
+	return s.keeper.renew(enough < least*trace, max(1e-300, enough/tuning.WantedReach))
 }
 
 // weighRows sets the rows' parts in the trace of a worker's own quadratic. It returns the square of the intercept's column there.

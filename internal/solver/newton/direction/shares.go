@@ -82,9 +82,6 @@ func (k *shareKeeper) stale() bool {
 	if e.KeptCurvatures == nil || max(k.L2, e.Engine.L2) > tuning.StaleRidge*min(k.L2, e.Engine.L2) {
 		return true
 	}
-	if e.Workers == 1 && k.Short { // its shares are whole, and its scales need only be rough
-		return false
-	}
 	every := 1 + int(e.Rows/tuning.ComparedRows)
 	parts := make([][2]float64, len(e.KeptCurvatures))
 	cluster.ForEach(len(parts), e.Scores.Threads(), func(shard int) {

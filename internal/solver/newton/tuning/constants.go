@@ -92,10 +92,12 @@ const (
 	// NearTheEnd times the tolerance is the decrease of a round after which the next two or three may end the run.
 	NearTheEnd = 300
 
-	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go at most a quarter of the way
+	// A round falls short if its steps add up to less than ShortReach, in units of 1/l2. They then go less than a third of the way
 	// along the flattest direction. Those on the most curved features are shortened until the others' add up to WantedReach.
-	ShortReach  = 0.3
+	ShortReach  = 0.4
 	WantedReach = 2
+	// Such a round costs several workers a correction too, so they put up with SharedShortReach.
+	SharedShortReach = 0.3
 	// At no weights a classifier's rows are up to ColdCurvature times as curved as they are a round later.
 	ColdCurvature = 4
 	// The shares are found anew once the curvatures have changed by StaleCurvature of their sum, or the ridge by a factor of StaleRidge.
