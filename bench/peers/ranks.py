@@ -40,7 +40,8 @@ def compare_two(out: Section) -> None:
         contenders |= {"model": functools.partial(solve, "--workers", 2, *MODELLED), "threads": functools.partial(prove, case)}
         one, two, emulated, threads = in_turns(contenders).values()
         alone, together, modelled = each(one, "training"), each(two, "training"), each(emulated, "modelled_seconds")
-        out.row(case.title, spread(alone), spread(together), ratio(alone, together), spread(modelled), ratio(alone, each(threads, "training")))
+        out.row(case.title, spread(alone), spread(together), ratio(alone, together), spread(modelled),
+            ratio(alone, each(threads, "training")))
         out.goal(f"{case.title}: the speed of two ranks over one", quotients(alone, together), least=least)
         if case is TOKENS:
             errors = [max(factor, 1 / factor) for factor in quotients(modelled, together)]

@@ -113,7 +113,8 @@ func (p *Pool) Distribute(own, whole []float64) {
 	p.note(p.features, size)
 }
 
-// counts are those of an exchange in which each rank gives rank 0 some items: what this one gives to each, takes from each, and takes in all.
+// counts are those of an exchange in which each rank gives rank 0 some items: what this one gives to each,
+// takes from each, and takes in all.
 func (p *Pool) counts(items []int) (given, taken []int, total int) {
 	me := p.layout.comm.Rank()
 	if me > 0 {
