@@ -19,7 +19,7 @@ DUPLEX = [*TWO_HOSTS, "--mca", "btl_tcp_flags", "send,inplace"]
 # The links as they were set up, and not as they were measured.
 PLAIN_LINK, DELAYED_LINK = "10us,1gbit", f"{DELAY_MS}ms,1gbit"
 PROBLEM = ["--l2", 1e-2, "--scale", "none", "--workers", 2, "--threads", 1]
-LOCAL_SGD = [*PROBLEM, "--step", "safe", "--decay", "inverse", "--average", "none"]
+LOCAL_SGD = [*PROBLEM, "--step", "safe", "--decay", "inverse:0.01", "--average", "none"]
 ROUNDS, SHORT_ROUND, LONG_ROUND = 20, 512, 16_384
 
 
