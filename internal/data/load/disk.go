@@ -69,6 +69,7 @@ func (d *disk) checkStaged() error {
 	if d.staged == nil {
 		return d.spillFailed(nil)
 	}
+	d.staged.Settle()
 	return d.spillFailed(d.staged.Err())
 }
 
