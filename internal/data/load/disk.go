@@ -69,7 +69,6 @@ func (d *disk) checkStaged() error {
 	if d.staged == nil {
 		return d.spillFailed(nil)
 	}
-	d.staged.Settle()
 	return d.spillFailed(d.staged.Err())
 }
 

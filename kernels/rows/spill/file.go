@@ -79,7 +79,7 @@ func (f *File) Write(data []byte, offset int64) {
 
 // Read reports whether it could fill data.
 func (f *File) Read(data []byte, offset int64) bool {
-	f.Settle()
+	f.settle()
 	_, err := f.file.ReadAt(data, offset)
 	f.keep(err)
 	return f.Err() == nil
@@ -91,8 +91,8 @@ func (f *File) keep(err error) {
 	}
 }
 
-// Settle waits for the writes to reach the disk, since NFS may report a full one no sooner.
-func (f *File) Settle() {
+// settle waits for the writes to reach the disk, since NFS may report a full one no sooner.
+func (f *File) settle() {
 	if f.written.Swap(false) {
 		f.keep(f.file.Sync())
 	}
@@ -108,7 +108,7 @@ func (f *File) Err() error {
 
 // Close gives the space back, once any mapping has gone too.
 func (f *File) Close() {
-	f.Settle()
+	f.settle()
 	f.keep(f.file.Close())
 }
 
